@@ -1,0 +1,1 @@
+"""Hidden Markov models that are fast, exact and pleasant to use."""

@@ -1,0 +1,99 @@
+"""The one door to Numba: lazy compilation, a cache that cannot go stale, and variants."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import is_jitted
+
+from markovia.engine.lanes import WIDTH
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INNER = _OPTIONS | {"no_cpython_wrapper": True}
+
+
+def compiled(function: Function) -> Function:
+    """Compile on the first call from Python, without the GIL, and keep the result on disk."""
+    return _cached(lambda **kept: numba.njit(_copy(function, {}), **_OPTIONS, **kept))
+
+
+def inner(function: Function) -> Function:
+    """Mark a function that only compiled code calls. It is cached as part of its callers."""
+    return numba.njit(function, **_INNER)
+
+
+def inline(function: Function) -> Function:
+    """Like `inner`, for a function so small that a call would cost more than its work."""
+    return numba.njit(function, **_INNER, forceinline=True)
+
+
+@cache
+def variant(function: Function, **names: Any) -> Function:
+    """Compile a plain function with some of its global names bound to other things.
+
+    The binding reaches every `inner` and `inline` function that it calls.
+    """
+    return _cached(lambda **kept: numba.njit(_copy(function, names), **_OPTIONS, **kept))
+
+
+@cache
+def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
+    """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
+    compile_it = lambda **kept: numba.cfunc(signature, error_model="numpy", **kept)  # noqa: E731
+    return _cached(lambda **kept: compile_it(**kept)(_copy(function, names)))
+
+
+def _cached(build: Callable[..., Any]) -> Any:
+    try:
+        return build(cache=True)
+    except RuntimeError:  # Numba found no folder that it may write to
+        return build()
+
+
+def _copy(function: Any, names: dict[str, Any]) -> Any:
+    """Copy a function under a name that tells all its variants and versions apart.
+
+    Numba keys its cache on the name and watches one file, so without this two bindings of one
+    source would run each other's code, and an edit to a callee would go unseen.
+    """
+    scope = function.__globals__
+    if names:
+        used = {name: scope[name] for name in function.__code__.co_names if name in scope}
+        scope = scope | {name: _rebound(f, **names) for name, f in used.items() if is_jitted(f)}
+        scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
+    copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    sources = [getattr(part, "py_func", part) for part in (function, *names.values())]
+    modules = [getattr(part, "__module__", None) or part.__name__ for part in sources]
+    labels = [f"{module}.{part.__name__}" for module, part in zip(modules, sources, strict=True)]
+    digest = hashlib.sha256("".join([*labels, *map(_digest, [__name__, *modules])]).encode())
+    copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest.hexdigest()[:12]}"
+    return copy
+
+
+@cache
+def _rebound(dispatcher: Any, **names: Any) -> Any:
+    function = dispatcher.py_func
+    others = {name: f for name, f in names.items() if not is_jitted(f)}
+    if not others.keys() & function.__globals__.keys():
+        return dispatcher
+    decorate = inline if dispatcher.targetoptions.get("forceinline") else inner
+    return decorate(_copy(function, others))
+
+
+@cache
+def _digest(module: str) -> str:
+    """A hash of the Python sources in a module's folder."""
+    return _folder_digest(Path(sys.modules[module].__file__ or "").parent)
+
+
+@cache
+def _folder_digest(folder: Path) -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()
