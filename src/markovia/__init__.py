@@ -1,1 +1,29 @@
 """Hidden Markov models that are fast, exact and pleasant to use."""
+
+from markovia.emissions import Categorical, Emission, Family, Gaussian, Poisson
+from markovia.errors import FitWarning, ImpossibleDataError
+from markovia.files.models import load, save
+from markovia.inference.viterbi import Path
+from markovia.learning import Fit, baum_welch, fit
+from markovia.model import HMM
+from markovia.sequences import Sequences
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "HMM",
+    "Categorical",
+    "Emission",
+    "Family",
+    "Fit",
+    "FitWarning",
+    "Gaussian",
+    "ImpossibleDataError",
+    "Path",
+    "Poisson",
+    "Sequences",
+    "baum_welch",
+    "fit",
+    "load",
+    "save",
+]

@@ -1,6 +1,7 @@
 """Checks on users' arguments. Each error names the argument, the place and the remedy."""
 
 import math
+import numbers
 import operator
 import os
 from collections.abc import Collection, Hashable, Iterable
@@ -45,6 +46,31 @@ def as_distributions(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Flo
         raise ValueError(f"{place} sums to {totals.flat[row]:.9g}, not 1; {remedy}")
     # Left as it is, an excess of 1e-7 would add up over the rows. Rounding error keeps its bits.
     return frozen(array / totals) if (errors > 1e-13).any() else array
+
+
+def as_per_state(name: str, value: ArrayLike) -> Floats:
+    """A parameter with a value, or a row of values, for each state."""
+    array = as_numbers(name, value)
+    if array.ndim not in (1, 2) or not array.size:
+        raise ValueError(f"{name} has shape {array.shape}; give (states,) or (states, columns)")
+    return array
+
+
+def as_states(states: ArrayLike, count: int) -> Integers:
+    """A flat array of state numbers below `count`."""
+    array = np.asarray(states)
+    if array.ndim != 1 or array.dtype.kind not in "iuf":
+        raise ValueError(f"states must be a flat list of numbers from 0 to {count - 1}")
+    valid = (array >= 0) & (array < count) & (array == np.floor(array))
+    require("states", array, valid, f"give a whole number from 0 to {count - 1}")
+    return array.astype(np.int64, copy=False)
+
+
+def as_amount(name: str, value: Any) -> float:
+    """A finite number that is not negative."""
+    if not isinstance(value, numbers.Real) or not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} is {value!r}; give a number, 0 or more")
+    return float(value)
 
 
 def as_count(name: str, value: Any, minimum: int) -> int:

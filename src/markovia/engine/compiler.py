@@ -46,8 +46,8 @@ def variant(function: Function, **names: Any) -> Function:
 @cache
 def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
-    compile_it = lambda **kept: numba.cfunc(signature, error_model="numpy", **kept)  # noqa: E731
-    return _cached(lambda **kept: compile_it(**kept)(_copy(function, names)))
+    copy = _copy(function, names)
+    return _cached(lambda **kept: numba.cfunc(signature, error_model="numpy", **kept)(copy))
 
 
 def _cached(build: Callable[..., Any]) -> Any:
@@ -69,10 +69,8 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
         scope = scope | {name: _rebound(f, **names) for name, f in used.items() if is_jitted(f)}
         scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
-    sources = [getattr(part, "py_func", part) for part in (function, *names.values())]
-    modules = [getattr(part, "__module__", None) or part.__name__ for part in sources]
-    labels = [f"{module}.{part.__name__}" for module, part in zip(modules, sources, strict=True)]
-    digest = hashlib.sha256("".join([*labels, *map(_digest, [__name__, *modules])]).encode())
+    identity = [_identity(part) for part in (_copy, function, *names.values())]
+    digest = hashlib.sha256(repr((identity, *names)).encode())
     copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest.hexdigest()[:12]}"
     return copy
 
@@ -87,10 +85,13 @@ def _rebound(dispatcher: Any, **names: Any) -> Any:
     return decorate(_copy(function, others))
 
 
-@cache
-def _digest(module: str) -> str:
-    """A hash of the Python sources in a module's folder."""
-    return _folder_digest(Path(sys.modules[module].__file__ or "").parent)
+def _identity(part: Any) -> str:
+    """A constant's value, or the name of a function or module with a hash of its folder."""
+    if not hasattr(part, "__name__"):
+        return repr(part)
+    module = sys.modules[getattr(part, "__module__", part.__name__)]
+    folder = Path(module.__file__ or "").parent
+    return f"{module.__name__}.{part.__name__} {_folder_digest(folder)}"
 
 
 @cache

@@ -1,0 +1,127 @@
+"""What the built-in families share: their NumPy methods run their own tile kernels."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markovia.checks import Floats, frozen
+from markovia.emissions.base import Emission, Statistics
+from markovia.engine.emitters import address_of, apply_to_rows
+from markovia.engine.records import Emitter
+from markovia.immutable import Immutable
+from markovia.sequences import Sequences, as_sequences
+
+Kernel = Callable[..., None]
+
+
+class CompiledEmission(Immutable, Emission):
+    """A family with tile kernels (see `markovia.engine.emitters`)."""
+
+    n_states: int
+    _looks_up: ClassVar[bool] = False  # whether the kernel only copies densities from `_table`
+
+    @abstractmethod
+    def _encode(self, data: Sequences) -> np.ndarray:
+        """The data, checked, as the (rows, columns) array that the kernels read."""
+
+    @abstractmethod
+    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+        """Those for log densities and for statistics, and the width of the latter's sums."""
+
+    @abstractmethod
+    def _table(self) -> Floats:
+        """The parameters, as the kernels read them."""
+
+    @abstractmethod
+    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+        """The M-step, holding the `fixed` parameters."""
+
+    @abstractmethod
+    def _offset_to(self, other: Self) -> Floats:
+        """Where `other` lies, in flat coordinates centred here that no change of units alters."""
+
+    @abstractmethod
+    def _moved(self, offset: Floats) -> Self:
+        """The inverse of `_offset_to`, valid for any offset."""
+
+    def _count(self, parameter: str) -> int:
+        """The number of free values in one parameter."""
+        return int(getattr(self, parameter).size)
+
+    def _for_learning(self, values: np.ndarray) -> Self:
+        """A copy that knows what the encoded data allow, such as a floor for variances."""
+        return self
+
+    def _loosened(self, template: Self, share: float) -> Self:
+        """A blend with `template`, where that is needed for all it can emit to be possible."""
+        return self
+
+    def _log_prior(self) -> float:
+        """What pseudocounts add to the objective that EM climbs."""
+        return 0.0
+
+    def _collapsed(self, weights: Floats) -> list[int]:
+        """The states whose likelihood is unbounded, or nearly so, given their expected rows."""
+        return []
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        """Warnings about the columns, which have these names, seen by `_for_learning`."""
+        return []
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(map(self._count, self.parameters))
+
+    def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
+        values = self._encode(as_sequences(x))
+        return self._source.apply(values, np.empty((len(values), self.n_states)), learns=False)
+
+    def statistics(self, x: Any, covariates: Floats | None, weights: Floats) -> Statistics:
+        values, weights = self._encode(as_sequences(x)), np.asarray(weights, np.float64)
+        if weights.shape != (expected := (len(values), self.n_states)):
+            raise ValueError(f"weights has shape {weights.shape}; give it shape {expected}")
+        return self._source.unpack(self._source.apply(values, weights, learns=True))
+
+    def updated(self, statistics: Statistics) -> Self:
+        return self._maximised(statistics["sums"], ())
+
+    @cached_property
+    def _source(self) -> "CompiledSource":
+        return CompiledSource(self)
+
+
+class CompiledSource:
+    """A built-in emission, as the engine sees it."""
+
+    errors: list[BaseException] | None = None
+
+    def __init__(self, emission: CompiledEmission) -> None:
+        self._densities, self._statistics, width = emission._kernels()
+        self._table, self._looks_up = frozen(emission._table()), emission._looks_up
+        self.sums_shape = (len(self._table), width)
+
+    def emitter(self, *, needs_logs: bool, learns: bool) -> Emitter:
+        table = self._log_table if needs_logs and self._looks_up else self._table
+        statistics = address_of(self._statistics) if learns else 0
+        is_log = needs_logs or not self._looks_up
+        return Emitter(address_of(self._densities), statistics, table, is_log)
+
+    @cached_property
+    def _log_table(self) -> Floats:
+        with np.errstate(divide="ignore"):
+            return frozen(np.log(self._table))
+
+    def unpack(self, sums: Floats) -> Statistics:
+        """The statistics that the engine's sums stand for."""
+        return {"sums": sums}
+
+    def apply(self, values: np.ndarray, table: Floats, *, learns: bool) -> Floats:
+        """The log densities of encoded rows or, if it `learns`, their sums under these weights."""
+        emitter = self.emitter(needs_logs=not learns, learns=learns)
+        sums = np.zeros(self.sums_shape if learns else (0, 0))
+        address = emitter.statistics if learns else emitter.densities
+        table = apply_to_rows(address, values, emitter.parameters, table, sums)
+        return sums if learns else table

@@ -1,0 +1,263 @@
+"""The Gaussian family."""
+
+import math
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+
+from markovia.checks import (
+    Floats,
+    Integers,
+    as_numbers,
+    as_per_state,
+    as_states,
+    check_choice,
+    require,
+)
+from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.gaussian import diagonal, full
+from markovia.emissions.gaussian.floor import Floor
+from markovia.sequences import Sequences
+
+KINDS = ("full", "diagonal", "spherical", "tied")
+
+
+class Gaussian(CompiledEmission):
+    """Each state emits normally distributed rows.
+
+    Parameters
+    ----------
+    means : array, (K,) or (K, D)
+    variances : array, shaped like `means`, or (K,) for one variance across the columns
+    covariances : array, (K, D, D), or (D, D) for one matrix across the states
+        Give this or `variances`. Both can be read afterwards.
+    covariance : {"full", "diagonal", "spherical", "tied"}, optional
+        The structure that learning keeps, by default the one that the shapes imply. "tied" also
+        suits values that are repeated for each state.
+    """
+
+    parameters = ("means", "variances")
+    covariance: str
+    _centres: Floats  # (K, D)
+    _spreads: Floats  # (K, D) variances, or (K, D, D) covariances if columns may be correlated
+    _floor: Floor
+    _mean_shape: tuple[int, ...]
+    _given: tuple[str, tuple[int, ...]]  # the name and shape that the spread came in
+
+    def __init__(
+        self,
+        means: Any,
+        variances: Any = None,
+        covariances: Any = None,
+        *,
+        covariance: str | None = None,
+    ) -> None:
+        means = as_per_state("means", means)
+        if (variances is None) == (covariances is None):
+            raise ValueError("Gaussian takes variances or covariances; give exactly one of them")
+        name = "variances" if covariances is None else "covariances"
+        spread = as_numbers(name, variances if covariances is None else covariances)
+        k, d = len(means), means[0].size
+        kinds = {(k, d, d): "full", (d, d): "tied"}
+        if covariances is None:
+            kinds = {(k,): "spherical", (k, d): "diagonal", means.shape: "diagonal"}
+        if spread.shape not in kinds:
+            shapes = " or ".join(map(str, kinds))
+            raise ValueError(
+                f"{name} has shape {spread.shape}; for means of shape {means.shape} give {shapes}"
+            )
+        if covariances is None:
+            require(name, spread, spread >= 1e-300, "a variance must be positive")
+            spreads = np.broadcast_to(spread.reshape(k, -1), (k, d))
+        else:
+            spreads = np.broadcast_to(_checked_covariances(spread), (k, d, d))
+            spreads = spreads[:, 0] if d == 1 else spreads
+        kind = kinds[spread.shape]
+        if covariance is not None and covariance != kind:
+            check_choice("covariance", covariance, KINDS)
+            if not (
+                (spreads == spreads[0]).all() and (d == 1 or kind == "full")
+                if covariance == "tied"
+                else d == 1
+            ):
+                raise ValueError(
+                    f"covariance is {covariance!r}, but these {name} are {kind}; leave it out"
+                )
+        self._set(
+            covariance=covariance or kind,
+            n_states=k,
+            _centres=means.reshape(k, d),
+            _spreads=np.ascontiguousarray(spreads),
+            _floor=Floor(np.full(d, 1e-250), np.zeros(d, bool), np.empty((0, d))),
+            _mean_shape=means.shape,
+            _given=(name, spread.shape),
+        )
+
+    @property
+    def means(self) -> Floats:
+        """Each state's mean, μ."""
+        return self._centres.reshape(self._mean_shape)
+
+    @property
+    def variances(self) -> Floats:
+        """The variances as given, or else the diagonals of the covariances."""
+        if self._spreads.ndim == 3:
+            return self._spreads.diagonal(0, 1, 2)
+        shape = self._given[1] if self._given[0] == "variances" else self._mean_shape
+        return self._spreads[:, 0] if len(shape) == 1 else self._spreads
+
+    @property
+    def covariances(self) -> Floats:
+        """The covariances, Σ, as given, or else (K, D, D) diagonal matrices."""
+        matrices = self._spreads
+        if matrices.ndim == 2:
+            matrices = matrices[:, None] * np.eye(matrices.shape[1])
+        return matrices[0] if self._given == ("covariances", matrices.shape[1:]) else matrices
+
+    @classmethod
+    def start(cls, data: Sequences, n_states: int, *, covariance: str = "full") -> Self:
+        """`covariance` is "full", "diagonal", "spherical" or "tied"."""
+        check_choice("covariance", covariance, KINDS)
+        values = data.numbers()
+        seen = np.maximum((values == values).sum(0), 1)
+        centre = np.nansum(values, 0) / seen
+        spread = np.nansum((values - centre) ** 2, 0) / seen
+        floor = Floor.of(values, joint=False)
+        centre = np.where(floor.constant, np.nan_to_num(np.fmax.reduce(values)), centre)
+        spread = np.where(floor.constant, floor.variances, np.maximum(spread, floor.variances))
+        means = np.tile(centre, (n_states, 1)).reshape(n_states, *data.values.shape[1:])
+        if means.ndim == 1 or covariance == "spherical":
+            return cls(means, np.full(n_states, spread.max()), covariance=covariance)
+        if covariance == "diagonal":
+            return cls(means, np.tile(spread, (n_states, 1)))
+        return cls(
+            means, covariances=np.tile(np.diag(spread), (n_states, 1, 1)), covariance=covariance
+        )
+
+    def mean(self) -> Floats:
+        """Each state's expected row."""
+        return self.means
+
+    def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
+        states = as_states(states, self.n_states)
+        rows = np.random.default_rng(rng).standard_normal((len(states), self._centres.shape[1]))
+        if self._spreads.ndim == 2:
+            rows *= np.sqrt(self._spreads)[states]
+        else:
+            for k, factor in enumerate(np.linalg.cholesky(self._spreads)):
+                rows[states == k] = rows[states == k] @ factor.T
+        return (rows + self._centres[states]).reshape(len(states), *self._mean_shape[1:])
+
+    def reordered(self, order: Integers) -> Self:
+        return self._with(_centres=self._centres[order], _spreads=self._spreads[order])
+
+    def to_dict(self) -> dict[str, Any]:
+        name = self._given[0]
+        return {"means": self.means, name: getattr(self, name), "covariance": self.covariance}
+
+    def _encode(self, data: Sequences) -> np.ndarray:
+        return data.numbers(self._centres.shape[1])
+
+    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+        d = self._centres.shape[1]
+        if self._spreads.ndim == 2:
+            return diagonal.log_densities, diagonal.moments, 3 * d
+        return full.log_densities, full.moments, 1 + d + d * d
+
+    def _table(self) -> Floats:
+        return (diagonal if self._spreads.ndim == 2 else full).table(self._centres, self._spreads)
+
+    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+        current, hold_means = (self._centres, self._spreads), "means" in fixed
+        if self._spreads.ndim == 2:
+            pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
+            centres, spreads = diagonal.estimates(
+                sums, *current, self._floor.variances, pool, hold_means
+            )
+        else:
+            centres, spreads = full.estimates(sums, *current, self.covariance == "tied", hold_means)
+            spreads = self._floor.raise_covariances(spreads)
+        return self._with(
+            _centres=centres, _spreads=self._spreads if "variances" in fixed else spreads
+        )
+
+    def _offset_to(self, other: Self) -> Floats:
+        shifts = (other._centres - self._centres) / self._scales()
+        if self._spreads.ndim == 2:
+            growth = np.log(other._spreads / self._spreads) / math.sqrt(2)
+        else:
+            factors = np.linalg.cholesky(np.stack([other._spreads, self._spreads]))
+            growth = (factors[0] - factors[1]) / self._scales()[:, :, None]
+        return np.concatenate((shifts.ravel(), growth.ravel()))
+
+    def _moved(self, offset: Floats) -> Self:
+        shifts = offset[: self._centres.size].reshape(self._centres.shape)
+        growth, spreads = offset[self._centres.size :].reshape(self._spreads.shape), self._spreads
+        if growth.any() and spreads.ndim == 2:
+            spreads = spreads * np.exp(np.minimum(growth * math.sqrt(2), 20))
+            spreads = np.maximum(spreads, self._floor.variances)
+        elif growth.any():
+            factors = np.linalg.cholesky(spreads) + growth * self._scales()[:, :, None]
+            spreads = self._floor.raise_covariances(factors @ factors.mT)
+        return self._with(_centres=self._centres + shifts * self._scales(), _spreads=spreads)
+
+    def _scales(self) -> Floats:
+        return np.sqrt(
+            self._spreads if self._spreads.ndim == 2 else self._spreads.diagonal(0, 1, 2)
+        )
+
+    def _count(self, parameter: str) -> int:
+        k, d = self._centres.shape
+        counts = {"full": k * d * (d + 1) // 2, "tied": d * (d + 1) // 2, "spherical": k}
+        return k * d if parameter == "means" else counts.get(self.covariance, k * d)
+
+    def _for_learning(self, values: np.ndarray) -> Self:
+        floor = Floor.of(values, joint=self._spreads.ndim == 3)
+        if self.covariance == "spherical":
+            lowest = floor.variances.min(
+                where=~floor.constant | floor.constant.all(), initial=np.inf
+            )
+            floor = floor._replace(variances=np.full_like(floor.variances, lowest))
+        # A floor above the start would make the first update lower the likelihood.
+        lowest = np.minimum(floor.variances, (self._scales() ** 2).min(0))
+        return self._with(_floor=floor._replace(variances=lowest))
+
+    def _collapsed(self, weights: Floats) -> list[int]:
+        """A handful of rows that happen to lie very close together is as good as one value."""
+        pooled = np.tensordot(weights / weights.sum(), self._spreads, 1)
+        if pooled.ndim == 1:
+            narrowest = (self._spreads / pooled).min(1)
+        else:
+            whitener = full.whiteners(pooled[None])
+            narrowest = np.linalg.eigvalsh(whitener @ self._spreads @ whitener.mT)[:, 0]
+        handful = weights < 4 + 2 * len(pooled)
+        return np.flatnonzero(
+            self._floor.touches(self._spreads) | handful & (narrowest < 1e-3)
+        ).tolist()
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        remarks = [
+            f"{names[d]} is constant, so it says nothing about the states; leave it out"
+            for d in np.flatnonzero(self._floor.constant)
+        ]
+        if len(self._floor.redundant):
+            parts = np.abs(self._floor.redundant / self._scales().max(0)).max(0)
+            involved = " and ".join(names[d] for d in np.flatnonzero(parts > 1e-4 * parts.max()))
+            remarks.append(f"{involved} are linearly dependent; leave one of them out")
+        return remarks
+
+
+def _checked_covariances(matrices: Floats) -> Floats:
+    for k, matrix in enumerate(matrices.reshape(-1, *matrices.shape[-2:])):
+        place = f"covariances[{k}]" if matrices.ndim == 3 else "covariances"
+        scales = np.sqrt(np.abs(matrix.diagonal()))
+        if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(scales, scales)).any():
+            raise ValueError(f"{place} is not symmetric; average it with its transpose")
+        try:
+            np.linalg.cholesky(matrix - 1e-300 * np.eye(len(matrix)))
+            full.whiteners(matrix[None])
+        except np.linalg.LinAlgError:
+            remedy = "add a little to its diagonal, or leave out a redundant column"
+            raise ValueError(f"{place} is not positive definite; {remedy}") from None
+    return (matrices + matrices.mT) / 2

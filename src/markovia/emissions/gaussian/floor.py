@@ -1,0 +1,99 @@
+"""How small a variance may become. Without a floor, a state that sits on one value scores +∞."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.gaussian.full import whiteners
+
+_SAMPLE = 1024  # rows that suffice to judge a varied column
+_CONSTANT = 1 / (2 * math.pi)  # at this variance a constant column adds nothing to the score
+_RELATIVE = 1e-12
+
+
+class Floor(NamedTuple):
+    """What the data say about their own precision."""
+
+    variances: Floats  # (D,) the floor for each column
+    constant: np.ndarray  # (D,) whether the column has a single value
+    redundant: Floats  # (R, D) directions in which the other columns do not vary, in their units
+
+    @classmethod
+    def of(cls, values: Floats, *, joint: bool) -> "Floor":
+        """Only a `joint` distribution has to mind columns that determine each other."""
+        sample = values[:: len(values) // _SAMPLE + 1]
+        floors = np.array([_column_floor(*pair) for pair in zip(sample.T, values.T, strict=True)])
+        redundant = np.empty((0, len(floors)))
+        if joint and len(_redundant(sample, floors > 0)):
+            redundant = _redundant(values, floors > 0)
+        return cls(np.where(floors > 0, floors, _CONSTANT), floors == 0, redundant)
+
+    def raise_covariances(self, covariances: Floats) -> Floats:
+        """The likeliest covariances that are at least the floor in every direction."""
+        floors = self._matrices(covariances)
+        try:
+            np.linalg.cholesky(covariances - floors)
+        except np.linalg.LinAlgError:
+            shares, vectors, whitener = _shares(floors, covariances)
+            axes = np.linalg.inv(whitener) @ vectors
+            lack = (axes * np.maximum(2 * shares - 1, 0)[:, None, :]) @ axes.mT
+            return covariances + (lack + lack.mT) / 2
+        return covariances
+
+    def touches(self, spreads: Floats) -> np.ndarray:
+        """For each state, whether it rests on the floor in a direction in which the data vary."""
+        if spreads.ndim == 2:
+            return ((spreads <= self.variances * (1 + 1e-9)) & ~self.constant).any(1)
+        resting = (_shares(self._matrices(spreads), spreads)[0] > 0.499).sum(1)
+        return resting > self.constant.sum() + len(self.redundant)
+
+    def _matrices(self, covariances: Floats) -> Floats:
+        # Rounding would swamp a floor of 1e-12 along a slanted direction, so it gets a higher one.
+        shared = np.diag(self.variances) + 1e-4 * self.redundant.T @ self.redundant
+        return shared + _RELATIVE * covariances * np.eye(len(shared))
+
+
+def _shares(floors: Floats, covariances: Floats) -> tuple[Floats, Floats, Floats]:
+    """Along each axis, the floor's share of floor plus covariance: over a half where it binds."""
+    whitener = whiteners(floors + covariances)
+    shares, vectors = np.linalg.eigh(whitener @ floors @ whitener.mT)
+    return shares, vectors, whitener
+
+
+def _column_floor(sample: Floats, column: Floats) -> float:
+    """The variance of rounding to the column's resolution, or zero if it is constant.
+
+    Values with no resolution get 1e-12 of their variance, or less if most lie closer than that.
+    """
+    gaps = _gaps(sample)
+    if len(gaps) < 32 and len(sample) < len(column):
+        gaps = _gaps(sample := column)
+    if not len(gaps):
+        return 0.0
+    sample = sample[sample == sample]
+    centred = sample - sample.sum() / len(sample)
+    gaps.partition(middle := len(gaps) // 2)
+    relative = min(_RELATIVE * (centred @ centred) / len(sample), gaps[middle] ** 2)
+    return max(gaps.min() ** 2 / 12, relative, 1e-250)
+
+
+def _gaps(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    gaps = ordered[1:] - ordered[:-1]
+    return gaps[gaps > 0]
+
+
+def _redundant(values: Floats, varies: np.ndarray) -> Floats:
+    rows = values[:, varies]
+    rows = rows[~np.isnan(rows).any(1)]
+    if len(rows) < 2 or (len(rows) <= rows.shape[1] and len(rows) < len(values)):
+        return np.empty((0, len(varies)))
+    rows = rows - rows.mean(0)
+    scales = np.maximum(rows.std(0), 1e-125)
+    rows /= scales
+    sizes, vectors = np.linalg.eigh(rows.T @ rows / len(rows))
+    directions = np.zeros((np.count_nonzero(sizes < _RELATIVE), len(varies)))
+    directions[:, varies] = vectors.T[: len(directions)] * scales
+    return directions

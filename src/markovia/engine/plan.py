@@ -1,0 +1,76 @@
+"""Where to cut the stream of rows, and how to deal out the stretches.
+
+Nothing here depends on the number of threads, so no result does.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from markovia.engine.compiler import compiled
+from markovia.engine.lanes import WIDTH
+from markovia.engine.records import Cuts, Integers, Rows
+from markovia.engine.window import sequence_at
+from markovia.engine.workspace import step_bytes
+
+CACHE_BYTES = 2**19  # tiles of this size stay in a core's own cache
+TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a longer overlap
+USUAL_OVERLAP = 96
+_GRAIN = 5e5  # cycles; less work is not worth waking a thread for
+_BREATH = 2e8  # cycles between chances to stop
+_MOST_GROUPS = 64
+
+
+class Plan:
+    """Stretches of about equal length, which are warmed up on `overlap` rows where they need it."""
+
+    def __init__(self, rows: Rows, states: int, overlap: int) -> None:
+        count, sequences = int(rows.bounds[-1]), len(rows.bounds) - 1
+        longest = count if sequences == 1 else int(np.diff(rows.bounds).max())
+        self.row_cycles = 10 + states * (4 + rows.columns + states * 0.4)
+        self.cycles = count * self.row_cycles
+
+        # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
+        size, shortest = step_bytes(states, rows.columns), max(16, math.isqrt(count // 8))
+        self.widest = max(TILE_BYTES // size, shortest)
+        wanted = max(CACHE_BYTES // size, shortest, min(longest, 8 * overlap, self.widest))
+        blocks = -(-count // (WIDTH * wanted))
+        blocks += blocks % 2 * (self.cycles > 2 * _GRAIN)
+        span = -(-count // (WIDTH * blocks))
+        if longest <= min(span + overlap, self.widest):  # whole sequences pack a little loosely
+            span = max(longest, span + count // sequences - 1) if sequences > WIDTH else longest
+
+        self.overlap = overlap
+        self.cuts = Cuts(*_cut(rows.bounds, span), span)
+        self.stretches = np.arange(len(self.cuts.rows) - 1)
+        self.inner_cuts = self.cuts.inside.nonzero()[0]
+        self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * self.row_cycles)))
+
+    def groups(self, stretches: Integers, sums_size: int = 0) -> list[Integers]:
+        """Deal out whole blocks, to fewer groups when each must keep large sums of its own."""
+        if len(stretches) <= WIDTH:
+            return [stretches]
+        blocks = -(-len(stretches) // WIDTH)
+        cycles = self.cycles * len(stretches) / len(self.stretches)
+        most = min(blocks, _MOST_GROUPS, max(1, cycles / max(_GRAIN, 100 * sums_size)))
+        count = 2 ** int(math.log2(most))
+        edges = [WIDTH * (blocks * i // count) for i in range(count + 1)]
+        return [stretches[begin:end] for begin, end in pairwise(edges)]
+
+
+@compiled
+def _cut(bounds: Integers, span: int) -> tuple[Integers, np.ndarray]:
+    """Cut every `span` rows, or earlier to spare a sequence that fits in one stretch."""
+    count = bounds[-1]
+    most = 2 * (count // span) + 3
+    rows, inside = np.empty(most, np.int64), np.empty(most, np.bool_)
+    rows[0], inside[0], cuts = 0, False, 1
+    while rows[cuts - 1] < count:
+        row = min(rows[cuts - 1] + span, count)
+        sequence = sequence_at(bounds, row)
+        if row < count and bounds[sequence + 1] - bounds[sequence] <= span:
+            row = bounds[sequence]
+        rows[cuts], inside[cuts] = row, row != bounds[sequence]
+        cuts += 1
+    return rows[:cuts], inside[:cuts]

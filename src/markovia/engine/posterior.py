@@ -1,0 +1,124 @@
+"""What follows from the two sweeps: posteriors, expected moves and pairwise probabilities."""
+
+import math
+
+from markovia.engine.chain import PANEL, Chain
+from markovia.engine.compiler import inline, inner
+from markovia.engine.guard import BLUR_PER_ROW, TINY
+from markovia.engine.lanes import WIDTH, Lanes, any_lane, lane_sum, maximum, minimum, splat, where
+from markovia.engine.records import (
+    BLUR,
+    BREAK,
+    FIRST_ROW,
+    LENGTH,
+    PEAKS,
+    SPARE,
+    STARTS,
+    Floats,
+    Integers,
+    Tiles,
+)
+from markovia.engine.rings import scaled as ring
+from markovia.engine.sweep import backward_joint, weight
+from markovia.engine.tiles import load, peek, poke, store
+from markovia.engine.window import sequence_at
+
+
+@inner
+def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
+    """Replace β by the plain posterior γ, and scale α so that α · A · (backward joint) is ξ.
+
+    Both are zero on rows that a lane does not own, and α also where no move follows. False if the
+    guard fails.
+    """
+    states, length = len(lifts), load(tiles.scales, 0, LENGTH)
+    zero, lowest, blur = ring.constant(ring.ZERO, 0.0), splat(1.0), splat(0.0)
+    if not ring.UNDERFLOWS:
+        for k in range(states):
+            store(tiles.joint, -1, k, splat(-math.inf))
+    for t in range(steps):
+        total = zero
+        for k in range(states):
+            alpha, beta = ring.get(tiles.joint, t, k), ring.get(tiles.predicted, t, k)
+            total = ring.add(total, ring.multiply(alpha, beta))
+        inverse = ring.choose(length > t, ring.invert(total), zero)
+        last = load(tiles.scales, t + 1, BREAK) > 0.0
+        if ring.UNDERFLOWS:
+            lowest, blur = minimum(ring.to_plain(total), lowest), blur + ring.to_plain(inverse)
+        for k in range(states):
+            alpha = ring.multiply(ring.get(tiles.joint, t, k), inverse)
+            if not ring.UNDERFLOWS:
+                alpha = ring.multiply(alpha, ring.constant(1.0, lifts[k]))
+            gamma = ring.multiply(alpha, ring.get(tiles.predicted, t, k))
+            ring.put(tiles.joint, t, k, ring.choose(last, zero, alpha))
+            store(tiles.predicted, t, k, ring.to_plain(gamma))
+            if not ring.UNDERFLOWS:
+                store(tiles.joint, -1, k, maximum(ring.split(gamma)[1], load(tiles.joint, -1, k)))
+    if any_lane(lowest < TINY):
+        return False
+    if len(counts):
+        counts[BLUR, 0] += lane_sum((blur + length) * BLUR_PER_ROW)
+        if not ring.UNDERFLOWS:
+            for k in range(states):
+                for lane in range(WIDTH):
+                    counts[PEAKS, k] = max(counts[PEAKS, k], peek(tiles.joint, -1, k, lane))
+    return True
+
+
+@inner
+def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
+    """Add the expected moves and starts of a combined window to `counts`."""
+    states, ahead = len(backward.start), backward_joint(tiles)
+    batch = max(32, 2048 // states)  # steps; their rows should stay in the cache
+    for begin in range(0, steps - 1, batch):
+        for panel in range(len(backward.offsets) - 1):
+            i = panel * PANEL
+            i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
+            for entry in range(backward.offsets[panel], backward.offsets[panel + 1]):
+                j = backward.sources[entry]
+                a = b = c = d = ring.constant(ring.ZERO, 0.0)
+                for t in range(begin, min(begin + batch, steps - 1)):
+                    value = ring.get(ahead, t + 1, j)
+                    a = ring.add(a, ring.multiply(ring.get(tiles.joint, t, i), value))
+                    b = ring.add(b, ring.multiply(ring.get(tiles.joint, t, i1), value))
+                    c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
+                    d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
+                # Past the last state the weight is zero, so a repeated row adds nothing.
+                counts[i, j] += lane_sum(_move(a, backward, entry, 0))
+                counts[i1, j] += lane_sum(_move(b, backward, entry, 1))
+                counts[i2, j] += lane_sum(_move(c, backward, entry, 2))
+                counts[i3, j] += lane_sum(_move(d, backward, entry, 3))
+    for t in range(steps):
+        first = load(tiles.scales, t, BREAK) > 0.0
+        if any_lane(first & (load(tiles.scales, 0, LENGTH) > t)):
+            for k in range(states):
+                counts[STARTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
+
+
+@inner
+def write_pairwise(
+    tiles: Tiles, backward: Chain, steps: int, bounds: Integers, table: Floats
+) -> None:
+    """Write ξ for each move of a combined window into a table of zeros."""
+    states, ahead = len(backward.start), backward_joint(tiles)
+    for t in range(steps - 1):
+        for lane in range(WIDTH):
+            row = peek(tiles.scales, 0, FIRST_ROW, lane) + t
+            moves = t < peek(tiles.scales, 0, LENGTH, lane) and not peek(
+                tiles.scales, t + 1, BREAK, lane
+            )
+            poke(tiles.scales, 1, SPARE, lane, row - sequence_at(bounds, int(row)) if moves else -1)
+        for i in range(states):
+            for entry in range(backward.offsets[i // PANEL], backward.offsets[i // PANEL + 1]):
+                j = backward.sources[entry]
+                both = ring.multiply(ring.get(tiles.joint, t, i), ring.get(ahead, t + 1, j))
+                store(tiles.scales, 0, SPARE, _move(both, backward, entry, i % PANEL))
+                for lane in range(WIDTH):
+                    move = int(peek(tiles.scales, 1, SPARE, lane))
+                    if move >= 0:
+                        table[move, i * states + j] = peek(tiles.scales, 0, SPARE, lane)
+
+
+@inline
+def _move(ends: Lanes, backward: Chain, entry: int, place: int) -> Lanes:
+    return ring.to_plain(ring.multiply(ends, weight(backward, entry, place)))

@@ -1,0 +1,89 @@
+"""What the engine's kernels are handed. K is the number of states and S of stretches."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from markovia.engine.tiles import Tile
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+FORWARD, BACKWARD = 0, 1
+
+# Jobs, ordered by the directions that they travel in.
+WARM_UP, SCORE, FILTER, LOG_ALPHA = range(4)  # forward
+SMOOTH, PAIRWISE, EXPECT, DECODE = range(4, 8)  # both
+LOG_BETA, LOOK_BACK = range(8, 10)  # backward
+
+# Rows of `Tiles.scales`, for each step.
+SHIFT = 0  # the logarithm taken out of the densities
+BASE = 1  # log(true prediction / stored prediction)
+LEVEL, MANTISSA = 2, 3  # the true total of the joint probabilities is MANTISSA · exp(LEVEL)
+BREAK = 4  # one where the step's row starts a sequence or lies outside the data
+FIRST_ROW, LENGTH = 5, 6  # of each lane; kept at step 0 only
+SPARE = 7
+SCALE_ROWS = 8
+
+# Rows of `Results.counts` that follow the K rows of expected moves.
+STARTS, PEAKS, BLUR = -3, -2, -1
+
+
+class Rows(NamedTuple):
+    """All sequences as one stream of rows."""
+
+    raw: NDArray[np.uint8]  # the bytes of a C-ordered (rows, columns) array
+    dtype: int  # an index into `window.DTYPES`
+    columns: int
+    bounds: Integers  # each sequence's first row, then the number of rows
+
+
+class Cuts(NamedTuple):
+    """Where the stream is divided into stretches, each the work of one lane."""
+
+    rows: Integers  # (S + 1,) each stretch's first row, then the number of rows
+    inside: NDArray[np.bool_]  # (S + 1,) whether the cut falls within a sequence
+    span: int  # the longest stretch; one that ends within a sequence has just this length
+
+
+class Emitter(NamedTuple):
+    """A family's tile kernels, as addresses, and their parameters."""
+
+    densities: int
+    statistics: int
+    parameters: Floats  # two-dimensional and read-only
+    is_log: bool  # whether `densities` gives logarithms
+
+
+class Seams(NamedTuple):
+    """Predictions for the rows at the cuts, shaped (direction, S + 1, K + 1, part).
+
+    Each vector totals one. Its last entry is its gain: the log of what was divided out of it.
+    """
+
+    assumed: Floats  # what the stretch that leaves the cut started from
+    found: Floats  # what the stretch that reaches the cut arrived at
+
+
+class Results(NamedTuple):
+    """Where a job writes. Arrays that it has no use for are empty."""
+
+    scores: Floats  # (sequences,) leaving out what lies before a sequence's last cut
+    dead_rows: Integers  # (S,) each stretch's first impossible row, or the number of rows
+    table: Floats  # (rows, K), or (rows - sequences, K · K)
+    path: Integers  # (rows,)
+    counts: Floats  # (K + 3, K)
+    sums: Floats  # the emission's statistics, with as many rows as its parameters
+    lifts: Floats  # (K,) each state's weights are multiplied by 2 to this power
+
+
+class Tiles(NamedTuple):
+    """One thread's working memory. The last three may be indexed from step -1 to span + 2."""
+
+    x: Tile
+    scales: Tile
+    density: Tile
+    joint: Tile
+    predicted: Tile
+    from_logs: bool  # whether the densities were given as logarithms

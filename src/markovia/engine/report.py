@@ -1,0 +1,79 @@
+"""The last pass: take results out of the tiles, back into the caller's row order."""
+
+import math
+
+from markovia.engine.compiler import inner
+from markovia.engine.functions import log
+from markovia.engine.lanes import WIDTH
+from markovia.engine.records import (
+    BASE,
+    FILTER,
+    FIRST_ROW,
+    LENGTH,
+    LEVEL,
+    LOG_BETA,
+    MANTISSA,
+    Floats,
+    Integers,
+    Tiles,
+)
+from markovia.engine.rings import scaled as ring
+from markovia.engine.tiles import load, peek, store
+from markovia.engine.window import sequence_at
+
+
+@inner
+def write_scores(
+    tiles: Tiles, bounds: Integers, stretches: Integers, scores: Floats, dead_rows: Integers
+) -> None:
+    """After a forward sweep, score each sequence that ends in the window."""
+    for lane in range(len(stretches)):
+        first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
+        end = first + int(peek(tiles.scales, 0, LENGTH, lane))
+        sequence, start, dead_row = sequence_at(bounds, first), first, bounds[-1]
+        while start < end:
+            stop = min(bounds[sequence + 1], end)
+            mantissa = peek(tiles.scales, stop - 1 - first, MANTISSA, lane)
+            if stop == bounds[sequence + 1]:
+                level = peek(tiles.scales, stop - 1 - first, LEVEL, lane)
+                scores[sequence] = level + math.log(mantissa)
+            if mantissa == 0 and dead_row > start:
+                dead_row = start
+                while peek(tiles.scales, dead_row - first, MANTISSA, lane) > 0:
+                    dead_row += 1
+            sequence, start = sequence + 1, stop
+        dead_rows[stretches[lane]] = dead_row
+
+
+@inner
+def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
+    """Leave filtered probabilities, log α or log β in the tile of predictions."""
+    for t in range(steps):
+        if job == LOG_BETA:
+            for k in range(states):
+                value = ring.to_log(ring.get(tiles.predicted, t, k))
+                store(tiles.predicted, t, k, value + load(tiles.scales, t, BASE))
+            continue
+        total = ring.constant(ring.ZERO, 0.0)
+        for k in range(states):
+            total = ring.add(total, ring.get(tiles.joint, t, k))
+        inverse = ring.invert(total)
+        for k in range(states):
+            belief = ring.multiply(ring.get(tiles.joint, t, k), inverse)
+            if job == FILTER:
+                store(tiles.predicted, t, k, ring.to_plain(belief))
+            else:
+                level = load(tiles.scales, t, LEVEL) + log(load(tiles.scales, t, MANTISSA))
+                store(tiles.predicted, t, k, ring.to_log(belief) + level)
+
+
+@inner
+def write_table(tiles: Tiles, steps: int, table: Floats) -> None:
+    """Copy the rows that each lane owns out of the tile of predictions."""
+    batch = 16  # steps; every lane reads the same cache lines
+    for begin in range(0, steps, batch):
+        for lane in range(WIDTH):
+            first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
+            for t in range(begin, min(begin + batch, int(peek(tiles.scales, 0, LENGTH, lane)))):
+                for k in range(table.shape[1]):
+                    table[first + t, k] = peek(tiles.predicted, t, k, lane)

@@ -1,0 +1,74 @@
+"""Plain doubles, rescaled by a power of two at every step."""
+
+from markovia.engine.compiler import inline
+from markovia.engine.functions import LOG_2, exp, log
+from markovia.engine.lanes import (
+    Lanes,
+    exponent,
+    maximum,
+    power_of_two,
+    splat,
+    where,
+)
+from markovia.engine.tiles import load, store
+
+ROWS = 1  # of a tile, for each number
+UNDERFLOWS = True
+ZERO, ONE = 0.0, 1.0  # the first part of these numbers
+
+get, put, choose = load, store, where
+from_log, to_log = exp, log
+
+
+@inline
+def parts(probability: float) -> tuple[float, float]:
+    """The parts of a plain probability."""
+    return probability, 0.0
+
+
+@inline
+def constant(first: float, second: float) -> Lanes:
+    """The number with these parts, which came from `parts`, in every lane."""
+    return splat(first)
+
+
+@inline
+def join(first: Lanes, second: Lanes) -> Lanes:
+    """The number with these parts, which may come from `wide`."""
+    return first * power_of_two(maximum(second, -1023.0))
+
+
+@inline
+def split(x: Lanes) -> tuple[Lanes, Lanes]:
+    """The parts of a number."""
+    return x, splat(0.0)
+
+
+@inline
+def add(x: Lanes, y: Lanes) -> Lanes:
+    return x + y
+
+
+@inline
+def multiply(x: Lanes, y: Lanes) -> Lanes:
+    return x * y
+
+
+@inline
+def invert(x: Lanes) -> Lanes:
+    """1 / x, and zero for zero."""
+    return where(x > 0.0, 1.0 / x, 0.0)
+
+
+@inline
+def rescale(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """A factor that brings x near one without rounding, log(1 / factor), and plain x · factor."""
+    power = exponent(x)
+    factor = power_of_two(-power)
+    return factor, power * LOG_2, x * factor
+
+
+@inline
+def to_plain(x: Lanes) -> Lanes:
+    """The number as a double."""
+    return x

@@ -1,0 +1,186 @@
+"""Do one job on a list of stretches, one in each lane, a block of `WIDTH` at a time.
+
+A stretch that ends within a sequence also sees the first row of the next, so neighbours share the
+row at their cut. It is there that their predictions are compared.
+"""
+
+import numpy as np
+
+from markovia.engine import records as r
+from markovia.engine.backtrack import arrival_table, backtrack, record_ends
+from markovia.engine.chain import Chain, lay_out
+from markovia.engine.compiler import inner
+from markovia.engine.emitters import run_kernel
+from markovia.engine.lanes import WIDTH
+from markovia.engine.posterior import combine, count_moves, write_pairwise
+from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles
+from markovia.engine.report import read_sweep, write_scores, write_table
+from markovia.engine.rings import scaled as ring
+from markovia.engine.seams import enter, leave
+from markovia.engine.sweep import sweep
+from markovia.engine.tiles import poke
+from markovia.engine.window import open_window
+from markovia.engine.workspace import carve
+
+DECODES = False  # bound to true along with the tropical ring
+_NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
+
+
+def visit(
+    job: int,
+    stretches: Integers,
+    overlap: int,
+    rows: r.Rows,
+    cuts: r.Cuts,
+    initial: Floats,
+    transition: Floats,
+    emitter: r.Emitter,
+    seams: r.Seams,
+    results: r.Results,
+    memory: int,
+) -> Integers:
+    """Returns the stretches of the blocks that failed the guard, which have added to no sum.
+
+    With an `overlap`, each lane first warms up on that many rows to get the vectors at its cuts.
+    Otherwise it takes them from `seams.assumed`.
+    """
+    states = len(initial)
+    tiles = carve(memory, cuts.span, rows.columns, states * ring.ROWS, emitter.is_log)
+    low = BACKWARD if job >= r.LOG_BETA else FORWARD
+    high = BACKWARD if job >= r.SMOOTH else FORWARD
+    chain = lay_out(initial, transition, low)
+    chains = (chain, lay_out(initial, transition, high) if high != low else chain)
+    if DECODES:
+        arrivals = arrival_table(transition)
+    ends = np.empty((3, WIDTH), np.int64)  # the cut where each lane enters, by direction, or -1
+    failed, failures = np.empty(len(stretches), np.int64), 0
+
+    for begin in range(0, len(stretches), WIDTH):
+        block = stretches[begin : begin + WIDTH]
+        steps, sound = _find_ends(block, cuts.rows, cuts.inside, ends), True
+
+        for direction in range(low, high + 1):
+            chain, vectors, entry = chains[direction], seams.assumed[direction], ends[direction]
+            left = overlap if _has_cut(entry) else 0
+            while sound and left:
+                size = min(left, cuts.span)
+                _aim(tiles, cuts.rows, entry, -left if direction == FORWARD else left - size)
+                open_window(tiles, rows, emitter, states, size + 1, results.sums)
+                start = ends[_NO_CUTS] if left == overlap else entry
+                sound = _travel(tiles, chain, direction, size + 1, vectors, start, vectors, entry)
+                left -= size
+
+        if sound and job != r.WARM_UP:
+            _own(tiles, cuts.rows, block)
+            open_window(tiles, rows, emitter, states, steps, results.sums)
+            for direction in range(low, 1 if DECODES else high + 1):
+                chain, entry, exits = chains[direction], ends[direction], ends[1 - direction]
+                assumed, found = seams.assumed[direction], seams.found[direction]
+                sound = sound and _travel(
+                    tiles, chain, direction, steps, assumed, entry, found, exits
+                )
+                if sound and direction == FORWARD:
+                    write_scores(tiles, rows.bounds, block, results.scores, results.dead_rows)
+            if DECODES:
+                ahead = seams.assumed[BACKWARD]
+                enter(tiles, chains[BACKWARD], BACKWARD, steps - 1, 0, ahead, ends[BACKWARD])
+                backtrack(tiles, arrivals, steps, results.path)
+                record_ends(tiles, steps, seams, ends[FORWARD], ends[BACKWARD])
+            elif sound and job != r.SCORE and job != r.LOOK_BACK:
+                sound = _conclude(job, tiles, steps, rows.bounds, chain, emitter, results)
+
+        for stretch in block:
+            failed[failures] = stretch
+            failures += not sound
+    return failed[:failures]
+
+
+@inner
+def _travel(
+    tiles: Tiles,
+    chain: Chain,
+    direction: int,
+    steps: int,
+    source: Floats,
+    entries: Integers,
+    target: Floats,
+    exits: Integers,
+) -> bool:
+    """Sweep a window from the `source` vectors at one set of cuts to the `target` at another."""
+    first, last = (0, steps - 1) if direction == FORWARD else (steps - 1, 0)
+    if not enter(tiles, chain, direction, first, first, source, entries):
+        return False
+    if not sweep(tiles, chain, direction, steps):
+        return False
+    if _has_cut(exits):
+        leave(tiles, last, last & 1, target, exits)
+    return True
+
+
+@inner
+def _conclude(
+    job: int,
+    tiles: Tiles,
+    steps: int,
+    bounds: Integers,
+    chain: Chain,
+    emitter: r.Emitter,
+    results: r.Results,
+) -> bool:
+    """Turn the sweeps, the last of which used `chain`, into the job's results."""
+    if job < r.SMOOTH or job == r.LOG_BETA:
+        read_sweep(tiles, job, len(chain.start), steps)
+    elif not combine(tiles, steps, results.lifts, results.counts):
+        return False
+    if job == r.EXPECT:
+        count_moves(tiles, chain, steps, results.counts)
+        if emitter.statistics:
+            weights, sums = tiles.predicted, results.sums
+            run_kernel(emitter.statistics, tiles.x, steps, emitter.parameters, weights, sums)
+    elif job == r.PAIRWISE:
+        write_pairwise(tiles, chain, steps, bounds, results.table)
+    else:
+        write_table(tiles, steps, results.table)
+    return True
+
+
+@inner
+def _find_ends(block: Integers, cut_rows: Integers, inside: np.ndarray, ends: Integers) -> int:
+    """Fill in `ends`, and return the number of steps that the block needs."""
+    steps = 0
+    for lane in range(WIDTH):
+        ends[FORWARD, lane] = ends[BACKWARD, lane] = ends[_NO_CUTS, lane] = -1
+        if lane < len(block):
+            stretch = block[lane]
+            for side in range(2):
+                if inside[stretch + side]:
+                    ends[side, lane] = stretch + side
+            steps = max(steps, cut_rows[stretch + 1] - cut_rows[stretch] + inside[stretch + 1])
+    return steps
+
+
+@inner
+def _has_cut(ends: Integers) -> bool:
+    latest = -1
+    for cut in ends:
+        latest = max(latest, cut)
+    return latest >= 0
+
+
+@inner
+def _aim(tiles: Tiles, cut_rows: Integers, ends: Integers, offset: int) -> None:
+    """Start each lane's window near its cut. Lanes without one idle beyond the data."""
+    for lane in range(WIDTH):
+        row = cut_rows[ends[lane]] + offset if ends[lane] >= 0 else cut_rows[-1]
+        poke(tiles.scales, 0, r.FIRST_ROW, lane, row)
+
+
+@inner
+def _own(tiles: Tiles, cut_rows: Integers, block: Integers) -> None:
+    """Start each lane's window on its stretch."""
+    for lane in range(WIDTH):
+        first = last = cut_rows[-1]
+        if lane < len(block):
+            first, last = cut_rows[block[lane]], cut_rows[block[lane] + 1]
+        poke(tiles.scales, 0, r.FIRST_ROW, lane, first)
+        poke(tiles.scales, 0, r.LENGTH, lane, last - first)

@@ -1,0 +1,70 @@
+"""Each thread's working memory, and how it is carved into tiles."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia.engine.compiler import inner
+from markovia.engine.records import SCALE_ROWS, Tiles
+from markovia.engine.tiles import ROW_BYTES
+
+_MARGIN = 4  # steps that each tile has beyond the span
+_KEPT_BYTES = 2**26
+
+
+class Memory(NamedTuple):
+    """A buffer, and the address of a cache line near its start."""
+
+    buffer: np.ndarray
+    address: int
+
+
+_spare: list[Memory] = []  # reused, because touching fresh pages costs as much as a sweep
+
+
+def borrow(span: int, states: int, columns: int, rows_per_number: int) -> Memory:
+    """Memory for one visit, which no other thread uses until it is given back."""
+    size = (span + _MARGIN) * step_bytes(states, columns, rows_per_number) + 64
+    try:
+        memory = _spare.pop()
+        if len(memory.buffer) >= size:
+            return memory
+    except IndexError:
+        pass
+    buffer = np.empty(size, np.uint8)
+    return Memory(buffer, buffer.ctypes.data + -buffer.ctypes.data % 64)
+
+
+def give_back(memory: Memory) -> None:
+    """Keep memory for the next visit, unless it is very large."""
+    if len(memory.buffer) <= _KEPT_BYTES:
+        _spare.append(memory)
+
+
+def step_bytes(states: int, columns: int, rows_per_number: int = 1) -> int:
+    """The working memory that one step takes."""
+    return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number))
+
+
+def _height(rows: int) -> int:
+    """Steps that lie a large power of two apart would compete for the same cache sets."""
+    return rows + 2 * (rows % 16 == 0)
+
+
+_compiled_height = inner(_height)
+
+
+@inner
+def carve(address: int, span: int, columns: int, rows: int, from_logs: bool) -> Tiles:
+    """Divide borrowed memory. `rows` is the number of tile rows that K numbers take."""
+    height, row_size = _compiled_height(rows), (span + _MARGIN) * ROW_BYTES
+    scales = address + columns * row_size
+    density = scales + SCALE_ROWS * row_size + height * ROW_BYTES
+    return Tiles(
+        x=(address, columns),
+        scales=(scales, SCALE_ROWS),
+        density=(density, height),
+        joint=(density + height * row_size, height),
+        predicted=(density + 2 * height * row_size, height),
+        from_logs=from_logs,
+    )

@@ -1,0 +1,1 @@
+"""Tables and FASTA in, models in and out."""

@@ -1,0 +1,46 @@
+"""A base for objects that never change once built."""
+
+from functools import cache, cached_property
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+
+class Immutable:
+    """Attributes cannot be assigned and arrays are read-only, after pickling too."""
+
+    def _set(self, **attributes: Any) -> None:
+        for value in attributes.values():
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
+        self.__dict__.update(attributes)
+
+    def _with(self, **changes: Any) -> Self:
+        """A copy with some attributes changed, unchecked: for values that markovia computed."""
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__getstate__())
+        copy._set(**changes)
+        return copy
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if type(self).__module__.startswith("markovia."):
+            self.__delattr__(name)
+        super().__setattr__(name, value)  # a user's subclass may keep attributes of its own
+
+    def __delattr__(self, name: str) -> NoReturn:
+        kind = type(self).__name__
+        raise AttributeError(f"{kind} is immutable; build a new one to change {name}")
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = self.__dict__.copy()
+        for name in _derived(type(self)):
+            state.pop(name, None)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+
+
+@cache
+def _derived(kind: Any) -> list[str]:
+    return [name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)]

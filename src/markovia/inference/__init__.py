@@ -1,0 +1,1 @@
+"""Questions about data under a given model: one algorithm a file."""

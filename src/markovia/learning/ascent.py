@@ -1,0 +1,98 @@
+"""The EM loop, plain or accelerated."""
+
+import math
+
+import numpy as np
+
+from markovia import simplex
+from markovia.checks import Floats
+from markovia.emissions.sources import is_compiled
+from markovia.errors import ImpossibleDataError
+from markovia.learning.learner import Learner, Point
+from markovia.model import HMM
+
+
+class Ascent:
+    """One run of EM from one start, which can be paused and taken up again.
+
+    When `accelerated`, every second update extrapolates along the last two (SQUAREM, after Varadhan
+    and Roland) and is kept only if it gains, so the likelihood still never falls.
+    """
+
+    def __init__(self, learner: Learner, start: HMM, limit: int, *, accelerated: bool) -> None:
+        self.learner, self.limit = learner, limit
+        self.accelerated = accelerated and is_compiled(start.emission)
+        self.point = learner.expect(start)
+        self.history = [self.point.found.log_likelihood]
+        self.gain = math.inf  # in the objective, over the last cycle of one or two updates
+        self._reach = 4.0  # the longest extrapolation allowed, which adapts
+
+    @property
+    def objective(self) -> float:
+        """The value that the run has reached."""
+        return self.point.objective
+
+    @property
+    def updates_left(self) -> int:
+        """Before the limit is reached."""
+        return self.limit + 1 - len(self.history)
+
+    def climb(self, tol: float) -> "Ascent":
+        """Update until a cycle gains less than `tol`, or else until the limit."""
+        while self.updates_left and not (tol and self.gain < tol):
+            self.cycle()
+        return self
+
+    def cycle(self) -> None:
+        """One update, or two if accelerated."""
+        learner, origin = self.learner, self.point
+        model = learner.maximise(origin)
+        is_last = self.updates_left == 1 and not self.accelerated
+        self._accept(learner.score(model, origin) if is_last else learner.expect(model))
+        if self.accelerated and self.updates_left:
+            self._accept(self._leap(origin.model))
+        self.gain = self.objective - origin.objective
+
+    def _accept(self, point: Point) -> None:
+        self.point = point
+        self.history.append(point.found.log_likelihood)
+
+    def _leap(self, origin: HMM) -> Point:
+        learner = self.learner
+        plain = learner.maximise(self.point)
+        step = _offset(origin, self.point.model)
+        bend = _offset(origin, plain) - 2 * step
+        length = min(
+            math.sqrt(np.square(step).sum() / (np.square(bend).sum() + 1e-300)), self._reach
+        )
+        if length > 1.2:
+            try:
+                landed = learner.expect(_moved(origin, length * (2 * step + length * bend)))
+                settled = learner.expect(learner.maximise(landed))
+                if settled.objective >= self.objective:
+                    self._reach = max(self._reach, 4 * length)
+                    return settled
+            except (ImpossibleDataError, np.linalg.LinAlgError):
+                pass  # the leap left the space of usable models
+            self._reach = max(length / 4, 2.0)
+        return learner.expect(plain)
+
+
+def _offset(origin: HMM, other: HMM) -> Floats:
+    assert is_compiled(origin.emission)
+    assert is_compiled(other.emission)
+    chain = (
+        simplex.offset_between(origin.initial, other.initial),
+        simplex.offset_between(origin.transition, other.transition),
+    )
+    return np.concatenate((*chain, origin.emission._offset_to(other.emission)))
+
+
+def _moved(origin: HMM, offset: Floats) -> HMM:
+    assert is_compiled(origin.emission)
+    states = origin.n_states
+    return origin._with(
+        initial=simplex.moved(origin.initial, offset[:states]),
+        transition=simplex.moved(origin.transition, offset[states : states + states**2]),
+        emission=origin.emission._moved(offset[states + states**2 :]),
+    )

@@ -1,0 +1,35 @@
+"""Textbook Baum-Welch."""
+
+from collections.abc import Iterable
+
+from markovia.checks import as_amount, as_count
+from markovia.learning.ascent import Ascent
+from markovia.learning.learner import Learner
+from markovia.learning.result import Fit, conclude
+from markovia.model import HMM
+from markovia.sequences import Data
+
+
+def baum_welch(
+    model: HMM, data: Data, *, max_iter: int = 1000, tol: float = 1e-6, fixed: Iterable[str] = ()
+) -> Fit:
+    """Climb from `model` to the nearest optimum by EM, iterate for iterate as in the textbooks.
+
+    Zeros stay zeros, and the states keep their order. To search for the best model, use `fit`.
+
+    Parameters
+    ----------
+    max_iter : int
+        The most updates to make.
+    tol : float
+        Stop when an update gains less than this in total log-likelihood. With 0, make exactly
+        `max_iter` updates.
+    fixed : list of str
+        What to leave as it is: "initial", "transition", "emission", or a parameter such as
+        "emission.means".
+    """
+    if not isinstance(model, HMM):
+        raise ValueError(f"model is a {type(model).__name__}; give an HMM first, then the data")
+    limit, tol = as_count("max_iter", max_iter, 0), as_amount("tol", tol)
+    learner = Learner(model, data, fixed=fixed)
+    return conclude(Ascent(learner, learner.template, limit, accelerated=False).climb(tol), tol)

@@ -1,0 +1,130 @@
+"""The two steps of EM, on one data set and under one set of rules."""
+
+import copy
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia import simplex
+from markovia.checks import Floats, as_amount
+from markovia.emissions import Emission
+from markovia.emissions.sources import is_compiled
+from markovia.engine.runner import Expectations, Runner
+from markovia.inference.problem import Problem
+from markovia.model import HMM
+from markovia.sequences import Data
+
+
+class Point(NamedTuple):
+    """A model, and what the E-step found under it."""
+
+    model: HMM
+    found: Expectations
+    statistics: dict[str, Floats] | None  # the emission's, unless it is fixed
+    objective: float  # the log-likelihood, plus the log prior that pseudocounts stand for
+
+
+class Learner:
+    """Improves models that have the family, the size and the zeros of `template`."""
+
+    def __init__(
+        self, template: HMM, data: Data, *, fixed: Iterable[str] = (), pseudocount: float = 0
+    ) -> None:
+        self.problem = Problem(template, data)
+        self.fixed, self.held = _parse_fixed(fixed, template.emission)
+        self.pseudocount = as_amount("pseudocount", pseudocount)
+        self.learns_emission = "emission" not in self.fixed
+        emission = template.emission
+        if is_compiled(emission):
+            emission = emission._for_learning(self.problem.values)
+        columns = template.columns or self.problem.data.columns
+        self.template = template._with(emission=emission, columns=columns)
+
+    def on(self, data: Data) -> "Learner":
+        """The same rules, floors included, on other data."""
+        other = copy.copy(self)
+        other.problem = Problem(self.template, data)
+        return other
+
+    def expect(self, model: HMM) -> Point:
+        """The E-step."""
+        bound = self.problem.bind(model)
+        found = self.problem.solve(Runner.expect, bound, learns=self.learns_emission)
+        statistics = bound.source.unpack(found.sums) if self.learns_emission else None
+        return Point(model, found, statistics, found.log_likelihood + self._log_prior(model))
+
+    def score(self, model: HMM, before: Point) -> Point:
+        """A last step, which needs no expectations: it keeps those from `before`."""
+        log_likelihood = float(self.problem.runner.scores(self.problem.bind(model)).sum())
+        found = before.found._replace(log_likelihood=log_likelihood)
+        return Point(model, found, None, log_likelihood + self._log_prior(model))
+
+    def maximise(self, point: Point) -> HMM:
+        """The M-step. A state without weight keeps its parameters."""
+        model, found = point.model, point.found
+        emission = model.emission
+        if point.statistics is not None:
+            emission = self.updated(emission, point.statistics)
+        return self.assemble(model, found.starts, found.moves, emission)
+
+    def updated(self, emission: Emission, statistics: dict[str, Floats]) -> Emission:
+        """The emission's part of the M-step."""
+        if is_compiled(emission):
+            return emission._maximised(statistics["sums"], self.held)
+        better = emission.updated(statistics)
+        if not isinstance(better, Emission):
+            method = f"{type(emission).__name__}.updated"
+            raise ValueError(f"{method} gave {better!r:.40}; make it return a new emission")
+        return better
+
+    def assemble(self, model: HMM, starts: Floats, moves: Floats, emission: Emission) -> HMM:
+        """The model with this emission and the chain that these counts suggest."""
+        changes: dict[str, object] = {"emission": emission}
+        for name, counts in (("initial", starts), ("transition", moves)):
+            if name not in self.fixed:
+                if self.pseudocount:
+                    counts = counts + self.pseudocount * (getattr(self.template, name) > 0)
+                changes[name] = simplex.normalised(counts, getattr(model, name))
+        return model._with(**changes)
+
+    def count_parameters(self) -> int | None:
+        """How many are free: neither fixed nor structural zeros. None if the emission cannot say."""
+        model, emission = self.template, self.template.emission
+        count = 0
+        if "initial" not in self.fixed:
+            count += np.count_nonzero(model.initial) - 1
+        if "transition" not in self.fixed:
+            count += np.count_nonzero(model.transition) - model.n_states
+        if self.learns_emission:
+            try:
+                count += emission.n_parameters
+            except NotImplementedError:
+                return None
+            if is_compiled(emission):
+                count -= sum(map(emission._count, self.held))
+        return int(count)
+
+    def _log_prior(self, model: HMM) -> float:
+        prior = model.emission._log_prior() if is_compiled(model.emission) else 0.0
+        if self.pseudocount:
+            prior += sum(
+                simplex.log_prior(p, self.pseudocount) for p in (model.initial, model.transition)
+            )
+        return prior
+
+
+def _parse_fixed(fixed: Iterable[str], emission: Emission) -> tuple[set[str], set[str]]:
+    """The fixed parts of the model, and the fixed parameters of its emission."""
+    names = {fixed} if isinstance(fixed, str) else set(fixed)
+    if not names:
+        return names, set()
+    own = {f"emission.{name}": name for name in emission.parameters if is_compiled(emission)}
+    if "emission.variances" in own:
+        own["emission.covariances"] = "variances"
+    choices = ["initial", "transition", "emission", *own]
+    if unknown := names - set(choices):
+        raise ValueError(
+            f"fixed has {unknown.pop()!r}; choose from {', '.join(map(repr, choices))}"
+        )
+    return names, {own[name] for name in names & own.keys()}

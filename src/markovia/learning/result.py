@@ -1,0 +1,145 @@
+"""`Fit`, and the checks that a finished run goes through on the way to it."""
+
+import math
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, frozen
+from markovia.emissions.sources import is_compiled
+from markovia.errors import FitWarning
+from markovia.learning.ascent import Ascent
+from markovia.model import HMM
+from markovia.sequences import Sequences
+from markovia.sequences.arrays import is_missing
+
+_IDLE = 1e-3  # expected rows
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fitted model, and how the fitting went.
+
+    Attributes
+    ----------
+    model : HMM
+    history : ndarray
+        Entry i is the log-likelihood after i updates.
+    converged : bool
+        Whether the gain fell below `tol`, as against the run's reaching `max_iter`.
+    n_rows : int
+        The rows that are not wholly missing: the sample size in `bic`.
+    occupancy : ndarray, (K,)
+        The expected share of the rows in each state.
+    notes : tuple of str
+        The warnings that the fit raised.
+    """
+
+    model: HMM
+    history: Floats
+    converged: bool
+    n_rows: int
+    occupancy: Floats
+    notes: tuple[str, ...]
+    _n_parameters: int | None = field(repr=False)
+
+    @property
+    def log_likelihood(self) -> float:
+        """That of `model` on the data."""
+        return float(self.history[-1])
+
+    @property
+    def n_iter(self) -> int:
+        """The number of updates."""
+        return len(self.history) - 1
+
+    @property
+    def n_parameters(self) -> int:
+        """The free parameters: those that are neither fixed nor structural zeros."""
+        return (
+            self.model.emission.n_parameters if self._n_parameters is None else self._n_parameters
+        )
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion. Lower is better."""
+        return 2 * self.n_parameters - 2 * self.log_likelihood
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion. Lower is better."""
+        return math.log(self.n_rows) * self.n_parameters - 2 * self.log_likelihood
+
+    def __repr__(self) -> str:
+        outcome = "converged" if self.converged else "not converged"
+        kind = f"{self.model.n_states} {type(self.model.emission).__name__} states"
+        return f"<Fit: {kind}, log-likelihood {self.log_likelihood:.5f}, {outcome}>"
+
+
+def count_rows(data: Sequences) -> int:
+    """The rows that are not wholly missing, of which there must be some."""
+    values = data.values.reshape(len(data.values), -1)
+    count = len(values)
+    if values.dtype.kind in "fO" and (blank := is_missing(values[:, 0])).any():
+        count -= int(is_missing(values[blank]).all(1).sum())
+    if not count:
+        raise ValueError("every value of the data is missing; give at least one to fit")
+    return count
+
+
+def collapsed_states(run: Ascent) -> list[int]:
+    """The states that owe their score to a variance near zero."""
+    emission, learner = run.point.model.emission, run.learner
+    if not is_compiled(emission) or not learner.learns_emission or "variances" in learner.held:
+        return []
+    weights = run.point.found.weights
+    return [k for k in emission._collapsed(weights) if weights[k] >= _IDLE]
+
+
+def conclude(
+    run: Ascent, tol: float, order: Integers | None = None, notes: tuple[str, ...] = ()
+) -> Fit:
+    """Report a run, with its states in the given order, and warn about what needs a second look."""
+    model, weights, data = run.point.model, run.point.found.weights, run.learner.problem.data
+    collapsed = collapsed_states(run)
+    if order is not None:
+        model = model._with(
+            initial=model.initial[order],
+            transition=model.transition[np.ix_(order, order)].copy(),
+            emission=model.emission.reordered(order),
+        )
+        weights, collapsed = weights[order], np.flatnonzero(np.isin(order, collapsed)).tolist()
+
+    remarks = list(notes)
+    if is_compiled(model.emission) and run.learner.learns_emission:
+        columns = data.columns or range(data.values[:1].size)
+        remarks += model.emission._remarks([f"column {name!r}" for name in columns])
+    for k in collapsed:
+        remarks.append(
+            f"state {model.states[k]!r} has collapsed onto a repeated value or a few rows, and only "
+            "a floor under its variance bounds the likelihood; try fewer states or another family"
+        )
+    for k in np.flatnonzero(weights < _IDLE):
+        remarks.append(
+            f"state {model.states[k]!r} is never visited, so the data do not determine its "
+            "parameters; try fewer states or another start"
+        )
+    n_rows = count_rows(data)
+    fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
+    if fell:
+        remarks.append(
+            f"the last update lowered the log-likelihood by {-run.gain:.3g}; "
+            f"check that {type(model.emission).__name__}.updated raises it"
+        )
+    for remark in remarks:
+        warnings.warn(remark, FitWarning, stacklevel=3)
+    return Fit(
+        model=model,
+        history=frozen(np.array(run.history)),
+        converged=bool(tol and run.gain < tol and not fell),
+        n_rows=n_rows,
+        occupancy=frozen(weights / weights.sum()),
+        notes=tuple(remarks),
+        _n_parameters=run.learner.count_parameters(),
+    )

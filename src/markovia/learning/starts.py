@@ -1,0 +1,114 @@
+"""Starting models. Each comes from a guess at which rows belong to which state."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions import Categorical, sources
+from markovia.learning import features
+from markovia.learning.learner import Learner
+from markovia.model import HMM
+from markovia.sequences.arrays import NUMERIC
+
+_CLUSTERED_ROWS = 1000
+
+
+class Starts:
+    """Makes starting models for one learner."""
+
+    def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
+        self.learner, self.rng = learner, rng
+        template, problem = learner.template, learner.problem
+        self.symbolic = (
+            isinstance(template.emission, Categorical)
+            or problem.data.values.dtype.kind not in NUMERIC
+        )
+        self.views = features.views(problem.data, symbolic=self.symbolic)
+        self._continues = np.ones(len(problem.values), bool)
+        self._continues[problem.data.bounds[:-1]] = False
+        table = np.empty((len(problem.values), template.n_states))
+        possible = (
+            problem.bind(template).source.apply(problem.values, table, learns=False) > -np.inf
+        )
+        self._possible = None if possible.all() else possible
+
+    def fresh(self) -> Iterator[HMM]:
+        """Starts without end, of each kind in turn."""
+        template = self.learner.template
+        states, rows = template.n_states, len(self._continues)
+        ordered = not np.tril(template.transition, -1).any()
+        for turn in count():
+            if ordered and turn % 2 == 0:
+                labels = self._by_time(evenly=not turn)
+            else:
+                labels = _cluster(
+                    self.views[turn // (1 + ordered) % len(self.views)](), states, self.rng
+                )
+                if ordered:
+                    times = np.bincount(labels, self._progress(), states) / (
+                        np.bincount(labels, None, states) + 1e-9
+                    )
+                    labels = np.argsort(np.argsort(times))[labels]
+            weights = np.full((rows, states), (0.2 if self.symbolic else 0.002) / states)
+            weights[np.arange(rows), labels] += 1
+            yield self.from_weights(
+                weights, template, scrambled=turn >= len(self.views) and turn % 3 == 2
+            )
+
+    def from_weights(self, weights: Floats, near: HMM, *, scrambled: bool = False) -> HMM:
+        """The model that (rows, K) weights suggest, with every allowed move left open."""
+        learner, template = self.learner, self.learner.template
+        if self._possible is not None:
+            weights = weights * self._possible
+        emission = near.emission
+        if learner.learns_emission:
+            source = sources.source_of(emission, learner.problem.data, template.n_states)
+            sums = source.apply(learner.problem.values, weights, learns=True)
+            emission = learner.updated(emission, source.unpack(sums))
+        moves = (weights[:-1] * self._continues[1:, None]).T @ weights[1:]
+        moves += (0.02 * moves.sum(1, keepdims=True) + 1) / len(moves)
+        if scrambled:
+            moves = self.rng.exponential(size=moves.shape) ** 2
+        starts = weights[~self._continues].sum(0) + 1
+        allowed = template.initial > 0, template.transition > 0
+        return learner.assemble(template, starts * allowed[0], moves * allowed[1], emission)
+
+    def _progress(self) -> Floats:
+        """How far through its sequence each row is, from 0 to 1."""
+        data = self.learner.problem.data
+        lengths = data.lengths
+        return (np.arange(len(data.values)) - data.bounds[:-1].repeat(lengths)) / lengths.repeat(
+            lengths
+        )
+
+    def _by_time(self, *, evenly: bool) -> np.ndarray:
+        states = self.learner.template.n_states
+        shares = np.full(states, 1 / states) if evenly else self.rng.dirichlet(np.full(states, 2))
+        return np.searchsorted(np.cumsum(shares)[:-1], self._progress(), "right")
+
+
+def _cluster(view: features.View, clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Labels by k-means, from centres that are seeded far apart."""
+    size = max(_CLUSTERED_ROWS, 20 * clusters)
+    points = view if len(view) <= size else view[rng.integers(len(view), size=size)]
+    centres = np.empty((clusters, view.shape[1]), np.float32)
+    distances = np.full(len(points), 1e30)
+    for k in range(clusters):
+        totals = np.cumsum(distances + 1e-30)
+        centres[k] = points[np.searchsorted(totals, rng.random() * totals[-1])]
+        distances = np.minimum(distances, np.square(points - centres[k]).sum(1))
+    indicator = np.eye(clusters, dtype=np.float32)
+    for _ in range(5):
+        members = indicator[_nearest(points, centres)]
+        centres = (members.T @ points + 1e-3 * centres) / (members.sum(0)[:, None] + 1e-3)
+    labels = _nearest(view, centres)
+    for empty in np.flatnonzero(np.bincount(labels, None, clusters) == 0):
+        crowd = np.flatnonzero(labels == np.bincount(labels).argmax())
+        labels[crowd[rng.random(len(crowd)) < 0.5]] = empty
+    return labels
+
+
+def _nearest(points: features.View, centres: features.View) -> np.ndarray:
+    return (points @ centres.T - np.square(centres).sum(1) / 2).argmax(1)

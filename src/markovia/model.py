@@ -1,0 +1,159 @@
+"""The hidden Markov model: its parameters, their checks, and a door to each algorithm."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from markovia import simplex
+from markovia.checks import (
+    Floats,
+    Integers,
+    as_count,
+    as_distributions,
+    as_names,
+    as_numbers,
+    check_memory,
+)
+from markovia.emissions.base import Emission, show
+from markovia.engine import records
+from markovia.immutable import Immutable
+from markovia.inference import forward_backward, viterbi
+from markovia.inference.stationary import stationary
+from markovia.inference.viterbi import Path
+from markovia.sequences import Data
+
+
+class HMM(Immutable):
+    """A hidden Markov model with K states.
+
+    `data` is one sequence (an array, flat list, string, series or data frame) or `Sequences`.
+    Results for each row come in the caller's row order. Asking for the states of data that have
+    probability zero raises `ImpossibleDataError`.
+
+    Parameters
+    ----------
+    initial : array, (K,)
+        The distribution of the first state, π.
+    transition : array, (K, K)
+        P(next state | state), A. The row is where the chain comes from.
+    emission : Emission
+    states : list of K names, optional
+    columns : list of names, optional
+        The observed columns. Those of a data frame are then picked by name.
+    """
+
+    initial: Floats
+    transition: Floats
+    emission: Emission
+    n_states: int
+    states: tuple[Hashable, ...]
+    columns: tuple[Hashable, ...] | None
+
+    def __init__(
+        self,
+        initial: Any,
+        transition: Any,
+        emission: Emission,
+        states: Iterable[Hashable] | None = None,
+        *,
+        columns: Iterable[Hashable] | None = None,
+    ) -> None:
+        shape = as_numbers("initial", initial).shape
+        if len(shape) != 1 or not shape[0]:
+            raise ValueError(f"initial has shape {shape}; give one probability for each state")
+        count = shape[0]
+        if not isinstance(emission, Emission):
+            example = "such as mk.Gaussian(means, variances=...), or use mk.fit to find one"
+            raise ValueError(f"emission is {emission!r:.60}; give an Emission, {example}")
+        if (emitting := getattr(emission, "n_states", count)) != count:
+            raise ValueError(
+                f"emission has {emitting} states, but initial has {count}; "
+                "make the state the first axis of every parameter"
+            )
+        if columns is not None:
+            columns = [columns] if isinstance(columns, str) else list(columns)
+            columns = as_names("columns", columns, len(columns))
+        self._set(
+            initial=as_distributions("initial", initial, shape),
+            transition=as_distributions("transition", transition, (count, count)),
+            emission=emission,
+            n_states=count,
+            states=as_names("states", range(count) if states is None else states, count),
+            columns=columns,
+        )
+
+    def log_likelihood(self, data: Data) -> float:
+        """log P(data), summed over the sequences; -inf if they are impossible."""
+        return float(self.log_likelihoods(data).sum())
+
+    def log_likelihoods(self, data: Data) -> Floats:
+        """log P(sequence) for each, with shape (sequences,)."""
+        return forward_backward.log_likelihoods(self, data)
+
+    def forward(self, data: Data) -> Floats:
+        """log α = log P(rows up to t, state at t), exact however small, with shape (rows, K)."""
+        return forward_backward.per_row(self, data, records.LOG_ALPHA)
+
+    def backward(self, data: Data) -> Floats:
+        """log β = log P(rows after t | state at t), exact however small, with shape (rows, K)."""
+        return forward_backward.per_row(self, data, records.LOG_BETA)
+
+    def filter(self, data: Data) -> Floats:
+        """P(state at t | rows up to t), with shape (rows, K). It never looks ahead."""
+        return forward_backward.per_row(self, data, records.FILTER)
+
+    def smooth(self, data: Data) -> Floats:
+        """γ = P(state at t | all rows of the sequence), with shape (rows, K)."""
+        return forward_backward.per_row(self, data, records.SMOOTH)
+
+    def pairwise(self, data: Data) -> Floats:
+        """ξ = P(state before, state at t | all rows) for each row but a sequence's first.
+
+        The shape is (rows - sequences, K, K).
+        """
+        return forward_backward.pairwise(self, data)
+
+    def expected_transitions(self, data: Data) -> Floats:
+        """The expected number of moves from each state to each, with shape (K, K)."""
+        return forward_backward.expected_transitions(self, data)
+
+    def estimate(self, data: Data, method: str = "map", values: Any = None) -> np.ndarray:
+        """A point estimate at each row, from the rows up to it.
+
+        Parameters
+        ----------
+        method : {"map", "mmse"}
+            The value of the most probable state, or the mean value under the filter.
+        values : array, (K,) or (K, D), optional
+            What each state stands for; by default 0 to K - 1.
+        """
+        return forward_backward.estimate(self, data, method, values)
+
+    def viterbi(self, data: Data) -> Path:
+        """The most probable path. Ties go to the lowest state, from the last row back."""
+        return viterbi.viterbi(self, data)
+
+    def path_log_probability(self, states: Any, data: Data | None = None) -> float:
+        """log P(path), or log P(path, data). `states` holds numbers or names, one for each row."""
+        return viterbi.path_log_probability(self, states, data)
+
+    def sample(self, n: int, *, rng: Any = None) -> tuple[np.ndarray, Integers]:
+        """Simulate one sequence of `n` rows. Returns the observations and the states."""
+        check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
+        rng = np.random.default_rng(rng)
+        states = simplex.draw(np.vstack([self.transition, self.initial]), None, rng.random(n))
+        return self.emission.sample(states, None, rng), states
+
+    def stationary(self) -> Floats:
+        """The long-run share of time in each state, with shape (K,)."""
+        return stationary(self.transition)
+
+    def __repr__(self) -> str:
+        fields = {"initial": self.initial, "transition": self.transition, "emission": self.emission}
+        names = {
+            "states": self.states != tuple(range(self.n_states)) and list(self.states),
+            "columns": self.columns and list(self.columns),
+        }
+        shown = fields | {name: value for name, value in names.items() if value}
+        return "HMM(\n" + "".join(f"    {name}={show(v)},\n" for name, v in shown.items()) + ")"

@@ -1,0 +1,126 @@
+"""Turn one sequence, however it is spelled, into an array of one or two dimensions.
+
+Numbers keep a numeric dtype, with NaN where they are missing. Anything else becomes strings or
+objects, with None where it is missing.
+"""
+
+import numbers
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+NUMERIC = "biuf"
+NESTED = (list, tuple, np.ndarray, range)
+
+
+def as_array(name: str, data: Any) -> np.ndarray:
+    """Rows along the first axis. A string is a sequence of characters."""
+    array = data if type(data) is np.ndarray else _convert(name, data)
+    if array.ndim not in (1, 2):
+        hint = "for several sequences write mk.Sequences(...)" if array.ndim else "put it in a list"
+        raise ValueError(f"{name} has shape {array.shape}, not (rows,) or (rows, columns); {hint}")
+    if array.dtype.kind in "OT":
+        return _from_objects(name, array.astype(object, copy=False))
+    if array.dtype.kind == "S":
+        return array.astype(str)
+    if array.dtype.kind not in NUMERIC + "U":
+        raise ValueError(f"{name} has dtype {array.dtype}; give real numbers or symbols")
+    return array
+
+
+def is_missing(array: np.ndarray) -> np.ndarray:
+    """Where an array from `as_array` has no value."""
+    return np.equal(array, np.array(None)) if array.dtype.kind == "O" else array != array
+
+
+def join(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:
+    """Concatenate, without NumPy's habit of turning numbers into strings beside strings."""
+    kinds = {array.dtype.kind for array in arrays}
+    if len(kinds) == 1 or kinds <= set(NUMERIC):
+        return np.concatenate(arrays, axis)
+    joined = np.concatenate(arrays, axis, dtype=object)
+    joined[joined != joined] = None
+    return joined
+
+
+def is_table(data: Any) -> bool:
+    """Whether this is a data frame or a series, without importing any library to find out."""
+    library = type(data).__module__.partition(".")[0]
+    return library in ("pandas", "polars", "pyarrow", "narwhals") or hasattr(data, "columns")
+
+
+def from_column(column: Any) -> np.ndarray:
+    """A narwhals series as an array."""
+    import narwhals as nw
+
+    if column.dtype.is_numeric() or column.dtype == nw.Boolean:
+        exact = column.dtype != nw.Decimal and not column.null_count()
+        return column.to_numpy() if exact else column.cast(nw.Float64).to_numpy()
+    objects = np.fromiter(column.to_list(), object, len(column))
+    objects[column.is_null().to_numpy()] = None
+    return _from_objects(f"column {column.name!r}", objects)
+
+
+def _convert(name: str, data: Any) -> np.ndarray:
+    if isinstance(data, bytes):
+        data = data.decode("latin-1")
+    if isinstance(data, str):
+        return np.frombuffer(data.encode("utf-32-le"), "<U1")
+    if isinstance(data, np.ma.MaskedArray):
+        gap = np.nan if data.dtype.kind in NUMERIC else np.array(None)
+        return np.where(np.ma.getmaskarray(data), gap, data.data)
+    if isinstance(data, Mapping | Set):
+        hint = "mk.Sequences(...) takes a dict" if isinstance(data, Mapping) else "use a list"
+        raise ValueError(f"{name} is a {type(data).__name__}, not a sequence of rows; {hint}")
+    if is_table(data):
+        import narwhals as nw
+
+        table = nw.from_native(data, allow_series=True, pass_through=True)
+        if isinstance(table, nw.LazyFrame):
+            table = table.collect()
+        if isinstance(table, nw.Series):
+            return from_column(table)
+        if isinstance(table, nw.DataFrame) and table.columns:
+            return join([from_column(column)[:, None] for column in table.iter_columns()], 1)
+    if hasattr(data, "__array__") or not hasattr(data, "__iter__"):
+        return np.asarray(data)
+    return _from_list(name, list(data))
+
+
+def _from_list(name: str, rows: list[Any]) -> np.ndarray:
+    first = next((row for row in rows if row is not None), None)
+    if not isinstance(first, NESTED):
+        return np.fromiter(rows, object, len(rows))
+    array = np.full((len(rows), len(first)), None)
+    for index, row in enumerate(rows):
+        if row is None:
+            continue
+        if not isinstance(row, NESTED) or len(row) != len(first):
+            raise ValueError(f"row {index} of {name} is {row!r}; give it {len(first)} columns")
+        array[index] = np.fromiter(row, object, len(row))
+    return array
+
+
+def _from_objects(name: str, array: np.ndarray) -> np.ndarray:
+    kinds = set(map(type, array.flat))
+    if any(issubclass(kind, list | np.ndarray | dict | set) for kind in kinds):
+        index = next(i for i, v in np.ndenumerate(array) if isinstance(v, (*NESTED, dict, set)))
+        raise ValueError(
+            f"row {index[0]} of {name} holds a {type(array[index]).__name__}, not a value; "
+            "for several sequences write mk.Sequences([a, b])"
+        )
+    blanks = {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType", "NaTType")}
+    if blanks - {type(None)}:
+        gaps = np.fromiter((type(value) in blanks for value in array.flat), bool, array.size)
+        array = np.where(gaps.reshape(array.shape), np.array(None), array)
+    if all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds - blanks):
+        return array.astype(np.float64) if blanks or not kinds else _as_numbers(array)
+    if any(issubclass(kind, float | np.floating) for kind in kinds):
+        return np.where(array != array, np.array(None), array)
+    return array
+
+
+def _as_numbers(array: np.ndarray) -> np.ndarray:
+    numeric = np.array(array.tolist())
+    return numeric if numeric.dtype.kind in NUMERIC else array.astype(np.float64)

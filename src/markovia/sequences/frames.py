@@ -1,0 +1,152 @@
+"""Group and order the rows of a data frame."""
+
+import datetime
+import numbers
+import re
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from markovia.checks import Integers, check_memory
+from markovia.sequences.arrays import NUMERIC, from_column, join
+
+_UNITS = {"d": "D", "w": "W", "min": "m", "mo": "M", "y": "Y"}
+
+
+class Layout(NamedTuple):
+    """Where a frame's rows go in the stream of all sequences."""
+
+    keys: list[Hashable]
+    lengths: Integers  # of the sequences, gaps included
+    positions: Integers  # for each row of the frame
+
+
+def open_frame(frame: Any) -> Any:
+    """A pandas, Polars or Arrow table as a narwhals one."""
+    table = nw.from_native(frame, pass_through=True)
+    if isinstance(table, nw.LazyFrame):
+        return table.collect()
+    if not isinstance(table, nw.DataFrame):
+        raise ValueError(f"frame is a {type(frame).__name__}; give a pandas, Polars or Arrow table")
+    return table
+
+
+def take(table: Any, argument: str, names: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
+    """One named column as (rows,), or a list of them as (rows, columns), and the names."""
+    if not isinstance(names, list | tuple):
+        return from_column(_column(table, argument, names)), (names,)
+    if not names:
+        raise ValueError(f"{argument} is empty; name at least one column")
+    columns = [from_column(_column(table, argument, name))[:, None] for name in names]
+    return join(columns, 1), tuple(names)
+
+
+def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
+    """Sequences in order of first appearance, each sorted by time."""
+    keys, groups = _groups(table, by)
+    if time is None and step is not None:
+        raise ValueError("step needs time; name the column of times")
+    times = _times(table, time) if time is not None else None
+    order = np.argsort(groups, kind="stable") if times is None else np.lexsort((times, groups))
+    groups, strides = groups[order], np.ones(len(order), np.int64)
+
+    if times is not None:
+        times = times[order]
+        within = np.flatnonzero(groups[1:] == groups[:-1]) + 1
+        if step is None:
+            strides[within] = times[within] != times[within - 1]
+        else:
+            strides[within] = _count_steps(times, within, step)
+        if (strides <= 0).any():
+            at = int(np.argmax(strides <= 0))
+            pair = f"rows {order[at - 1]} and {order[at]} of column {time!r}"
+            if times[at] == times[at - 1]:
+                remedy = "drop one, or tell the sequences apart with by"
+                raise ValueError(f"{pair} repeat the time {times[at]}; {remedy}")
+            raise ValueError(
+                f"{pair}, {times[at - 1]} and {times[at]}, are not a whole number of steps apart; "
+                f"round the times, or give a step other than {step!r}"
+            )
+    check_memory("with their gaps, the data", (int(strides.sum()),), "give a longer step")
+    positions = np.empty_like(order)
+    positions[order] = np.cumsum(strides) - 1
+    return Layout(keys, np.bincount(groups, strides).astype(np.int64), positions)
+
+
+def _column(table: Any, argument: str, name: Any) -> Any:
+    if name not in table.columns:
+        raise ValueError(
+            f"{argument} names {name!r}, which is no column; choose from {table.columns}"
+        )
+    return table.get_column(name)
+
+
+def _complete(table: Any, argument: str, name: Any) -> Any:
+    column = _column(table, argument, name)
+    gaps = column.is_null()
+    if column.dtype.is_float():
+        gaps = gaps | ~column.is_finite()
+    if gaps.any():
+        row = gaps.to_list().index(True)
+        raise ValueError(f"{argument} column {name!r} has no value in row {row}; fill or drop it")
+    return column
+
+
+def _groups(table: Any, by: Any) -> tuple[list[Hashable], Integers]:
+    if by is None:
+        return [0], np.zeros(len(table), np.int64)
+    if isinstance(by, list | tuple):
+        labels = list(zip(*(_complete(table, "by", name).to_list() for name in by), strict=True))
+    else:
+        labels = _complete(table, "by", by).to_list()
+    number = {label: index for index, label in enumerate(dict.fromkeys(labels))}
+    return list(number), np.fromiter(map(number.__getitem__, labels), np.int64, len(labels))
+
+
+def _times(table: Any, name: Any) -> np.ndarray:
+    column = _complete(table, "time", name)
+    if isinstance(column.dtype, nw.Datetime) and column.dtype.time_zone:
+        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    times = column.to_numpy()
+    if times.dtype.kind in NUMERIC + "mM":
+        return times
+    # Text sorts in the wrong order unless it is read as dates, and only ISO dates are unambiguous.
+    for row, text in enumerate(texts := [str(time) for time in column.to_list()]):
+        if not re.fullmatch(r"\d{4}(-\d\d){0,2}([T ][\d:.]+)?", text):
+            raise ValueError(
+                f"time column {name!r} has {text!r} in row {row}; "
+                "give numbers, dates, or text of the form 2024-12-31"
+            )
+    return np.array(texts, "datetime64")
+
+
+def _count_steps(times: np.ndarray, within: Integers, step: Any) -> Integers:
+    """How many steps lie before each of the rows `within`, or zero if not a whole number."""
+    if times.dtype.kind in NUMERIC:
+        if not isinstance(step, numbers.Real) or not float(step) > 0:
+            raise ValueError(f"step is {step!r}; the times are numbers, so give a positive number")
+    else:
+        step = _duration(step)
+        if (unit := np.datetime_data(step.dtype)[0]) in ("M", "Y"):
+            times = times.astype(f"datetime64[{unit}]")
+    ratios = (times[within] - times[within - 1]) / step
+    whole = np.rint(np.minimum(ratios, 1e15))
+    return np.where(np.abs(ratios - whole) <= 1e-3, whole, 0).astype(np.int64)
+
+
+def _duration(step: Any) -> np.timedelta64:
+    duration = step
+    if isinstance(step, datetime.timedelta):
+        duration = np.timedelta64(step)
+    elif isinstance(step, str) and (
+        match := re.fullmatch(r"(\d*) ?(ms|s|min|h|d|w|mo|y)", step.lower())
+    ):
+        duration = np.timedelta64(int(match[1] or 1), _UNITS.get(match[2], match[2]))  # type: ignore[call-overload]
+    if not isinstance(duration, np.timedelta64) or not duration.astype(np.int64) > 0:
+        raise ValueError(
+            f"step is {step!r}; the times are dates, so give a positive timedelta, "
+            "or text such as '30s', '15min', '1h', '1d', '1w', '3mo' or '1y'"
+        )
+    return duration
