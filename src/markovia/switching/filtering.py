@@ -84,77 +84,56 @@ def _filter(
     summary: Summary,
     history: Mixture,
     previous: Mixture,
-    sources: Mixture,
+    ways: Mixture,
     scratch: Scratch,
 ) -> int:
-    """Advance `belief` through `y`. Returns the row that failed, or else the number of rows."""
+    """Advance `belief` through `y`. Returns the row that failed, or else the number of rows.
+
+    Each way into a mode takes a Kalman step, and the results merge. IMM, by merging first, leaves
+    one way; so does the first row, which each mode enters from its own start.
+    """
+    _, log_transition, dynamics, sensors = parameters
     log_weights, means, covariances = belief
+    old_weights, old_means, old_covariances = previous
+    way_weights, way_means, way_covariances = ways
+    n_modes = len(log_weights)
     for t in range(len(y)):
-        last = min(t, len(summary.means) - 1)
-        weights, row = summary.mode_probabilities[last], y[t]
-        _copy(belief, previous.log_weights, previous.means, previous.covariances)
-        for j in range(len(log_weights)):
+        first, slot = at_start and t == 0, min(t, len(summary.means) - 1)
+        weights = summary.mode_probabilities[slot]
+        _copy(belief, old_weights, old_means, old_covariances)
+        for j in range(n_modes):
             mean, covariance = means[j], covariances[j]
-            if at_start and t == 0:
-                if log_weights[j] > -math.inf:
-                    log_weights[j] += update(parameters.sensors, j, row, mean, covariance, scratch)
-                continue
-            for i in range(len(log_weights)):
-                sources.log_weights[i] = previous.log_weights[i] + parameters.log_transition[i, j]
-            step = parameters, j, row, previous, sources, weights, mean, covariance, scratch
-            log_weights[j] = _imm_step(*step) if merge_first else _gpb2_step(*step)
-        mean, covariance = summary.means[last], summary.covariances[last]
+            for i in range(n_modes):
+                way_weights[i] = old_weights[i] + log_transition[i, j]
+            if merge_first and not first:
+                log_weights[j] = merge(
+                    way_weights, old_means, old_covariances, weights, mean, covariance
+                )
+            for i in range(n_modes):
+                source = old_means[i], old_covariances[i]
+                if merge_first or first:
+                    source = mean, covariance
+                    way_weights[i] = log_weights[j] if i == j else -math.inf
+                if way_weights[i] > -math.inf:
+                    state, spread = way_means[i], way_covariances[i]
+                    if first:
+                        copy_vector(mean, state)
+                        copy_matrix(covariance, spread)
+                    else:
+                        transform(dynamics, j, source[0], source[1], state, spread, scratch.square)
+                    way_weights[i] += update(sensors, j, y[t], state, spread, scratch)
+            log_weights[j] = merge(
+                way_weights, way_means, way_covariances, weights, mean, covariance
+            )
+        mean, covariance = summary.means[slot], summary.covariances[slot]
         log_densities[t] = merge(log_weights, means, covariances, weights, mean, covariance)
         if not (math.isfinite(log_densities[t]) and _is_finite(mean, covariance)):
             return t
-        for j in range(len(log_weights)):
+        for j in range(n_modes):
             log_weights[j] -= log_densities[t]
         if len(history.means):
             _copy(belief, history.log_weights[t], history.means[t], history.covariances[t])
     return len(y)
-
-
-@inline
-def _imm_step(
-    parameters: Parameters,
-    mode: int,
-    y: Floats,
-    previous: Mixture,
-    sources: Mixture,
-    weights: Floats,
-    mean: Floats,
-    covariance: Floats,
-    scratch: Scratch,
-) -> float:
-    """Merge the ways into a mode, then take one Kalman step. Returns the mode's log weight."""
-    mixed = sources.means[0], sources.covariances[0]
-    log_weight = merge(sources.log_weights, previous.means, previous.covariances, weights, *mixed)
-    if log_weight == -math.inf:
-        return log_weight
-    transform(parameters.dynamics, mode, mixed[0], mixed[1], mean, covariance, scratch.square)
-    return log_weight + update(parameters.sensors, mode, y, mean, covariance, scratch)
-
-
-@inline
-def _gpb2_step(
-    parameters: Parameters,
-    mode: int,
-    y: Floats,
-    previous: Mixture,
-    sources: Mixture,
-    weights: Floats,
-    mean: Floats,
-    covariance: Floats,
-    scratch: Scratch,
-) -> float:
-    """Take a Kalman step along each way into a mode, then merge. Returns its log weight."""
-    for i in range(len(weights)):
-        if sources.log_weights[i] > -math.inf:
-            old = previous.means[i], previous.covariances[i]
-            new = sources.means[i], sources.covariances[i]
-            transform(parameters.dynamics, mode, old[0], old[1], new[0], new[1], scratch.square)
-            sources.log_weights[i] += update(parameters.sensors, mode, y, new[0], new[1], scratch)
-    return merge(sources.log_weights, sources.means, sources.covariances, weights, mean, covariance)
 
 
 @inline

@@ -1,4 +1,4 @@
-"""What the filters and the smoother do to Gaussians: map, condition and merge them."""
+"""What the filters and the smoother do to Gaussians: map, condition, revise and merge them."""
 
 import math
 
@@ -8,10 +8,12 @@ from markovia.switching.arrays import Maps, Scratch
 from markovia.switching.matrices import (
     ROUNDING,
     add_sandwich,
+    clear,
     copy_matrix,
     deviation_reach,
     dot,
     multiply,
+    reach,
     whiten,
 )
 
@@ -74,14 +76,14 @@ def update(
     if not math.isfinite(log_density):
         return log_density
     multiply(whitener, cross, whitened_cross)
-    log_density -= correct_mean(mean, error, whitener, whitened_cross) / 2
+    log_density -= _correct_mean(mean, error, whitener, whitened_cross) / 2
     multiply(whitened_cross.T, whitener, scratch.gain)
     _shrink(covariance, sensors.matrices[mode], sensors.noises[mode], scratch)
     return log_density
 
 
 @inline
-def correct_mean(mean: Floats, error: Floats, whitener: Floats, whitened_cross: Floats) -> float:
+def _correct_mean(mean: Floats, error: Floats, whitener: Floats, whitened_cross: Floats) -> float:
     """Add the gain times the error to the mean; return the error's squared Mahalanobis length."""
     length = 0.0
     for a in range(len(error)):
@@ -111,6 +113,40 @@ def _shrink(covariance: Floats, matrix: Floats, noise: Floats, scratch: Scratch)
         if covariance[a, a] < (floor if noiseless else 0.0):
             for b in range(size):
                 covariance[a, b] = covariance[b, a] = 0.0
+
+
+@inner
+def revise(
+    mean: Floats, covariance: Floats, later_mean: Floats, later_covariance: Floats, scratch: Scratch
+) -> None:
+    """A Rauch-Tung-Striebel step: revise a filtered Gaussian, in place, by the next smoothed one.
+
+    `scratch` brings the prediction of that next one: its mean, covariance, cross and scale.
+    """
+    error, change, cross = scratch.mean, scratch.covariance, scratch.cross
+    scale, whitener, whitened_cross = scratch.scale, scratch.whitener, scratch.whitened_cross
+    size, gain, half, whitened = len(mean), scratch.gain, scratch.half, scratch.square
+    for a in range(size):
+        scale[a] += math.sqrt(ROUNDING) * abs(error[a])  # merging rounded means leaves a spread
+    whiten(change, scale, whitener)
+    for a in range(size):
+        error[a] = later_mean[a] - error[a]
+        for b in range(size):
+            change[a, b] = later_covariance[a, b] - change[a, b]
+    multiply(whitener, cross, whitened_cross)
+    _correct_mean(mean, error, whitener, whitened_cross)
+    clear(whitened)
+    add_sandwich(whitener, change, half, whitened)
+    for a in range(size):
+        for b in range(size):
+            gain[a, b] = whitened_cross[b, a]
+            # Where the filter's variance died away, each step back would magnify rounding error.
+            noise = ROUNDING * reach(whitener, a, scale) * reach(whitener, b, scale)
+            if abs(whitened[a, b]) < noise:
+                whitened[a, b] = 0.0
+    add_sandwich(gain, whitened, half, covariance)
+    for a in range(size):
+        covariance[a, a] = max(covariance[a, a], 0.0)
 
 
 @inner

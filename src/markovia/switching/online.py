@@ -57,4 +57,4 @@ class OnlineFilter:
         total = float(run.log_densities.sum())
         self._belief = run.belief
         self.log_likelihood += total
-        return Estimates(total, run.log_densities, *run.summary)
+        return Estimates(total, run.log_densities, *run.summary, self._method)

@@ -48,7 +48,9 @@ def _unit(score: Score, origin: Floats, value: float, axis: Floats) -> float:
     """A step along an axis that changes the score by about one, whatever the parameter measures."""
 
     def is_large(step: float) -> bool:
-        return any(abs(score(origin + move * axis) - value) > 1 for move in (step, -step))
+        # Were a bound to set the unit, any slope that ends at it would look level.
+        changes = (abs(score(origin + move * axis) - value) for move in (step, -step))
+        return max((change for change in changes if change < np.inf), default=np.inf) > 1
 
     step = abs(float(origin @ axis)) / 8 or 1.0
     large = is_large(step)

@@ -21,6 +21,8 @@ class Estimates:
         The estimates of the state with minimum mean squared error (MMSE).
     covariances : (rows, n, n)
         These include the doubt about the mode.
+    method
+        The filter, "gpb2" or "imm", or the smoother, "kim" or "merged", that gave the states.
     """
 
     log_likelihood: float
@@ -28,6 +30,7 @@ class Estimates:
     mode_probabilities: Floats
     means: Floats
     covariances: Floats
+    method: str
 
     @property
     def modes(self) -> Integers:

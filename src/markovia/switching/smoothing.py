@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled, inline
+from markovia.engine.compiler import compiled
 from markovia.switching.arrays import (
     Maps,
     Mixture,
@@ -16,31 +16,41 @@ from markovia.switching.arrays import (
     new_scratch,
     new_summary,
 )
-from markovia.switching.gaussians import correct_mean, measure_terms, merge, normalise, transform
-from markovia.switching.matrices import (
-    ROUNDING,
-    add_sandwich,
-    clear,
-    copy_matrix,
-    copy_vector,
-    multiply,
-    reach,
-    whiten,
-)
+from markovia.switching.filtering import run_filter
+from markovia.switching.gaussians import measure_terms, merge, normalise, revise, transform
+from markovia.switching.matrices import ROUNDING, copy_matrix, copy_vector
+from markovia.switching.merged_smoothing import smooth_merged
+
+_DIVERGED = 10  # times the widest filtered variance; on Lam's GNP data Kim's smoother reaches 3.5
 
 
-def run_smoother(parameters: Parameters, history: Mixture) -> Summary:
-    """Turn each row's filtered mixture into its smoothed one, in place, and merge them."""
-    rows, n_modes, size = history.means.shape
-    summary = new_summary(rows, n_modes, size)
+def run_smoother(parameters: Parameters, y: Floats, method: str) -> tuple[Floats, Summary, str]:
+    """Filter and then smooth. Returns the log densities, the estimates and the smoother's name.
+
+    Kim's smoother compares each pair's prediction with an estimate that all pairs share. With
+    little process noise it magnifies that mismatch at every step, and the merged smoother, which
+    cannot, supplies the states instead. The mode probabilities never depend on the states.
+    """
+    run = run_filter(parameters, y, method, keep_history=True)
+    rows, n_modes, size = run.history.means.shape
+    summary, limits = new_summary(rows, n_modes, size), _variance_limits(run.history)
     room = np.zeros(n_modes), new_mixture(n_modes, size), new_scratch(parameters.dynamics)
-    _smooth(parameters.log_transition, parameters.dynamics, history, summary, *room)
-    if not (np.isfinite(summary.means).all() and np.isfinite(summary.covariances).all()):
-        raise ValueError(
-            "the smoother overflowed, because dynamics with little process_noise magnify its "
-            "errors on the way back; add process_noise, or use filter"
-        )
-    return summary
+    _smooth(parameters.log_transition, parameters.dynamics, run.history, summary, *room)
+    if (np.diagonal(summary.covariances, axis1=1, axis2=2) <= limits).all():
+        return run.log_densities, summary, "kim"
+    means, covariances = smooth_merged(parameters, y, method)
+    return run.log_densities, summary._replace(means=means, covariances=covariances), "merged"
+
+
+def _variance_limits(filtered: Mixture) -> Floats:
+    """What no smoothed variance should reach, given how wide the filter gets from each row on."""
+    live = np.isfinite(filtered.log_weights)[..., None]
+    deviations = np.sqrt(abs(np.diagonal(filtered.covariances, axis1=2, axis2=3)))
+    deviations += ROUNDING * abs(filtered.means)
+    high = np.where(live, filtered.means + deviations, -np.inf).max(1)
+    low = np.where(live, filtered.means - deviations, np.inf).min(1)
+    with np.errstate(over="ignore"):
+        return _DIVERGED * np.maximum.accumulate((high - low)[::-1] / 2)[::-1] ** 2
 
 
 @compiled
@@ -53,7 +63,10 @@ def _smooth(
     targets: Mixture,
     scratch: Scratch,
 ) -> None:
+    """Turn each row's filtered mixture into its smoothed one, in place, and merge it."""
     rows, n_modes = history.log_weights.shape
+    target_weights, target_means, target_covariances = targets
+    predicted = scratch.mean, scratch.covariance, scratch.cross
     for t in range(rows - 1, -1, -1):
         log_weights = history.log_weights[t]
         means, covariances = history.means[t], history.covariances[t]
@@ -64,62 +77,25 @@ def _smooth(
                 log_ratios[j] = history.log_weights[t + 1, j]
                 if log_ratios[j] > -math.inf:
                     for i in range(n_modes):
-                        targets.log_weights[i] = log_weights[i] + log_transition[i, j]
-                    log_ratios[j] -= normalise(targets.log_weights, weights)[0]
+                        target_weights[i] = log_weights[i] + log_transition[i, j]
+                    log_ratios[j] -= normalise(target_weights, weights)[0]
             for i in range(n_modes):
                 for j in range(n_modes):
-                    targets.log_weights[j] = log_weights[i] + log_transition[i, j] + log_ratios[j]
-                    if targets.log_weights[j] > -math.inf:
-                        mean, covariance = targets.means[j], targets.covariances[j]
+                    target_weights[j] = log_weights[i] + log_transition[i, j] + log_ratios[j]
+                    if target_weights[j] > -math.inf:
+                        mean, covariance = target_means[j], target_covariances[j]
                         copy_vector(means[i], mean)
                         copy_matrix(covariances[i], covariance)
+                        transform(dynamics, j, mean, covariance, *predicted)
+                        measure_terms(dynamics, j, covariance, scratch.scale)
                         later = history.means[t + 1, j], history.covariances[t + 1, j]
-                        _step_back(dynamics, j, later[0], later[1], mean, covariance, scratch)
+                        revise(mean, covariance, later[0], later[1], scratch)
                 log_weights[i] = merge(
-                    targets.log_weights,
-                    targets.means,
-                    targets.covariances,
+                    target_weights,
+                    target_means,
+                    target_covariances,
                     weights,
                     means[i],
                     covariances[i],
                 )
         merge(log_weights, means, covariances, weights, summary.means[t], summary.covariances[t])
-
-
-@inline
-def _step_back(
-    dynamics: Maps,
-    mode: int,
-    later_mean: Floats,
-    later_covariance: Floats,
-    mean: Floats,
-    covariance: Floats,
-    scratch: Scratch,
-) -> None:
-    """Revise a filtered Gaussian, in place, in the light of the next row's smoothed one."""
-    error, change, cross = scratch.mean, scratch.covariance, scratch.cross
-    scale, whitener, whitened_cross = scratch.scale, scratch.whitener, scratch.whitened_cross
-    size, gain, half, whitened = len(mean), scratch.gain, scratch.half, scratch.square
-    transform(dynamics, mode, mean, covariance, error, change, cross)
-    measure_terms(dynamics, mode, covariance, scale)
-    for a in range(size):
-        scale[a] += math.sqrt(ROUNDING) * abs(error[a])  # merging rounded means leaves a spread
-    whiten(change, scale, whitener)
-    for a in range(size):
-        error[a] = later_mean[a] - error[a]
-        for b in range(size):
-            change[a, b] = later_covariance[a, b] - change[a, b]
-    multiply(whitener, cross, whitened_cross)
-    correct_mean(mean, error, whitener, whitened_cross)
-    clear(whitened)
-    add_sandwich(whitener, change, half, whitened)
-    for a in range(size):
-        for b in range(size):
-            gain[a, b] = whitened_cross[b, a]
-            # Where the filter's variance died away, each step back would magnify rounding error.
-            noise = ROUNDING * reach(whitener, a, scale) * reach(whitener, b, scale)
-            if abs(whitened[a, b]) < noise:
-                whitened[a, b] = 0.0
-    add_sandwich(gain, whitened, half, covariance)
-    for a in range(size):
-        covariance[a, a] = max(covariance[a, a], 0.0)

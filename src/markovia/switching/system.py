@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markovia.checks import Floats, as_count, as_distributions, as_numbers
+from markovia.checks import Floats, as_count, as_distributions, as_numbers, check_choice
+from markovia.inference.stationary import stationary
 from markovia.switching.arrays import Maps, Mixture, Parameters
 from markovia.switching.filtering import run_filter
 from markovia.switching.forecasting import run_forecast
@@ -30,8 +31,8 @@ class JumpLinearSystem:
 
     Parameters
     ----------
-    initial : (K,)
-        The probabilities of the first row's mode, π.
+    initial : (K,) or "stationary"
+        The probabilities of the first row's mode, π; or those of the chain in the long run.
     transition : (K, K)
         The probability of moving from the row's mode to the column's, P.
     start_mean : (n,)
@@ -76,7 +77,11 @@ class JumpLinearSystem:
         drift: ArrayLike | None = None,
         offset: ArrayLike | None = None,
     ) -> None:
-        k = max(as_numbers("initial", initial).size, 1)
+        k = max(len(np.atleast_1d(as_numbers("transition", transition))), 1)
+        transition = as_distributions("transition", transition, (k, k))
+        if isinstance(initial, str):
+            check_choice("initial", initial, ["stationary"])
+            initial = stationary(transition)
         n = max(as_numbers("start_mean", start_mean).size, 1)
         observation = as_numbers("observation", observation)
         p = max(observation.shape[-2], 1) if observation.ndim > 1 else 1
@@ -86,7 +91,7 @@ class JumpLinearSystem:
 
         vars(self).update(
             initial=as_distributions("initial", initial, (k,)),
-            transition=as_distributions("transition", transition, (k, k)),
+            transition=transition,
             start_mean=as_shaped("start_mean", start_mean, (n,)),
             start_covariance=as_covariances(
                 "start_covariance", as_shaped("start_covariance", start_covariance, (n, n))
@@ -122,13 +127,16 @@ class JumpLinearSystem:
             How many of the first rows to leave out of the log-likelihood. They are still filtered.
         """
         run = run_filter(self._parameters, self._rows(y), method, keep_summary=True)
-        return Estimates(_total(run.log_densities, burn), run.log_densities, *run.summary)
+        return Estimates(_total(run.log_densities, burn), run.log_densities, *run.summary, method)
 
     def smooth(self, y: ArrayLike, *, method: str = "gpb2", burn: int = 0) -> Estimates:
-        """Estimate each row's mode and state from all rows: Kim's smoother, run after `filter`."""
-        run = run_filter(self._parameters, self._rows(y), method, keep_history=True)
-        total = _total(run.log_densities, burn)
-        return Estimates(total, run.log_densities, *run_smoother(self._parameters, run.history))
+        """Estimate each row's mode and state from all rows: Kim's smoother, run after `filter`.
+
+        If that diverges, as it can with little process noise, the states come from a stable
+        smoother of the merged estimates, and the result's `method` is "merged".
+        """
+        log_densities, summary, smoother = run_smoother(self._parameters, self._rows(y), method)
+        return Estimates(_total(log_densities, burn), log_densities, *summary, smoother)
 
     def forecast(self, y: ArrayLike, steps: int, *, method: str = "gpb2") -> Forecast:
         """The modes, states and observations of the `steps` rows that follow `y`."""
