@@ -33,7 +33,15 @@ def contest(work: Workload, peers: dict, ratios: dict[str, list[float]]) -> Iter
             raise AssertionError(f"{work.name}, {call}: {difference:.1e} away from {winner}")
         unit = 1e3 / (ITERATIONS if call == "Baum-Welch" else 1)
         ratios.setdefault(call, []).append(theirs / seconds)
-        yield [work.name, call, seconds * unit, winner, theirs * unit, theirs / seconds, f"{difference:.0e}"]
+        yield [
+            work.name,
+            call,
+            seconds * unit,
+            winner,
+            theirs * unit,
+            theirs / seconds,
+            f"{difference:.0e}",
+        ]
 
 
 def compare(title: str, workloads: list[Workload], peers: dict = PEERS) -> None:

@@ -52,14 +52,16 @@ class Workload:
         rng, model = np.random.default_rng(1), self.model
         if not self.left_to_right:
             return model.sample(self.sequences * self.length, rng=rng)[0]
-        return np.concatenate([model.sample(self.length, rng=rng)[0] for _ in range(self.sequences)])
+        return np.concatenate(
+            [model.sample(self.length, rng=rng)[0] for _ in range(self.sequences)]
+        )
 
     @cached_property
     def lengths(self) -> np.ndarray:
         return np.full(self.sequences, self.length)
 
     def calls(self) -> dict:
-        """markovia's public calls, from NumPy arrays. Each gives figures to compare with a peer's."""
+        """markovia's public calls, from NumPy arrays. Each gives figures to compare."""
         model, x, lengths = self.model, self.x, self.lengths
 
         def data():

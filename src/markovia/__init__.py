@@ -1,6 +1,6 @@
 """Hidden Markov models that are fast, exact and pleasant to use."""
 
-from markovia.emissions import Categorical, Emission, Family, Gaussian, Poisson
+from markovia.emissions import *  # noqa: F403
 from markovia.errors import FitWarning, ImpossibleDataError
 from markovia.files.models import load, save
 from markovia.inference.viterbi import Path
@@ -12,15 +12,10 @@ __version__ = "0.1.0"
 
 __all__ = [
     "HMM",
-    "Categorical",
-    "Emission",
-    "Family",
     "Fit",
     "FitWarning",
-    "Gaussian",
     "ImpossibleDataError",
     "Path",
-    "Poisson",
     "Sequences",
     "baum_welch",
     "fit",

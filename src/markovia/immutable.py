@@ -1,25 +1,26 @@
 """A base for objects that never change once built."""
 
-from functools import cache, cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 
 class Immutable:
-    """Attributes cannot be assigned and arrays are read-only, after pickling too."""
+    """Attributes cannot be assigned and arrays are read-only, after pickling too.
+
+    A subclass may keep one derived value in `_memo`, which copies and pickles leave behind.
+    """
+
+    _memo: Any = None
 
     def _set(self, **attributes: Any) -> None:
-        for value in attributes.values():
-            if type(value) is np.ndarray:
-                value.setflags(write=False)
-        self.__dict__.update(attributes)
+        self.__setstate__(attributes)
 
     def _with(self, **changes: Any) -> Self:
         """A copy with some attributes changed, unchecked: for values that markovia computed."""
         copy = object.__new__(type(self))
-        copy.__dict__.update(self.__getstate__())
-        copy._set(**changes)
+        copy.__dict__.update(self.__dict__, _memo=None)
+        copy.__setstate__(changes)
         return copy
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -32,15 +33,10 @@ class Immutable:
         raise AttributeError(f"{kind} is immutable; build a new one to change {name}")
 
     def __getstate__(self) -> dict[str, Any]:
-        state = self.__dict__.copy()
-        for name in _derived(type(self)):
-            state.pop(name, None)
-        return state
+        return self.__dict__ | {"_memo": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._set(**state)
-
-
-@cache
-def _derived(kind: Any) -> list[str]:
-    return [name for name in dir(kind) if isinstance(getattr(kind, name, None), cached_property)]
+        for value in state.values():
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
+        self.__dict__.update(state)

@@ -15,7 +15,9 @@ from markovia.checks import (
     as_numbers,
     check_memory,
 )
+from markovia.domains import Block
 from markovia.emissions.base import Emission, show
+from markovia.emissions.sources import is_compiled
 from markovia.engine import records
 from markovia.immutable import Immutable
 from markovia.inference import forward_backward, viterbi
@@ -83,9 +85,14 @@ class HMM(Immutable):
             columns=columns,
         )
 
+    @property
+    def covariates(self) -> tuple[Hashable, ...]:
+        """The names of the covariates that the model reads."""
+        return tuple(getattr(self.emission, "covariates", None) or ())
+
     def log_likelihood(self, data: Data) -> float:
         """log P(data), summed over the sequences; -inf if they are impossible."""
-        return float(self.log_likelihoods(data).sum())
+        return forward_backward.log_likelihood(self, data)
 
     def log_likelihoods(self, data: Data) -> Floats:
         """log P(sequence) for each, with shape (sequences,)."""
@@ -148,6 +155,19 @@ class HMM(Immutable):
     def stationary(self) -> Floats:
         """The long-run share of time in each state, with shape (K,)."""
         return stationary(self.transition)
+
+    def _blocks(self) -> dict[str, Block]:
+        """The parameters, under the names that `fixed` uses, those of a NumPy emission aside."""
+        own = self.emission._blocks() if is_compiled(self.emission) else {}
+        chain = {name: Block(getattr(self, name), "simplex") for name in ("initial", "transition")}
+        return chain | {f"emission.{name}": block for name, block in own.items()}
+
+    def _from_blocks(self, values: dict[str, Floats]) -> "HMM":
+        own = {name[9:]: value for name, value in values.items() if name.startswith("emission.")}
+        emission = self.emission._from_blocks(own) if is_compiled(self.emission) else self.emission
+        return self._with(
+            initial=values["initial"], transition=values["transition"], emission=emission
+        )
 
     def __repr__(self) -> str:
         fields = {"initial": self.initial, "transition": self.transition, "emission": self.emission}

@@ -10,10 +10,20 @@ FAINTEST = 1e-250  # a state with less weight than this keeps its parameters
 
 def normalised(counts: Floats, fallback: Floats) -> Floats:
     """Each row divided by its total. A row without counts is taken from `fallback`."""
-    totals = counts.sum(-1, keepdims=True)
-    if min(totals.flat) > FAINTEST:
-        return counts / totals
-    return np.where(totals > FAINTEST, counts / np.maximum(totals, FAINTEST), fallback)
+    rows = np.empty(counts.shape)
+    _normalise(np.ascontiguousarray(counts), fallback, rows)
+    return rows
+
+
+@compiled
+def _normalise(counts: Floats, fallback: Floats, rows: Floats) -> None:
+    width = counts.shape[-1]
+    for first in range(0, counts.size, width):
+        total = 0.0
+        for i in range(first, first + width):
+            total += counts.flat[i]
+        for i in range(first, first + width):
+            rows.flat[i] = counts.flat[i] / total if total > FAINTEST else fallback.flat[i]
 
 
 def offset_between(origin: Floats, other: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -29,6 +29,11 @@ class Emission(ABC):
     If the constructor takes just these by name, listing them is all it takes to print, count,
     reorder, save and load the emission.
     """
+
+    covariates: tuple[Hashable, ...] | None = None
+    """The names of the covariates that it reads, so that they can be picked from a data frame."""
+
+    _has_kernels: ClassVar[bool] = False
 
     @abstractmethod
     def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
@@ -70,6 +75,25 @@ class Emission(ABC):
     def n_parameters(self) -> int:
         """The number of free parameters, for AIC and BIC."""
         return sum(np.size(value) for value in self._listed("n_parameters").values())
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        """Each state's expected row: (K,) or (K, D), with rows in front if covariates matter."""
+        raise NotImplementedError(f"{type(self).__name__} has no mean")
+
+    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+        """P(value ≤ x | state), column by column: (rows, K) or (rows, K, D); NaN where x is."""
+        raise NotImplementedError(f"{type(self).__name__} has no cdf")
+
+    def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
+        """P(value < x | state). Define it too where single values have a probability."""
+        return self.cdf(x, covariates)
+
+    def sort_keys(self) -> Floats:
+        """A number, or a row of them, by which `fit` orders the states."""
+        try:
+            return self.mean()
+        except NotImplementedError:
+            return np.asarray(next(iter(self._listed("sort_keys").values())))
 
     def reordered(self, order: Integers) -> Self:
         """The emission whose state k is this one's state `order[k]`."""

@@ -1,7 +1,7 @@
 """Symbols from a finite alphabet."""
 
 from collections.abc import Collection, Hashable, Iterable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,13 +14,16 @@ from markovia.checks import (
     as_names,
     as_numbers,
     as_states,
+    frozen,
 )
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel
-from markovia.engine.compiler import inner
-from markovia.engine.lanes import WIDTH, minimum
-from markovia.engine.tiles import Tile, gather, load, peek, store
+from markovia.engine.compiler import compiled, inner
+from markovia.engine.lanes import minimum
+from markovia.engine.tiles import Tile, add_four, gather_four, load, store_four
 from markovia.sequences import Sequences
+
+_SPARE_ROWS = 4
 
 
 class Categorical(CompiledEmission):
@@ -41,6 +44,7 @@ class Categorical(CompiledEmission):
     symbols: tuple[Hashable, ...] | None
     pseudocount: float
     _alphabet: alphabet.Alphabet
+    _domains: ClassVar = {"probabilities": "simplex"}
     _looks_up = True
 
     def __init__(
@@ -95,29 +99,31 @@ class Categorical(CompiledEmission):
         return self._alphabet.encode(data)
 
     def _kernels(self) -> tuple[Kernel, Kernel, int]:
-        return _look_up, _count_symbols, self.n_states
+        return _look_up, _count_symbols, self.n_states + -self.n_states % 4
 
     def _table(self) -> Floats:
-        table = np.empty((self._alphabet.size + 1, self.n_states))
-        table[:-1], table[-1] = self.probabilities.T, 1.0
+        table = np.empty((self._alphabet.size + _SPARE_ROWS, self.n_states))
+        _transpose(self.probabilities, table[:-_SPARE_ROWS])
+        table[-_SPARE_ROWS:] = 1.0
         return table
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         if fixed:
             return self
-        counts = sums[:-1].T
+        counts = np.empty(self.probabilities.shape)
+        _transpose(frozen(sums.view()), counts)
         if self.pseudocount:
             counts = counts + self.pseudocount * (self.probabilities > 0)
         return self._with(probabilities=simplex.normalised(counts, self.probabilities))
 
-    def _offset_to(self, other: Self) -> Floats:
-        return simplex.offset_between(self.probabilities, other.probabilities)
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.where(
+            values < self._alphabet.size, values == np.arange(min(self._alphabet.size, 8)), np.nan
+        )
 
-    def _moved(self, offset: Floats) -> Self:
-        return self._with(probabilities=simplex.moved(self.probabilities, offset))
-
-    def _count(self, parameter: str) -> int:
-        return self.probabilities.size - self.n_states
+    def sort_keys(self) -> Floats:
+        """The expected place of a state's symbol in the alphabet."""
+        return self.probabilities @ np.arange(self._alphabet.size)
 
     def _loosened(self, template: Self, share: float) -> Self:
         blend = (1 - share) * self.probabilities + share * template.probabilities
@@ -127,22 +133,32 @@ class Categorical(CompiledEmission):
         return simplex.log_prior(self.probabilities, self.pseudocount)
 
 
+@compiled
+def _transpose(source: Floats, target: Floats) -> None:
+    """In blocks, which for a large vocabulary is several times faster than NumPy."""
+    for left in range(0, target.shape[1], 16):
+        for i in range(len(target)):
+            for j in range(left, min(left + 16, target.shape[1])):
+                target[i, j] = source[j, i]
+
+
 @inner
 def _look_up(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    """The table has a row for each symbol, and a last one for a missing value."""
-    missing, states, address = len(table) - 1, table.shape[1], table.ctypes.data
+    """The table has a row for each symbol, one for a missing value, and some to read past it."""
+    missing, states, address = len(table) - _SPARE_ROWS, table.shape[1], table.ctypes.data
     for t in range(steps):
         index = minimum(load(x, t, 0), missing) * states
-        for k in range(states):
-            store(tile, t, k, gather(address, np.float64, index, k))
+        for k in range(0, states, 4):
+            store_four(tile, t, k, gather_four(address, np.float64, index, k), states - k)
 
 
 @inner
 def _count_symbols(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
-    missing = len(table) - 1
+    """The rows of `sums` are padded to a multiple of four states."""
+    missing, last, address = len(table) - _SPARE_ROWS, table.shape[1] - 1, sums.ctypes.data
     for t in range(steps):
-        for lane in range(WIDTH):
-            code = peek(x, t, 0, lane)
-            row = np.uint64(code if code < missing else missing)
-            for k in range(table.shape[1]):
-                sums[row, k] += peek(weights, t, k, lane)
+        index = minimum(load(x, t, 0), missing) * sums.shape[1]
+        for k in range(0, last + 1, 4):
+            a, b = load(weights, t, k), load(weights, t, min(k + 1, last))
+            c, d = load(weights, t, min(k + 2, last)), load(weights, t, min(k + 3, last))
+            add_four(address, index, k, (a, b, c, d))

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats, frozen
+from markovia.domains import Block, Domain
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine.emitters import address_of, apply_to_rows
 from markovia.engine.records import Emitter
@@ -21,6 +22,7 @@ class CompiledEmission(Immutable, Emission):
     """A family with tile kernels (see `markovia.engine.emitters`)."""
 
     n_states: int
+    _domains: ClassVar[dict[str, Domain]]  # of each of the `parameters`
     _looks_up: ClassVar[bool] = False  # whether the kernel only copies densities from `_table`
 
     @abstractmethod
@@ -39,17 +41,23 @@ class CompiledEmission(Immutable, Emission):
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         """The M-step, holding the `fixed` parameters."""
 
-    @abstractmethod
-    def _offset_to(self, other: Self) -> Floats:
-        """Where `other` lies, in flat coordinates centred here that no change of units alters."""
+    def _blocks(self) -> dict[str, Block]:
+        """The free parameters, under the names that `fixed` and standard errors use."""
+        return {name: Block(getattr(self, name), self._domains[name]) for name in self.parameters}
 
-    @abstractmethod
-    def _moved(self, offset: Floats) -> Self:
-        """The inverse of `_offset_to`, valid for any offset."""
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        """A copy with all of `_blocks` replaced, and any floor applied."""
+        return self._with(**values)
 
-    def _count(self, parameter: str) -> int:
-        """The number of free values in one parameter."""
-        return int(getattr(self, parameter).size)
+    def _features(self, values: np.ndarray) -> Floats:
+        """Numbers, (rows, any), in which encoded rows of one state tend to lie close together."""
+        return values
+
+    def _started(
+        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
+    ) -> Self:
+        """A start for EM from encoded rows and a guess at their (rows, K) weights."""
+        return self._maximised(self._source.apply(values, weights, learns=True), held)
 
     def _for_learning(self, values: np.ndarray) -> Self:
         """A copy that knows what the encoded data allow, such as a floor for variances."""
@@ -73,14 +81,17 @@ class CompiledEmission(Immutable, Emission):
 
     @property
     def n_parameters(self) -> int:
-        return sum(map(self._count, self.parameters))
+        return sum(block.n_free for block in self._blocks().values())
 
     def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
-        values = self._encode(as_sequences(x))
+        values = self._encode(as_sequences(x, covariates=covariates))
         return self._source.apply(values, np.empty((len(values), self.n_states)), learns=False)
 
     def statistics(self, x: Any, covariates: Floats | None, weights: Floats) -> Statistics:
-        values, weights = self._encode(as_sequences(x)), np.asarray(weights, np.float64)
+        values, weights = (
+            self._encode(as_sequences(x, covariates=covariates)),
+            np.asarray(weights, np.float64),
+        )
         if weights.shape != (expected := (len(values), self.n_states)):
             raise ValueError(f"weights has shape {weights.shape}; give it shape {expected}")
         return self._source.unpack(self._source.apply(values, weights, learns=True))
@@ -88,9 +99,15 @@ class CompiledEmission(Immutable, Emission):
     def updated(self, statistics: Statistics) -> Self:
         return self._maximised(statistics["sums"], ())
 
-    @cached_property
+    @property
     def _source(self) -> "CompiledSource":
-        return CompiledSource(self)
+        if self._memo is None:
+            self.__dict__["_memo"] = CompiledSource(self)
+        return self._memo
+
+    def __init_subclass__(cls) -> None:
+        methods = ("log_density", "statistics", "updated")
+        cls._has_kernels = all(getattr(cls, m) is getattr(CompiledEmission, m) for m in methods)
 
 
 class CompiledSource:

@@ -18,12 +18,7 @@ _NO_PARAMETERS = frozen(np.empty((1, 0)))
 
 def is_compiled(emission: Emission) -> TypeGuard[CompiledEmission]:
     """False for a subclass of a built-in family too, if it changes what the kernels stand for."""
-    kind = type(emission)
-    return (
-        kind.log_density is CompiledEmission.log_density
-        and kind.statistics is CompiledEmission.statistics
-        and kind.updated is CompiledEmission.updated
-    )
+    return emission._has_kernels
 
 
 def encode(emission: Emission, data: Sequences) -> np.ndarray:
@@ -33,7 +28,7 @@ def encode(emission: Emission, data: Sequences) -> np.ndarray:
     if data.values.dtype.kind == "f":
         data.numbers()
     blank = is_missing(data.values).reshape(len(data.values), -1).all(1)
-    return np.where(blank, np.nan, np.arange(len(blank)))[:, None]
+    return np.where(blank, np.nan, np.arange(len(data.values)))[:, None]
 
 
 def source_of(
@@ -115,4 +110,4 @@ class PythonSource:
                 f"{type(self._emission).__name__}.statistics gave shapes {self._shapes} and then "
                 f"{shapes}; make them sums over the rows, so that blocks add up"
             )
-        sums[0] += np.concatenate([np.ravel(found[name]) for name in self._shapes] or [[]])
+        sums[0] += np.concatenate([np.empty(0), *(np.ravel(found[n]) for n in self._shapes)])

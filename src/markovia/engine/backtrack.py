@@ -4,28 +4,27 @@ import math
 
 import numpy as np
 
-from markovia.engine.compiler import inner
-from markovia.engine.lanes import WIDTH, maximum, splat, where
+from markovia.engine.compiler import inline, inner
+from markovia.engine.lanes import WIDTH, Lanes, maximum, splat, where
 from markovia.engine.records import (
     BACKWARD,
     BREAK,
     FIRST_ROW,
     LENGTH,
-    SPARE,
     Floats,
     Integers,
     Seams,
     Tiles,
 )
 from markovia.engine.rings import tropical
-from markovia.engine.tiles import gather, load, peek, store
+from markovia.engine.tiles import Tile, gather_four, load, peek, store
 
 
 @inner
 def arrival_table(transition: Floats) -> Floats:
     """log A with a row for each target, and a last row of zeros for the end of a sequence."""
     states = len(transition)
-    table = np.empty((states + 1, states))
+    table = np.empty((states + 4, states))  # `gather_four` may read past the last row
     for j in range(states + 1):
         for i in range(states):
             table[j, i] = tropical.parts(transition[i, j])[0] if j < states else 0.0
@@ -46,21 +45,35 @@ def backtrack(tiles: Tiles, arrivals: Floats, steps: int, path: Integers) -> Non
     for t in range(steps - 1, -1, -1):
         row = where(load(tiles.scales, t + 1, BREAK) > 0.0, states, state) * states
         state, best = splat(0.0), splat(-math.inf)
-        for i in range(states):
-            score = load(tiles.joint, t, i) + gather(address, np.float64, row, i)
-            state, best = where(score > best, i, state), maximum(score, best)
-        store(tiles.scales, t, SPARE, state)
+        for first in range(0, states, 4):
+            moves = gather_four(address, np.float64, row, first)
+            state, best = _better(tiles.joint, t, first, moves[0], state, best)
+            if first + 1 < states:
+                state, best = _better(tiles.joint, t, first + 1, moves[1], state, best)
+            if first + 2 < states:
+                state, best = _better(tiles.joint, t, first + 2, moves[2], state, best)
+            if first + 3 < states:
+                state, best = _better(tiles.joint, t, first + 3, moves[3], state, best)
+        store(tiles.x, 0, t, state)  # the data are no longer needed
     for lane in range(WIDTH):
         first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
         for t in range(int(peek(tiles.scales, 0, LENGTH, lane))):
-            path[first + t] = int(peek(tiles.scales, t, SPARE, lane))
+            path[first + t] = int(peek(tiles.x, 0, t, lane))
+
+
+@inline
+def _better(
+    joint: Tile, t: int, source: int, move: Lanes, state: Lanes, best: Lanes
+) -> tuple[Lanes, Lanes]:
+    score = load(joint, t, source) + move
+    return where(score > best, source, state), maximum(score, best)
 
 
 @inner
 def record_ends(tiles: Tiles, steps: int, seams: Seams, before: Integers, after: Integers) -> None:
     """Record the path's state at each cut as a vector, so that the usual check compares them."""
     for lane in range(WIDTH):
-        first, last = peek(tiles.scales, 0, SPARE, lane), peek(tiles.scales, steps - 1, SPARE, lane)
+        first, last = peek(tiles.x, 0, 0, lane), peek(tiles.x, 0, steps - 1, lane)
         for k in range(seams.found.shape[2] - 1):
             if before[lane] >= 0:
                 seams.found[BACKWARD, before[lane], k, 0] = 0.0 if k == first else -math.inf

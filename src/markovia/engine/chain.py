@@ -1,51 +1,73 @@
 """The transition matrix, laid out for the recursions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovia.engine.compiler import compiled, inner
-from markovia.engine.records import FORWARD, Floats, Integers
+from markovia.engine.compiler import compiled, inline, inner
+from markovia.engine.lanes import Lanes
+from markovia.engine.records import FORWARD, Floats
 from markovia.engine.rings import scaled as ring
+from markovia.engine.tiles import pointer
 
 PANEL = 4  # target states that share one pass over their sources
 
 
 class Chain(NamedTuple):
-    """One direction of travel. Sources that reach none of a panel's targets are left out."""
+    """One direction of travel, as pointers. Sources that reach none of a panel are left out."""
 
-    offsets: Integers  # panel p has the entries offsets[p] to offsets[p + 1]
-    sources: Integers  # (entries,)
-    weights: Floats  # (part, entries, PANEL)
-    start: Floats  # (K, part): the prediction for the row that opens a sequence
+    states: int
+    offsets: Any  # panel p has the entries offsets[p] to offsets[p + 1]
+    sources: Any  # for each entry
+    weights: Any  # (entries, PANEL, part)
+    start: Any  # (K, part): the prediction for the row that opens a sequence
     smallest: float  # of the positive weights
 
 
+def chain_bytes(states: int, parts: int) -> int:
+    """The most memory that `lay_out` takes, in whole cache lines."""
+    return 64 * (1 + (3 * states + 1 + (states + PANEL) * states * (parts + 1)) // 8)
+
+
 @inner
-def lay_out(initial: Floats, transition: Floats, direction: int) -> Chain:
+def lay_out(address: int, initial: Floats, transition: Floats, direction: int) -> Chain:
     """Going backward, the matrix is transposed and every sequence opens with ones."""
-    states = len(initial)
-    panels = (states + PANEL - 1) // PANEL
-    offsets, sources = np.empty(panels + 1, np.int64), np.empty(panels * states, np.int64)
-    weights, start = np.empty((2, panels * states, PANEL)), np.empty((states, 2))
-    entries, smallest = 0, 1.0
-    for panel in range(panels):
-        offsets[panel] = entries
+    states, entries, smallest = len(initial), 0, 1.0
+    start, offsets = pointer(address, np.float64), pointer(address + 16 * states, np.int64)
+    address += 8 * (3 * states + 1)
+    sources = pointer(address, np.int64)
+    weights = pointer(address + 8 * (states + PANEL) * states, np.float64)
+    offsets[0] = 0
+    for first in range(0, states, PANEL):
         for i in range(states):
             used = False
-            for place in range(PANEL):
-                j, weight = panel * PANEL + place, 0.0
+            for j in range(first, first + PANEL):
+                weight = 0.0
                 if j < states:
                     weight = transition[i, j] if direction == FORWARD else transition[j, i]
                 if weight > 0:
-                    used, smallest = True, min(smallest, weight)
-                weights[0, entries, place], weights[1, entries, place] = ring.parts(weight)
+                    used, smallest = True, weight if weight < smallest else smallest
+                at = (entries * PANEL + j - first) * ring.ROWS
+                weights[at], weights[at + 1] = ring.parts(weight)
             sources[entries] = i
             entries += used
-    offsets[panels] = entries
+        offsets[first // PANEL + 1] = entries
     for k in range(states):
-        start[k, 0], start[k, 1] = ring.parts(initial[k] if direction == FORWARD else 1.0)
-    return Chain(offsets, sources, weights, start, smallest)
+        start[2 * k], start[2 * k + 1] = ring.parts(initial[k] if direction == FORWARD else 1.0)
+    return Chain(states, offsets, sources, weights, start, smallest)
+
+
+@inline
+def weight(chain: Chain, entry: int, place: int) -> Lanes:
+    """One transition probability, as a number of the ring."""
+    at = (entry * PANEL + place) * ring.ROWS
+    return ring.constant(chain.weights[at], chain.weights[at + 1])
+
+
+@inline
+def opening(chain: Chain, state: int) -> Lanes:
+    """The prediction for the row that opens a sequence."""
+    return ring.constant(chain.start[2 * state], chain.start[2 * state + 1])
 
 
 @compiled

@@ -52,8 +52,8 @@ def _receive(
     sums_width: int,
 ) -> None:
     table, totals = (
-        carray(pointer(parameters), (rows, width)),
-        carray(pointer(sums), (rows, sums_width)),
+        carray(pointer(parameters, np.float64), (rows, width)),
+        carray(pointer(sums, np.float64), (rows, sums_width)),
     )
     kernel((x, columns), steps, table, (tile, height), totals)
 
@@ -97,7 +97,7 @@ def apply_to_rows(
 
 @compiled
 def _run_on_arrays(address: int, x: Floats, parameters: Floats, tile: Floats, sums: Floats) -> None:
-    source, target = np.int64(x.ctypes.data), np.int64(tile.ctypes.data)
+    source, target = int(np.int64(x.ctypes.data)), int(np.int64(tile.ctypes.data))
     run_kernel(address, (source, x.shape[1]), len(x), parameters, (target, tile.shape[1]), sums)
 
 

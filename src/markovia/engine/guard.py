@@ -1,7 +1,7 @@
 """When scaled arithmetic may be trusted.
 
-A product that underflows is off by less than 1e-303. If every prediction that is not a structural
-zero stays above `TINY`, each is therefore right to a relative 1e-23 a state, and so is all that
+A product that underflows is off by less than 1e-307. If every prediction that is not a structural
+zero stays above `TINY`, each is therefore right to a relative 1e-27 a state, and so is all that
 follows. The sweep tests the predictions directly; this module settles the steps where one is lower.
 """
 

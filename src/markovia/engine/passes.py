@@ -1,6 +1,6 @@
 """One pass over the data: visit every stretch, fall back where the guard fails, mend the cuts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from markovia.engine import records as r
-from markovia.engine import seams, workspace
+from markovia.engine import workspace
 from markovia.engine.compiler import variant
 from markovia.engine.plan import Plan
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
+from markovia.engine.review import mark_disagreements, review
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.threads import spread
 from markovia.engine.visit import visit
@@ -22,8 +23,17 @@ _NO_TABLE, _NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
 class Source(Protocol):
     """An emission, as the engine sees it."""
 
-    sums_shape: tuple[int, int]
     errors: list[BaseException] | None  # where Python kernels leave theirs; None if compiled
+
+    @property
+    def sums_shape(self) -> tuple[int, int]:
+        """That of the array which the kernel for statistics adds to."""
+
+    def unpack(self, sums: Floats) -> Mapping[str, Any]:
+        """The statistics that the sums stand for."""
+
+    def apply(self, values: np.ndarray, table: Floats, *, learns: bool) -> Floats:
+        """The log densities of encoded rows or, if it `learns`, their sums under these weights."""
 
     def emitter(self, *, needs_logs: bool, learns: bool) -> r.Emitter:
         """The kernels, with the one for statistics only if it `learns`."""
@@ -62,51 +72,57 @@ class Pass:
         self.scores, self.dead_rows = np.zeros(len(rows.bounds) - 1), np.empty(stretches, np.int64)
 
         height, width = model.source.sums_shape if learns else (0, 0)
-        counted = states + 3 if job == r.EXPECT else 0
+        counted = states + r.COUNT_ROWS if job == r.EXPECT else 0
         self.groups = plan.groups(plan.stretches, counted * states + height * width)
-        self.counts = np.zeros((len(self.groups), counted, states))
-        self.sums = np.zeros((len(self.groups), height, width))
-        lifts = np.zeros(states) if lifts is None else lifts
         self.results = [
-            r.Results(self.scores, self.dead_rows, table, path, self.counts[i], self.sums[i], lifts)
-            for i in range(len(self.groups))
+            r.Results(
+                self.scores,
+                self.dead_rows,
+                table,
+                path,
+                np.zeros((counted, states)),
+                np.zeros((height, width)),
+                plan.no_lifts if lifts is None else lifts,
+            )
+            for _ in self.groups
         ]
 
     def run(self) -> "Pass":
-        """Do the job. A job that needs both directions stops early if the data are impossible."""
+        """Do the job. One that needs both directions stops early if the data are impossible."""
         job = self.job
         self._visit_all(job, [*zip(self.groups, self.results, strict=True)], self.plan.overlap)
-        if not len(self.plan.inner_cuts):
+        if self._review():
             return self
         if job < r.SMOOTH or job >= r.LOG_BETA:
             self._mend(FORWARD if job < r.SMOOTH else BACKWARD, job)
         else:
             decodes = job == r.DECODE
             changed = self._mend(FORWARD, job if decodes else r.SCORE)
-            if changed and self.dead_row() is not None:
+            self._review()
+            if self.total == -np.inf:
                 return self
             changed += self._mend(BACKWARD, job if decodes else r.LOOK_BACK)
             if changed and not decodes:
                 self._redo(np.concatenate(changed))
+        self._review()
         return self
 
-    def dead_row(self) -> int | None:
-        """The first row that the model cannot explain, if there is one."""
-        row = min(self.dead_rows.tolist())
-        return row if row < self.rows.bounds[-1] else None
+    def _review(self) -> bool:
+        """Total the scores, find the first impossible row, and tell whether all cuts agree."""
+        self.total, self.dead_row, agrees = review(
+            self.job, *self.seams, self.plan.inner_cuts, self.ring.ZERO, self.scores, self.dead_rows
+        )
+        return agrees
 
     def gains(self, direction: int) -> Floats:
         """For each cut, the log scale gained on the way to it from the last cut or restart."""
         return self.seams.found[direction, :, -1, 0]
 
-    def owners(self, cuts: Integers) -> Integers:
-        """The sequence that each of these cuts lies in or starts."""
-        return np.searchsorted(self.rows.bounds, self.plan.cuts.rows[cuts], "right") - 1
-
     def disagreeing(self, direction: int, cuts: Integers) -> Integers:
-        """Those of the cuts where the two sides do not agree."""
-        tolerance = 0.0 if self.ring is tropical else seams.TOLERANCE
-        return seams.disagreeing(self.seams, direction, cuts, self.ring.ZERO, tolerance)
+        """Those of the cuts whose two sides do not agree."""
+        wrong = np.empty(len(cuts), bool)
+        mark_disagreements(*self.seams, direction, cuts, self.ring.ZERO, wrong)
+        return cuts[wrong]
 
     def visit(self, job: int, stretches: Integers, overlap: int) -> None:
         """Do a job that adds to no sum."""
@@ -119,26 +135,22 @@ class Pass:
         Redoing all at once gives each a stretch more of overlap. Where that does not settle them,
         the chain is not forgetting, and each sequence is taken in order.
         """
-        cuts = self.disagreeing(direction, self.plan.inner_cuts)
-        if not len(cuts):
-            return []
+        wrong = np.zeros_like(self.plan.cuts.inside)
+        wrong[self.disagreeing(direction, self.plan.inner_cuts)] = True
+        self.mended = max(self.mended, int(wrong.sum()))
         inside, stride = self.plan.cuts.inside, 1 if direction == FORWARD else -1
-        wrong = np.zeros_like(inside)
-        wrong[cuts] = True
-        self.mended = max(self.mended, len(cuts))
         changed, allowance = [], 4 * len(self.plan.inner_cuts)
-        while len(cuts):
+        while len(cuts := wrong.nonzero()[0]):
             allowance -= len(cuts)
             if allowance < 0:
                 self.ran_in_order, cuts = True, cuts[::stride]
-                cuts = cuts[np.unique(self.owners(cuts), return_index=True)[1]]
+                cuts = cuts[np.unique(self.plan.owners[cuts], return_index=True)[1]]
             self.seams.assumed[direction, cuts] = self.seams.found[direction, cuts]
             changed.append(cuts - direction)
             self.visit(job, changed[-1], 0)
             onward = cuts + stride
             wrong[cuts] = wrong[onward] = False
             wrong[self.disagreeing(direction, onward[inside[onward]])] = True
-            cuts = wrong.nonzero()[0]
         self.rounds = max(self.rounds, len(changed))
         return changed
 
@@ -147,36 +159,42 @@ class Pass:
         if self.job != r.EXPECT:
             return self.visit(self.job, np.unique(changed), 0)
         spoiled = np.unique(np.searchsorted([group[-1] for group in self.groups], changed))
-        self.counts[spoiled] = self.sums[spoiled] = 0
+        for group in spoiled:
+            self.results[group].counts[:] = self.results[group].sums[:] = 0
         return self._visit_all(self.job, [(self.groups[i], self.results[i]) for i in spoiled], 0)
 
     def _visit_all(self, job: int, shares: list[tuple[Integers, r.Results]], overlap: int) -> None:
         def task(share: tuple[Integers, r.Results]) -> Iterator[None]:
             group, results = share
-            if job == r.EXPECT:
+            if job == r.EXPECT and self.ring is wide:
                 results.counts[r.PEAKS] = -np.inf
+            failed = np.empty(len(group), np.int64)
             for begin in range(0, len(group), self.plan.batch):
                 batch = group[begin : begin + self.plan.batch]
-                failed = self._visit_on(self.ring, job, batch, overlap, results)
-                if len(failed):
-                    self._visit_on(wide, job, failed, overlap, results)
+                if count := self._visit_on(self.ring, job, batch, overlap, results, failed):
+                    self._visit_on(wide, job, failed[:count].copy(), overlap, results, failed)
                 yield
 
         spread(task, shares, calls_python=self.model.source.errors is not None)
 
     def _visit_on(
-        self, ring: ModuleType, job: int, stretches: Integers, overlap: int, results: r.Results
-    ) -> Integers:
+        self,
+        ring: ModuleType,
+        job: int,
+        stretches: Integers,
+        overlap: int,
+        results: r.Results,
+        failed: Integers,
+    ) -> int:
         (initial, transition, source), rows, cuts = self.model, self.rows, self.plan.cuts
         emitter = source.emitter(needs_logs=ring is not scaled, learns=self.learns)
         memory = workspace.borrow(cuts.span, len(initial), rows.columns, ring.ROWS)
-        failed = _visitor(ring)(
-            job, stretches, overlap, rows, cuts, initial, transition, emitter, self.seams, results, memory.address
-        )  # fmt: skip
+        given = rows[:], cuts[:], emitter[:], self.seams[:], results[:], (initial, transition)
+        failures = _visitor(ring)(job, stretches, overlap, given, failed, memory.address)
         workspace.give_back(memory)
         if source.errors:
             raise source.errors[0]
-        return failed
+        return failures
 
 
 @cache

@@ -17,7 +17,8 @@ from markovia.engine.workspace import step_bytes
 CACHE_BYTES = 2**19  # tiles of this size stay in a core's own cache
 TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a longer overlap
 USUAL_OVERLAP = 96
-_GRAIN = 5e5  # cycles; less work is not worth waking a thread for
+_SPAN_PER_OVERLAP = 8
+_GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _BREATH = 2e8  # cycles between chances to stop
 _MOST_GROUPS = 64
 
@@ -34,16 +35,22 @@ class Plan:
         # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
         size, shortest = step_bytes(states, rows.columns), max(16, math.isqrt(count // 8))
         self.widest = max(TILE_BYTES // size, shortest)
-        wanted = max(CACHE_BYTES // size, shortest, min(longest, 8 * overlap, self.widest))
+        wanted = max(
+            CACHE_BYTES // size, shortest, min(longest, _SPAN_PER_OVERLAP * overlap, self.widest)
+        )
         blocks = -(-count // (WIDTH * wanted))
         blocks += blocks % 2 * (self.cycles > 2 * _GRAIN)
         span = -(-count // (WIDTH * blocks))
         if longest <= min(span + overlap, self.widest):  # whole sequences pack a little loosely
             span = max(longest, span + count // sequences - 1) if sequences > WIDTH else longest
 
-        self.overlap = overlap
-        self.cuts = Cuts(*_cut(rows.bounds, span), span)
-        self.stretches = np.arange(len(self.cuts.rows) - 1)
+        self.overlap, self.no_lifts = overlap, np.zeros(states)
+        most = 2 * (count // span) + 3
+        found, inside = np.empty((2, most), np.int64), np.empty(most, bool)
+        cuts = _cut(rows.bounds, span, found, inside)
+        self.cuts = Cuts(found[0, :cuts], inside[:cuts], span)
+        self.owners = found[1]  # the sequence that each cut lies in or starts
+        self.stretches = np.arange(cuts - 1)
         self.inner_cuts = self.cuts.inside.nonzero()[0]
         self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * self.row_cycles)))
 
@@ -53,24 +60,27 @@ class Plan:
             return [stretches]
         blocks = -(-len(stretches) // WIDTH)
         cycles = self.cycles * len(stretches) / len(self.stretches)
-        most = min(blocks, _MOST_GROUPS, max(1, cycles / max(_GRAIN, 100 * sums_size)))
-        count = 2 ** int(math.log2(most))
+        most = min(
+            blocks,
+            _MOST_GROUPS,
+            math.sqrt(4 * cycles / _GRAIN),
+            cycles / (_GRAIN + 150 * sums_size),
+        )
+        count = 2 ** int(math.log2(max(most, 1)))
         edges = [WIDTH * (blocks * i // count) for i in range(count + 1)]
         return [stretches[begin:end] for begin, end in pairwise(edges)]
 
 
 @compiled
-def _cut(bounds: Integers, span: int) -> tuple[Integers, np.ndarray]:
+def _cut(bounds: Integers, span: int, found: Integers, inside: np.ndarray) -> int:
     """Cut every `span` rows, or earlier to spare a sequence that fits in one stretch."""
-    count = bounds[-1]
-    most = 2 * (count // span) + 3
-    rows, inside = np.empty(most, np.int64), np.empty(most, np.bool_)
-    rows[0], inside[0], cuts = 0, False, 1
-    while rows[cuts - 1] < count:
-        row = min(rows[cuts - 1] + span, count)
+    count, row, cuts = bounds[-1], 0, 1
+    found[0, 0], found[1, 0], inside[0] = 0, 0, False
+    while row < count:
+        row = row + span if row + span < count else count
         sequence = sequence_at(bounds, row)
         if row < count and bounds[sequence + 1] - bounds[sequence] <= span:
             row = bounds[sequence]
-        rows[cuts], inside[cuts] = row, row != bounds[sequence]
+        found[0, cuts], found[1, cuts], inside[cuts] = row, sequence, row != bounds[sequence]
         cuts += 1
-    return rows[:cuts], inside[:cuts]
+    return cuts

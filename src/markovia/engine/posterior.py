@@ -2,7 +2,9 @@
 
 import math
 
-from markovia.engine.chain import PANEL, Chain
+import numpy as np
+
+from markovia.engine.chain import PANEL, Chain, weight
 from markovia.engine.compiler import inline, inner
 from markovia.engine.guard import BLUR_PER_ROW, TINY
 from markovia.engine.lanes import WIDTH, Lanes, any_lane, lane_sum, maximum, minimum, splat, where
@@ -14,13 +16,14 @@ from markovia.engine.records import (
     PEAKS,
     SPARE,
     STARTS,
+    WEIGHTS,
     Floats,
     Integers,
     Tiles,
 )
 from markovia.engine.rings import scaled as ring
-from markovia.engine.sweep import backward_joint, weight
-from markovia.engine.tiles import load, peek, poke, store
+from markovia.engine.sweep import backward_joint
+from markovia.engine.tiles import load, peek, pointer, poke, store
 from markovia.engine.window import sequence_at
 
 
@@ -68,10 +71,11 @@ def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
 @inner
 def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
     """Add the expected moves and starts of a combined window to `counts`."""
-    states, ahead = len(backward.start), backward_joint(tiles)
-    batch = max(32, 2048 // states)  # steps; their rows should stay in the cache
+    states, ahead = backward.states, backward_joint(tiles)
+    totals = pointer(counts.ctypes.data, np.float64)
+    batch = 40  # steps; four rows of each stay in the nearest cache
     for begin in range(0, steps - 1, batch):
-        for panel in range(len(backward.offsets) - 1):
+        for panel in range((states + PANEL - 1) // PANEL):
             i = panel * PANEL
             i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
             for entry in range(backward.offsets[panel], backward.offsets[panel + 1]):
@@ -84,10 +88,10 @@ def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> No
                     c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
                     d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
                 # Past the last state the weight is zero, so a repeated row adds nothing.
-                counts[i, j] += lane_sum(_move(a, backward, entry, 0))
-                counts[i1, j] += lane_sum(_move(b, backward, entry, 1))
-                counts[i2, j] += lane_sum(_move(c, backward, entry, 2))
-                counts[i3, j] += lane_sum(_move(d, backward, entry, 3))
+                totals[i * states + j] += lane_sum(_move(a, backward, entry, 0))
+                totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1))
+                totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2))
+                totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3))
     for t in range(steps):
         first = load(tiles.scales, t, BREAK) > 0.0
         if any_lane(first & (load(tiles.scales, 0, LENGTH) > t)):
@@ -96,11 +100,21 @@ def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> No
 
 
 @inner
+def total_weights(counts: Floats) -> None:
+    """Every row is either a start or the end of a move."""
+    for j in range(counts.shape[1]):
+        counts[WEIGHTS, j] = counts[STARTS, j]
+    for i in range(counts.shape[1]):
+        for j in range(counts.shape[1]):
+            counts[WEIGHTS, j] += counts[i, j]
+
+
+@inner
 def write_pairwise(
     tiles: Tiles, backward: Chain, steps: int, bounds: Integers, table: Floats
 ) -> None:
     """Write ξ for each move of a combined window into a table of zeros."""
-    states, ahead = len(backward.start), backward_joint(tiles)
+    states, ahead = backward.states, backward_joint(tiles)
     for t in range(steps - 1):
         for lane in range(WIDTH):
             row = peek(tiles.scales, 0, FIRST_ROW, lane) + t

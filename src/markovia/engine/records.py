@@ -18,16 +18,19 @@ SMOOTH, PAIRWISE, EXPECT, DECODE = range(4, 8)  # both
 LOG_BETA, LOOK_BACK = range(8, 10)  # backward
 
 # Rows of `Tiles.scales`, for each step.
-SHIFT = 0  # the logarithm taken out of the densities
-BASE = 1  # log(true prediction / stored prediction)
-LEVEL, MANTISSA = 2, 3  # the true total of the joint probabilities is MANTISSA · exp(LEVEL)
-BREAK = 4  # one where the step's row starts a sequence or lies outside the data
+BREAK = 0  # one where the step's row starts a sequence or lies outside the data
+SHIFT = 1  # the logarithm taken out of the densities
+BASE = 2  # log(true prediction / stored prediction)
+LEVEL, MANTISSA = 3, 4  # the true total of the joint probabilities is MANTISSA · exp(LEVEL)
 FIRST_ROW, LENGTH = 5, 6  # of each lane; kept at step 0 only
 SPARE = 7
-SCALE_ROWS = 8
+SCALE_ROWS = 9  # odd, so that the rows in use spread over all sets of the cache
 
 # Rows of `Results.counts` that follow the K rows of expected moves.
-STARTS, PEAKS, BLUR = -3, -2, -1
+STARTS, WEIGHTS = -4, -3  # the expected number of sequences that start, and of rows, in each state
+PEAKS = -2  # the exponent of each state's largest posterior, on the wide ring
+BLUR = -1  # in column 0, a bound on the weight that a state may have lost to underflow
+COUNT_ROWS = 4
 
 
 class Rows(NamedTuple):
@@ -73,13 +76,13 @@ class Results(NamedTuple):
     dead_rows: Integers  # (S,) each stretch's first impossible row, or the number of rows
     table: Floats  # (rows, K), or (rows - sequences, K · K)
     path: Integers  # (rows,)
-    counts: Floats  # (K + 3, K)
+    counts: Floats  # (K + COUNT_ROWS, K)
     sums: Floats  # the emission's statistics, with as many rows as its parameters
     lifts: Floats  # (K,) each state's weights are multiplied by 2 to this power
 
 
 class Tiles(NamedTuple):
-    """One thread's working memory. The last three may be indexed from step -1 to span + 2."""
+    """One thread's working memory. All but x may be indexed from step -1 to span + 2."""
 
     x: Tile
     scales: Tile

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from markovia.engine.compiler import inner
 from markovia.engine.functions import log
-from markovia.engine.lanes import WIDTH
+from markovia.engine.lanes import WIDTH, any_lane
 from markovia.engine.records import (
     BASE,
     FILTER,
@@ -18,7 +20,7 @@ from markovia.engine.records import (
     Tiles,
 )
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import load, peek, store
+from markovia.engine.tiles import load, peek, pointer, scatter_four, store
 from markovia.engine.window import sequence_at
 
 
@@ -37,7 +39,7 @@ def write_scores(
             if stop == bounds[sequence + 1]:
                 level = peek(tiles.scales, stop - 1 - first, LEVEL, lane)
                 scores[sequence] = level + math.log(mantissa)
-            if mantissa == 0 and dead_row > start:
+            if not ring.UNDERFLOWS and mantissa == 0 and dead_row > start:
                 dead_row = start
                 while peek(tiles.scales, dead_row - first, MANTISSA, lane) > 0:
                     dead_row += 1
@@ -70,10 +72,20 @@ def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
 @inner
 def write_table(tiles: Tiles, steps: int, table: Floats) -> None:
     """Copy the rows that each lane owns out of the tile of predictions."""
-    batch = 16  # steps; every lane reads the same cache lines
-    for begin in range(0, steps, batch):
+    states, address = table.shape[1], table.ctypes.data
+    first, length = load(tiles.scales, 0, FIRST_ROW), load(tiles.scales, 0, LENGTH)
+    source, shared = tiles.predicted, 0
+    while states >= 4 and shared < steps and not any_lane(length <= shared):
+        for block in range(0, states, 4):
+            k = block if block + 4 <= states else states - 4
+            a, b = load(source, shared, k), load(source, shared, k + 1)
+            c, d = load(source, shared, k + 2), load(source, shared, k + 3)
+            scatter_four(address, first * states, shared * states + k, (a, b, c, d))
+        shared += 1
+    entries = pointer(address, np.float64)
+    for begin in range(shared, steps, 16):  # every lane reads the same cache lines
         for lane in range(WIDTH):
-            first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
-            for t in range(begin, min(begin + batch, int(peek(tiles.scales, 0, LENGTH, lane)))):
-                for k in range(table.shape[1]):
-                    table[first + t, k] = peek(tiles.predicted, t, k, lane)
+            row = int(peek(tiles.scales, 0, FIRST_ROW, lane))
+            for t in range(begin, min(begin + 16, int(peek(tiles.scales, 0, LENGTH, lane)))):
+                for k in range(states):
+                    entries[(row + t) * states + k] = peek(source, t, k, lane)

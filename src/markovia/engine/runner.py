@@ -57,7 +57,14 @@ class Runner:
 
     def scores(self, model: Model) -> Floats:
         """The log-likelihood of each sequence."""
-        return _scores(self._run(r.SCORE, scaled, model))
+        done = self._run(r.SCORE, scaled, model)
+        if len(cuts := done.plan.inner_cuts):
+            np.add.at(done.scores, done.plan.owners[cuts], done.gains(FORWARD)[cuts])
+        return done.scores
+
+    def score(self, model: Model) -> float:
+        """The log-likelihood of all the data."""
+        return self._run(r.SCORE, scaled, model).total
 
     def table(self, job: int, model: Model) -> Floats:
         """The rows of `FILTER`, `SMOOTH` or `PAIRWISE`."""
@@ -65,7 +72,7 @@ class Runner:
             table = np.zeros((self.count - len(self.rows.bounds) + 1, self.states**2))
         else:
             table = np.empty((self.count, self.states))
-        _check_possible(self._run(job, scaled, model, table=table))
+        self._total(self._run(job, scaled, model, table=table))
         return table
 
     def logarithms(self, job: int, model: Model) -> Floats:
@@ -75,7 +82,7 @@ class Runner:
         direction, stride = (FORWARD, 1) if job == r.LOG_ALPHA else (BACKWARD, -1)
         cuts, cut_rows = done.plan.inner_cuts[::stride], done.plan.cuts.rows
         gains, level, previous = done.gains(direction), 0.0, -1
-        for cut, owner in zip(cuts.tolist(), done.owners(cuts).tolist(), strict=True):
+        for cut, owner in zip(cuts.tolist(), done.plan.owners[cuts].tolist(), strict=True):
             level, previous = gains[cut] + (level if owner == previous else 0.0), owner
             first, end = cut_rows[cut - direction : cut - direction + 2]
             start, stop = self.rows.bounds[owner : owner + 2]
@@ -85,8 +92,7 @@ class Runner:
     def decode(self, model: Model) -> tuple[Integers, float]:
         """The most probable path and its log probability, joint with the data."""
         path = np.empty(self.count, np.int64)
-        done = _check_possible(self._run(r.DECODE, tropical, model, path=path))
-        return path, _total(done)
+        return path, self._total(self._run(r.DECODE, tropical, model, path=path))
 
     def expect(self, model: Model, *, learns: bool) -> Expectations:
         """The expected counts and, if it `learns`, the emission's statistics."""
@@ -105,15 +111,20 @@ class Runner:
     def _expect(
         self, ring: ModuleType, model: Model, learns: bool, lifts: Floats | None
     ) -> tuple[Expectations, Floats]:
-        done = _check_possible(self._run(r.EXPECT, ring, model, learns=learns, lifts=lifts))
-        counts, sums = done.counts[0], done.sums[0]
-        for group in range(1, len(done.groups)):
-            peaks = np.maximum(counts[r.PEAKS], done.counts[group, r.PEAKS])
-            counts += done.counts[group]
+        done = self._run(r.EXPECT, ring, model, learns=learns, lifts=lifts)
+        total, counts, sums = self._total(done), done.results[0].counts, done.results[0].sums
+        for more in done.results[1:]:
+            peaks = np.maximum(counts[r.PEAKS], more.counts[r.PEAKS])
+            counts += more.counts
+            sums += more.sums
             counts[r.PEAKS] = peaks
-            sums += done.sums[group]
-        starts, moves = counts[r.STARTS], counts[: self.states]
-        return Expectations(_total(done), starts, moves, starts + moves.sum(0), sums), counts
+        moves = counts[: self.states]
+        return Expectations(total, counts[r.STARTS], moves, counts[r.WEIGHTS], sums), counts
+
+    def _total(self, done: Pass) -> float:
+        if done.dead_row < self.count:
+            raise DeadEndError(done.dead_row)
+        return done.total
 
     def _run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
         if job != r.LOG_BETA and len(self.plan.inner_cuts):
@@ -157,20 +168,3 @@ def _pruned(model: Model) -> Model:
     transition = model.transition * reachable(model.initial, model.transition)[:, None]
     transition.setflags(write=False)
     return model._replace(transition=transition)
-
-
-def _scores(done: Pass) -> Floats:
-    cuts = done.plan.inner_cuts
-    if len(cuts):
-        np.add.at(done.scores, done.owners(cuts), done.gains(FORWARD)[cuts])
-    return done.scores
-
-
-def _total(done: Pass) -> float:
-    return float(done.scores.sum() + done.gains(FORWARD).sum())
-
-
-def _check_possible(done: Pass) -> Pass:
-    if (row := done.dead_row()) is not None:
-        raise DeadEndError(row)
-    return done

@@ -30,6 +30,7 @@ def spread(
     Compiled code that `calls_python` runs on one thread, as users' code expects. That is never the
     main thread, because a Ctrl-C delivered inside a callback would be swallowed.
     """
+    delegated = calls_python and threading.current_thread() is threading.main_thread()
     queue, stopped = iter(items), False
 
     def work() -> None:
@@ -38,7 +39,6 @@ def spread(
                 if stopped:
                     return
 
-    delegated = calls_python and threading.current_thread() is threading.main_thread()
     if not delegated and (calls_python or len(items) == 1):
         return work()
     helpers: list[Future[None]] = []

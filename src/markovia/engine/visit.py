@@ -4,15 +4,17 @@ A stretch that ends within a sequence also sees the first row of the next, so ne
 row at their cut. It is there that their predictions are compared.
 """
 
+from typing import Any
+
 import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine.backtrack import arrival_table, backtrack, record_ends
-from markovia.engine.chain import Chain, lay_out
+from markovia.engine.chain import Chain, chain_bytes, lay_out
 from markovia.engine.compiler import inner
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH
-from markovia.engine.posterior import combine, count_moves, write_pairwise
+from markovia.engine.posterior import combine, count_moves, total_weights, write_pairwise
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles
 from markovia.engine.report import read_sweep, write_scores, write_table
 from markovia.engine.rings import scaled as ring
@@ -23,6 +25,7 @@ from markovia.engine.window import open_window
 from markovia.engine.workspace import carve
 
 DECODES = False  # bound to true along with the tropical ring
+_chain_bytes = inner(chain_bytes)
 _NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
 
 
@@ -30,30 +33,30 @@ def visit(
     job: int,
     stretches: Integers,
     overlap: int,
-    rows: r.Rows,
-    cuts: r.Cuts,
-    initial: Floats,
-    transition: Floats,
-    emitter: r.Emitter,
-    seams: r.Seams,
-    results: r.Results,
+    given: tuple[Any, ...],
+    failed: Integers,
     memory: int,
-) -> Integers:
-    """Returns the stretches of the blocks that failed the guard, which have added to no sum.
+) -> int:
+    """Returns how many stretches failed the guard, having added to no sum, and lists them.
 
     With an `overlap`, each lane first warms up on that many rows to get the vectors at its cuts.
-    Otherwise it takes them from `seams.assumed`.
+    Otherwise it takes them from `seams.assumed`. The records are `given` as plain tuples, which
+    cross into compiled code several times faster than named ones.
     """
+    rows, cuts, emitter = r.Rows(*given[0]), r.Cuts(*given[1]), r.Emitter(*given[2])
+    seams, results = r.Seams(*given[3]), r.Results(*given[4])
+    initial, transition = given[5]
     states = len(initial)
-    tiles = carve(memory, cuts.span, rows.columns, states * ring.ROWS, emitter.is_log)
+    size = _chain_bytes(states, ring.ROWS)
+    tiles = carve(memory + 2 * size, cuts.span, rows.columns, states * ring.ROWS, emitter.is_log)
     low = BACKWARD if job >= r.LOG_BETA else FORWARD
     high = BACKWARD if job >= r.SMOOTH else FORWARD
-    chain = lay_out(initial, transition, low)
-    chains = (chain, lay_out(initial, transition, high) if high != low else chain)
+    chain = lay_out(memory, initial, transition, low)
+    chains = (chain, lay_out(memory + size, initial, transition, high) if high != low else chain)
     if DECODES:
         arrivals = arrival_table(transition)
     ends = np.empty((3, WIDTH), np.int64)  # the cut where each lane enters, by direction, or -1
-    failed, failures = np.empty(len(stretches), np.int64), 0
+    failures = 0
 
     for begin in range(0, len(stretches), WIDTH):
         block = stretches[begin : begin + WIDTH]
@@ -61,7 +64,7 @@ def visit(
 
         for direction in range(low, high + 1):
             chain, vectors, entry = chains[direction], seams.assumed[direction], ends[direction]
-            left = overlap if _has_cut(entry) else 0
+            left = overlap if _latest(entry) >= 0 else 0
             while sound and left:
                 size = min(left, cuts.span)
                 _aim(tiles, cuts.rows, entry, -left if direction == FORWARD else left - size)
@@ -92,7 +95,9 @@ def visit(
         for stretch in block:
             failed[failures] = stretch
             failures += not sound
-    return failed[:failures]
+    if job == r.EXPECT:
+        total_weights(results.counts)
+    return failures
 
 
 @inner
@@ -112,7 +117,7 @@ def _travel(
         return False
     if not sweep(tiles, chain, direction, steps):
         return False
-    if _has_cut(exits):
+    if _latest(exits) >= 0:
         leave(tiles, last, last & 1, target, exits)
     return True
 
@@ -129,7 +134,7 @@ def _conclude(
 ) -> bool:
     """Turn the sweeps, the last of which used `chain`, into the job's results."""
     if job < r.SMOOTH or job == r.LOG_BETA:
-        read_sweep(tiles, job, len(chain.start), steps)
+        read_sweep(tiles, job, chain.states, steps)
     elif not combine(tiles, steps, results.lifts, results.counts):
         return False
     if job == r.EXPECT:
@@ -160,26 +165,28 @@ def _find_ends(block: Integers, cut_rows: Integers, inside: np.ndarray, ends: In
 
 
 @inner
-def _has_cut(ends: Integers) -> bool:
+def _latest(ends: Integers) -> int:
+    """The last of these cuts, or -1 if there is none."""
     latest = -1
     for cut in ends:
-        latest = max(latest, cut)
-    return latest >= 0
+        latest = cut if cut > latest else latest
+    return latest
 
 
 @inner
 def _aim(tiles: Tiles, cut_rows: Integers, ends: Integers, offset: int) -> None:
-    """Start each lane's window near its cut. Lanes without one idle beyond the data."""
+    """Start each lane's window near its cut. Lanes without one shadow a lane that has."""
+    spare = _latest(ends)
     for lane in range(WIDTH):
-        row = cut_rows[ends[lane]] + offset if ends[lane] >= 0 else cut_rows[-1]
-        poke(tiles.scales, 0, r.FIRST_ROW, lane, row)
+        cut = ends[lane] if ends[lane] >= 0 else spare
+        poke(tiles.scales, 0, r.FIRST_ROW, lane, cut_rows[cut] + offset)
 
 
 @inner
 def _own(tiles: Tiles, cut_rows: Integers, block: Integers) -> None:
-    """Start each lane's window on its stretch."""
+    """Start each lane's window on its stretch. Idle lanes shadow the first, and own nothing."""
     for lane in range(WIDTH):
-        first = last = cut_rows[-1]
+        first = last = cut_rows[block[0]]
         if lane < len(block):
             first, last = cut_rows[block[lane]], cut_rows[block[lane] + 1]
         poke(tiles.scales, 0, r.FIRST_ROW, lane, first)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from markovia.engine.compiler import inner
+from markovia.engine.compiler import inline, inner
 from markovia.engine.emitters import run_kernel
-from markovia.engine.lanes import WIDTH, maximum, splat, where
+from markovia.engine.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.records import BREAK, FIRST_ROW, SHIFT, Emitter, Floats, Integers, Rows, Tiles
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import gather, load, peek, poke, store
+from markovia.engine.tiles import gather, gather_four, load, peek, poke, store, store_four
 
 DTYPES = (np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.uint8))
 
@@ -42,22 +42,39 @@ def sequence_at(bounds: Integers, row: int) -> int:
 @inner
 def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
     """Rows outside the data count as missing, each a sequence of its own."""
-    address, count = rows.raw.ctypes.data, rows.bounds[-1]
+    address, count, columns = rows.raw.ctypes.data, rows.bounds[-1], rows.columns
     first = load(tiles.scales, 0, FIRST_ROW)
+    # Row after row, column after column, the tile is in the same order as the data.
+    index, size = first * columns, count * columns
+    highest = size - 4
+    for entry in range(0, steps * columns, 4):
+        if any_lane((index + entry < 0.0) | (index + entry > highest)):
+            for place in range(entry, entry + 4):
+                present = (index + place >= 0.0) & (index + place < size)
+                value = _one(address, rows.dtype, where(present, index + place, 0.0))
+                store(tiles.x, 0, place, where(present, value, math.nan))
+        else:
+            store_four(tiles.x, 0, entry, _four(address, rows.dtype, index, entry), 4)
     for t in range(steps + 1):
-        row = first + t
-        present = (row >= 0.0) & (row < count)
-        index = where(present, row * rows.columns, 0.0)
-        store(tiles.scales, t, BREAK, where(present, 0.0, 1.0))
-        store(tiles.scales, t, SHIFT, splat(0.0))
-        for column in range(rows.columns):
-            if rows.dtype == 0:
-                value = gather(address, np.float64, index, column)
-            elif rows.dtype == 1:
-                value = gather(address, np.int64, index, column)
-            else:
-                value = gather(address, np.uint8, index, column)
-            store(tiles.x, t, column, where(present, value, math.nan))
+        store(tiles.scales, t, BREAK, where((first + t >= 0.0) & (first + t < count), 0.0, 1.0))
+
+
+@inline
+def _one(address: int, dtype: int, index: Lanes) -> Lanes:
+    if dtype == 0:
+        return gather(address, np.float64, index, 0)
+    return (
+        gather(address, np.int64, index, 0) if dtype == 1 else gather(address, np.uint8, index, 0)
+    )
+
+
+@inline
+def _four(address: int, dtype: int, index: Lanes, offset: int) -> tuple[Lanes, ...]:
+    if dtype == 0:
+        return gather_four(address, np.float64, index, offset)
+    if dtype == 1:
+        return gather_four(address, np.int64, index, offset)
+    return gather_four(address, np.uint8, index, offset)
 
 
 @inner
@@ -73,10 +90,15 @@ def _mark_breaks(tiles: Tiles, bounds: Integers, steps: int) -> None:
 @inner
 def _exponentiate(tiles: Tiles, states: int, steps: int) -> None:
     """Turn log densities into numbers of the ring, relative to the largest of each step."""
-    for t in range(steps):
-        top = splat(-1e308)
+    tile = tiles.density
+    for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic
+        top = next_top = splat(-1e308)
         for k in range(states):
-            top = maximum(load(tiles.density, t, k), top)
+            top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)
         store(tiles.scales, t, SHIFT, top)
+        store(tiles.scales, t + 1, SHIFT, next_top)
         for k in range(states):
-            ring.put(tiles.density, t, k, ring.from_log(load(tiles.density, t, k) - top))
+            this, after = load(tile, t, k) - top, load(tile, t + 1, k) - next_top
+            this, after = ring.from_log(this), ring.from_log(after)
+            ring.put(tile, t, k, this)
+            ring.put(tile, t + 1, k, after)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovia.engine.chain import chain_bytes
 from markovia.engine.compiler import inner
 from markovia.engine.records import SCALE_ROWS, Tiles
 from markovia.engine.tiles import ROW_BYTES
@@ -24,7 +25,8 @@ _spare: list[Memory] = []  # reused, because touching fresh pages costs as much 
 
 def borrow(span: int, states: int, columns: int, rows_per_number: int) -> Memory:
     """Memory for one visit, which no other thread uses until it is given back."""
-    size = (span + _MARGIN) * step_bytes(states, columns, rows_per_number) + 64
+    size = (span + _MARGIN + 1) * step_bytes(states, columns, rows_per_number)
+    size += 2 * chain_bytes(states, rows_per_number) + 64
     try:
         memory = _spare.pop()
         if len(memory.buffer) >= size:
@@ -58,7 +60,7 @@ _compiled_height = inner(_height)
 def carve(address: int, span: int, columns: int, rows: int, from_logs: bool) -> Tiles:
     """Divide borrowed memory. `rows` is the number of tile rows that K numbers take."""
     height, row_size = _compiled_height(rows), (span + _MARGIN) * ROW_BYTES
-    scales = address + columns * row_size
+    scales = address + columns * row_size + SCALE_ROWS * ROW_BYTES
     density = scales + SCALE_ROWS * row_size + height * ROW_BYTES
     return Tiles(
         x=(address, columns),

@@ -49,7 +49,8 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
         if type(version) is not int or version < 1:
             raise ValueError(f"its format version is {version!r}")
         fields = {name: _restored(value, name) for name, value in document.items()}
-        return HMM(**fields | {"emission": _emission(document["emission"], emissions)})
+        fields["emission"] = _emission(document["emission"], emissions)
+        return HMM(**fields)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}; save the model again") from None
     except (ValueError, TypeError, AttributeError, RecursionError) as error:

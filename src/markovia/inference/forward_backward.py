@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from markovia.model import HMM
 
 
+def log_likelihood(model: "HMM", data: Data) -> float:
+    problem = Problem(model, data)
+    return problem.runner.score(problem.bind(model))
+
+
 def log_likelihoods(model: "HMM", data: Data) -> Floats:
     problem = Problem(model, data)
     return problem.runner.scores(problem.bind(model))

@@ -19,7 +19,7 @@ class Problem:
     """Data checked and encoded once, for `model` and any other of its family and size."""
 
     def __init__(self, model: "HMM", data: Data) -> None:
-        self.data = as_sequences(data, model.columns)
+        self.data = as_sequences(data, model.columns, model.covariates)
         self.values = sources.encode(model.emission, self.data)
         self.runner = Runner(self.values, self.data.bounds, model.n_states)
 

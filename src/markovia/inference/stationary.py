@@ -40,7 +40,7 @@ def _recurrent(transition: Floats) -> np.ndarray:
     if len(closed) > 1:
         first, second = sorted(states.tolist() for states in closed)[:2]
         raise ValueError(
-            f"transition has no unique stationary distribution, since the chain never leaves states "
-            f"{first} nor {second}; allow a move between them"
+            f"transition has no unique stationary distribution, since the chain never leaves "
+            f"states {first} nor {second}; allow a move between them"
         )
     return closed[0]

@@ -48,7 +48,7 @@ def viterbi(model: "HMM", data: Data) -> Path:
 
 def path_log_probability(model: "HMM", states: Any, data: Data | None) -> float:
     path = _numbered(model, states)
-    rows, bounds, total = np.arange(len(path)), np.zeros(1), 0.0
+    rows, bounds, total = np.arange(len(path)), np.zeros(1, np.int64), 0.0
     if data is not None:
         problem = Problem(model, data)
         positions, bounds = problem.data.positions, problem.data.bounds

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from markovia import simplex
+from markovia import domains
 from markovia.checks import Floats
 from markovia.emissions.sources import is_compiled
 from markovia.errors import ImpossibleDataError
@@ -79,20 +79,8 @@ class Ascent:
 
 
 def _offset(origin: HMM, other: HMM) -> Floats:
-    assert is_compiled(origin.emission)
-    assert is_compiled(other.emission)
-    chain = (
-        simplex.offset_between(origin.initial, other.initial),
-        simplex.offset_between(origin.transition, other.transition),
-    )
-    return np.concatenate((*chain, origin.emission._offset_to(other.emission)))
+    return domains.offset_between(origin._blocks(), other._blocks())
 
 
 def _moved(origin: HMM, offset: Floats) -> HMM:
-    assert is_compiled(origin.emission)
-    states = origin.n_states
-    return origin._with(
-        initial=simplex.moved(origin.initial, offset[:states]),
-        transition=simplex.moved(origin.transition, offset[states : states + states**2]),
-        emission=origin.emission._moved(offset[states + states**2 :]),
-    )
+    return origin._from_blocks(domains.moved(origin._blocks(), offset))

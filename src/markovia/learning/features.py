@@ -18,33 +18,33 @@ _COMMON_SYMBOLS = 48  # the rarer ones share a column
 _MOST_COLUMNS = 48
 
 
-def views(data: Sequences, *, symbolic: bool) -> list[Callable[[], View]]:
+def of_numbers(values: np.ndarray) -> list[Callable[[], View]]:
     """Functions that make the views, most promising first, and remember them."""
-    if symbolic:
-        codes = _codes(data)
-        rows = np.eye(_COMMON_SYMBOLS + 1, dtype=np.float32)[:, : codes.max() + 1]
-        rows = rows[np.minimum(codes, _COMMON_SYMBOLS)]
-        rows = (rows - rows.mean(0))[:, :_COMMON_SYMBOLS] / (
-            rows.mean(0)[:_COMMON_SYMBOLS] + 1e-6
-        ) ** 0.25
-        makers = [
-            partial(running_mean, rows, 9),
-            partial(_by_company, codes, rows),
-            partial(running_mean, rows, 3),
-            partial(running_mean, rows, 31),
-            lambda: _with_neighbours(_by_company(codes, rows)),
-        ]
-        if len(rows) > 5000:
-            makers.insert(2, partial(running_mean, rows, 301))
-    else:
-        rows = _standardised(data.numbers())
-        makers = [
-            lambda: rows,
-            partial(running_mean, rows, 5),
-            partial(_level_and_spread, rows, 15),
-            partial(_with_neighbours, rows),
-            partial(_level_and_spread, rows, 61 if len(rows) > 1000 else 5),
-        ]
+    rows = _standardised(values)
+    makers: list[Callable[[], View]] = [
+        lambda: rows,
+        partial(running_mean, rows, 5),
+        partial(_level_and_spread, rows, 15),
+        partial(_with_neighbours, rows),
+        partial(_level_and_spread, rows, 61 if len(rows) > 1000 else 5),
+    ]
+    return [cache(maker) for maker in makers]
+
+
+def of_symbols(data: Sequences) -> list[Callable[[], View]]:
+    """Like `of_numbers`, from indicators of the symbols."""
+    codes = np.minimum(ranks := _codes(data), _COMMON_SYMBOLS)
+    shares = np.bincount(codes) / len(codes)
+    rows = ((np.eye(len(shares)) - shares) / shares**0.25).astype(np.float32)[codes]
+    makers: list[Callable[[], View]] = [
+        partial(running_mean, rows, 9),
+        partial(_by_company, ranks, rows),
+        partial(running_mean, rows, 3),
+        partial(running_mean, rows, 31),
+        lambda: _with_neighbours(_by_company(ranks, rows)),
+    ]
+    if len(rows) > 5000:
+        makers.insert(2, partial(running_mean, rows, 301))
     return [cache(maker) for maker in makers]
 
 

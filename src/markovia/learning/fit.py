@@ -1,12 +1,13 @@
 """Find the best model of a family, without being told where to start."""
 
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from markovia.checks import Integers, as_amount, as_count, check_memory
-from markovia.emissions import Categorical, Emission, Family, Gaussian
+from markovia.emissions import Categorical, Emission, Family, Gaussian, as_family
 from markovia.emissions.sources import is_compiled
 from markovia.errors import ImpossibleDataError
 from markovia.learning.ascent import Ascent
@@ -70,7 +71,7 @@ def fit(
     restarts = None if restarts is None else as_count("restarts", restarts, 0)
     if start is not None and not isinstance(start, HMM):
         raise ValueError(f"start is a {type(start).__name__}; give an HMM, such as a fit's .model")
-    data = as_sequences(data, start and start.columns)
+    data = as_sequences(data, start.columns if start else None)
     if start is None and fixed:
         raise ValueError("fixed needs values to hold; give them in start, an HMM")
     template = (
@@ -121,12 +122,8 @@ def _search(
     search = Search(scout, rng, limit, report)
     search.run(fresh)
     if whole:
-        runs = [*search.finishers, search.fallback]
-        return [
-            run
-            for run in runs
-            if run and (run is search.leader or run.objective > runs[0].objective - 0.5)
-        ]
+        bar = search.leader.objective - 0.5 if search.leader else 0
+        return [run for run in search.finishers or [search.fallback] if run and run.objective > bar]
     models = [
         loosened(learner, run.point.model, 1e-4)
         for run in search.finishers or [search.fallback]
@@ -140,7 +137,7 @@ def _search(
 def _excerpt(data: Sequences, size: int, rng: np.random.Generator) -> Sequences:
     """About `size` rows, in runs spread evenly over the data."""
     rows, pieces = len(data.values), 40
-    spans = []
+    spans: list[tuple[int, int]] = []
     for first in (
         np.arange(pieces) * (rows // pieces) + rng.integers((rows - size) // pieces)
     ).tolist():
@@ -149,7 +146,7 @@ def _excerpt(data: Sequences, size: int, rng: np.random.Generator) -> Sequences:
             np.searchsorted(data.bounds, first, "right") : np.searchsorted(data.bounds, last)
         ]
         edges = [first, *inner.tolist(), last]
-        spans += zip(edges[:-1], edges[1:], strict=True)
+        spans += pairwise(edges)
     return data.excerpt(spans)
 
 
@@ -167,13 +164,7 @@ def _template(data: Sequences, family: Any, n_states: int | None) -> HMM:
         raise ValueError(f"n_states is {states:,}, but {bound}; use fewer states")
     if family is None:
         family = Gaussian if data.values.dtype.kind in NUMERIC else Categorical
-    if isinstance(family, type) and issubclass(family, Emission):
-        family = family.family()
-    if not isinstance(family, Family | Emission):
-        raise ValueError(
-            f"family is {family!r}; give one such as mk.Gaussian or mk.Gaussian.family(...)"
-        )
-    emission = family.start(data, states) if isinstance(family, Family) else family
+    emission = family if isinstance(family, Emission) else as_family(family).start(data, states)
     return HMM(np.full(states, 1 / states), np.full((states, states), 1 / states), emission)
 
 
@@ -209,17 +200,12 @@ def _doubts(data: Sequences, states: int) -> tuple[str, ...]:
 
 def _by_means(emission: Emission) -> Integers | None:
     """The stable order of states, if the emission has what it takes."""
-    if not emission.parameters and type(emission).reordered is Emission.reordered:
+    try:
+        keys = np.asarray(emission.sort_keys())
+        emission.reordered(np.arange(len(keys)))
+    except NotImplementedError:
         return None
-    if isinstance(emission, Categorical):
-        keys = emission.probabilities @ np.arange(emission.probabilities.shape[1])
-    elif callable(mean := getattr(emission, "mean", None)):
-        keys = np.asarray(mean())
-    else:
-        keys = (
-            np.asarray(getattr(emission, emission.parameters[0])) if emission.parameters else None
-        )
-    return None if keys is None else np.lexsort(keys.reshape(len(keys), -1).T[::-1])
+    return np.lexsort(keys.reshape(len(keys), -1).T[::-1])
 
 
 def _matching(best: Ascent, given: Ascent) -> Integers | None:

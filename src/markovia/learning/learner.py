@@ -8,7 +8,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, as_amount
-from markovia.emissions import Emission
+from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.sources import is_compiled
 from markovia.engine.runner import Expectations, Runner
 from markovia.inference.problem import Problem
@@ -21,7 +21,7 @@ class Point(NamedTuple):
 
     model: HMM
     found: Expectations
-    statistics: dict[str, Floats] | None  # the emission's, unless it is fixed
+    statistics: Statistics | None  # the emission's, unless it is fixed
     objective: float  # the log-likelihood, plus the log prior that pseudocounts stand for
 
 
@@ -56,7 +56,7 @@ class Learner:
 
     def score(self, model: HMM, before: Point) -> Point:
         """A last step, which needs no expectations: it keeps those from `before`."""
-        log_likelihood = float(self.problem.runner.scores(self.problem.bind(model)).sum())
+        log_likelihood = self.problem.runner.score(self.problem.bind(model))
         found = before.found._replace(log_likelihood=log_likelihood)
         return Point(model, found, None, log_likelihood + self._log_prior(model))
 
@@ -68,7 +68,7 @@ class Learner:
             emission = self.updated(emission, point.statistics)
         return self.assemble(model, found.starts, found.moves, emission)
 
-    def updated(self, emission: Emission, statistics: dict[str, Floats]) -> Emission:
+    def updated(self, emission: Emission, statistics: Statistics) -> Emission:
         """The emission's part of the M-step."""
         if is_compiled(emission):
             return emission._maximised(statistics["sums"], self.held)
@@ -89,20 +89,20 @@ class Learner:
         return model._with(**changes)
 
     def count_parameters(self) -> int | None:
-        """How many are free: neither fixed nor structural zeros. None if the emission cannot say."""
+        """Those that are neither fixed nor structural zeros; None if the emission cannot say."""
         model, emission = self.template, self.template.emission
         count = 0
         if "initial" not in self.fixed:
-            count += np.count_nonzero(model.initial) - 1
+            count += int(np.count_nonzero(model.initial)) - 1
         if "transition" not in self.fixed:
-            count += np.count_nonzero(model.transition) - model.n_states
+            count += int(np.count_nonzero(model.transition)) - model.n_states
         if self.learns_emission:
             try:
                 count += emission.n_parameters
             except NotImplementedError:
                 return None
             if is_compiled(emission):
-                count -= sum(map(emission._count, self.held))
+                count -= sum(emission._blocks()[name].n_free for name in self.held)
         return int(count)
 
     def _log_prior(self, model: HMM) -> float:
@@ -119,9 +119,11 @@ def _parse_fixed(fixed: Iterable[str], emission: Emission) -> tuple[set[str], se
     names = {fixed} if isinstance(fixed, str) else set(fixed)
     if not names:
         return names, set()
-    own = {f"emission.{name}": name for name in emission.parameters if is_compiled(emission)}
-    if "emission.variances" in own:
-        own["emission.covariances"] = "variances"
+    blocks = emission._blocks() if is_compiled(emission) else {}
+    own = {f"emission.{name}": name for name in blocks}
+    for name, alias in (("variances", "covariances"), ("covariances", "variances")):
+        if name in blocks:
+            own.setdefault(f"emission.{alias}", name)
     choices = ["initial", "transition", "emission", *own]
     if unknown := names - set(choices):
         raise ValueError(

@@ -5,6 +5,7 @@ A move merges such a pair and uses the freed state to split a third.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,12 @@ _MOST_SPLITS = 12
 def loosened(learner: Learner, model: HMM, share: float) -> HMM:
     """Reopen what has shrunk to nothing, from where EM would take an age to bring it back."""
     template, emission = learner.template, model.emission
-    if is_compiled(emission) and learner.learns_emission and not learner.held:
+    if (
+        is_compiled(emission)
+        and is_compiled(template.emission)
+        and learner.learns_emission
+        and not learner.held
+    ):
         emission = emission._loosened(template.emission, share)
     changes = {"emission": emission}
     for name, part in (("initial", min(30 * share, 0.9)), ("transition", share)):
@@ -69,11 +75,11 @@ def _ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[
         weights = posterior.copy()
         weights[:, pair] = (weights[:, pair[0]] + weights[:, pair[1]])[:, None] / 2
         merged = starts.from_weights(weights, model)
-        scores[pair] = problem.runner.scores(problem.bind(merged)).sum()
+        scores[pair] = problem.runner.score(problem.bind(merged))
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
-def _halves(view: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Floats:
+def _halves(view: np.ndarray, weights: np.ndarray, rng: Any) -> Floats:
     """For each row, its share in one half of a split along a direction of wide spread."""
     centred = view - weights @ view / weights.sum()
     direction = rng.standard_normal(view.shape[1]).astype(np.float32)

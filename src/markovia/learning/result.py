@@ -81,7 +81,7 @@ def count_rows(data: Sequences) -> int:
     """The rows that are not wholly missing, of which there must be some."""
     values = data.values.reshape(len(data.values), -1)
     count = len(values)
-    if values.dtype.kind in "fO" and (blank := is_missing(values[:, 0])).any():
+    if values.dtype.kind in "fO" and np.count_nonzero(blank := is_missing(values[:, 0])):
         count -= int(is_missing(values[blank]).all(1).sum())
     if not count:
         raise ValueError("every value of the data is missing; give at least one to fit")
@@ -91,7 +91,11 @@ def count_rows(data: Sequences) -> int:
 def collapsed_states(run: Ascent) -> list[int]:
     """The states that owe their score to a variance near zero."""
     emission, learner = run.point.model.emission, run.learner
-    if not is_compiled(emission) or not learner.learns_emission or "variances" in learner.held:
+    if (
+        not is_compiled(emission)
+        or not learner.learns_emission
+        or learner.held & {"variances", "covariances"}
+    ):
         return []
     weights = run.point.found.weights
     return [k for k in emission._collapsed(weights) if weights[k] >= _IDLE]
@@ -100,7 +104,7 @@ def collapsed_states(run: Ascent) -> list[int]:
 def conclude(
     run: Ascent, tol: float, order: Integers | None = None, notes: tuple[str, ...] = ()
 ) -> Fit:
-    """Report a run, with its states in the given order, and warn about what needs a second look."""
+    """Report a run, with its states in the given order, and warn about what is doubtful."""
     model, weights, data = run.point.model, run.point.found.weights, run.learner.problem.data
     collapsed = collapsed_states(run)
     if order is not None:
@@ -120,7 +124,7 @@ def conclude(
             f"state {model.states[k]!r} has collapsed onto a repeated value or a few rows, and only "
             "a floor under its variance bounds the likelihood; try fewer states or another family"
         )
-    for k in np.flatnonzero(weights < _IDLE):
+    for k in (weights < _IDLE).nonzero()[0].tolist():
         remarks.append(
             f"state {model.states[k]!r} is never visited, so the data do not determine its "
             "parameters; try fewer states or another start"

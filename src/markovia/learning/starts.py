@@ -6,7 +6,8 @@ from itertools import count
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions import Categorical, sources
+from markovia.emissions import Categorical
+from markovia.emissions.sources import PythonSource, is_compiled
 from markovia.learning import features
 from markovia.learning.learner import Learner
 from markovia.model import HMM
@@ -21,11 +22,14 @@ class Starts:
     def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
         self.learner, self.rng = learner, rng
         template, problem = learner.template, learner.problem
-        self.symbolic = (
-            isinstance(template.emission, Categorical)
-            or problem.data.values.dtype.kind not in NUMERIC
-        )
-        self.views = features.views(problem.data, symbolic=self.symbolic)
+        emission, data = template.emission, problem.data
+        if is_compiled(emission):
+            self.symbolic = isinstance(emission, Categorical)
+            numbers = None if self.symbolic else emission._features(problem.values)
+        else:
+            self.symbolic = data.values.dtype.kind not in NUMERIC
+            numbers = None if self.symbolic else data.numbers()
+        self.views = features.of_symbols(data) if numbers is None else features.of_numbers(numbers)
         self._continues = np.ones(len(problem.values), bool)
         self._continues[problem.data.bounds[:-1]] = False
         table = np.empty((len(problem.values), template.n_states))
@@ -63,10 +67,14 @@ class Starts:
         if self._possible is not None:
             weights = weights * self._possible
         emission = near.emission
-        if learner.learns_emission:
-            source = sources.source_of(emission, learner.problem.data, template.n_states)
-            sums = source.apply(learner.problem.values, weights, learns=True)
-            emission = learner.updated(emission, source.unpack(sums))
+        values = learner.problem.values
+        if learner.learns_emission and is_compiled(emission):
+            emission = emission._started(values, weights, learner.held, self.rng)
+        elif learner.learns_emission:
+            source = PythonSource(emission, learner.problem.data, template.n_states)
+            emission = learner.updated(
+                emission, source.unpack(source.apply(values, weights, learns=True))
+            )
         moves = (weights[:-1] * self._continues[1:, None]).T @ weights[1:]
         moves += (0.02 * moves.sum(1, keepdims=True) + 1) / len(moves)
         if scrambled:

@@ -1,12 +1,12 @@
 """`Sequences`: one stream of rows, and where each sequence starts."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers
+from markovia.checks import Floats, Integers, frozen
+from markovia.engine.compiler import compiled
 from markovia.immutable import Immutable
 from markovia.sequences import arrays
 
@@ -73,7 +73,7 @@ class Sequences(Immutable):
             raise ValueError(f"lengths[{place}] is {counts[place]}; a length cannot be negative")
         if (total := counts.sum(dtype=np.float64)) != len(values):
             raise ValueError(
-                f"lengths add up to {total:.0f}, but x has {len(values)} rows; make the totals equal"
+                f"lengths add up to {total:.0f}, but x has {len(values)} rows; make them equal"
             )
         extra = None if covariates is None else arrays.as_array("covariates", covariates)
         return cls.__new__(cls)._fill(values, counts, None, _names(x), extra, _names(covariates))
@@ -133,7 +133,7 @@ class Sequences(Immutable):
         if len(lengths) == 1:
             bounds = np.array([0, len(values)], np.int64)
         elif not np.all(lengths):
-            raise ValueError(f"sequence {keys[np.argmin(lengths)]!r} is empty; leave it out")
+            raise ValueError(f"sequence {keys[int(np.argmin(lengths))]!r} is empty; leave it out")
         else:
             bounds = np.cumsum(np.append(0, lengths), dtype=np.int64)
         # A view, so that the caller's own array stays writable.
@@ -187,9 +187,11 @@ class Sequences(Immutable):
         names = f" of {list(self.columns)}" if self.columns else ""
         return f"<Sequences: {len(self):,} with {len(self.values):,} rows{names}>"
 
-    @cached_property
+    @property
     def _index(self) -> dict[Hashable, int]:
-        return {key: index for index, key in enumerate(self._keys)}
+        if self._memo is None:
+            self._set(_memo={key: index for index, key in enumerate(self._keys)})
+        return self._memo
 
     def excerpt(self, spans: Sequence[tuple[int, int]]) -> Self:
         """These ranges of `values`, each as a sequence of its own."""
@@ -214,11 +216,13 @@ class Sequences(Immutable):
         table = self.values.reshape(len(self.values), -1)
         if table.shape[1] != columns:
             remedy = (
-                "pass several sequences as mk.Sequences(x)" if columns == 1 else "one row a step"
+                "give it one column, or several sequences as mk.Sequences(x)"
+                if columns == 1
+                else "give it those columns"
             )
             raise ValueError(
                 f"the data have shape {self.values.shape}, but the model takes shape "
-                f"({len(table)}, {columns}); give it {columns} column{'s' * (columns > 1)}, {remedy}"
+                f"({len(table)}, {columns}); {remedy}"
             )
         return table
 
@@ -230,11 +234,33 @@ class Sequences(Immutable):
                 lambda value: not hasattr(value, "__float__") or isinstance(value, str)
             )
             self.require(~text(table) | arrays.is_missing(table), "give a number", what)
-        table = np.require(table, np.float64, "CA")
-        if not -LARGEST <= np.fmin.reduce(table, None) <= np.fmax.reduce(table, None) <= LARGEST:
+        table = np.ascontiguousarray(table if table.flags.aligned else table.copy(), np.float64)
+        if _count_beyond(frozen(table.reshape(-1)), LARGEST):
             remedy = f"give a finite number of at most {LARGEST:g}, or NaN if it is missing"
             self.require(~(np.abs(table) > LARGEST), remedy, what)
         return table
+
+    def covariate_table(self, names: tuple[Hashable, ...] | None, count: int) -> Floats:
+        """(rows, `count`) covariates: by name where both sides have names, else as they stand."""
+        wanted = (
+            f"the covariates {list(names)}" if names else f"{count} covariate{'s' * (count != 1)}"
+        )
+        if self.covariates is None:
+            if not count:
+                return np.empty((len(self.values), 0))
+            raise ValueError(
+                f"the model needs {wanted}; pass them as mk.Sequences(..., covariates=...)"
+            )
+        if names and self.covariate_names and set(names) <= set(self.covariate_names):
+            return np.ascontiguousarray(
+                self.covariates[:, [*map(self.covariate_names.index, names)]]
+            )
+        if (names and self.covariate_names) or (count and self.covariates.shape[1] != count):
+            found = list(self.covariate_names) if self.covariate_names else self.covariates.shape[1]
+            raise ValueError(
+                f"the model needs {wanted}, but the data have {found}; pass just those"
+            )
+        return self.covariates[:, :count]
 
     def require(self, valid: np.ndarray, remedy: str, what: str = "data") -> None:
         """Name the first value that is not `valid`."""
@@ -267,8 +293,17 @@ class Sequences(Immutable):
         )
 
 
-def as_sequences(data: Data, columns: tuple[Hashable, ...] | None = None) -> Sequences:
-    """Anything but `Sequences` is one sequence. Named data are matched to `columns` by name."""
+def as_sequences(
+    data: Data,
+    columns: tuple[Hashable, ...] | None = None,
+    covariate_names: tuple[Hashable, ...] = (),
+    *,
+    covariates: Any = None,
+) -> Sequences:
+    """Anything but `Sequences` is one sequence. Named data are matched to `columns` by name.
+
+    The `covariate_names` that a bare data frame has become its covariates.
+    """
     if not isinstance(data, Sequences):
         if isinstance(data, list | tuple) and _is_nested(data):
             raise ValueError(
@@ -276,10 +311,21 @@ def as_sequences(data: Data, columns: tuple[Hashable, ...] | None = None) -> Seq
                 "mk.Sequences(data) for several, or np.array(data) for one with several columns"
             )
         names = _names(data)
-        if columns and names and len(names) > 1 and set(columns) <= set(names):
-            return Sequences.from_frame(data, list(columns))
+        if names and len(names) > 1:
+            extra = [name for name in covariate_names if name in names]
+            picked = columns and set(columns) <= set(names)
+            if picked or extra:
+                rest = (
+                    list(columns or ()) if picked else [name for name in names if name not in extra]
+                )
+                return Sequences.from_frame(
+                    data, rest if len(rest) > 1 else rest[0], covariates=extra or None
+                )
         values = arrays.as_array("data", data)
-        data = Sequences.__new__(Sequences)._fill(values, [len(values)], None, names)
+        given = None if covariates is None else arrays.as_array("covariates", covariates)
+        data = Sequences.__new__(Sequences)._fill(
+            values, [len(values)], None, names, given, _names(covariates)
+        )
     if not columns or not data.columns or columns == data.columns:
         return data
     if set(columns) <= set(data.columns):
@@ -290,6 +336,14 @@ def as_sequences(data: Data, columns: tuple[Hashable, ...] | None = None) -> Seq
     return data
 
 
+@compiled
+def _count_beyond(values: Floats, limit: float) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > limit
+    return count
+
+
 def _is_nested(rows: Sequence[Any]) -> bool:
     first = next((row for row in rows if row is not None), None)
     return isinstance(first, (*arrays.NESTED, Sequences)) or arrays.is_table(first)
@@ -297,7 +351,7 @@ def _is_nested(rows: Sequence[Any]) -> bool:
 
 def _names(data: Any) -> tuple[Hashable, ...] | None:
     """The column names of a data frame or the name of a series, if they are text."""
-    if type(data) is np.ndarray or not arrays.is_table(data):
+    if data is None or type(data) is np.ndarray or not arrays.is_table(data):
         return None
     if hasattr(data, "collect_schema"):
         names = list(data.collect_schema())

@@ -8,12 +8,14 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled, inner
-from markovia.engine.lanes import lane_sum, splat, where
-from markovia.engine.tiles import Tile, load, store
+from markovia.engine.compiler import compiled, inline, inner
+from markovia.engine.lanes import Lanes, lane_sum, splat, where
+from markovia.engine.tiles import ROW_BYTES, Tile, has_gaps, load, store
 from markovia.simplex import FAINTEST
 
-_BATCH = 32  # steps whose rows stay in the nearest cache
+Three = tuple[Lanes, Lanes, Lanes]
+
+_BATCH = 50  # steps whose rows stay in the nearest cache
 
 
 @compiled
@@ -29,36 +31,77 @@ def table(means: Floats, variances: Floats) -> Floats:
 
 @inner
 def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    for begin in range(0, steps, _BATCH):
-        for k in range(len(table)):
-            for d in range(table.shape[1] // 3):
-                mean, curvature, peak = table[k, 3 * d], table[k, 3 * d + 1], table[k, 3 * d + 2]
-                for t in range(begin, min(begin + _BATCH, steps)):
-                    gap = load(x, t, d) - mean
-                    term = where(gap == gap, gap * gap * curvature + peak, 0.0)
-                    store(tile, t, k, load(tile, t, k) + term if d else term)
+    last = steps - 1
+    for t in range(0, steps, 4):
+        four = (t, min(t + 1, last), min(t + 2, last), min(t + 3, last))
+        if has_gaps(x, t, four[3] + 1, table.shape[1] // 3):
+            _four_steps(x, four, table, tile, True)
+        else:
+            _four_steps(x, four, table, tile, False)
+
+
+@inline
+def _four_steps(x: Tile, t: tuple[int, ...], table: Floats, tile: Tile, gaps: bool) -> None:
+    for k in range(len(table)):
+        a = b = c = d = splat(0.0)
+        peaks = 0.0
+        for j in range(table.shape[1] // 3):
+            terms = table[k, 3 * j], table[k, 3 * j + 1], table[k, 3 * j + 2]
+            a, b = _add(a, load(x, t[0], j), terms, gaps), _add(b, load(x, t[1], j), terms, gaps)
+            c, d = _add(c, load(x, t[2], j), terms, gaps), _add(d, load(x, t[3], j), terms, gaps)
+            peaks += 0.0 if gaps else terms[2]
+        store(tile, t[0], k, a + peaks)
+        store(tile, t[1], k, b + peaks)
+        store(tile, t[2], k, c + peaks)
+        store(tile, t[3], k, d + peaks)
+
+
+@inline
+def _add(total: Lanes, value: Lanes, terms: tuple[float, ...], gaps: bool) -> Lanes:
+    mean, curvature, peak = terms
+    total_with = total + (value - mean) * curvature * (value - mean)
+    return where(value == value, total_with + peak, total) if gaps else total_with
 
 
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """Three moments of each column about the current mean, which keeps the variance accurate."""
-    for begin in range(0, steps, 2 * _BATCH):
-        for k in range(len(table)):
-            for d in range(table.shape[1] // 3):
-                zeroth = first = second = splat(0.0)
-                for t in range(begin, min(begin + 2 * _BATCH, steps)):
-                    gap = load(x, t, d) - table[k, 3 * d]
-                    seen = gap == gap
-                    weight, gap = where(seen, load(weights, t, k), 0.0), where(seen, gap, 0.0)
-                    weighted = weight * gap
-                    zeroth, first, second = (
-                        zeroth + weight,
-                        first + weighted,
-                        second + weighted * gap,
-                    )
-                sums[k, 3 * d] += lane_sum(zeroth)
-                sums[k, 3 * d + 1] += lane_sum(first)
-                sums[k, 3 * d + 2] += lane_sum(second)
+    for begin in range(0, steps, _BATCH):
+        end = min(begin + _BATCH, steps)
+        for j in range(table.shape[1] // 3):
+            if has_gaps((x[0] + j * ROW_BYTES, x[1]), begin, end, 1):
+                _column_moments(x, begin, end, j, table, weights, sums, True)
+            else:
+                _column_moments(x, begin, end, j, table, weights, sums, False)
+
+
+@inline
+def _column_moments(
+    x: Tile, begin: int, end: int, j: int, table: Floats, weights: Tile, sums: Floats, gaps: bool
+) -> None:
+    for k in range(0, len(table), 2):  # two states at a time, to overlap their sums
+        other = min(k + 1, len(table) - 1)
+        one = two = (splat(0.0), splat(0.0), splat(0.0))
+        for t in range(begin, end):
+            one = _moments(one, load(x, t, j) - table[k, 3 * j], load(weights, t, k), gaps)
+            two = _moments(two, load(x, t, j) - table[other, 3 * j], load(weights, t, other), gaps)
+        _add_moments(sums, k, j, one)
+        if other > k:
+            _add_moments(sums, other, j, two)
+
+
+@inline
+def _moments(totals: Three, gap: Lanes, weight: Lanes, gaps: bool) -> Three:
+    if gaps:
+        weight, gap = where(gap == gap, weight, 0.0), where(gap == gap, gap, 0.0)
+    return totals[0] + weight, totals[1] + weight * gap, totals[2] + weight * gap * gap
+
+
+@inline
+def _add_moments(sums: Floats, k: int, j: int, totals: Three) -> None:
+    sums[k, 3 * j] += lane_sum(totals[0])
+    sums[k, 3 * j + 1] += lane_sum(totals[1])
+    sums[k, 3 * j + 2] += lane_sum(totals[2])
 
 
 @compiled

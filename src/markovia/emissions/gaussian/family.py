@@ -1,6 +1,5 @@
 """The Gaussian family."""
 
-import math
 from collections.abc import Collection
 from typing import Any, Self
 
@@ -15,10 +14,11 @@ from markovia.checks import (
     check_choice,
     require,
 )
+from markovia.domains import Block
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.gaussian import diagonal, full
 from markovia.emissions.gaussian.floor import Floor
-from markovia.sequences import Sequences
+from markovia.sequences import Sequences, as_sequences
 
 KINDS = ("full", "diagonal", "spherical", "tied")
 
@@ -135,9 +135,14 @@ class Gaussian(CompiledEmission):
             means, covariances=np.tile(np.diag(spread), (n_states, 1, 1)), covariance=covariance
         )
 
-    def mean(self) -> Floats:
-        """Each state's expected row."""
+    def mean(self, covariates: Floats | None = None) -> Floats:
         return self.means
+
+    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+        from scipy.special import ndtr
+
+        shares = ndtr((self._encode(as_sequences(x))[:, None] - self._centres) / self._scales())
+        return shares.reshape(-1, *self._mean_shape)
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states = as_states(states, self.n_states)
@@ -163,7 +168,7 @@ class Gaussian(CompiledEmission):
         d = self._centres.shape[1]
         if self._spreads.ndim == 2:
             return diagonal.log_densities, diagonal.moments, 3 * d
-        return full.log_densities, full.moments, 1 + d + d * d
+        return full.log_densities, full.moments, (d + 1) * (d + 4)
 
     def _table(self) -> Floats:
         return (diagonal if self._spreads.ndim == 2 else full).table(self._centres, self._spreads)
@@ -179,38 +184,30 @@ class Gaussian(CompiledEmission):
             centres, spreads = full.estimates(sums, *current, self.covariance == "tied", hold_means)
             spreads = self._floor.raise_covariances(spreads)
         return self._with(
-            _centres=centres, _spreads=self._spreads if "variances" in fixed else spreads
+            _centres=centres,
+            _spreads=self._spreads if {"variances", "covariances"} & {*fixed} else spreads,
         )
 
-    def _offset_to(self, other: Self) -> Floats:
-        shifts = (other._centres - self._centres) / self._scales()
-        if self._spreads.ndim == 2:
-            growth = np.log(other._spreads / self._spreads) / math.sqrt(2)
-        else:
-            factors = np.linalg.cholesky(np.stack([other._spreads, self._spreads]))
-            growth = (factors[0] - factors[1]) / self._scales()[:, :, None]
-        return np.concatenate((shifts.ravel(), growth.ravel()))
+    def _blocks(self) -> dict[str, Block]:
+        means = Block(self.means, "real", self._scales().reshape(self._mean_shape))
+        spreads = self._spreads[:1] if self.covariance == "tied" else self._spreads
+        if spreads.ndim == 3:
+            return {"means": means, "covariances": Block(spreads, "covariance")}
+        flat = self.covariance == "spherical" or len(self._mean_shape) == 1
+        return {"means": means, "variances": Block(spreads[:, 0] if flat else spreads, "positive")}
 
-    def _moved(self, offset: Floats) -> Self:
-        shifts = offset[: self._centres.size].reshape(self._centres.shape)
-        growth, spreads = offset[self._centres.size :].reshape(self._spreads.shape), self._spreads
-        if growth.any() and spreads.ndim == 2:
-            spreads = spreads * np.exp(np.minimum(growth * math.sqrt(2), 20))
-            spreads = np.maximum(spreads, self._floor.variances)
-        elif growth.any():
-            factors = np.linalg.cholesky(spreads) + growth * self._scales()[:, :, None]
-            spreads = self._floor.raise_covariances(factors @ factors.mT)
-        return self._with(_centres=self._centres + shifts * self._scales(), _spreads=spreads)
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        if "variances" in values:
+            spreads = values["variances"].reshape(len(values["variances"]), -1)
+            spreads = np.maximum(spreads, self._floor.variances, out=np.empty(self._spreads.shape))
+        else:
+            spreads = self._floor.raise_covariances(values["covariances"]) + 0 * self._spreads
+        return self._with(_centres=values["means"].reshape(self._centres.shape), _spreads=spreads)
 
     def _scales(self) -> Floats:
         return np.sqrt(
             self._spreads if self._spreads.ndim == 2 else self._spreads.diagonal(0, 1, 2)
         )
-
-    def _count(self, parameter: str) -> int:
-        k, d = self._centres.shape
-        counts = {"full": k * d * (d + 1) // 2, "tied": d * (d + 1) // 2, "spherical": k}
-        return k * d if parameter == "means" else counts.get(self.covariance, k * d)
 
     def _for_learning(self, values: np.ndarray) -> Self:
         floor = Floor.of(values, joint=self._spreads.ndim == 3)
@@ -225,21 +222,21 @@ class Gaussian(CompiledEmission):
 
     def _collapsed(self, weights: Floats) -> list[int]:
         """A handful of rows that happen to lie very close together is as good as one value."""
-        pooled = np.tensordot(weights / weights.sum(), self._spreads, 1)
-        if pooled.ndim == 1:
-            narrowest = (self._spreads / pooled).min(1)
-        else:
-            whitener = full.whiteners(pooled[None])
-            narrowest = np.linalg.eigvalsh(whitener @ self._spreads @ whitener.mT)[:, 0]
-        handful = weights < 4 + 2 * len(pooled)
-        return np.flatnonzero(
-            self._floor.touches(self._spreads) | handful & (narrowest < 1e-3)
-        ).tolist()
+        collapsed = self._floor.touches(self._spreads)
+        if min(weights.tolist()) < (handful := 4 + 2 * self._centres.shape[1]):
+            pooled = np.tensordot(weights / weights.sum(), self._spreads, 1)
+            if pooled.ndim == 1:
+                narrowest = (self._spreads / pooled).min(1)
+            else:
+                whitener = full.whiteners(pooled[None])
+                narrowest = np.linalg.eigvalsh(whitener @ self._spreads @ whitener.mT)[:, 0]
+            collapsed |= (weights < handful) & (narrowest < 1e-3)
+        return collapsed.nonzero()[0].tolist()
 
     def _remarks(self, names: list[str]) -> list[str]:
         remarks = [
             f"{names[d]} is constant, so it says nothing about the states; leave it out"
-            for d in np.flatnonzero(self._floor.constant)
+            for d in self._floor.constant.nonzero()[0]
         ]
         if len(self._floor.redundant):
             parts = np.abs(self._floor.redundant / self._scales().max(0)).max(0)

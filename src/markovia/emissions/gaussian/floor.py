@@ -7,8 +7,9 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.gaussian.full import whiteners
+from markovia.engine.compiler import compiled
 
-_SAMPLE = 1024  # rows that suffice to judge a varied column
+_SAMPLE = 256  # rows that suffice to judge a varied column
 _CONSTANT = 1 / (2 * math.pi)  # at this variance a constant column adds nothing to the score
 _RELATIVE = 1e-12
 
@@ -24,11 +25,15 @@ class Floor(NamedTuple):
     def of(cls, values: Floats, *, joint: bool) -> "Floor":
         """Only a `joint` distribution has to mind columns that determine each other."""
         sample = values[:: len(values) // _SAMPLE + 1]
-        floors = np.array([_column_floor(*pair) for pair in zip(sample.T, values.T, strict=True)])
+        floors, variety = _column_floors(np.sort(sample, 0))
+        if variety < 32 and len(sample) < len(values):  # the sample may have missed rare values
+            floors = _column_floors(np.sort(values, 0))[0]
         redundant = np.empty((0, len(floors)))
         if joint and len(_redundant(sample, floors > 0)):
             redundant = _redundant(values, floors > 0)
-        return cls(np.where(floors > 0, floors, _CONSTANT), floors == 0, redundant)
+        constant = floors == 0
+        floors[constant] = _CONSTANT
+        return cls(floors, constant, redundant)
 
     def raise_covariances(self, covariances: Floats) -> Floats:
         """The likeliest covariances that are at least the floor in every direction."""
@@ -62,27 +67,33 @@ def _shares(floors: Floats, covariances: Floats) -> tuple[Floats, Floats, Floats
     return shares, vectors, whitener
 
 
-def _column_floor(sample: Floats, column: Floats) -> float:
-    """The variance of rounding to the column's resolution, or zero if it is constant.
+@compiled
+def _column_floors(ordered: Floats) -> tuple[Floats, int]:
+    """For sorted columns, their floors (zero if constant) and the fewest distinct values of any.
 
-    Values with no resolution get 1e-12 of their variance, or less if most lie closer than that.
+    Where values repeat, the floor is the variance of rounding to their resolution. Where they do
+    not, it is 1e-12 of their variance, or less if some lie closer together than that.
     """
-    gaps = _gaps(sample)
-    if len(gaps) < 32 and len(sample) < len(column):
-        gaps = _gaps(sample := column)
-    if not len(gaps):
-        return 0.0
-    sample = sample[sample == sample]
-    centred = sample - sample.sum() / len(sample)
-    gaps.partition(middle := len(gaps) // 2)
-    relative = min(_RELATIVE * (centred @ centred) / len(sample), gaps[middle] ** 2)
-    return max(gaps.min() ** 2 / 12, relative, 1e-250)
-
-
-def _gaps(values: Floats) -> Floats:
-    ordered = np.sort(values)
-    gaps = ordered[1:] - ordered[:-1]
-    return gaps[gaps > 0]
+    floors, variety = np.empty(ordered.shape[1]), len(ordered)
+    for d in range(len(floors)):
+        column, count, exact, coarse = ordered[:, d], len(ordered), 1, 1
+        while count > 1 and column[count - 1] != column[count - 1]:
+            count -= 1
+        middle, extent = column[count // 2], column[count - 1] - column[0]
+        nearest, resolution, spread = extent, extent, 0.0
+        for i in range(1, count):
+            gap = column[i] - column[i - 1]
+            spread += (column[i] - middle) ** 2 / count
+            if gap > 0:
+                exact, nearest = exact + 1, min(nearest, gap)
+            if gap > 1e-10 * extent:  # a smaller one is the rounding of a subtraction
+                coarse, resolution = coarse + 1, min(resolution, gap)
+        floor = resolution**2 / 12
+        if exact > 0.9 * count:
+            floor = max(min(nearest**2 / 12, _RELATIVE * spread), (1e-13 * extent) ** 2)
+        floors[d] = max(floor, 1e-250) if extent > 0 else 0.0
+        variety = min(variety, exact if exact > 0.9 * count else coarse)
+    return floors, variety
 
 
 def _redundant(values: Floats, varies: np.ndarray) -> Floats:

@@ -1,11 +1,12 @@
 """Kernels for full covariances.
 
 A row of the table holds the mean, the log of the peak, the inverse of the covariance's Cholesky
-factor, and the covariance. A row of sums holds the weight, then first and second moments about the
+factor, and the covariance. A row of sums holds a (D + 1, D + 4) matrix of moments about the
 mean. Steps with a partly missing row take a slower path, which conditions on the rest of the row.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +14,10 @@ from markovia.checks import Floats
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import log
 from markovia.engine.lanes import WIDTH, Lanes, any_lane, lane_sum, maximum, splat, where
-from markovia.engine.tiles import Tile, load, store
+from markovia.engine.tiles import ROW_BYTES, Tile, has_gaps, load, pointer, store, store_four
 from markovia.simplex import FAINTEST
 
-_BATCH = 32  # steps whose rows stay in the nearest cache; a multiple of four
+_BATCH = 16  # steps whose rows stay in the nearest cache
 
 
 def whiteners(covariances: Floats) -> Floats:
@@ -38,8 +39,9 @@ def estimates(
 ) -> tuple[Floats, Floats]:
     """New means and covariances, before any floor."""
     states, columns = means.shape
-    weights, first = sums[:, :1], sums[:, 1 : columns + 1]
-    second = sums[:, columns + 1 :].reshape(states, columns, columns)
+    products = sums.reshape(states, columns + 1, columns + 4)
+    weights, first, lower = products[:, 0, :1], products[:, 1:, 0], np.tril(products[:, 1:, 1:-3])
+    second = lower + np.tril(lower, -1).mT
     shifts = (weights > FAINTEST) * (not hold_means) * first / np.maximum(weights, FAINTEST)
     squares = second - shifts[:, :, None] * first[:, None, :]
     # After a leap of the mean, what the subtraction leaves may be rounding alone.
@@ -53,25 +55,34 @@ def estimates(
 @inner
 def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
     columns = _columns(table)
-    memory = np.empty((4 + columns + 2) * columns * WIDTH)
-    gaps = (np.int64(memory.ctypes.data), columns)
-    work = (np.int64(memory[4 * columns * WIDTH :].ctypes.data), columns)
+    memory = np.empty((4 + columns + 2) * columns * WIDTH + 8)
+    gaps = (_aligned(memory), 4)  # [column, step]
+    work = (gaps[0] + 4 * columns * ROW_BYTES, columns)
     for t in range(0, steps, 4):
         t1, t2, t3 = min(t + 1, steps - 1), min(t + 2, steps - 1), min(t + 3, steps - 1)
         for k in range(len(table)):
-            for d in range(columns):
-                for slot, step in enumerate((t, t1, t2, t3)):
-                    store(gaps, slot, d, load(x, step, d) - table[k, d])
+            row = pointer(table.ctypes.data + k * table.strides[0], np.float64)
             q0 = q1 = q2 = q3 = splat(0.0)
             for i in range(columns):
-                z0 = z1 = z2 = z3 = splat(0.0)
-                for j in range(i + 1):
-                    w = table[k, np.uint64(columns + 1 + i * columns + j)]
-                    z0, z1 = z0 + w * load(gaps, 0, j), z1 + w * load(gaps, 1, j)
-                    z2, z3 = z2 + w * load(gaps, 2, j), z3 + w * load(gaps, 3, j)
+                z0, z1 = load(x, t, i) - row[i], load(x, t1, i) - row[i]
+                z2, z3 = load(x, t2, i) - row[i], load(x, t3, i) - row[i]
+                store_four(gaps, i, 0, (z0, z1, z2, z3), 4)
+                at = (i + 1) * columns + 1
+                z0, z1, z2, z3 = (
+                    z0 * row[at + i],
+                    z1 * row[at + i],
+                    z2 * row[at + i],
+                    z3 * row[at + i],
+                )
+                for j in range(i):
+                    w = row[at + j]
+                    z0, z1 = z0 + w * load(gaps, j, 0), z1 + w * load(gaps, j, 1)
+                    z2, z3 = z2 + w * load(gaps, j, 2), z3 + w * load(gaps, j, 3)
                 q0, q1, q2, q3 = q0 + z0 * z0, q1 + z1 * z1, q2 + z2 * z2, q3 + z3 * z3
-            for step, square in ((t, q0), (t1, q1), (t2, q2), (t3, q3)):
-                store(tile, step, k, where(square == square, table[k, columns] - 0.5 * square, 0.0))
+            store(tile, t, k, _from_square(q0, row[columns]))
+            store(tile, t1, k, _from_square(q1, row[columns]))
+            store(tile, t2, k, _from_square(q2, row[columns]))
+            store(tile, t3, k, _from_square(q3, row[columns]))
         for step in range(t, t3 + 1):
             if _is_partial(_seen(x, step, columns), columns):
                 for k in range(len(table)):
@@ -79,73 +90,74 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
     memory[0] = 0  # keeps the memory alive until here
 
 
+@inline
+def _from_square(square: Lanes, peak: float) -> Lanes:
+    return where(square == square, peak - 0.5 * square, 0.0)
+
+
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
-    """A missing entry counts as its conditional mean, with its conditional covariance."""
+    """The products of (1, row - mean) with itself.
+
+    A missing entry counts as its conditional mean, with its conditional covariance.
+    """
     columns = _columns(table)
-    memory = np.empty((2 * _BATCH + columns + 2) * columns * WIDTH + _BATCH * WIDTH)
-    gaps = (np.int64(memory.ctypes.data), 2 * columns + 1)  # gaps, weighted gaps, entries seen
-    work = (np.int64(memory[_BATCH * gaps[1] * WIDTH :].ctypes.data), columns)
+    memory = np.zeros(((columns + 5) * _BATCH + (columns + 2) * columns) * WIDTH + 8)
+    gaps = (_aligned(memory), _BATCH)  # [weight, one and then each column; step]
+    work = (gaps[0] + (columns + 5) * _BATCH * ROW_BYTES, columns)
+    for t in range(_BATCH):
+        store(gaps, 1, t, splat(1.0))
     for begin in range(0, steps, _BATCH):
         size = min(_BATCH, steps - begin)
-        for t in range(size):
-            store(gaps, t, 2 * columns, _seen(x, begin + t, columns))
+        complete = not has_gaps(x, begin, begin + size, columns)
         for k in range(len(table)):
-            total = splat(0.0)
             for t in range(size):
-                seen = load(gaps, t, 2 * columns)
-                weight, partial = (
-                    where(seen > 0.0, load(weights, begin + t, k), 0.0),
-                    _is_partial(seen, columns),
-                )
-                total += weight
-                if partial:
-                    _condition(x, begin + t, table, k, work, True)
-                    _add_uncertainty(x, begin + t, weight, work, sums[k])
+                store(gaps, 0, t, load(weights, begin + t, k))
                 for d in range(columns):
-                    gap = load(x, begin + t, d) - table[k, d]
-                    gap = where(gap == gap, gap, load(work, columns, d) if partial else splat(0.0))
-                    store(gaps, t, d, gap)
-                    store(gaps, t, columns + d, weight * gap)
-            sums[k, 0] += lane_sum(total)
-            _add_products(gaps, size, columns, sums[k])
+                    store(gaps, 2 + d, t, load(x, begin + t, d) - table[k, d])
+                if not complete:
+                    _fill_in(
+                        x, begin + t, table, k, work, (gaps[0] + t * ROW_BYTES, _BATCH), sums[k]
+                    )
+            _add_products(gaps, size, columns + 1, pointer(sums[k].ctypes.data, np.float64))
     memory[0] = 0  # keeps the memory alive until here
 
 
 @inline
-def _add_products(gaps: Tile, size: int, columns: int, sums: Floats) -> None:
-    for i in range(columns):
-        first = splat(0.0)
-        for t in range(size):
-            first += load(gaps, t, columns + i)
-        sums[1 + i] += lane_sum(first)
+def _add_products(gaps: Tile, size: int, side: int, sums: Any) -> None:
+    """Into the lower triangle. Blocks of four spill over its edge, into entries nobody reads."""
+    for i in range(side):
         for j in range(0, i + 1, 4):
             a = b = c = d = splat(0.0)
-            for t in range(size):  # past column i this reads rows that exist, and drops them
-                weighted = load(gaps, t, columns + i)
-                a, b = a + weighted * load(gaps, t, j), b + weighted * load(gaps, t, j + 1)
-                c, d = c + weighted * load(gaps, t, j + 2), d + weighted * load(gaps, t, j + 3)
-            for place, product in enumerate((a, b, c, d)):
-                if j + place <= i:
-                    _add_symmetric(sums, columns, i, j + place, lane_sum(product))
+            for t in range(size):
+                weighted = load(gaps, 0, t) * load(gaps, 1 + i, t)
+                a, b = a + weighted * load(gaps, 1 + j, t), b + weighted * load(gaps, 2 + j, t)
+                c, d = c + weighted * load(gaps, 3 + j, t), d + weighted * load(gaps, 4 + j, t)
+            at = i * (side + 3) + j
+            sums[at] += lane_sum(a)
+            sums[at + 1] += lane_sum(b)
+            sums[at + 2] += lane_sum(c)
+            sums[at + 3] += lane_sum(d)
 
 
-@inline
-def _add_uncertainty(x: Tile, t: int, weight: Lanes, work: Tile, sums: Floats) -> None:
-    for i in range(work[1]):
+@inner
+def _fill_in(x: Tile, t: int, table: Floats, k: int, work: Tile, gaps: Tile, sums: Floats) -> None:
+    """Replace one step's missing gaps by their expectations, and add what that leaves out."""
+    columns = work[1]
+    seen = _seen(x, t, columns)
+    weight, partial = where(seen > 0.0, load(gaps, 0, 0), 0.0), _is_partial(seen, columns)
+    store(gaps, 0, 0, weight)
+    if partial:
+        _condition(x, t, table, k, work, True)
+    for i in range(columns):
         missing = load(x, t, i) != load(x, t, i)
-        if any_lane(missing):
-            for j in range(i + 1):
-                both = missing & (load(x, t, j) != load(x, t, j))
-                _add_symmetric(
-                    sums, work[1], i, j, lane_sum(where(both, weight * load(work, i, j), 0.0))
-                )
-
-
-@inline
-def _add_symmetric(sums: Floats, columns: int, i: int, j: int, value: float) -> None:
-    total = sums[1 + columns + i * columns + j] + value
-    sums[1 + columns + i * columns + j] = sums[1 + columns + j * columns + i] = total
+        expected = load(work, columns, i) if partial else splat(0.0)
+        store(gaps, 2 + i, 0, where(missing, expected, load(gaps, 2 + i, 0)))
+        for j in range(i + 1 if partial and any_lane(missing) else 0):
+            both = missing & (load(x, t, j) != load(x, t, j))
+            sums[(1 + i) * (columns + 4) + 1 + j] += lane_sum(
+                where(both, weight * load(work, i, j), 0.0)
+            )
 
 
 @inner
@@ -191,6 +203,11 @@ def _seen(x: Tile, t: int, columns: int) -> Lanes:
 @inline
 def _is_partial(seen: Lanes, columns: int) -> bool:
     return any_lane((seen > 0.0) & (seen < columns))
+
+
+@inline
+def _aligned(memory: Floats) -> int:
+    return int(np.int64(memory.ctypes.data) + 63) & -64
 
 
 @inline

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class Poisson(CompiledEmission):
 
     parameters = ("rates",)
     rates: Floats
+    _domains: ClassVar = {"rates": "nonnegative"}
 
     def __init__(self, rates: Any) -> None:
         rates = as_per_state("rates", rates)
@@ -40,7 +41,7 @@ class Poisson(CompiledEmission):
     def start(cls, data: Sequences, n_states: int) -> Self:
         return cls(np.ones((n_states, *data.values.shape[1:])))
 
-    def mean(self) -> Floats:
+    def mean(self, covariates: Floats | None = None) -> Floats:
         """Each state's expected row."""
         return self.rates
 
@@ -67,13 +68,8 @@ class Poisson(CompiledEmission):
         rates = np.divide(totals, weights, out=self.rates.copy(), where=weights > FAINTEST)
         return self if fixed else self._with(rates=rates)
 
-    def _offset_to(self, other: Self) -> Floats:
-        return 2 * (np.sqrt(other.rates) - np.sqrt(self.rates)).ravel()
-
-    def _moved(self, offset: Floats) -> Self:
-        if not offset.any():
-            return self
-        return self._with(rates=(np.sqrt(self.rates) + offset.reshape(self.rates.shape) / 2) ** 2)
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.sqrt(values + 3 / 8)  # evens out the variance
 
     def _loosened(self, template: Self, share: float) -> Self:
         return self._with(rates=np.maximum(self.rates, share * np.minimum(template.rates, 1)))
