@@ -7,6 +7,7 @@ from markovia.inference.viterbi import Path
 from markovia.learning import Fit, baum_welch, fit
 from markovia.model import HMM
 from markovia.sequences import Sequences
+from markovia.transitions import LogitTransition
 
 __version__ = "0.1.0"
 
@@ -15,6 +16,7 @@ __all__ = [
     "Fit",
     "FitWarning",
     "ImpossibleDataError",
+    "LogitTransition",
     "Path",
     "Sequences",
     "baum_welch",

@@ -5,25 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from markovia import simplex
 from markovia.checks import (
     Floats,
     Integers,
-    as_count,
     as_distributions,
     as_names,
     as_numbers,
-    check_memory,
 )
 from markovia.domains import Block
 from markovia.emissions.base import Emission, show
 from markovia.emissions.sources import is_compiled
 from markovia.engine import records
 from markovia.immutable import Immutable
-from markovia.inference import forward_backward, viterbi
-from markovia.inference.stationary import stationary
+from markovia.inference import forward_backward, simulate, viterbi
 from markovia.inference.viterbi import Path
 from markovia.sequences import Data
+from markovia.transitions import LogitTransition
 
 
 class HMM(Immutable):
@@ -37,7 +34,7 @@ class HMM(Immutable):
     ----------
     initial : array, (K,)
         The distribution of the first state, π.
-    transition : array, (K, K)
+    transition : array, (K, K), or LogitTransition
         P(next state | state), A. The row is where the chain comes from.
     emission : Emission
     states : list of K names, optional
@@ -46,7 +43,7 @@ class HMM(Immutable):
     """
 
     initial: Floats
-    transition: Floats
+    transition: Any  # a (K, K) array or a LogitTransition
     emission: Emission
     n_states: int
     states: tuple[Hashable, ...]
@@ -73,12 +70,18 @@ class HMM(Immutable):
                 f"emission has {emitting} states, but initial has {count}; "
                 "make the state the first axis of every parameter"
             )
+        if not isinstance(transition, LogitTransition):
+            transition = as_distributions("transition", transition, (count, count))
+        elif (moving := len(transition.allowed)) != count:
+            raise ValueError(
+                f"transition has {moving} states, but initial has {count}; make them agree"
+            )
         if columns is not None:
             columns = [columns] if isinstance(columns, str) else list(columns)
             columns = as_names("columns", columns, len(columns))
         self._set(
             initial=as_distributions("initial", initial, shape),
-            transition=as_distributions("transition", transition, (count, count)),
+            transition=transition,
             emission=emission,
             n_states=count,
             states=as_names("states", range(count) if states is None else states, count),
@@ -88,7 +91,10 @@ class HMM(Immutable):
     @property
     def covariates(self) -> tuple[Hashable, ...]:
         """The names of the covariates that the model reads."""
-        return tuple(getattr(self.emission, "covariates", None) or ())
+        parts = self.transition, self.emission
+        return tuple(
+            {name: 0 for part in parts for name in getattr(part, "covariates", None) or ()}
+        )
 
     def log_likelihood(self, data: Data) -> float:
         """log P(data), summed over the sequences; -inf if they are impossible."""
@@ -145,29 +151,62 @@ class HMM(Immutable):
         """log P(path), or log P(path, data). `states` holds numbers or names, one for each row."""
         return viterbi.path_log_probability(self, states, data)
 
-    def sample(self, n: int, *, rng: Any = None) -> tuple[np.ndarray, Integers]:
-        """Simulate one sequence of `n` rows. Returns the observations and the states."""
-        check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
-        rng = np.random.default_rng(rng)
-        states = simplex.draw(np.vstack([self.transition, self.initial]), None, rng.random(n))
-        return self.emission.sample(states, None, rng), states
+    def sample(
+        self, n: int, *, covariates: Any = None, rng: Any = None
+    ) -> tuple[np.ndarray, Integers]:
+        """Simulate one sequence of `n` rows. Returns the observations and the states.
 
-    def stationary(self) -> Floats:
-        """The long-run share of time in each state, with shape (K,)."""
-        return stationary(self.transition)
+        `covariates` is an (n, C) array, a data frame or a dict; a single row serves for all.
+        """
+        return simulate.sample(self, n, covariates, rng)
+
+    def stationary(self, *, covariates: Any = None) -> Floats:
+        """The long-run share of time in each state, with shape (K,).
+
+        A `LogitTransition` needs `covariates` to hold still at. Several rows give (rows, K).
+        """
+        return simulate.stationary(self, covariates)
+
+    @property
+    def _allowed(self) -> np.ndarray:
+        """Which moves are possible."""
+        return (
+            self.transition.allowed
+            if isinstance(self.transition, LogitTransition)
+            else self.transition > 0
+        )
+
+    def _reordered(self, order: Integers) -> "HMM":
+        """The model whose state k is this one's state `order[k]`, under the name it had at k."""
+        moves = self.transition
+        moves = (
+            moves.reordered(order)
+            if isinstance(moves, LogitTransition)
+            else moves[order][:, order].copy()
+        )
+        return self._with(
+            initial=self.initial[order], transition=moves, emission=self.emission.reordered(order)
+        )
 
     def _blocks(self) -> dict[str, Block]:
-        """The parameters, under the names that `fixed` uses, those of a NumPy emission aside."""
-        own = self.emission._blocks() if is_compiled(self.emission) else {}
-        chain = {name: Block(getattr(self, name), "simplex") for name in ("initial", "transition")}
-        return chain | {f"emission.{name}": block for name, block in own.items()}
+        """The parameters, those of a NumPy emission aside, under names such as "emission.means"."""
+        blocks = {}
+        for part in ("initial", "transition", "emission"):
+            value = getattr(self, part)
+            if isinstance(value, np.ndarray):
+                blocks[part] = Block(value, "simplex")
+            elif part == "transition" or is_compiled(value):
+                blocks |= {f"{part}.{name}": block for name, block in value._blocks().items()}
+        return blocks
 
     def _from_blocks(self, values: dict[str, Floats]) -> "HMM":
-        own = {name[9:]: value for name, value in values.items() if name.startswith("emission.")}
-        emission = self.emission._from_blocks(own) if is_compiled(self.emission) else self.emission
-        return self._with(
-            initial=values["initial"], transition=values["transition"], emission=emission
-        )
+        changes: dict[str, Any] = {}
+        nested: dict[str, dict[str, Floats]] = {}
+        for path, value in values.items():
+            part, _, name = path.partition(".")
+            (nested.setdefault(part, {}) if name else changes)[name or part] = value
+        changes |= {part: getattr(self, part)._from_blocks(own) for part, own in nested.items()}
+        return self._with(**changes)
 
     def __repr__(self) -> str:
         fields = {"initial": self.initial, "transition": self.transition, "emission": self.emission}

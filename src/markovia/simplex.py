@@ -45,26 +45,29 @@ def log_prior(probabilities: Floats, pseudocount: float) -> float:
     )
 
 
-def draw(rows: Floats, choices: Integers | None, uniforms: Floats) -> Integers:
-    """One draw from each chosen row. Without `choices`, each draw chooses the next one's row.
+def draw(rows: Floats, choices: Integers, uniforms: Floats) -> Integers:
+    """One draw from each chosen row."""
+    return _draw(np.cumsum(rows, 1)[None], np.array(choices, np.int64), uniforms, False)
 
-    The first draw of such a chain is from the last row.
-    """
-    chosen = np.empty(0, np.int64) if choices is None else np.array(choices, np.int64)
-    return _draw(np.cumsum(rows, 1), chosen, uniforms)
+
+def walk(matrices: Floats, state: int, uniforms: Floats) -> Integers:
+    """The states that follow `state`, under a matrix for each step or one for all."""
+    return _draw(np.cumsum(matrices, 2), np.array([state], np.int64), uniforms, True)
 
 
 @compiled
-def _draw(cumulative: Floats, choices: Integers, uniforms: Floats) -> Integers:
-    drawn, row = np.empty(len(uniforms), np.int64), len(cumulative) - 1
+def _draw(cumulative: Floats, choices: Integers, uniforms: Floats, chained: bool) -> Integers:
+    drawn = np.empty(len(uniforms), np.int64)
     for t in range(len(uniforms)):
-        row = choices[t] if len(choices) else row
-        low, high, target = -1, cumulative.shape[1] - 1, uniforms[t] * cumulative[row, -1]
+        row = cumulative[
+            t if len(cumulative) > 1 else 0, drawn[t - 1] if chained and t else choices[t]
+        ]
+        low, high, target = -1, len(row) - 1, uniforms[t] * row[-1]
         while high - low > 1:
             middle = (low + high) >> 1
-            if cumulative[row, middle] > target:
+            if row[middle] > target:
                 high = middle
             else:
                 low = middle
-        drawn[t] = row = high
+        drawn[t] = high
     return drawn

@@ -19,6 +19,8 @@ from markovia.engine.records import (
 from markovia.engine.rings import tropical
 from markovia.engine.tiles import Tile, gather_four, load, peek, store
 
+DRIVEN = False  # bound to true for a transition that depends on covariates
+
 
 @inner
 def arrival_table(transition: Floats) -> Floats:
@@ -43,9 +45,14 @@ def backtrack(tiles: Tiles, arrivals: Floats, steps: int, path: Integers) -> Non
         store(tiles.joint, steps - 1, k, best)
     state = splat(states)
     for t in range(steps - 1, -1, -1):
-        row = where(load(tiles.scales, t + 1, BREAK) > 0.0, states, state) * states
-        state, best = splat(0.0), splat(-math.inf)
-        for first in range(0, states, 4):
+        after = where(load(tiles.scales, t + 1, BREAK) > 0.0, states, state)
+        row, state, best = after * states, splat(0.0), splat(-math.inf)
+        for i in range(states if DRIVEN else 0):
+            move = splat(0.0)
+            for j in range(states):
+                move = where(after == j, load(tiles.moves, t + 1, i * states + j), move)
+            state, best = _better(tiles.joint, t, i, move, state, best)
+        for first in range(0, 0 if DRIVEN else states, 4):
             moves = gather_four(address, np.float64, row, first)
             state, best = _better(tiles.joint, t, first, moves[0], state, best)
             if first + 1 < states:

@@ -8,8 +8,9 @@ from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.lanes import Lanes
 from markovia.engine.records import FORWARD, Floats
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import pointer
+from markovia.engine.tiles import Tile, pointer
 
+DRIVEN = False  # bound to true for a transition that depends on covariates
 PANEL = 4  # target states that share one pass over their sources
 
 
@@ -19,9 +20,10 @@ class Chain(NamedTuple):
     states: int
     offsets: Any  # panel p has the entries offsets[p] to offsets[p + 1]
     sources: Any  # for each entry
-    weights: Any  # (entries, PANEL, part)
+    weights: Any  # (entries, PANEL, part) or, if driven, their rows in `moves`
     start: Any  # (K, part): the prediction for the row that opens a sequence
     smallest: float  # of the positive weights
+    moves: Tile
 
 
 def chain_bytes(states: int, parts: int) -> int:
@@ -30,7 +32,9 @@ def chain_bytes(states: int, parts: int) -> int:
 
 
 @inner
-def lay_out(address: int, initial: Floats, transition: Floats, direction: int) -> Chain:
+def lay_out(
+    address: int, initial: Floats, transition: Floats, direction: int, moves: Tile
+) -> Chain:
     """Going backward, the matrix is transposed and every sequence opens with ones."""
     states, entries, smallest = len(initial), 0, 1.0
     start, offsets = pointer(address, np.float64), pointer(address + 16 * states, np.int64)
@@ -49,18 +53,23 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int) -
                     used, smallest = True, weight if weight < smallest else smallest
                 at = (entries * PANEL + j - first) * ring.ROWS
                 weights[at], weights[at + 1] = ring.parts(weight)
+                if DRIVEN:
+                    move = i * states + j if direction == FORWARD else j * states + i
+                    weights[at], smallest = move if weight > 0 else states * states, 0.0
             sources[entries] = i
             entries += used
         offsets[first // PANEL + 1] = entries
     for k in range(states):
         start[2 * k], start[2 * k + 1] = ring.parts(initial[k] if direction == FORWARD else 1.0)
-    return Chain(states, offsets, sources, weights, start, smallest)
+    return Chain(states, offsets, sources, weights, start, smallest, moves)
 
 
 @inline
-def weight(chain: Chain, entry: int, place: int) -> Lanes:
-    """One transition probability, as a number of the ring."""
+def weight(chain: Chain, entry: int, place: int, t: int) -> Lanes:
+    """The probability of one move into step `t`, as a number of the ring."""
     at = (entry * PANEL + place) * ring.ROWS
+    if DRIVEN:
+        return ring.get(chain.moves, t, int(chain.weights[at]))
     return ring.constant(chain.weights[at], chain.weights[at + 1])
 
 

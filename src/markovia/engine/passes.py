@@ -18,6 +18,8 @@ from markovia.engine.threads import spread
 from markovia.engine.visit import visit
 
 _NO_TABLE, _NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
+_NO_DRIVE = np.empty((0, 0))
+_NO_DRIVE.setflags(write=False)
 
 
 class Source(Protocol):
@@ -43,8 +45,9 @@ class Model(NamedTuple):
     """A model as the engine sees it. The arrays are C-ordered and read-only."""
 
     initial: Floats
-    transition: Floats
+    transition: Floats  # if driven, only its zeros matter
     source: Source
+    drive: Floats = _NO_DRIVE  # see `markovia.engine.drive`
 
 
 class Pass:
@@ -72,6 +75,7 @@ class Pass:
         self.scores, self.dead_rows = np.zeros(len(rows.bounds) - 1), np.empty(stretches, np.int64)
 
         height, width = model.source.sums_shape if learns else (0, 0)
+        side = model.drive.shape[1]
         counted = states + r.COUNT_ROWS if job == r.EXPECT else 0
         self.groups = plan.groups(plan.stretches, counted * states + height * width)
         self.results = [
@@ -82,6 +86,7 @@ class Pass:
                 path,
                 np.zeros((counted, states)),
                 np.zeros((height, width)),
+                np.zeros((states**2, side * (side + 1))) if side else _NO_TABLE,
                 plan.no_lifts if lifts is None else lifts,
             )
             for _ in self.groups
@@ -160,7 +165,8 @@ class Pass:
             return self.visit(self.job, np.unique(changed), 0)
         spoiled = np.unique(np.searchsorted([group[-1] for group in self.groups], changed))
         for group in spoiled:
-            self.results[group].counts[:] = self.results[group].sums[:] = 0
+            results = self.results[group]
+            results.counts[:] = results.sums[:] = results.drive_sums[:] = 0
         return self._visit_all(self.job, [(self.groups[i], self.results[i]) for i in spoiled], 0)
 
     def _visit_all(self, job: int, shares: list[tuple[Integers, r.Results]], overlap: int) -> None:
@@ -186,11 +192,20 @@ class Pass:
         results: r.Results,
         failed: Integers,
     ) -> int:
-        (initial, transition, source), rows, cuts = self.model, self.rows, self.plan.cuts
+        (initial, transition, source, drive), rows, cuts = self.model, self.rows, self.plan.cuts
         emitter = source.emitter(needs_logs=ring is not scaled, learns=self.learns)
-        memory = workspace.borrow(cuts.span, len(initial), rows.columns, ring.ROWS)
-        given = rows[:], cuts[:], emitter[:], self.seams[:], results[:], (initial, transition)
-        failures = _visitor(ring)(job, stretches, overlap, given, failed, memory.address)
+        memory = workspace.borrow(cuts.span, len(initial), rows.columns, drive.size > 0, ring.ROWS)
+        given = (
+            rows[:],
+            cuts[:],
+            emitter[:],
+            self.seams[:],
+            results[:],
+            (initial, transition, drive),
+        )
+        failures = _visitor(ring, drive.size > 0)(
+            job, stretches, overlap, given, failed, memory.address
+        )
         workspace.give_back(memory)
         if source.errors:
             raise source.errors[0]
@@ -198,5 +213,5 @@ class Pass:
 
 
 @cache
-def _visitor(ring: ModuleType) -> Any:
-    return variant(visit, ring=ring, DECODES=ring is tropical)
+def _visitor(ring: ModuleType, driven: bool) -> Any:
+    return variant(visit, ring=ring, DECODES=ring is tropical, DRIVEN=driven)

@@ -26,14 +26,14 @@ _MOST_GROUPS = 64
 class Plan:
     """Stretches of about equal length, which are warmed up on `overlap` rows where they need it."""
 
-    def __init__(self, rows: Rows, states: int, overlap: int) -> None:
+    def __init__(self, rows: Rows, states: int, driven: bool, overlap: int) -> None:
         count, sequences = int(rows.bounds[-1]), len(rows.bounds) - 1
         longest = count if sequences == 1 else int(np.diff(rows.bounds).max())
-        self.row_cycles = 10 + states * (4 + rows.columns + states * 0.4)
+        self.row_cycles = 10 + states * (4 + rows.columns + states * (6 if driven else 0.4))
         self.cycles = count * self.row_cycles
 
         # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
-        size, shortest = step_bytes(states, rows.columns), max(16, math.isqrt(count // 8))
+        size, shortest = step_bytes(states, rows.columns, driven), max(16, math.isqrt(count // 8))
         self.widest = max(TILE_BYTES // size, shortest)
         wanted = max(
             CACHE_BYTES // size, shortest, min(longest, _SPAN_PER_OVERLAP * overlap, self.widest)

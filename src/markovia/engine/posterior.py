@@ -70,7 +70,7 @@ def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
 
 @inner
 def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
-    """Add the expected moves and starts of a combined window to `counts`."""
+    """Add the expected moves of a combined window to `counts`, for a constant matrix."""
     states, ahead = backward.states, backward_joint(tiles)
     totals = pointer(counts.ctypes.data, np.float64)
     batch = 40  # steps; four rows of each stay in the nearest cache
@@ -88,14 +88,19 @@ def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> No
                     c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
                     d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
                 # Past the last state the weight is zero, so a repeated row adds nothing.
-                totals[i * states + j] += lane_sum(_move(a, backward, entry, 0))
-                totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1))
-                totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2))
-                totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3))
+                totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
+                totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
+                totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
+                totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3, 0))
+
+
+@inner
+def count_starts(tiles: Tiles, steps: int, counts: Floats) -> None:
+    """Add the posteriors of the rows that open a sequence."""
     for t in range(steps):
         first = load(tiles.scales, t, BREAK) > 0.0
         if any_lane(first & (load(tiles.scales, 0, LENGTH) > t)):
-            for k in range(states):
+            for k in range(counts.shape[1]):
                 counts[STARTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
 
 
@@ -126,7 +131,7 @@ def write_pairwise(
             for entry in range(backward.offsets[i // PANEL], backward.offsets[i // PANEL + 1]):
                 j = backward.sources[entry]
                 both = ring.multiply(ring.get(tiles.joint, t, i), ring.get(ahead, t + 1, j))
-                store(tiles.scales, 0, SPARE, _move(both, backward, entry, i % PANEL))
+                store(tiles.scales, 0, SPARE, _move(both, backward, entry, i % PANEL, t + 1))
                 for lane in range(WIDTH):
                     move = int(peek(tiles.scales, 1, SPARE, lane))
                     if move >= 0:
@@ -134,5 +139,5 @@ def write_pairwise(
 
 
 @inline
-def _move(ends: Lanes, backward: Chain, entry: int, place: int) -> Lanes:
-    return ring.to_plain(ring.multiply(ends, weight(backward, entry, place)))
+def _move(ends: Lanes, backward: Chain, entry: int, place: int, t: int) -> Lanes:
+    return ring.to_plain(ring.multiply(ends, weight(backward, entry, place, t)))

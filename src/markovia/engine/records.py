@@ -23,7 +23,7 @@ SHIFT = 1  # the logarithm taken out of the densities
 BASE = 2  # log(true prediction / stored prediction)
 LEVEL, MANTISSA = 3, 4  # the true total of the joint probabilities is MANTISSA · exp(LEVEL)
 FIRST_ROW, LENGTH = 5, 6  # of each lane; kept at step 0 only
-SPARE = 7
+SPARE = 7  # and the row after it
 SCALE_ROWS = 9  # odd, so that the rows in use spread over all sets of the cache
 
 # Rows of `Results.counts` that follow the K rows of expected moves.
@@ -39,6 +39,7 @@ class Rows(NamedTuple):
     raw: NDArray[np.uint8]  # the bytes of a C-ordered (rows, columns) array
     dtype: int  # an index into `window.DTYPES`
     columns: int
+    known: int  # the column that holds the state where it is known, or -1
     bounds: Integers  # each sequence's first row, then the number of rows
 
 
@@ -78,6 +79,7 @@ class Results(NamedTuple):
     path: Integers  # (rows,)
     counts: Floats  # (K + COUNT_ROWS, K)
     sums: Floats  # the emission's statistics, with as many rows as its parameters
+    drive_sums: Floats  # (K · K, (C + 2) · (C + 1)) for a transition with C covariates
     lifts: Floats  # (K,) each state's weights are multiplied by 2 to this power
 
 
@@ -89,4 +91,5 @@ class Tiles(NamedTuple):
     density: Tile
     joint: Tile
     predicted: Tile
+    moves: Tile  # only if covariates drive the transition
     from_logs: bool  # whether the densities were given as logarithms

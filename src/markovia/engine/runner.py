@@ -38,21 +38,33 @@ class Expectations(NamedTuple):
     moves: Floats  # (K, K)
     weights: Floats  # (K,) the expected number of rows in each state
     sums: Floats  # the emission's statistics
+    drive_sums: Floats  # those of a transition that covariates drive
 
 
 class Runner:
     """Runs the algorithms on `values`, a C-ordered (rows, columns) array of one of `DTYPES`.
 
     `bounds` holds each sequence's first row and then the number of rows; no sequence is empty.
+    If the transition is `driven`, its covariates are the last columns. Column `known`, if there is
+    one, holds the state where it is known and NaN elsewhere.
+
     A runner adapts its overlap from one call to the next, so it belongs to one thread.
     """
 
-    def __init__(self, values: np.ndarray, bounds: Integers, states: int) -> None:
+    def __init__(
+        self,
+        values: np.ndarray,
+        bounds: Integers,
+        states: int,
+        *,
+        driven: bool = False,
+        known: int = -1,
+    ) -> None:
         raw = values.reshape(-1).view(np.uint8)
         raw.setflags(write=False)
-        self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], bounds)
-        self.count, self.states = len(values), states
-        self.plan = Plan(self.rows, states, USUAL_OVERLAP)
+        self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], known, bounds)
+        self.count, self.states, self.driven = len(values), states, driven
+        self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP)
         self._passes = 0
 
     def scores(self, model: Model) -> Floats:
@@ -112,14 +124,18 @@ class Runner:
         self, ring: ModuleType, model: Model, learns: bool, lifts: Floats | None
     ) -> tuple[Expectations, Floats]:
         done = self._run(r.EXPECT, ring, model, learns=learns, lifts=lifts)
-        total, counts, sums = self._total(done), done.results[0].counts, done.results[0].sums
+        total, first = self._total(done), done.results[0]
+        counts, sums, drive_sums = first.counts, first.sums, first.drive_sums
         for more in done.results[1:]:
             peaks = np.maximum(counts[r.PEAKS], more.counts[r.PEAKS])
             counts += more.counts
             sums += more.sums
+            drive_sums += more.drive_sums
             counts[r.PEAKS] = peaks
         moves = counts[: self.states]
-        return Expectations(total, counts[r.STARTS], moves, counts[r.WEIGHTS], sums), counts
+        return Expectations(
+            total, counts[r.STARTS], moves, counts[r.WEIGHTS], sums, drive_sums
+        ), counts
 
     def _total(self, done: Pass) -> float:
         if done.dead_row < self.count:
@@ -158,7 +174,9 @@ class Runner:
         return overlap * 5 // 4
 
     def _replan(self, overlap: int) -> None:
-        self.plan = Plan(self.rows, self.states, min(overlap, self.plan.widest, self.count))
+        self.plan = Plan(
+            self.rows, self.states, self.driven, min(overlap, self.plan.widest, self.count)
+        )
 
 
 def _pruned(model: Model) -> Model:

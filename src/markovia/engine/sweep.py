@@ -40,8 +40,9 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
         base = level + load(scales, t, SHIFT) if tiles.from_logs else level
         level = base + gain
 
-        lowest = _propagate(chain, joint, t, predicted, (t + stride) & slots)
-        restart = load(scales, t + 1 - direction, BREAK) > 0.0
+        into = t + 1 - direction  # the later row of the move that comes next
+        lowest = _propagate(chain, joint, t, into, predicted, (t + stride) & slots)
+        restart = load(scales, into, BREAK) > 0.0
         if any_lane(restart) or left < 2 or not ring.UNDERFLOWS:
             store(scales, t, LEVEL, level)
             store(scales, t, MANTISSA, mantissa)
@@ -75,7 +76,7 @@ def backward_joint(tiles: Tiles) -> Tile:
 
 
 @inline
-def _propagate(chain: Chain, joint: Tile, t: int, predicted: Tile, slot: int) -> Lanes:
+def _propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slot: int) -> Lanes:
     """predicted = joint · A, a panel of targets at a time. Returns the lowest entry."""
     lowest, j, entry = splat(math.inf), 0, 0
     while j < chain.states:
@@ -83,10 +84,10 @@ def _propagate(chain: Chain, joint: Tile, t: int, predicted: Tile, slot: int) ->
         end = chain.offsets[(j >> 2) + 1]
         while entry < end:
             value = ring.get(joint, t, chain.sources[entry])
-            a = ring.add(a, ring.multiply(value, weight(chain, entry, 0)))
-            b = ring.add(b, ring.multiply(value, weight(chain, entry, 1)))
-            c = ring.add(c, ring.multiply(value, weight(chain, entry, 2)))
-            d = ring.add(d, ring.multiply(value, weight(chain, entry, 3)))
+            a = ring.add(a, ring.multiply(value, weight(chain, entry, 0, into)))
+            b = ring.add(b, ring.multiply(value, weight(chain, entry, 1, into)))
+            c = ring.add(c, ring.multiply(value, weight(chain, entry, 2, into)))
+            d = ring.add(d, ring.multiply(value, weight(chain, entry, 3, into)))
             entry += 1
         lowest = _keep(predicted, slot, j, a, lowest)
         if j + 1 < chain.states:

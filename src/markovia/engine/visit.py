@@ -12,9 +12,16 @@ from markovia.engine import records as r
 from markovia.engine.backtrack import arrival_table, backtrack, record_ends
 from markovia.engine.chain import Chain, chain_bytes, lay_out
 from markovia.engine.compiler import inner
+from markovia.engine.drive import count_driven_moves, fill_moves
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH
-from markovia.engine.posterior import combine, count_moves, total_weights, write_pairwise
+from markovia.engine.posterior import (
+    combine,
+    count_moves,
+    count_starts,
+    total_weights,
+    write_pairwise,
+)
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles
 from markovia.engine.report import read_sweep, write_scores, write_table
 from markovia.engine.rings import scaled as ring
@@ -25,6 +32,7 @@ from markovia.engine.window import open_window
 from markovia.engine.workspace import carve
 
 DECODES = False  # bound to true along with the tropical ring
+DRIVEN = False  # bound to true for a transition that depends on covariates
 _chain_bytes = inner(chain_bytes)
 _NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
 
@@ -45,14 +53,17 @@ def visit(
     """
     rows, cuts, emitter = r.Rows(*given[0]), r.Cuts(*given[1]), r.Emitter(*given[2])
     seams, results = r.Seams(*given[3]), r.Results(*given[4])
-    initial, transition = given[5]
+    initial, transition, drive = given[5]
     states = len(initial)
     size = _chain_bytes(states, ring.ROWS)
-    tiles = carve(memory + 2 * size, cuts.span, rows.columns, states * ring.ROWS, emitter.is_log)
+    tiles = carve(memory + 2 * size, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
     low = BACKWARD if job >= r.LOG_BETA else FORWARD
     high = BACKWARD if job >= r.SMOOTH else FORWARD
-    chain = lay_out(memory, initial, transition, low)
-    chains = (chain, lay_out(memory + size, initial, transition, high) if high != low else chain)
+    chain = lay_out(memory, initial, transition, low, tiles.moves)
+    chains = (
+        chain,
+        lay_out(memory + size, initial, transition, high, tiles.moves) if high != low else chain,
+    )
     if DECODES:
         arrivals = arrival_table(transition)
     ends = np.empty((3, WIDTH), np.int64)  # the cut where each lane enters, by direction, or -1
@@ -69,6 +80,8 @@ def visit(
                 size = min(left, cuts.span)
                 _aim(tiles, cuts.rows, entry, -left if direction == FORWARD else left - size)
                 open_window(tiles, rows, emitter, states, size + 1, results.sums)
+                if DRIVEN:
+                    fill_moves(tiles, drive, states, size + 1)
                 start = ends[_NO_CUTS] if left == overlap else entry
                 sound = _travel(tiles, chain, direction, size + 1, vectors, start, vectors, entry)
                 left -= size
@@ -76,6 +89,8 @@ def visit(
         if sound and job != r.WARM_UP:
             _own(tiles, cuts.rows, block)
             open_window(tiles, rows, emitter, states, steps, results.sums)
+            if DRIVEN:
+                fill_moves(tiles, drive, states, steps)
             for direction in range(low, 1 if DECODES else high + 1):
                 chain, entry, exits = chains[direction], ends[direction], ends[1 - direction]
                 assumed, found = seams.assumed[direction], seams.found[direction]
@@ -90,7 +105,7 @@ def visit(
                 backtrack(tiles, arrivals, steps, results.path)
                 record_ends(tiles, steps, seams, ends[FORWARD], ends[BACKWARD])
             elif sound and job != r.SCORE and job != r.LOOK_BACK:
-                sound = _conclude(job, tiles, steps, rows.bounds, chain, emitter, results)
+                sound = _conclude(job, tiles, steps, rows.bounds, chain, emitter, drive, results)
 
         for stretch in block:
             failed[failures] = stretch
@@ -130,6 +145,7 @@ def _conclude(
     bounds: Integers,
     chain: Chain,
     emitter: r.Emitter,
+    drive: Floats,
     results: r.Results,
 ) -> bool:
     """Turn the sweeps, the last of which used `chain`, into the job's results."""
@@ -138,7 +154,11 @@ def _conclude(
     elif not combine(tiles, steps, results.lifts, results.counts):
         return False
     if job == r.EXPECT:
-        count_moves(tiles, chain, steps, results.counts)
+        count_starts(tiles, steps, results.counts)
+        if DRIVEN:
+            count_driven_moves(tiles, drive, steps, results.counts, results.drive_sums)
+        else:
+            count_moves(tiles, chain, steps, results.counts)
         if emitter.statistics:
             weights, sums = tiles.predicted, results.sums
             run_kernel(emitter.statistics, tiles.x, steps, emitter.parameters, weights, sums)

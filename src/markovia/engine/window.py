@@ -22,6 +22,8 @@ def open_window(
     _fetch(tiles, rows, steps)
     _mark_breaks(tiles, rows.bounds, steps)
     run_kernel(emitter.densities, tiles.x, steps, emitter.parameters, tiles.density, sums)
+    if rows.known >= 0:
+        _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
     if emitter.is_log:
         _exponentiate(tiles, states, steps)
 
@@ -47,7 +49,7 @@ def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
     # Row after row, column after column, the tile is in the same order as the data.
     index, size = first * columns, count * columns
     highest = size - 4
-    for entry in range(0, steps * columns, 4):
+    for entry in range(0, (steps + 1) * columns, 4):
         if any_lane((index + entry < 0.0) | (index + entry > highest)):
             for place in range(entry, entry + 4):
                 present = (index + place >= 0.0) & (index + place < size)
@@ -85,6 +87,15 @@ def _mark_breaks(tiles: Tiles, bounds: Integers, steps: int) -> None:
         while sequence < len(bounds) and bounds[sequence] <= first + steps:
             poke(tiles.scales, bounds[sequence] - first, BREAK, lane, 1.0)
             sequence += 1
+
+
+@inner
+def _rule_out(tiles: Tiles, column: int, states: int, steps: int, impossible: float) -> None:
+    for t in range(steps):
+        known = load(tiles.x, t, column)
+        for k in range(states):
+            other = (known < k) | (known > k)  # false for NaN
+            store(tiles.density, t, k, where(other, impossible, load(tiles.density, t, k)))
 
 
 @inner

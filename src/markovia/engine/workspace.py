@@ -9,7 +9,7 @@ from markovia.engine.compiler import inner
 from markovia.engine.records import SCALE_ROWS, Tiles
 from markovia.engine.tiles import ROW_BYTES
 
-_MARGIN = 4  # steps that each tile has beyond the span
+_MARGIN = 6  # steps that each tile has beyond the span
 _KEPT_BYTES = 2**26
 
 
@@ -23,9 +23,9 @@ class Memory(NamedTuple):
 _spare: list[Memory] = []  # reused, because touching fresh pages costs as much as a sweep
 
 
-def borrow(span: int, states: int, columns: int, rows_per_number: int) -> Memory:
+def borrow(span: int, states: int, columns: int, driven: bool, rows_per_number: int) -> Memory:
     """Memory for one visit, which no other thread uses until it is given back."""
-    size = (span + _MARGIN + 1) * step_bytes(states, columns, rows_per_number)
+    size = (span + _MARGIN + 1) * step_bytes(states, columns, driven, rows_per_number)
     size += 2 * chain_bytes(states, rows_per_number) + 64
     try:
         memory = _spare.pop()
@@ -43,9 +43,10 @@ def give_back(memory: Memory) -> None:
         _spare.append(memory)
 
 
-def step_bytes(states: int, columns: int, rows_per_number: int = 1) -> int:
+def step_bytes(states: int, columns: int, driven: bool, rows_per_number: int = 1) -> int:
     """The working memory that one step takes."""
-    return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number))
+    moves = driven * (states * states + 1) * rows_per_number
+    return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number) + moves)
 
 
 def _height(rows: int) -> int:
@@ -57,9 +58,11 @@ _compiled_height = inner(_height)
 
 
 @inner
-def carve(address: int, span: int, columns: int, rows: int, from_logs: bool) -> Tiles:
-    """Divide borrowed memory. `rows` is the number of tile rows that K numbers take."""
-    height, row_size = _compiled_height(rows), (span + _MARGIN) * ROW_BYTES
+def carve(
+    address: int, span: int, columns: int, states: int, rows_per_number: int, from_logs: bool
+) -> Tiles:
+    """Divide borrowed memory."""
+    height, row_size = _compiled_height(states * rows_per_number), (span + _MARGIN) * ROW_BYTES
     scales = address + columns * row_size + SCALE_ROWS * ROW_BYTES
     density = scales + SCALE_ROWS * row_size + height * ROW_BYTES
     return Tiles(
@@ -68,5 +71,6 @@ def carve(address: int, span: int, columns: int, rows: int, from_logs: bool) -> 
         density=(density, height),
         joint=(density + height * row_size, height),
         predicted=(density + 2 * height * row_size, height),
+        moves=(density + 3 * height * row_size, (states * states + 1) * rows_per_number),
         from_logs=from_logs,
     )

@@ -11,6 +11,7 @@ import numpy as np
 from markovia.emissions import BUILT_IN, Emission
 from markovia.files.atomic import replacing
 from markovia.model import HMM
+from markovia.transitions import LogitTransition
 
 FORMAT, VERSION = "markovia", 1
 
@@ -50,6 +51,8 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
             raise ValueError(f"its format version is {version!r}")
         fields = {name: _restored(value, name) for name, value in document.items()}
         fields["emission"] = _emission(document["emission"], emissions)
+        if isinstance(fields["transition"], dict):
+            fields["transition"] = LogitTransition.from_dict(fields["transition"]["logit"])
         return HMM(**fields)
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}; save the model again") from None
@@ -66,13 +69,14 @@ def to_document(model: HMM) -> dict[str, Any]:
         parameters = model.emission.to_dict()
     except NotImplementedError as error:
         raise ValueError(f"the model cannot be saved: {error}") from None
+    moves = model.transition
     document = {
         "format": FORMAT,
         "version": VERSION,
         "states": model.states,
         "columns": model.columns,
         "initial": model.initial,
-        "transition": model.transition,
+        "transition": {"logit": moves.to_dict()} if isinstance(moves, LogitTransition) else moves,
         "emission": {
             "family" if kind in BUILT_IN else "custom": kind.__name__,
             "parameters": parameters,

@@ -12,6 +12,7 @@ from markovia.emissions.alphabet import as_labels
 from markovia.engine.runner import Runner
 from markovia.inference.problem import Problem
 from markovia.sequences import Data
+from markovia.transitions import LogitTransition
 
 if TYPE_CHECKING:
     from markovia.model import HMM
@@ -66,9 +67,19 @@ def path_log_probability(model: "HMM", states: Any, data: Data | None) -> float:
     strides = np.where(np.isin(rows, bounds), 0, np.diff(rows, prepend=0))
     with np.errstate(divide="ignore"):
         total += np.log(model.initial[path[strides == 0]]).sum()
+        if isinstance(transition := model.transition, LogitTransition):
+            if data is None:
+                raise ValueError(
+                    "the transition depends on covariates; give the data that hold them"
+                )
+            drivers, size = transition.read(problem.data), _BLOCK // model.n_states**2 + 1
+            for into in np.split(moved := np.flatnonzero(strides), range(size, len(moved), size)):
+                matrices = transition.log_matrices(drivers[into])
+                total += matrices[np.arange(len(into)), path[into - 1], path[into]].sum()
+            return float(total)
         for stride in np.unique(strides[strides > 0]):
             into = np.flatnonzero(strides == stride)
-            moves = np.linalg.matrix_power(model.transition, stride)
+            moves = np.linalg.matrix_power(transition, stride)
             total += np.log(moves[path[into - 1], path[into]]).sum()
     return float(total)
 

@@ -1,26 +1,26 @@
 """Find the best model of a family, without being told where to start."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from markovia.checks import Integers, as_amount, as_count, check_memory
-from markovia.emissions import Categorical, Emission, Family, Gaussian, as_family
+from markovia.emissions import Emission
 from markovia.emissions.sources import is_compiled
 from markovia.errors import ImpossibleDataError
+from markovia.learning import template
 from markovia.learning.ascent import Ascent
 from markovia.learning.learner import Learner
 from markovia.learning.moves import loosened
-from markovia.learning.result import Fit, collapsed_states, conclude, count_rows
+from markovia.learning.result import Fit, collapsed_states, conclude
 from markovia.learning.search import Search
+from markovia.learning.starts import matching
 from markovia.model import HMM
-from markovia.progress import searching
+from markovia.progress import Report, searching
 from markovia.sequences import Data, Sequences, as_sequences
-from markovia.sequences.arrays import NUMERIC
 
-MOST_STATES = 10_000
 _DEFAULT_LIMIT = 5000
 _SEARCHED_ROWS = 60_000  # of more data, the search sees an excerpt
 
@@ -30,8 +30,12 @@ def fit(
     family: Any = None,
     n_states: int | None = None,
     *,
+    known_states: Any = None,
     start: HMM | None = None,
     fixed: Iterable[str] = (),
+    transition: Any = None,
+    topology: Any = None,
+    stationary: bool = False,
     pseudocount: float = 0,
     restarts: int | None = None,
     max_iter: int | None = None,
@@ -49,13 +53,23 @@ def fit(
     family : class of emission, or `Class.family(...)`
         By default `Categorical` for text and `Gaussian` for numbers.
     n_states : int
+    known_states : list, optional
+        A state's name, or None, for each row. The states are then these names, sorted, and the
+        log-likelihood is that of the data together with the known states.
     start : HMM, optional
         Climb from this model, keeping its zeros and its order of states. There is then no search,
         unless `restarts` asks for one.
     fixed : list of str
         What to keep from `start`, as in `baum_welch`.
+    transition : `LogitTransition.family(...)`, optional
+        Let covariates drive the transitions.
+    topology : "left-right" or a (K, K) mask, optional
+        The moves that are allowed. A left-right chain starts in state 0, and stays or moves on by
+        one. The states keep the order that the topology gives them.
+    stationary : bool
+        Tie the initial distribution to the stationary one of the transition matrix.
     pseudocount : float
-        Added to the count of every allowed start, move and symbol.
+        Added to the count of every allowed start, move and symbol; not to a logit's moves.
     restarts : int, optional
         How many starts to try after the first. By default, as many as the data turn out to need.
     max_iter : int, optional
@@ -71,20 +85,21 @@ def fit(
     restarts = None if restarts is None else as_count("restarts", restarts, 0)
     if start is not None and not isinstance(start, HMM):
         raise ValueError(f"start is a {type(start).__name__}; give an HMM, such as a fit's .model")
-    data = as_sequences(data, start.columns if start else None)
+    named = start.covariates if start else template.covariates_named(family, transition)
+    data, names = as_sequences(data, start.columns if start else None, named), None
     if start is None and fixed:
         raise ValueError("fixed needs values to hold; give them in start, an HMM")
-    template = (
-        _template(data, family, n_states) if start is None else _checked(start, family, n_states)
-    )
-    if (
-        pseudocount
-        and isinstance(template.emission, Categorical)
-        and not template.emission.pseudocount
-    ):
-        emission = template.emission._with(pseudocount=as_amount("pseudocount", pseudocount))
-        template = template._with(emission=emission)
-    learner = Learner(template, data, fixed=fixed, pseudocount=pseudocount)
+    if known_states is not None:
+        data, names = template.with_known_states(
+            data, known_states, n_states, start.states if start else None
+        )
+        restarts = 0 if restarts is None and not np.isnan(data.known).any() else restarts
+    if start is None:
+        model = template.build(data, family, n_states, names, transition, topology)
+    else:
+        model = template.from_start(start, family, n_states, transition, topology)
+    model = template.with_pseudocount(model, pseudocount)
+    learner = Learner(model, data, fixed=fixed, pseudocount=pseudocount, stationary=stationary)
 
     with searching(progress) as report:
         runs = [] if start is None else [Ascent(learner, learner.template, limit, accelerated=True)]
@@ -97,41 +112,34 @@ def fit(
             (run.climb(tol) for run in runs), key=lambda r: (not collapsed_states(r), r.objective)
         )
 
-    notes = _doubts(data, template.n_states)
+    notes = _doubts(data, model.n_states) if names is None else ()
     if max_iter is None and tol and best.gain >= tol:
         notes += (f"the fit has not converged in {limit:,} updates; raise max_iter or tol",)
-    order = _by_means(best.point.model.emission) if start is None else _matching(best, runs[0])
+    free = names is None and not learner.fixed and model.initial.all() and model._allowed.all()
+    order = _by_means(best.point.model.emission) if free else None
+    if start is not None and order is not None:
+        order = None if best is runs[0] else _like(runs[0], best)
     return conclude(best, tol, order, notes)
 
 
 def _search(
-    learner: Learner,
-    fresh: int | None,
-    limit: int,
-    rng: np.random.Generator,
-    report: Callable[[int, float], None],
+    learner: Learner, fresh: int | None, limit: int, rng: np.random.Generator, report: Report
 ) -> list[Ascent]:
     """The runs that are worth polishing, on all the data."""
-    data, template = learner.problem.data, learner.template
+    data, model = learner.problem.data, learner.template
     size = max(_SEARCHED_ROWS, 20 * (learner.count_parameters() or 0))
-    whole = len(data.values) <= 2 * size or not is_compiled(template.emission)
-    scout = learner if whole else learner.on(_excerpt(data, size, rng))
-    check_memory(
-        "the search", (4 * len(scout.problem.values), template.n_states), "use fewer states"
+    whole = (
+        len(data.values) <= 2 * size or not is_compiled(model.emission) or data.known is not None
     )
+    scout = learner if whole else learner.on(_excerpt(data, size, rng))
+    check_memory("the search", (4 * len(scout.problem.values), model.n_states), "use fewer states")
     search = Search(scout, rng, limit, report)
     search.run(fresh)
-    if whole:
-        bar = search.leader.objective - 0.5 if search.leader else 0
-        return [run for run in search.finishers or [search.fallback] if run and run.objective > bar]
-    models = [
-        loosened(learner, run.point.model, 1e-4)
-        for run in search.finishers or [search.fallback]
-        if run
-    ]
-    final = Search(learner, rng, limit, report)
-    final.race(models)
-    return [final.leader] if final.leader else []
+    if not whole:
+        models = [loosened(learner, run.point.model, 1e-4) for run in search.contenders(np.inf)]
+        search = Search(learner, rng, limit, report)
+        search.race(models)
+    return search.contenders(0.5)
 
 
 def _excerpt(data: Sequences, size: int, rng: np.random.Generator) -> Sequences:
@@ -148,38 +156,6 @@ def _excerpt(data: Sequences, size: int, rng: np.random.Generator) -> Sequences:
         edges = [first, *inner.tolist(), last]
         spans += pairwise(edges)
     return data.excerpt(spans)
-
-
-def _template(data: Sequences, family: Any, n_states: int | None) -> HMM:
-    """A model of the right family and size, in which everything is allowed."""
-    if isinstance(family, Emission) and n_states is None:
-        n_states = getattr(family, "n_states", None)
-    states, rows = as_count("n_states", n_states, 1), count_rows(data)
-    if states > min(rows, MOST_STATES):
-        bound = (
-            f"the data have only {rows:,} rows"
-            if states > rows
-            else f"the limit is {MOST_STATES:,}"
-        )
-        raise ValueError(f"n_states is {states:,}, but {bound}; use fewer states")
-    if family is None:
-        family = Gaussian if data.values.dtype.kind in NUMERIC else Categorical
-    emission = family if isinstance(family, Emission) else as_family(family).start(data, states)
-    return HMM(np.full(states, 1 / states), np.full((states, states), 1 / states), emission)
-
-
-def _checked(start: HMM, family: Any, n_states: int | None) -> HMM:
-    kind = family.kind if isinstance(family, Family) else family
-    if isinstance(kind, type) and not isinstance(start.emission, kind):
-        found = type(start.emission).__name__
-        raise ValueError(f"family is {kind.__name__}, but start has a {found}; leave family out")
-    if n_states not in (None, start.n_states):
-        raise ValueError(f"n_states is {n_states}, but start has {start.n_states}; leave it out")
-    options = family.options if isinstance(family, Family) else {}
-    if options:
-        emission = type(start.emission).from_dict(start.emission.to_dict() | options)
-        return start._with(emission=emission)
-    return start
 
 
 def _doubts(data: Sequences, states: int) -> tuple[str, ...]:
@@ -208,17 +184,10 @@ def _by_means(emission: Emission) -> Integers | None:
     return np.lexsort(keys.reshape(len(keys), -1).T[::-1])
 
 
-def _matching(best: Ascent, given: Ascent) -> Integers | None:
+def _like(given: Ascent, best: Ascent) -> Integers:
     """The order in which a winner's states are most like those that the caller's start led to."""
-    learner = best.learner
-    template, problem = learner.template, learner.problem
-    free = template.initial.all() and template.transition.all() and not learner.fixed
-    if best is given or not free or _by_means(template.emission) is None:
-        return None
-    from scipy.optimize import linear_sum_assignment
-
+    problem = best.learner.problem
     first, second = (
         problem.runner.decode(problem.bind(run.point.model))[0] for run in (given, best)
     )
-    together = np.bincount(first * template.n_states + second, None, template.transition.size)
-    return linear_sum_assignment(together.reshape(template.transition.shape), maximize=True)[1]
+    return matching(first, second, best.point.model.n_states)

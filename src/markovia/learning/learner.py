@@ -14,6 +14,8 @@ from markovia.engine.runner import Expectations, Runner
 from markovia.inference.problem import Problem
 from markovia.model import HMM
 from markovia.sequences import Data
+from markovia.transitions import LogitTransition
+from markovia.transitions.stationary import improved, stationary
 
 
 class Point(NamedTuple):
@@ -29,7 +31,13 @@ class Learner:
     """Improves models that have the family, the size and the zeros of `template`."""
 
     def __init__(
-        self, template: HMM, data: Data, *, fixed: Iterable[str] = (), pseudocount: float = 0
+        self,
+        template: HMM,
+        data: Data,
+        *,
+        fixed: Iterable[str] = (),
+        pseudocount: float = 0,
+        stationary: bool = False,
     ) -> None:
         self.problem = Problem(template, data)
         self.fixed, self.held = _parse_fixed(fixed, template.emission)
@@ -39,7 +47,14 @@ class Learner:
         if is_compiled(emission):
             emission = emission._for_learning(self.problem.values)
         columns = template.columns or self.problem.data.columns
-        self.template = template._with(emission=emission, columns=columns)
+        transition = template.transition
+        self.stationary, self.driven = stationary, isinstance(transition, LogitTransition)
+        if self.driven:
+            transition = transition._for_learning(self.problem.data)
+        if stationary and (self.driven or "initial" in self.fixed):
+            cause = "a transition that covariates drive" if self.driven else "a fixed initial"
+            raise ValueError(f"stationary does not go with {cause}; leave one of them out")
+        self.template = template._with(emission=emission, transition=transition, columns=columns)
 
     def on(self, data: Data) -> "Learner":
         """The same rules, floors included, on other data."""
@@ -49,14 +64,14 @@ class Learner:
 
     def expect(self, model: HMM) -> Point:
         """The E-step."""
-        bound = self.problem.bind(model)
+        bound = self.problem.bind(model := self._tied(model))
         found = self.problem.solve(Runner.expect, bound, learns=self.learns_emission)
         statistics = bound.source.unpack(found.sums) if self.learns_emission else None
         return Point(model, found, statistics, found.log_likelihood + self._log_prior(model))
 
     def score(self, model: HMM, before: Point) -> Point:
         """A last step, which needs no expectations: it keeps those from `before`."""
-        log_likelihood = self.problem.runner.score(self.problem.bind(model))
+        log_likelihood = self.problem.runner.score(self.problem.bind(model := self._tied(model)))
         found = before.found._replace(log_likelihood=log_likelihood)
         return Point(model, found, None, log_likelihood + self._log_prior(model))
 
@@ -66,7 +81,20 @@ class Learner:
         emission = model.emission
         if point.statistics is not None:
             emission = self.updated(emission, point.statistics)
-        return self.assemble(model, found.starts, found.moves, emission)
+        moves = (
+            self._smoothed(found.moves, self.template._allowed) if self.pseudocount else found.moves
+        )
+        if "transition" in self.fixed:
+            transition = model.transition
+        elif self.driven:
+            transition = model.transition._maximised(found.drive_sums)
+        elif self.stationary:
+            transition = improved(model.transition, model.initial, found.starts, moves)
+        else:
+            transition = simplex.normalised(moves, model.transition)
+        return model._with(
+            initial=self.initial(found.starts), transition=transition, emission=emission
+        )
 
     def updated(self, emission: Emission, statistics: Statistics) -> Emission:
         """The emission's part of the M-step."""
@@ -78,24 +106,24 @@ class Learner:
             raise ValueError(f"{method} gave {better!r:.40}; make it return a new emission")
         return better
 
-    def assemble(self, model: HMM, starts: Floats, moves: Floats, emission: Emission) -> HMM:
-        """The model with this emission and the chain that these counts suggest."""
-        changes: dict[str, object] = {"emission": emission}
-        for name, counts in (("initial", starts), ("transition", moves)):
-            if name not in self.fixed:
-                if self.pseudocount:
-                    counts = counts + self.pseudocount * (getattr(self.template, name) > 0)
-                changes[name] = simplex.normalised(counts, getattr(model, name))
-        return model._with(**changes)
+    def initial(self, starts: Floats) -> Floats:
+        """The initial distribution's part of the M-step."""
+        given = self.template.initial
+        if "initial" in self.fixed:
+            return given
+        return simplex.normalised(
+            self._smoothed(starts, given > 0) if self.pseudocount else starts, given
+        )
 
     def count_parameters(self) -> int | None:
         """Those that are neither fixed nor structural zeros; None if the emission cannot say."""
         model, emission = self.template, self.template.emission
         count = 0
-        if "initial" not in self.fixed:
+        if "initial" not in self.fixed and not self.stationary:
             count += int(np.count_nonzero(model.initial)) - 1
         if "transition" not in self.fixed:
-            count += int(np.count_nonzero(model.transition)) - model.n_states
+            each = 1 + model.transition.coefficients.shape[2] if self.driven else 1
+            count += each * (int(np.count_nonzero(model._allowed)) - model.n_states)
         if self.learns_emission:
             try:
                 count += emission.n_parameters
@@ -105,12 +133,18 @@ class Learner:
                 count -= sum(emission._blocks()[name].n_free for name in self.held)
         return int(count)
 
+    def _tied(self, model: HMM) -> HMM:
+        return model._with(initial=stationary(model.transition)) if self.stationary else model
+
+    def _smoothed(self, counts: Floats, allowed: np.ndarray) -> Floats:
+        return counts + self.pseudocount * allowed
+
     def _log_prior(self, model: HMM) -> float:
         prior = model.emission._log_prior() if is_compiled(model.emission) else 0.0
-        if self.pseudocount:
-            prior += sum(
-                simplex.log_prior(p, self.pseudocount) for p in (model.initial, model.transition)
-            )
+        if self.pseudocount and not self.stationary:
+            prior += simplex.log_prior(model.initial, self.pseudocount)
+        if self.pseudocount and not self.driven:
+            prior += simplex.log_prior(model.transition, self.pseudocount)
         return prior
 
 

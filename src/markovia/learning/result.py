@@ -108,11 +108,7 @@ def conclude(
     model, weights, data = run.point.model, run.point.found.weights, run.learner.problem.data
     collapsed = collapsed_states(run)
     if order is not None:
-        model = model._with(
-            initial=model.initial[order],
-            transition=model.transition[np.ix_(order, order)].copy(),
-            emission=model.emission.reordered(order),
-        )
+        model = model._reordered(order)
         weights, collapsed = weights[order], np.flatnonzero(np.isin(order, collapsed)).tolist()
 
     remarks = list(notes)
@@ -121,8 +117,8 @@ def conclude(
         remarks += model.emission._remarks([f"column {name!r}" for name in columns])
     for k in collapsed:
         remarks.append(
-            f"state {model.states[k]!r} has collapsed onto a repeated value or a few rows, and only "
-            "a floor under its variance bounds the likelihood; try fewer states or another family"
+            f"state {model.states[k]!r} has collapsed onto a repeated value or a few rows, and "
+            "only a floor under its variance bounds the likelihood; try fewer states"
         )
     for k in (weights < _IDLE).nonzero()[0].tolist():
         remarks.append(

@@ -42,6 +42,11 @@ class Search:
         """The best run so far."""
         return self.finishers[0] if self.finishers else self.fallback
 
+    def contenders(self, margin: float) -> list[Ascent]:
+        """The best few runs, within `margin` of the leader."""
+        runs = self.finishers or ([self.fallback] if self.fallback else [])
+        return [run for run in runs if run.objective >= runs[0].objective - margin]
+
     def run(self, restarts: int | None) -> None:
         """Try `restarts` fresh starts or, with None, as many as the data turn out to need."""
         starts, states = Starts(self.learner, self.rng), self.learner.template.n_states
@@ -50,7 +55,9 @@ class Search:
         idle = 0
         for _ in range(_MOST_TURNS):
             leader = self.leader
-            if leader and (states == 1 or not leader.updates_left or idle >= self._patience()):
+            if leader and (
+                states == 1 or restarts == 1 or not leader.updates_left or idle >= self._patience()
+            ):
                 break
             if leader:
                 model = leader.point.model

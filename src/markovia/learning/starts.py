@@ -36,13 +36,19 @@ class Starts:
         possible = (
             problem.bind(template).source.apply(problem.values, table, learns=False) > -np.inf
         )
+        if data.known is not None:
+            possible &= np.isnan(data.known)[:, None] | (
+                data.known[:, None] == np.arange(template.n_states)
+            )
         self._possible = None if possible.all() else possible
 
     def fresh(self) -> Iterator[HMM]:
         """Starts without end, of each kind in turn."""
         template = self.learner.template
         states, rows = template.n_states, len(self._continues)
-        ordered = not np.tril(template.transition, -1).any()
+        ordered = not np.tril(template._allowed, -1).any()
+        if (known := self.learner.problem.data.known) is not None:
+            yield self.from_weights(self._from_known(known), template)
         for turn in count():
             if ordered and turn % 2 == 0:
                 labels = self._by_time(evenly=not turn)
@@ -55,6 +61,8 @@ class Starts:
                         np.bincount(labels, None, states) + 1e-9
                     )
                     labels = np.argsort(np.argsort(times))[labels]
+            if known is not None:
+                labels = matching(labels, known, states)[labels]
             weights = np.full((rows, states), (0.2 if self.symbolic else 0.002) / states)
             weights[np.arange(rows), labels] += 1
             yield self.from_weights(
@@ -79,9 +87,20 @@ class Starts:
         moves += (0.02 * moves.sum(1, keepdims=True) + 1) / len(moves)
         if scrambled:
             moves = self.rng.exponential(size=moves.shape) ** 2
-        starts = weights[~self._continues].sum(0) + 1
-        allowed = template.initial > 0, template.transition > 0
-        return learner.assemble(template, starts * allowed[0], moves * allowed[1], emission)
+        transition = template.transition
+        if "transition" not in learner.fixed:
+            moves = moves * template._allowed
+            moves /= moves.sum(1, keepdims=True)
+            transition = transition._resembling(moves) if learner.driven else moves
+        initial = learner.initial((weights[~self._continues].sum(0) + 1) * (template.initial > 0))
+        return template._with(initial=initial, transition=transition, emission=emission)
+
+    def _from_known(self, known: Floats) -> Floats:
+        """Weights that lean on the labelled rows alone, and on the rest where a state has none."""
+        weights = (known[:, None] == np.arange(self.learner.template.n_states)) * 1.0
+        blank = np.isnan(known)
+        weights[blank] = self.rng.random(weights[blank].shape) / len(weights)
+        return weights
 
     def _progress(self) -> Floats:
         """How far through its sequence each row is, from 0 to 1."""
@@ -95,6 +114,15 @@ class Starts:
         states = self.learner.template.n_states
         shares = np.full(states, 1 / states) if evenly else self.rng.dirichlet(np.full(states, 2))
         return np.searchsorted(np.cumsum(shares)[:-1], self._progress(), "right")
+
+
+def matching(labels: np.ndarray, others: np.ndarray, states: int) -> np.ndarray:
+    """For each state of one labelling, its best counterpart in another, which may have NaN."""
+    from scipy.optimize import linear_sum_assignment
+
+    pairs = (labels * states + others)[others == others].astype(np.int64)
+    together = np.bincount(pairs, None, states**2).reshape(states, states)
+    return linear_sum_assignment(together, maximize=True)[1]
 
 
 def _cluster(view: features.View, clusters: int, rng: np.random.Generator) -> np.ndarray:

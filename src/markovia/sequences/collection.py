@@ -45,6 +45,7 @@ class Sequences(Immutable):
     columns: tuple[Hashable, ...] | None = None
     covariate_names: tuple[Hashable, ...] | None = None
     positions: Integers | None = None
+    known: Floats | None = None  # for learning: the number of the state where it is known
     _keys: Sequence[Hashable]
 
     def __init__(self, sequences: Iterable[Any] | Mapping[Any, Any], *, covariates: Any = None):
@@ -202,6 +203,7 @@ class Sequences(Immutable):
         return self._with(
             values=pick(self.values),
             covariates=None if self.covariates is None else pick(self.covariates),
+            known=None if self.known is None else pick(self.known),
             bounds=np.cumsum([0, *(stop - start for start, stop in spans)], dtype=np.int64),
             _keys=range(len(spans)),
             positions=None,

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_count, as_distributions, as_numbers, check_choice
-from markovia.inference.stationary import stationary
 from markovia.switching.arrays import Maps, Mixture, Parameters
 from markovia.switching.filtering import run_filter
 from markovia.switching.forecasting import run_forecast
@@ -15,6 +14,7 @@ from markovia.switching.inputs import as_covariances, as_per_mode, as_rows, as_s
 from markovia.switching.results import Estimates, Forecast, Sample
 from markovia.switching.sampling import run_sampler
 from markovia.switching.smoothing import run_smoother
+from markovia.transitions.stationary import stationary
 
 
 @dataclass(frozen=True, eq=False, init=False)

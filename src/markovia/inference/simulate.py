@@ -1,0 +1,85 @@
+"""What a model does by itself, without data."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from markovia import simplex
+from markovia.checks import Floats, Integers, as_count, check_memory
+from markovia.sequences import Sequences, as_sequences
+from markovia.sequences.arrays import as_array
+from markovia.transitions import LogitTransition
+from markovia.transitions.stationary import stationary as long_run
+
+if TYPE_CHECKING:
+    from markovia.model import HMM
+
+_BLOCK = 2**20  # entries of transition matrices held at a time
+
+
+def blank_rows(model: "HMM", rows: int, covariates: Any) -> Sequences:
+    """Missing rows with these covariates: one row for each, or a single row for all."""
+    if covariates is None:
+        return as_sequences(np.full(rows, np.nan))
+    names: tuple[Hashable, ...] | None
+    if isinstance(covariates, dict):
+        columns = np.broadcast_arrays(*map(np.atleast_1d, covariates.values()))
+        table, names = np.stack(columns, 1), tuple(covariates)
+    else:
+        given = as_sequences(
+            np.atleast_1d(covariates)
+            if isinstance(covariates, list | tuple | int | float)
+            else covariates,
+            model.covariates or None,
+        )
+        table, names = as_array("covariates", given.values), given.columns
+    if table.ndim == 1 and len(table) != rows:
+        table = table[None]
+    if len(table) not in (1, rows):
+        raise ValueError(f"covariates have {len(table)} rows; give them {rows}, or one for all")
+    table = np.broadcast_to(table, (rows, *table.shape[1:]))
+    return as_sequences(np.full(rows, np.nan), covariates=table)._with(covariate_names=names)
+
+
+def sample(model: "HMM", n: int, covariates: Any, rng: Any) -> tuple[np.ndarray, Integers]:
+    check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
+    rng, transition = np.random.default_rng(rng), model.transition
+    given, uniforms = blank_rows(model, n, covariates), rng.random(n)
+    states = simplex.walk(model.initial[None, None], 0, uniforms[:1]).repeat(n)
+    size = _BLOCK // model.n_states**2 + 1 if isinstance(transition, LogitTransition) else n
+    drivers = transition.read(given) if isinstance(transition, LogitTransition) else uniforms
+    for t in range(1, n, size):
+        block = slice(t, t + size)
+        matrices = (
+            transition.matrices(drivers[block])
+            if isinstance(transition, LogitTransition)
+            else transition[None]
+        )
+        states[block] = simplex.walk(matrices, states[t - 1], uniforms[block])
+    return model.emission.sample(states, emission_covariates(model, given), rng), states
+
+
+def emission_covariates(model: "HMM", data: Sequences) -> Floats | None:
+    """The covariates that the emission names, or else all of them."""
+    names = getattr(model.emission, "covariates", None)
+    return data.covariate_table(names, len(names)) if names else data.covariates
+
+
+def stationary(model: "HMM", covariates: Any) -> Floats:
+    transition = model.transition
+    if not isinstance(transition, LogitTransition):
+        return long_run(transition)
+    if covariates is None:
+        raise ValueError("the transition depends on covariates; give their values in covariates=")
+    shape = (
+        np.broadcast(*covariates.values()).shape
+        if isinstance(covariates, dict)
+        else np.shape(covariates)
+    )
+    single = not shape or (
+        shape == transition.coefficients.shape[2:] and not isinstance(covariates, dict)
+    )
+    rows = transition.read(blank_rows(model, 1 if single else shape[0], covariates))
+    shares = np.array([long_run(matrix) for matrix in transition.matrices(rows)])
+    return shares[0] if single else shares

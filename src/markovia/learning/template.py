@@ -1,0 +1,160 @@
+"""From `fit`'s arguments to a template: a model of the right kind with every allowed path open."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from markovia.checks import as_amount, as_count
+from markovia.emissions import Categorical, Emission, Family, Gaussian, alphabet, as_family
+from markovia.learning.result import count_rows
+from markovia.model import HMM
+from markovia.sequences import Sequences, as_sequences
+from markovia.sequences.arrays import NESTED, NUMERIC, is_missing
+from markovia.transitions import LogitFamily, LogitTransition
+
+MOST_STATES = 10_000
+
+
+def covariates_named(*families: Any) -> tuple[Hashable, ...]:
+    """The covariates that families mention, so that they can be told apart in a bare frame."""
+    names: list[Hashable] = []
+    for family in families:
+        if isinstance(family, dict):
+            names += covariates_named(*family.values())
+        else:
+            own = (
+                family.options.get("covariates")
+                if isinstance(family, Family)
+                else getattr(family, "covariates", None)
+            )
+            names += [own] if isinstance(own, str) else own if isinstance(own, list | tuple) else []
+    return tuple(dict.fromkeys(names))
+
+
+def with_known_states(
+    data: Sequences, known: Any, n_states: int | None, names: tuple[Hashable, ...] | None
+) -> tuple[Sequences, tuple[Hashable, ...]]:
+    """The data with their known states attached, and the names of all states."""
+    if isinstance(known, list | tuple) and len(known) and isinstance(known[0], NESTED):
+        known = Sequences(known)
+    labels = as_sequences(np.asarray(as_sequences(known)))
+    rows = len(data.values if data.positions is None else data.positions)
+    if labels.values.shape not in ((rows,), (rows, 1)):
+        shape = labels.values.shape
+        raise ValueError(
+            f"known_states has shape {shape}; give a name or None for each of {rows} rows"
+        )
+    if names is None:
+        names = tuple(alphabet.infer(labels))
+        count = len(names) if n_states is None else as_count("n_states", n_states, 1)
+        if not count or count < len(names):
+            raise ValueError(
+                f"known_states names {len(names)} states; give n_states at least that, or omit it"
+            )
+        if set(names) <= set(range(count)):
+            names = tuple(range(count))
+        names += tuple(f"unnamed {k}" for k in range(len(names), count))
+    codes = alphabet.Alphabet(len(names), names).look_up(
+        np.ascontiguousarray(labels.values.ravel())
+    )
+    blank = is_missing(labels.values.ravel())
+    labels.require(
+        blank | (codes >= 0) & (codes < len(names)), f"choose from {list(names)}", "known_states"
+    )
+    numbers = np.full(len(data.values), np.nan)
+    numbers[slice(None) if data.positions is None else data.positions] = np.where(
+        blank, np.nan, codes
+    )
+    return data._with(known=numbers), names
+
+
+def build(
+    data: Sequences,
+    family: Any,
+    n_states: int | None,
+    names: tuple[Hashable, ...] | None,
+    transition: Any,
+    topology: Any,
+) -> HMM:
+    """The template for a fit without a start."""
+    if names is not None:
+        n_states = len(names)
+    elif n_states is None and topology is not None and not isinstance(topology, str):
+        n_states = len(topology)
+    elif n_states is None and isinstance(family, Emission):
+        n_states = getattr(family, "n_states", None)
+    states, rows = as_count("n_states", n_states, 1), count_rows(data)
+    if states > min(rows, MOST_STATES):
+        bound = (
+            f"the data have only {rows:,} rows"
+            if states > rows
+            else f"the limit is {MOST_STATES:,}"
+        )
+        raise ValueError(f"n_states is {states:,}, but {bound}; use fewer states")
+    if family is None:
+        family = Gaussian if data.values.dtype.kind in NUMERIC else Categorical
+    emission = family if isinstance(family, Emission) else as_family(family).start(data, states)
+
+    allowed = _allowed(topology, states)
+    initial = np.eye(states)[0] if isinstance(topology, str) else np.full(states, 1 / states)
+    transition = LogitTransition.family() if transition is LogitTransition else transition
+    if transition is None:
+        return HMM(initial, allowed / allowed.sum(1, keepdims=True), emission, names)
+    if not isinstance(transition, LogitFamily):
+        raise ValueError(
+            f"transition is {transition!r:.40}; "
+            "give mk.LogitTransition.family(...), or put a matrix in start"
+        )
+    return HMM(initial, transition.start(data, allowed), emission, names)
+
+
+def from_start(
+    start: HMM, family: Any, n_states: int | None, transition: Any, topology: Any
+) -> HMM:
+    """The caller's start, once it is clear that the other arguments do not contradict it."""
+    kind = family.kind if isinstance(family, Family) else family
+    if isinstance(kind, type) and not isinstance(start.emission, kind):
+        found = type(start.emission).__name__
+        raise ValueError(f"family is {kind.__name__}, but start has a {found}; leave family out")
+    if n_states not in (None, start.n_states):
+        raise ValueError(f"n_states is {n_states}, but start has {start.n_states}; leave it out")
+    if transition is not None and not isinstance(start.transition, LogitTransition):
+        raise ValueError("transition is a logit, but start has a matrix; give it a LogitTransition")
+    if topology is not None and (start._allowed > _allowed(topology, start.n_states)).any():
+        raise ValueError("start makes a move that topology forbids; set it to zero there")
+    fields = start.emission.to_dict() if isinstance(family, Family) and family.options else {}
+    options = {
+        name: family.options[name]
+        for name in fields.keys() | {"pseudocount"}
+        if fields and name in family.options
+    }
+    if options:
+        return start._with(emission=type(start.emission).from_dict(fields | options))
+    return start
+
+
+def with_pseudocount(model: HMM, pseudocount: float) -> HMM:
+    """`fit`'s pseudocount reaches the symbols too, unless their family has its own."""
+    emission = model.emission
+    if not pseudocount or not isinstance(emission, Categorical) or emission.pseudocount:
+        return model
+    return model._with(emission=emission._with(pseudocount=as_amount("pseudocount", pseudocount)))
+
+
+def _allowed(topology: Any, states: int) -> np.ndarray:
+    if topology is None:
+        return np.ones((states, states), bool)
+    if isinstance(topology, str) and topology == "left-right":
+        return np.eye(states, dtype=bool) | np.eye(states, k=1, dtype=bool)
+    mask = np.asarray(topology)
+    if mask.shape != (states, states) or not np.isin(mask, (0, 1)).all():
+        raise ValueError(
+            f"topology is {topology!r:.40}; "
+            f"give 'left-right' or a ({states}, {states}) mask of True and False"
+        )
+    if not mask.any(1).all():
+        raise ValueError(
+            f"row {np.argmin(mask.any(1))} of topology allows no move; allow at least one"
+        )
+    return mask.astype(bool)

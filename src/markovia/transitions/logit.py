@@ -1,0 +1,210 @@
+"""Transitions that depend on covariates."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, as_names, as_numbers, frozen, require
+from markovia.domains import Block
+from markovia.emissions.base import show
+from markovia.immutable import Immutable
+from markovia.sequences import Sequences
+from markovia.simplex import FAINTEST
+
+
+class LogitTransition(Immutable):
+    """The log odds of moving from i to j, as against staying, are linear in the covariates.
+
+    The covariates of row t drive the move into row t.
+
+    Parameters
+    ----------
+    intercepts : array, (K, K)
+        Zero on the diagonal, and -inf for a forbidden move.
+    coefficients : array, (K, K, C)
+        Zero on the diagonal.
+    covariates : list of C names, optional
+    """
+
+    intercepts: Floats
+    coefficients: Floats
+    covariates: tuple[Hashable, ...] | None
+    allowed: np.ndarray  # (K, K)
+    _centre: Floats  # of the covariates, and their least and greatest distance from it
+    _range: Floats
+
+    def __init__(self, intercepts: Any, coefficients: Any, covariates: Any = None) -> None:
+        slopes = as_numbers("coefficients", coefficients)
+        if slopes.ndim != 3 or slopes.shape[0] != slopes.shape[1] or not slopes.size:
+            raise ValueError(
+                f"coefficients has shape {slopes.shape}; give (states, states, covariates)"
+            )
+        allowed = np.asarray(intercepts, object) != -np.inf
+        if np.shape(allowed) != slopes.shape[:2]:
+            raise ValueError(f"intercepts has shape {np.shape(allowed)}; give {slopes.shape[:2]}")
+        levels = np.where(
+            allowed, as_numbers("intercepts", np.where(allowed, intercepts, 0)), -np.inf
+        )
+        moves = ~np.eye(len(levels), dtype=bool)
+        remedy = "staying is the reference, so subtract the diagonal from its row"
+        require("intercepts", levels, moves | (levels == 0), remedy)
+        require("coefficients", slopes, moves[:, :, None] | (slopes == 0), remedy)
+        self._set(
+            intercepts=levels,
+            coefficients=slopes,
+            covariates=None
+            if covariates is None
+            else as_names("covariates", _listed(covariates), slopes.shape[2]),
+            allowed=allowed,
+            _centre=np.zeros(slopes.shape[2]),
+            _range=np.outer([-1.0, 1.0], np.ones(slopes.shape[2])),
+        )
+
+    @classmethod
+    def family(cls, *, covariates: Any = None) -> "LogitFamily":
+        """For `fit`: transitions driven by these covariates, by default all that the data have."""
+        return LogitFamily(None if covariates is None else _listed(covariates))
+
+    def matrices(self, covariates: Any) -> Floats:
+        """The transition matrices, (rows, K, K), for covariates of shape (rows, C)."""
+        return np.exp(self.log_matrices(covariates))
+
+    def log_matrices(self, covariates: Any) -> Floats:
+        """The logarithms of `matrices`, exact however small."""
+        rows, count = as_numbers("covariates", covariates), self.coefficients.shape[2]
+        if rows.ndim > 2 or (rows.shape[-1:] != (count,) and (count > 1 or rows.ndim == 2)):
+            raise ValueError(f"covariates has shape {rows.shape}; give it shape (rows, {count})")
+        scores = self.intercepts + np.einsum(
+            "ijc,tc->tij", self.coefficients, rows.reshape(-1, count)
+        )
+        scores -= scores.max(2, keepdims=True)
+        return scores - np.log(np.exp(scores).sum(2, keepdims=True))
+
+    def read(self, data: Sequences) -> Floats:
+        """The data's covariates for this transition, (rows, C)."""
+        return data.covariate_table(self.covariates, self.coefficients.shape[2])
+
+    def reordered(self, order: Integers) -> Self:
+        """The transition whose state k is this one's state `order[k]`."""
+        both = np.ix_(order, order)
+        return self._with(
+            **{n: getattr(self, n)[both] for n in ("intercepts", "coefficients", "allowed")}
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """What a model's file holds. JSON has no -inf, so a forbidden move is None."""
+        intercepts = np.where(self.allowed, self.intercepts, np.array(None))
+        return {
+            "intercepts": intercepts,
+            "coefficients": self.coefficients,
+            "covariates": self.covariates,
+        }
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        """The transition that `to_dict` described."""
+        rows = [
+            [-np.inf if entry is None else entry for entry in row] for row in fields["intercepts"]
+        ]
+        return cls(**fields | {"intercepts": rows})
+
+    @property
+    def free(self) -> np.ndarray:
+        """Which moves have parameters: those that are allowed and off the diagonal."""
+        return self.allowed & ~np.eye(len(self.allowed), dtype=bool)
+
+    def __repr__(self) -> str:
+        names = f", covariates={list(self.covariates)}" if self.covariates else ""
+        return f"LogitTransition({show(self.intercepts)}, {show(self.coefficients)}{names})"
+
+    def _tables(self) -> tuple[Floats, Floats]:
+        """For the engine: which moves are allowed, and the table that drives them."""
+        table = np.zeros((self.allowed.size + 1, len(self._centre) + 1))
+        table[:-1, 0] = (self.intercepts + self.coefficients @ self._centre).ravel()
+        table[:-1, 1:], table[-1, 1:] = (
+            self.coefficients.reshape(self.allowed.size, -1),
+            self._centre,
+        )
+        return frozen(np.ascontiguousarray(self.allowed, np.float64)), frozen(table)
+
+    def _for_learning(self, data: Sequences) -> Self:
+        rows = self.read(data)
+        extremes = np.array([rows.min(0), rows.max(0)])
+        centre = np.clip(rows.mean(0), *extremes)
+        return self._with(_centre=centre, _range=extremes - centre)
+
+    def _resembling(self, matrix: Floats) -> Self:
+        """The constant transition with this matrix, whose allowed entries are positive."""
+        odds = np.where(self.allowed, matrix / matrix.diagonal()[:, None], 1)
+        intercepts = np.where(self.allowed, np.log(odds), -np.inf)
+        return self._with(intercepts=intercepts, coefficients=np.zeros(self.coefficients.shape))
+
+    def _maximised(self, sums: Floats) -> Self:
+        """One step that is sure to gain, whatever the covariates' units.
+
+        Bounding the softmax's normaliser by its tangent leaves a Poisson regression for each move.
+        Each takes Newton's step, shortened by log(1 + R) / R, where R is the most that it adds to
+        any row's score. Without covariates that is the usual exact update.
+        """
+        states, side = len(self.allowed), len(self._centre) + 1
+        scales = np.append(1, self._scales())
+        moments = sums.reshape(states, states, side + 1, side) / scales
+        curvature, total = moments[:, :, :-1] / scales[:, None], moments[:, :, :1, :1]
+        informed = (total > FAINTEST) / np.maximum(total, FAINTEST)
+        gradient = (moments[:, :, -1] - curvature[:, :, :, 0])[..., None] * informed
+        curvature = (curvature + np.tril(curvature, -1).mT) * informed + 1e-12 * np.eye(side)
+        steps = np.linalg.solve(curvature, gradient)[..., 0] / scales
+        rise = steps[..., 0] + (steps[..., None, 1:] * self._range).max(2).sum(2)
+        rise = np.clip(rise, -1 + 1e-6, None) + 1e-300
+        steps *= (np.log1p(rise) / rise)[..., None]
+        steps = (steps - steps.diagonal().T[:, None]) * self.allowed[..., None]
+        return self._with(
+            intercepts=self.intercepts + steps[..., 0] - steps[..., 1:] @ self._centre,
+            coefficients=self.coefficients + steps[..., 1:],
+        )
+
+    def _blocks(self) -> dict[str, Block]:
+        """The parameters of the `free` moves."""
+        return {
+            "intercepts": Block(self.intercepts[self.free], "real"),
+            "coefficients": Block(self.coefficients[self.free], "real", 1 / self._scales()),
+        }
+
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        arrays = {name: getattr(self, name).copy() for name in values}
+        for name, array in arrays.items():
+            array[self.free] = values[name]
+        return self._with(**arrays)
+
+    def _scales(self) -> Floats:
+        extent = self._range[1] - self._range[0]
+        return np.where(extent > 0, extent / 4, 1)
+
+
+@dataclass(frozen=True)
+class LogitFamily:
+    """A `LogitTransition` to be fitted."""
+
+    covariates: tuple[Hashable, ...] | None
+
+    def start(self, data: Sequences, allowed: np.ndarray) -> LogitTransition:
+        """The transition with all allowed moves alike."""
+        if data.covariates is None:
+            raise ValueError(
+                "transition needs covariates; pass them as mk.Sequences(..., covariates=...)"
+            )
+        if not allowed.diagonal().all():
+            raise ValueError(
+                "topology forbids staying, which is the reference of a logit; allow it"
+            )
+        names = self.covariates or data.covariate_names
+        count = len(names) if names else data.covariates.shape[1]
+        return LogitTransition(
+            np.where(allowed, 0, -np.inf), np.zeros((*allowed.shape, count)), names
+        )
+
+
+def _listed(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
