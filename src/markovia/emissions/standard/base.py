@@ -1,0 +1,159 @@
+"""What families of independent columns share, which is all but their mathematics."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, as_per_state, as_states, require
+from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.standard.formulas import Formulas
+from markovia.sequences import Sequences, as_sequences
+
+LOWEST_FLOOR = 1e-250
+
+_RANGES = {
+    "positive": (1e-300, np.inf, "it must be positive"),
+    "nonnegative": (0, np.inf, "it cannot be negative"),
+    "unit": (0, 1, "a probability lies between 0 and 1"),
+}
+
+
+class Standard(CompiledEmission):
+    """A family whose parameters all have shape (K,), or (K, D) for independent columns."""
+
+    _formulas: ClassVar[Formulas]
+    _shape: tuple[int, ...]  # of each parameter
+    _floors: Floats  # (D,) see `Continuous`
+
+    def _set_parameters(self, *values: Any) -> None:
+        """Check and keep the constructor's arguments, given in the order of `parameters`."""
+        arrays = {n: as_per_state(n, v) for n, v in zip(self.parameters, values, strict=True)}
+        first = arrays[self.parameters[0]]
+        for name, array in arrays.items():
+            if array.shape != first.shape:
+                like = f"the shape of {self.parameters[0]}, {first.shape}"
+                raise ValueError(f"{name} has shape {array.shape}; give it {like}")
+            if bounds := _RANGES.get(self._domains[name]):
+                require(name, array, (array >= bounds[0]) & (array <= bounds[1]), bounds[2])
+        floors = np.full(first[0].size, LOWEST_FLOOR)
+        self._set(**arrays, n_states=len(first), _shape=first.shape, _floors=floors)
+
+    @abstractmethod
+    def _check(self, data: Sequences, x: Floats) -> None:
+        """Refuse the data if `x`, their (rows, D) numbers, has one outside the support."""
+
+    @classmethod
+    @abstractmethod
+    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+        """Parameters, for each column or for all, under which every row of `x` is plausible."""
+
+    @abstractmethod
+    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        """One value for each set of parameters."""
+
+    @abstractmethod
+    def _cdf(self, x: Floats) -> Floats:
+        """P(value ≤ x), for x of shape (rows, 1) or (rows, 1, D)."""
+
+    @classmethod
+    def start(cls, data: Sequences, n_states: int) -> Self:
+        shape = (n_states, *data.values.shape[1:])
+        return cls(*(np.full(shape, 1.0) * value for value in cls._broad(data.numbers())))
+
+    def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
+        states = as_states(states, self.n_states)
+        chosen = (getattr(self, name)[states] for name in self.parameters)
+        return self._draw(np.random.default_rng(rng), *chosen)
+
+    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+        return self._shares(self._encode(as_sequences(x)))
+
+    def reordered(self, order: Integers) -> Self:
+        listed = {name: getattr(self, name)[order] for name in self.parameters}
+        return self._with(**listed, n_states=len(order), _shape=(len(order), *self._shape[1:]))
+
+    def _shares(self, x: Floats) -> Floats:
+        x = x.reshape(len(x), 1, *self._shape[1:])
+        with np.errstate(over="ignore"):
+            shares = self._cdf(x)
+        return np.where(x == x, shares, np.nan)
+
+    def _encode(self, data: Sequences) -> np.ndarray:
+        x = data.numbers(len(self._floors))
+        self._check(data, x)
+        return x
+
+    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+        formulas = self._formulas
+        return formulas.densities, formulas.statistics, formulas.n_sums * len(self._floors)
+
+    def _flat(self) -> Floats:
+        """What the entries of the table start with: (P, K · D)."""
+        return np.array([getattr(self, name).ravel() for name in self.parameters])
+
+    def _table(self) -> Floats:
+        return self._formulas.table(self._flat()).reshape(self.n_states, -1)
+
+    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+        held = tuple(name in fixed for name in self.parameters)
+        found = self._formulas.estimates(self._flat(), sums, self._floors, held)
+        return self._with(
+            **{name: found[i].reshape(self._shape) for i, name in enumerate(self.parameters)}
+        )
+
+    def _started(
+        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
+    ) -> Self:
+        guess = self
+        if guesses := self._guesses(values, weights):
+            blocks = {name: getattr(self, name) for name in self.parameters}
+            for name in guesses.keys() - {*held}:
+                found = guesses[name].reshape(self._shape)
+                blocks[name] = np.where(np.isfinite(found), found, blocks[name])
+            guess = self._from_blocks(blocks)
+        return CompiledEmission._started(guess, values, weights, held, rng)
+
+    def _guesses(self, x: Floats, weights: Floats) -> dict[str, Floats]:
+        """(K, D) parameters by the method of moments, if one M-step cannot reach the best."""
+        return {}
+
+
+class Discrete(Standard):
+    """A family of counts."""
+
+    def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
+        return self._shares(self._encode(as_sequences(x)) - 1)
+
+    def _shares(self, x: Floats) -> Floats:
+        shares = super()._shares(np.maximum(x, 0))
+        return np.where(x.reshape(len(x), 1, *self._shape[1:]) < 0, 0.0, shares)
+
+    def _check(self, data: Sequences, x: Floats) -> None:
+        check_counts(data, x)
+
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.sqrt(values + 3 / 8)  # evens out the variance
+
+
+def check_counts(data: Sequences, x: Floats) -> None:
+    """Refuse negative and fractional numbers."""
+    data.require(~((x < 0) | (x > np.floor(x))), "a count is a whole number, 0 or more")
+
+
+def typical(x: Floats) -> Floats:
+    """The mean size of each column's values, or one where there is none."""
+    sizes = np.nansum(np.abs(x), 0) / np.maximum((x == x).sum(0), 1)
+    return np.where(sizes > 1e-300, sizes, 1.0)
+
+
+def moments(x: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Weighted means and variances, (K, D); NaN where they have no weight, or no spread."""
+    seen, centre = x == x, np.fmax.reduce(x)
+    gaps = np.where(seen, x - centre, 0)
+    with np.errstate(all="ignore"):
+        totals = weights.T @ seen
+        means, squares = weights.T @ gaps / totals, weights.T @ gaps**2 / totals
+        variances = np.maximum(squares - means**2, 1e-15 * squares)
+    return means + centre, np.where(variances > 0, variances, np.nan)

@@ -1,0 +1,180 @@
+"""Successes in one trial, or in several."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, as_numbers, frozen, require
+from markovia.emissions.standard.base import Discrete
+from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.functions import (
+    SMALL,
+    deviance,
+    factorial_excess,
+    small_log_factorial,
+)
+from markovia.emissions.standard.memory import Address, put, take
+from markovia.engine.compiler import inline
+from markovia.engine.functions import log
+from markovia.engine.lanes import Lanes, splat, where
+from markovia.sequences import Sequences
+
+MOST_TRIALS = 2**53  # beyond it, doubles skip whole numbers
+
+
+@inline
+def _tabulate(entry: Address) -> None:
+    p, trials = take(entry, 2)
+    logs = math.log(p), math.log1p(-p), math.log(trials), math.lgamma(trials + 1)
+    put(entry, (p, trials, *logs))
+
+
+@inline
+def _prepare(x: Lanes, entry: Address) -> Values:
+    """The part of the log mass that all states share and, for many trials, two logarithms."""
+    _, trials, _, _, log_trials, log_factorial = take(entry, 6)
+    if trials == 1:
+        return x, splat(0.0), x, x
+    if trials <= SMALL:
+        return x, log_factorial - small_log_factorial(x) - small_log_factorial(trials - x), x, x
+    log_x, log_rest = log(x), log(trials - x)
+    shared = factorial_excess(splat(trials), splat(log_trials)) - factorial_excess(x, log_x)
+    return x, shared - factorial_excess(trials - x, log_rest), log_x, log_rest
+
+
+@inline
+def _log_mass(values: Values, entry: Address) -> Lanes:
+    x, shared, log_x, log_rest = values
+    p, trials, log_p, log_q, log_trials = take(entry, 5)
+    rest = trials - x
+    if trials <= SMALL:
+        return shared + where(x > 0.0, x * log_p, 0.0) + where(rest > 0.0, rest * log_q, 0.0)
+    shared -= deviance(x, log_x, splat(trials * p), splat(log_trials + log_p))
+    return shared - deviance(rest, log_rest, splat(trials * (1 - p)), splat(log_trials + log_q))
+
+
+@inline
+def _terms(values: Values, entry: Address) -> Values:
+    return values[0], take(entry, 2)[1] - values[0]
+
+
+@inline
+def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float]:
+    successes, failures = take(averages, 2)
+    highest = 1 - 2.0**-53 if failures else 1.0  # rounding must not rule a failure out
+    return (min(successes / (successes + failures), highest),)
+
+
+class _Trials(Discrete):
+    """What `Bernoulli` and `Binomial` share."""
+
+    parameters = ("probabilities",)
+    probabilities: Floats
+    trials: Any
+    _domains: ClassVar = {"probabilities": "unit"}
+    _formulas = Formulas(
+        tabulate=_tabulate,
+        entry_size=6,
+        prepare=_prepare,
+        log_density=_log_mass,
+        terms=_terms,
+        n_terms=2,
+        estimate=_estimate,
+        terms_are_plain=True,
+    )
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        return self.probabilities * self.trials
+
+    @classmethod
+    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+        return (0.5,)
+
+    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        return rng.binomial(self.trials, parameters[0])
+
+    def _cdf(self, x: Floats) -> Floats:
+        return binomial_cdf(x, self.trials, self.probabilities)
+
+    def _flat(self) -> Floats:
+        flat = np.empty((2, *self._shape))
+        flat[0], flat[1] = self.probabilities, self.trials
+        return flat.reshape(2, -1)
+
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.arcsin(np.sqrt((values + 3 / 8) / (self.trials + 3 / 4)))
+
+    def _loosened(self, template: Self, share: float) -> Self:
+        margin = share / self.trials
+        lowest, highest = margin * template.probabilities, 1 - margin * (1 - template.probabilities)
+        return self._with(probabilities=np.clip(self.probabilities, lowest, highest))
+
+
+class Bernoulli(_Trials):
+    """Each state emits 1 or 0, which may be given as True or False.
+
+    Parameters
+    ----------
+    probabilities : array, (K,) or (K, D)
+        The chance of a 1. Columns are independent given the state.
+    """
+
+    trials = 1
+
+    def __init__(self, probabilities: Any) -> None:
+        self._set_parameters(probabilities)
+
+    def _check(self, data: Sequences, x: Floats) -> None:
+        remedy = "a Bernoulli value is 0 or 1, so for other symbols use mk.Categorical"
+        data.require((x == 0) | (x == 1) | (x != x), remedy)
+
+
+class Binomial(_Trials):
+    """Each state emits the number of successes in a known number of trials.
+
+    Parameters
+    ----------
+    probabilities : array, (K,) or (K, D)
+        The chance of success in one trial. Columns are independent given the state.
+    trials : int, or array (D,)
+        The same for all states and rows. For totals that vary, use `Multinomial`.
+    """
+
+    trials: int | Integers
+
+    def __init__(self, probabilities: Any, trials: Any) -> None:
+        self._set_parameters(probabilities)
+        self._set(trials=as_trials(trials, self._shape[1:]))
+
+    @classmethod
+    def start(cls, data: Sequences, n_states: int, *, trials: Any = None) -> Self:
+        """`trials` is required: the largest count may fall short of it."""
+        if trials is None:
+            raise ValueError("Binomial needs its trials; fit mk.Binomial.family(trials=...)")
+        return cls(np.full((n_states, *data.values.shape[1:]), 0.5), trials)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"trials": self.trials}
+
+    def _check(self, data: Sequences, x: Floats) -> None:
+        super()._check(data, x)
+        data.require(~(x > self.trials), f"a count cannot exceed trials, which is {self.trials}")
+
+
+def as_trials(trials: Any, columns: tuple[int, ...]) -> int | Integers:
+    """One number of trials, or an array of them with the shape of the columns."""
+    array = as_numbers("trials", trials)
+    if array.shape not in ((), columns):
+        each = ", or one for each column" * bool(columns)
+        raise ValueError(f"trials has shape {array.shape}; give one number{each}")
+    valid = (array >= 1) & (array <= MOST_TRIALS) & (array == np.floor(array))
+    require("trials", array, valid, "give a whole number from 1 to 2**53")
+    return frozen(array.astype(np.int64)) if array.ndim else int(array)
+
+
+def binomial_cdf(x: Floats, trials: Any, probabilities: Floats) -> Floats:
+    """P(successes ≤ x), for x from zero up."""
+    from scipy.special import betaincc
+
+    return np.where(x >= trials, 1.0, betaincc(x + 1, np.maximum(trials - x, 1), probabilities))

@@ -1,0 +1,74 @@
+"""Families with a density, whose likelihood is unbounded when a state sits on one value."""
+
+from typing import ClassVar, Self
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.gaussian.floor import Floor
+from markovia.emissions.standard.base import Standard
+from markovia.sequences import Sequences
+
+TINY = np.finfo(np.float64).tiny  # stands for a positive draw that underflowed
+
+_HANDFUL = 6
+
+
+class Continuous(Standard):
+    """Learning keeps each state's *width* above the floor that a Gaussian's variance would have.
+
+    The width is roughly the variance of the `_straightened` values.
+    """
+
+    _width: ClassVar[tuple[str, int]]  # a parameter, and the power of it that is the width
+    _constant: np.ndarray | np.bool_ = np.False_  # (D,) whether the column has a single value
+
+    def _straightened(self, x: Floats) -> Floats:
+        """The values on a scale where the width does not depend on the other parameters."""
+        return x
+
+    def _features(self, values: np.ndarray) -> Floats:
+        return self._straightened(values)
+
+    def _widths(self) -> Floats:
+        name, power = self._width
+        with np.errstate(over="ignore", divide="ignore"):
+            return getattr(self, name).reshape(self.n_states, -1) ** power
+
+    def _for_learning(self, values: np.ndarray) -> Self:
+        floor = Floor.of(self._straightened(values), joint=False)
+        # A floor above the start would make the first update lower the likelihood.
+        floors = np.minimum(floor.variances, self._widths().min(0))
+        return self._with(_floors=floors, _constant=floor.constant)
+
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        name, power = self._width
+        bounded = np.maximum if power > 0 else np.minimum
+        return self._with(**values | {name: bounded(values[name], self._floors ** (1 / power))})
+
+    def _collapsed(self, weights: Floats) -> list[int]:
+        """A handful of rows that happen to lie very close together is as good as one value."""
+        widths = self._widths()
+        narrow = widths <= self._floors * (1 + 1e-6)
+        if min(weights.tolist()) < _HANDFUL:
+            pooled = weights / weights.sum() @ np.minimum(widths, 1e300)
+            narrow |= (weights < _HANDFUL)[:, None] & (widths < 1e-3 * pooled)
+        return (narrow & ~self._constant).any(1).nonzero()[0].tolist()
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        return [
+            f"{names[d]} is constant, so it says nothing about the states; leave it out"
+            for d in np.flatnonzero(self._constant)
+        ]
+
+
+class Positive(Continuous):
+    """A family of positive values, whose width is that of their logarithms."""
+
+    def _check(self, data: Sequences, x: Floats) -> None:
+        name = type(self).__name__
+        remedy = f"a {name} value is positive, so for zeros use mk.ZeroInflated.family(mk.{name})"
+        data.require(~(x <= 0), remedy)
+
+    def _straightened(self, x: Floats) -> Floats:
+        return np.log(x)

@@ -1,0 +1,160 @@
+"""The loops over steps, states and columns, written once for all families of independent columns.
+
+The table has one *entry* for each state and column: the parameters, then what the family derives
+from them. Formulas get an entry as its address, and read it with `take`.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from markovia.checks import Floats, frozen
+from markovia.emissions.standard.memory import (
+    BATCH,
+    Address,
+    add_weighted,
+    batch_like,
+    zeros_like,
+)
+from markovia.engine.compiler import inline, inner, variant
+from markovia.engine.lanes import Lanes, lane_sum, splat, where
+from markovia.engine.tiles import Tile, load, store
+from markovia.simplex import FAINTEST
+
+Formula = Callable[..., Any]
+Values = tuple[Lanes, ...]
+Held = tuple[bool, ...]
+
+formula: Any = None  # bound by `variant`
+
+
+@inline
+def as_given(x: Lanes, entry: Address) -> Values:
+    """For a family with nothing to prepare."""
+    return (x,)
+
+
+class Formulas:
+    """One family's mathematics for a single state and column, as `inline` functions.
+
+    Parameters
+    ----------
+    tabulate : (entry) -> None
+        Given the parameters at the start of an entry, fill in all `entry_size` numbers.
+    prepare : (x, entry) -> values
+        The work that all states share, such as a logarithm. It gets the first state's entry.
+    log_density : (values, entry) -> lanes
+    terms : (values, entry) -> a tuple of `n_terms` lanes
+        What the M-step needs the weighted averages of.
+    estimate : (entry, averages, floor, held) -> parameters
+        The M-step. `held` says of each parameter whether it is fixed.
+    terms_are_plain : bool
+        Whether `terms` takes the values `as_given`, which saves preparing them.
+
+    None of them has to mind missing values: what they make of NaN is dropped.
+    """
+
+    def __init__(
+        self,
+        *,
+        tabulate: Formula,
+        entry_size: int,
+        prepare: Formula = as_given,
+        log_density: Formula,
+        terms: Formula,
+        n_terms: int,
+        estimate: Formula,
+        terms_are_plain: bool = False,
+    ) -> None:
+        self._tabulate, self._estimate = tabulate, estimate
+        self.entry_size, self.n_sums = entry_size, n_terms + 1
+        self.densities = _kernel(_densities(prepare, log_density, entry_size), tabulate)
+        prepare = as_given if terms_are_plain else prepare
+        self.statistics = _kernel(_statistics(prepare, terms, entry_size, n_terms), tabulate)
+
+    def table(self, parameters: Floats) -> Floats:
+        """The entries, (K · D, `entry_size`), for parameters of shape (P, K · D)."""
+        table = np.empty((parameters.shape[1], self.entry_size))
+        table[:, : len(parameters)] = parameters.T
+        variant(_tabulate_all, formula=self._tabulate)(table)
+        return table
+
+    def estimates(self, parameters: Floats, sums: Floats, floors: Floats, held: Held) -> Floats:
+        """Better parameters, (P, K · D). An entry without weight keeps its own."""
+        found, averages = parameters.copy(), np.array(sums, np.float64, order="C")
+        estimate_all = variant(_estimate_all, formula=self._estimate)
+        averages = averages.reshape(-1, self.n_sums)
+        if len(averages) != found.shape[1]:
+            raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
+        estimate_all(self.table(parameters), averages, frozen(floors), held, found)
+        return found
+
+
+def _kernel(function: Formula, owner: Formula) -> Formula:
+    """The cache tells kernels apart by module and name, so each family's must have their own."""
+    function.__module__, function.__qualname__ = owner.__module__, function.__name__
+    return inner(function)
+
+
+def _densities(prepare: Formula, log_density: Formula, size: int) -> Formula:
+    def densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
+        first, columns = np.int64(table.ctypes.data), table.shape[1] // size
+        values = batch_like(prepare(splat(np.nan), first))
+        for begin in range(0, steps, BATCH):
+            end = min(begin + BATCH, steps)
+            for d in range(columns):
+                for t in range(begin, end):
+                    values[t - begin] = prepare(load(x, t, d), first + 8 * size * d)
+                for k in range(len(table)):
+                    entry = first + 8 * size * (k * columns + d)
+                    for t in range(begin, end):
+                        given, before = load(x, t, d), load(tile, t, k) if d else splat(0.0)
+                        after = before + log_density(values[t - begin], entry)
+                        store(tile, t, k, where(given == given, after, before))
+
+    return densities
+
+
+def _statistics(prepare: Formula, terms: Formula, size: int, count: int) -> Formula:
+    def statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
+        first, columns = np.int64(table.ctypes.data), table.shape[1] // size
+        example = prepare(splat(np.nan), first)
+        values, zeros = batch_like(example), zeros_like(terms(example, first))
+        for begin in range(0, steps, BATCH):
+            end = min(begin + BATCH, steps)
+            for d in range(columns):
+                for t in range(begin, end):
+                    values[t - begin] = prepare(load(x, t, d), first + 8 * size * d)
+                for k in range(len(table)):
+                    entry = first + 8 * size * (k * columns + d)
+                    seen, totals = splat(0.0), zeros
+                    for t in range(begin, end):
+                        given, weight = load(x, t, d), load(weights, t, k)
+                        counted = (given == given) & (weight > 0.0)
+                        seen = where(counted, seen + weight, seen)
+                        found = terms(values[t - begin], entry)
+                        totals = add_weighted(totals, found, weight, counted)
+                    sums[k, (count + 1) * d] += lane_sum(seen)
+                    for i in range(count):
+                        sums[k, (count + 1) * d + 1 + i] += lane_sum(totals[i])
+
+    return statistics
+
+
+def _tabulate_all(table: Floats) -> None:
+    for n in range(len(table)):
+        formula(np.int64(table.ctypes.data) + n * table.strides[0])
+
+
+def _estimate_all(table: Floats, sums: Floats, floors: Floats, held: Held, found: Floats) -> None:
+    for n in range(len(table)):
+        if sums[n, 0] > FAINTEST:
+            for i in range(1, sums.shape[1]):
+                sums[n, i] /= sums[n, 0]
+            entry = np.int64(table.ctypes.data) + n * table.strides[0]
+            averages = np.int64(sums.ctypes.data) + n * sums.strides[0] + 8
+            better = formula(entry, averages, floors[n % len(floors)], held)
+            for i in range(len(better)):
+                if not held[i]:
+                    found[i, n] = better[i]
