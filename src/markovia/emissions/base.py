@@ -33,7 +33,7 @@ class Emission(ABC):
     covariates: tuple[Hashable, ...] | None = None
     """The names of the covariates that it reads, so that they can be picked from a data frame."""
 
-    _has_kernels: ClassVar[bool] = False
+    _has_kernels: bool = False
 
     @abstractmethod
     def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
@@ -131,6 +131,8 @@ class Family:
 
     kind: type[Emission]
     options: dict[str, Any] = field(default_factory=dict)
+    columns: tuple[Hashable, ...] | None = None  # the names to pick from a data frame, if any
+    covariates: tuple[Hashable, ...] = ()
 
     def start(self, data: Sequences, n_states: int) -> Emission:
         """Any valid emission of this family."""

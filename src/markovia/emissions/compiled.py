@@ -24,6 +24,8 @@ class CompiledEmission(Immutable, Emission):
     n_states: int
     _domains: ClassVar[dict[str, Domain]]  # of each of the `parameters`
     _looks_up: ClassVar[bool] = False  # whether the kernel only copies densities from `_table`
+    _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
+    _n_covariates: int = 0  # that `_encode` reads, named or not
 
     @abstractmethod
     def _encode(self, data: Sequences) -> np.ndarray:
@@ -78,6 +80,10 @@ class CompiledEmission(Immutable, Emission):
     def _remarks(self, names: list[str]) -> list[str]:
         """Warnings about the columns, which have these names, seen by `_for_learning`."""
         return []
+
+    def _count_rows(self, values: np.ndarray) -> int | None:
+        """How many encoded rows are not missing, or None if the data themselves show it."""
+        return None
 
     @property
     def n_parameters(self) -> int:

@@ -42,6 +42,8 @@ class PythonSource:
     """Fills and reads the engine's tiles with an emission's NumPy methods."""
 
     def __init__(self, emission: Emission, data: Sequences, n_states: int) -> None:
+        if (names := emission.covariates) and names != data.covariate_names:
+            data = data._with(covariates=data.covariate_table(tuple(names), len(names)))
         self._emission, self._data, self._states = emission, data, n_states
         self.errors: list[BaseException] | None = []
         self._kernels = [PythonKernel(f, self.errors) for f in (self._fill, self._accumulate)]

@@ -43,6 +43,7 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
             problem = f"{path} is damaged or is not a model file ({error})"
             raise ValueError(f"{problem}; give a file written by mk.save") from None
     version = document.pop("version", None)
+    document.pop("layout", None)  # the command line's note of how rows form sequences
     if type(version) is int and version > VERSION:
         newest = f"this markovia reads up to version {VERSION}"
         raise ValueError(f"{path} has the newer format version {version}, but {newest}; upgrade it")
@@ -86,6 +87,13 @@ def to_document(model: HMM) -> dict[str, Any]:
 
 
 def _plain(value: Any, name: str) -> Any:
+    if isinstance(value, Emission):
+        kind = type(value)
+        try:
+            parameters = _plain(value.to_dict(), name)
+        except NotImplementedError as error:
+            raise ValueError(f"the model cannot be saved: {error}") from None
+        return {"family" if kind in BUILT_IN else "custom": kind.__name__, "parameters": parameters}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
         return value.tolist()
     if isinstance(value, list | tuple | np.ndarray):
@@ -112,4 +120,14 @@ def _emission(entry: dict[str, Any], custom: Iterable[type[Emission]]) -> Emissi
     if name not in known:
         remedy = "pass that class in emissions=[...]" if "custom" in entry else "upgrade markovia"
         raise ValueError(f"its emission is a {name!r}, which is not known here; {remedy}")
-    return known[name].from_dict({k: _restored(v, k) for k, v in entry["parameters"].items()})
+    fields = entry["parameters"].items()
+    return known[name].from_dict({k: _restored(_with_parts(v, custom), k) for k, v in fields})
+
+
+def _with_parts(value: Any, custom: Iterable[type[Emission]]) -> Any:
+    """A parameter, with any emissions inside it built."""
+    if isinstance(value, dict):
+        if value.keys() in ({"family", "parameters"}, {"custom", "parameters"}):
+            return _emission(value, custom)
+        return {key: _with_parts(entry, custom) for key, entry in value.items()}
+    return [_with_parts(entry, custom) for entry in value] if isinstance(value, list) else value

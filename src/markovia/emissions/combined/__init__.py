@@ -1,0 +1,7 @@
+"""Emissions that are made of other emissions."""
+
+from markovia.emissions.combined.independent import Independent, as_family
+from markovia.emissions.combined.mixture import Mixture
+from markovia.emissions.combined.zero_inflated import ZeroInflated
+
+__all__ = ["Independent", "Mixture", "ZeroInflated", "as_family"]

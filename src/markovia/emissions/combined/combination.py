@@ -1,0 +1,216 @@
+"""What the combinations share.
+
+If every part has kernels, so has the whole. If one is a user's NumPy emission, the whole is one
+too, and works through the `_plain` methods.
+"""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.domains import Block
+from markovia.emissions import sources
+from markovia.emissions.base import Emission, Family, Statistics
+from markovia.emissions.compiled import CompiledEmission
+from markovia.sequences import Sequences, as_sequences
+
+IDLE = 1e-3  # expected rows, below which a part adds nothing to the score
+
+
+class Combination(CompiledEmission):
+    """An emission made of others."""
+
+    _parts: tuple[Any, ...]
+
+    @abstractmethod
+    def _plain_log_density(self, data: Sequences) -> Floats: ...
+
+    @abstractmethod
+    def _plain_statistics(self, data: Sequences, weights: Floats) -> Statistics: ...
+
+    def _own_blocks(self) -> dict[str, Block]:
+        """The parameters that belong to no part."""
+        return {name: Block(getattr(self, name), kind) for name, kind in self._domains.items()}
+
+    def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
+        """Their M-step, from the sums that belong to no part."""
+        return {}
+
+    def _name(self, part: int, parameter: str) -> str:
+        """What a part's parameter is called here."""
+        return f"{self.parameters[-1]}.{parameter}" if parameter in self._domains else parameter
+
+    @abstractmethod
+    def _values_of(self, values: np.ndarray) -> Iterable[np.ndarray]:
+        """Each part's share of the encoded rows."""
+
+    @property
+    def _n_own_sums(self) -> int:
+        return 0
+
+    def _adopt(self, parts: Iterable[Emission], **attributes: Any) -> None:
+        parts = tuple(parts)
+        names = tuple(dict.fromkeys(name for part in parts for name in part.covariates or ()))
+        has_kernels = type(self)._has_kernels and all(map(sources.is_compiled, parts))
+        lags = max(getattr(part, "_n_lags", 0) for part in parts)
+        if lags and not has_kernels:
+            raise ValueError(
+                "an Autoregressive cannot be combined with your own emission, which sees rows in "
+                "no order; use a Regression on columns of lags"
+            )
+        count = len(names) or max(getattr(part, "_n_covariates", 0) for part in parts)
+        self._set(_parts=parts, _has_kernels=has_kernels, _n_lags=lags, _n_covariates=count)
+        self._set(covariates=names or None, **attributes)
+
+    def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
+        data = as_sequences(x, covariates=covariates)
+        return super().log_density(data) if self._has_kernels else self._plain_log_density(data)
+
+    def statistics(self, x: Any, covariates: Floats | None, weights: Floats) -> Statistics:
+        if self._has_kernels:
+            return super().statistics(x, covariates, weights)
+        data = as_sequences(x, covariates=covariates)
+        return self._plain_statistics(data, np.asarray(weights, np.float64))
+
+    def updated(self, statistics: Statistics) -> Self:
+        if self._has_kernels:
+            return super().updated(statistics)
+        parts = []
+        for index, part in enumerate(self._parts):
+            prefix = f"{index}."
+            own = {k.removeprefix(prefix): v for k, v in statistics.items() if k.startswith(prefix)}
+            parts.append(part.updated(own))
+        return self._with(_parts=tuple(parts), **self._own_maximised(statistics["counts"]))
+
+    @property
+    def n_parameters(self) -> int:
+        own = sum(block.n_free for block in self._own_blocks().values())
+        return own + sum(part.n_parameters for part in self._parts)
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields)
+
+    @property
+    def _n_sums(self) -> int:
+        return self._n_own_sums + sum(math.prod(part._source.sums_shape) for part in self._parts)
+
+    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+        parts, done = [], self._n_own_sums
+        for part, held in zip(self._parts, self._held(fixed), strict=True):
+            shape = part._source.sums_shape
+            parts.append(part._maximised(sums[0, done:][: math.prod(shape)].reshape(shape), held))
+            done += math.prod(shape)
+        own = self._own_maximised(sums[0, : self._n_own_sums])
+        return self._with(_parts=tuple(parts), **{k: v for k, v in own.items() if k not in fixed})
+
+    def _held(self, fixed: Collection[str]) -> Iterator[set[str]]:
+        """For each part, its own names for what is fixed."""
+        for index, part in enumerate(self._parts):
+            names = part._blocks() if fixed else ()
+            yield {name for name in names if self._name(index, name) in fixed}
+
+    def _blocks(self) -> dict[str, Block]:
+        return self._own_blocks() | {
+            self._name(index, name): block
+            for index, part in enumerate(self._parts)
+            for name, block in part._blocks().items()
+        }
+
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        parts = tuple(
+            part._from_blocks({name: values[self._name(index, name)] for name in part._blocks()})
+            for index, part in enumerate(self._parts)
+        )
+        return self._with(_parts=parts, **{name: values[name] for name in self._domains})
+
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.hstack([part._features(own) for part, own in self._with_values(values)])
+
+    def _for_learning(self, values: np.ndarray) -> Self:
+        return self._with(_parts=tuple(p._for_learning(v) for p, v in self._with_values(values)))
+
+    def _loosened(self, template: Self, share: float) -> Self:
+        pairs = zip(self._parts, template._parts, strict=True)
+        own = {
+            name: (1 - share) * getattr(self, name) + share * getattr(template, name)
+            for name in self._domains
+        }
+        return self._with(_parts=tuple(part._loosened(wide, share) for part, wide in pairs), **own)
+
+    def _log_prior(self) -> float:
+        return sum(part._log_prior() for part in self._parts)
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        return self._parts[0]._remarks(names)
+
+    def _count_rows(self, values: np.ndarray) -> int | None:
+        part, own = next(self._with_values(values))
+        return part._count_rows(own)
+
+    def _with_values(self, values: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+        return zip(self._parts, map(np.ascontiguousarray, self._values_of(values)), strict=True)
+
+    def __init_subclass__(cls) -> None:
+        methods = ("log_density", "statistics", "updated")
+        cls._has_kernels = all(getattr(cls, m) is getattr(Combination, m) for m in methods)
+
+
+def checked_part(name: str, part: Any, n_states: int | None) -> Emission:
+    """Refuse what is no emission, or has another number of states."""
+    if not isinstance(part, Emission):
+        example = "such as mk.Poisson([1, 5]), or use the class's family method with mk.fit"
+        raise ValueError(f"{name} is {part!r:.60}; give an Emission, {example}")
+    if n_states and count_states(part) not in (None, n_states):
+        raise ValueError(f"{name} has {count_states(part)} states; give it {n_states}")
+    return part
+
+
+def count_states(part: Emission) -> int | None:
+    """None for a user's emission that does not say."""
+    listed = [len(getattr(part, name)) for name in part.parameters[:1]]
+    return getattr(part, "n_states", listed[0] if listed else None)
+
+
+def begin(family: Family | Emission, data: Sequences, n_states: int) -> Emission:
+    """A part to start from. It gets its floors now, in case the whole has no kernels."""
+    part = family if isinstance(family, Emission) else family.start(data, n_states)
+    return part._for_learning(part._encode(data)) if sources.is_compiled(part) else part
+
+
+def encoded_width(part: Any, columns: tuple[Hashable, ...]) -> int:
+    """The number of columns into which a compiled part turns these."""
+    covariates = np.zeros((1, part._n_covariates)) if part._n_covariates else None
+    blank = as_sequences(np.full((1, len(columns)), np.nan), covariates=covariates)
+    try:
+        return part._encode(blank).shape[1]
+    except ValueError:
+        raise ValueError(
+            f"the {type(part).__name__} for {list(columns)} has parameters for another number of "
+            "columns; give a part with several columns a tuple of them, as in {(0, 1): part}"
+        ) from None
+
+
+def densities_of(part: Emission, data: Sequences, n_states: int) -> Floats:
+    """Any part's (rows, K) log densities, which are zero for a missing row."""
+    table = np.empty((len(data.values), n_states))
+    source = sources.source_of(part, data, n_states)
+    return source.apply(sources.encode(part, data), table, learns=False)
+
+
+def statistics_of(index: int, part: Emission, data: Sequences, weights: Floats) -> dict[str, Any]:
+    """Any part's statistics, under names that `Combination.updated` takes apart again."""
+    source = sources.source_of(part, data, weights.shape[1])
+    found = source.unpack(source.apply(sources.encode(part, data), weights, learns=True))
+    return {f"{index}.{name}": value for name, value in found.items()}
+
+
+def shares_of(cdf: Callable[..., Floats], part: Emission, data: Sequences) -> Floats:
+    """What a part's `cdf` or `cdf_below` gives. A built-in one may need the sequences."""
+    if isinstance(part, CompiledEmission):
+        return cdf(data)
+    return np.asarray(cdf(data.values, data.covariates), np.float64)

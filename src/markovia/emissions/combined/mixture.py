@@ -1,0 +1,211 @@
+"""Several components within each state."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markovia import simplex
+from markovia.checks import Floats, Integers, as_count, as_distributions, as_numbers, as_states
+from markovia.emissions.base import Emission, Family, Statistics
+from markovia.emissions.combined import kernels, nesting, seeding
+from markovia.emissions.combined.combination import (
+    IDLE,
+    Combination,
+    begin,
+    checked_part,
+    densities_of,
+    shares_of,
+    statistics_of,
+)
+from markovia.emissions.combined.independent import as_part
+from markovia.emissions.compiled import Kernel
+from markovia.emissions.gaussian import Gaussian
+from markovia.emissions.sources import is_compiled
+from markovia.sequences import Sequences, as_sequences
+
+
+class Mixture(Combination):
+    """Each state draws a row from one of M components.
+
+    The components' parameters can be read from the mixture with shape (K, M, ...), as in
+    `mixture.means`, and `fixed` knows them by the same names.
+
+    Parameters
+    ----------
+    weights : array, (K, M)
+        P(component | state). Each row sums to one.
+    components : Emission with K × M states
+        Its state k × M + m is component m of state k. See also `Mixture.gaussian`.
+    """
+
+    parameters = ("weights", "components")
+    weights: Floats
+    _domains: ClassVar = {"weights": "simplex"}
+
+    def __init__(self, weights: Any, components: Emission) -> None:
+        weights = _as_weights(weights)
+        part = checked_part("components", components, weights.size)
+        self._adopt([part], weights=weights, n_states=len(weights))
+
+    @classmethod
+    def gaussian(
+        cls, weights: Any, means: Any, variances: Any = None, covariances: Any = None
+    ) -> Self:
+        """A Gaussian mixture from arrays whose first two axes are (K, M).
+
+        The other axes are as for `Gaussian`. `covariances` may also be one (D, D) matrix for all.
+        """
+        shape, flat = _as_weights(weights).shape, {}
+        given = {"means": means, "variances": variances, "covariances": covariances}
+        for name in (name for name, value in given.items() if value is not None):
+            array = flat[name] = as_numbers(name, given[name])
+            if name == "covariances" and array.ndim == 2:
+                continue
+            if array.shape[:2] != shape or (name == "covariances" and array.ndim != 4):
+                wanted = f"({shape[0]}, {shape[1]}, {'D, D' if name == 'covariances' else '...'})"
+                raise ValueError(f"{name} has shape {array.shape}; give it shape {wanted}")
+            flat[name] = array.reshape(-1, *array.shape[2:])
+        return cls(weights, Gaussian(**flat))  # type: ignore[arg-type]
+
+    @property
+    def components(self) -> Any:
+        """All the components, as one emission."""
+        return self._parts[0]
+
+    @property
+    def columns(self) -> Any:
+        """The names of the columns, if the components have them."""
+        return getattr(self.components, "columns", None)
+
+    def __getattr__(self, name: str) -> Floats:
+        value = None if name.startswith("_") else getattr(self.components, name, None)
+        if not isinstance(value, np.ndarray):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if name == "covariances" and value.ndim == 2:
+            value = np.broadcast_to(value, (self.weights.size, *value.shape))
+        return self._grouped(value)
+
+    @classmethod
+    def family(cls, components: Any = Gaussian, **options: Any) -> Family:
+        """`components` is their family, and `n_components` their number in each state."""
+        part = as_part(components)
+        options = super().family(components=part, **options).options
+        return Family(cls, options, getattr(part, "columns", None), part.covariates or ())
+
+    @classmethod
+    def start(
+        cls, data: Sequences, n_states: int, *, components: Any = Gaussian, n_components: int = 2
+    ) -> Self:
+        size, rows = as_count("n_components", n_components, 1), len(data.values)
+        if size > 1 and n_states * size > rows:
+            problem = f"there would be {n_states * size:,} components for {rows:,} rows"
+            raise ValueError(f"n_components is {size:,}, so {problem}; use fewer")
+        family = as_part(components)
+        part = begin(family, data, n_states * size)
+        if isinstance(family, Family) and not is_compiled(part):
+            part = seeding.told_apart(part, data, n_states, size)
+        return cls(np.full((n_states, size), 1 / size), part)
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        means = np.asarray(self.components.mean(covariates))
+        by_row = means.ndim == 3 or (covariates is not None and self._reads_covariates)
+        return self._averaged(means) if by_row else self._averaged(means[None])[0]
+
+    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+        data = as_sequences(x, covariates=covariates)
+        return np.minimum(self._averaged(shares_of(self.components.cdf, self.components, data)), 1)
+
+    def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
+        data, part = as_sequences(x, covariates=covariates), self.components
+        return np.minimum(self._averaged(shares_of(part.cdf_below, part, data)), 1)
+
+    def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
+        states, rng = as_states(states, self.n_states), np.random.default_rng(rng)
+        chosen = simplex.draw(self.weights, states, rng.random(len(states)))
+        return self.components.sample(states * self.weights.shape[1] + chosen, covariates, rng)
+
+    def sort_keys(self) -> Floats:
+        """The average of the components' keys."""
+        return self._averaged(np.asarray(self.components.sort_keys())[None])[0]
+
+    def reordered(self, order: Integers) -> Self:
+        """Each state's components are put in increasing order too."""
+        keys = np.reshape(self.components.sort_keys(), (*self.weights.shape, -1))
+        places = np.arange(self.weights.size).reshape(self.weights.shape)
+        places = np.take_along_axis(places, np.lexsort(keys.transpose(2, 0, 1)[::-1]), 1)[order]
+        part = self.components.reordered(places.ravel())
+        return self._with(weights=self.weights.ravel()[places], _parts=(part,))
+
+    @property
+    def _reads_covariates(self) -> bool:
+        return bool(self.covariates or self._n_covariates)
+
+    def _grouped(self, array: Any) -> Any:
+        """With the first axis split into (K, M), unless the components share the value."""
+        each = np.ndim(array) and len(array) == self.weights.size
+        return array.reshape(*self.weights.shape, *array.shape[1:]) if each else array
+
+    def _averaged(self, table: Floats) -> Floats:
+        """From (rows, K × M, ...) to (rows, K, ...)."""
+        grouped = table.reshape(len(table), *self.weights.shape, *table.shape[2:])
+        return np.einsum("km,tkm...->tk...", self.weights, grouped)
+
+    def _joint(self, data: Sequences) -> tuple[Floats, np.ndarray]:
+        """log P(component, row | state), (rows, K, M), and which rows are not missing."""
+        densities = densities_of(self.components, data, self.weights.size)
+        return densities.reshape(-1, *self.weights.shape) + self._log_weights(), densities.any(1)
+
+    def _log_weights(self) -> Floats:
+        return np.log(
+            self.weights, out=np.full(self.weights.shape, -np.inf), where=self.weights > 0
+        )
+
+    def _plain_log_density(self, data: Sequences) -> Floats:
+        joint, seen = self._joint(data)
+        return np.where(seen[:, None], np.logaddexp.reduce(joint, 2), 0)
+
+    def _plain_statistics(self, data: Sequences, weights: Floats) -> Statistics:
+        joint, seen = self._joint(data)
+        shares = np.exp(joint - np.maximum(np.logaddexp.reduce(joint, 2, keepdims=True), -1e308))
+        shares = (shares * (weights * seen[:, None])[..., None]).reshape(len(seen), -1)
+        return {"counts": shares.sum(0)} | statistics_of(0, self.components, data, shares)
+
+    def _encode(self, data: Sequences) -> np.ndarray:
+        return self.components._encode(data)
+
+    def _values_of(self, values: np.ndarray) -> list[np.ndarray]:
+        return [values]
+
+    @property
+    def _n_own_sums(self) -> int:
+        return self.weights.size
+
+    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+        return kernels.mixture_densities, kernels.mixture_statistics, self._n_sums
+
+    def _table(self) -> Floats:
+        own = np.append(self.weights.shape, self._log_weights())
+        return nesting.pack([(self.components, 0)], own, self.weights.size)
+
+    def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
+        return {"weights": simplex.normalised(counts.reshape(self.weights.shape), self.weights)}
+
+    def _started(
+        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
+    ) -> Self:
+        part, size = self.components, self.weights.shape[1]
+        shares = seeding.divided(part._features(values), weights, size, rng)
+        own = {} if "weights" in held else self._own_maximised(shares.sum(0))
+        return self._with(_parts=(part._started(values, shares, *self._held(held), rng),), **own)
+
+    def _collapsed(self, weights: Floats) -> list[int]:
+        rows, size = (weights[:, None] * self.weights).ravel(), self.weights.shape[1]
+        return sorted({c // size for c in self.components._collapsed(rows) if rows[c] >= IDLE})
+
+
+def _as_weights(weights: Any) -> Floats:
+    shape = as_numbers("weights", weights).shape
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"weights has shape {shape}; give it shape (states, components)")
+    return as_distributions("weights", weights, shape)

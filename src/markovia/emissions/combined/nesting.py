@@ -1,0 +1,62 @@
+"""How one kernel calls others.
+
+A combination's table is a single row: a record for each part, then its own parameters, then the
+parts' tables. Its sums are a single row too: its own, then those of each part.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.compiled import CompiledEmission
+from markovia.engine.compiler import inline
+from markovia.engine.lanes import WIDTH
+from markovia.engine.tiles import Tile, call
+
+BATCH = 32  # steps that go to a part at a time, so that scratch tiles stay in cache
+_MARGIN = 4  # steps that a kernel may touch beyond those it is given
+
+# The fields of a part's record. Addresses are far below 2**53, so a double holds them exactly.
+DENSITIES, STATISTICS, COLUMNS, _TABLE, _ROWS, _WIDTH, _SUMS, _SUMS_WIDTH, RECORD = range(9)
+
+
+def pack(parts: Iterable[tuple[CompiledEmission, int]], own: Floats, own_sums: int) -> Floats:
+    """The table for parts, each with the number of encoded columns that it reads."""
+    parts = list(parts)
+    records, tables = list[float](), [own]
+    table_at, sums_at = RECORD * len(parts) + len(own), own_sums
+    for part, columns in parts:
+        emitter, width = part._source.emitter(needs_logs=True, learns=True), part._source.sums_shape
+        table = emitter.parameters
+        records += emitter.densities, emitter.statistics, columns
+        records += table_at, *table.shape, sums_at, width[1]
+        tables.append(table.ravel())
+        table_at, sums_at = table_at + table.size, sums_at + width[0] * width[1]
+    return np.concatenate([records, *tables])[None]
+
+
+@inline
+def call_part(
+    kernel: int, part: int, x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats
+) -> None:
+    """Run a part's `DENSITIES` or `STATISTICS` kernel."""
+    at = part * RECORD
+    parameters = np.int64(table.ctypes.data) + 8 * int(table[0, at + _TABLE])
+    shape = int(table[0, at + _ROWS]), int(table[0, at + _WIDTH])
+    totals = np.int64(sums.ctypes.data) + 8 * int(table[0, at + _SUMS])
+    words = (*x, steps, parameters, *shape, *tile, totals, int(table[0, at + _SUMS_WIDTH]))
+    call(int(table[0, at + kernel]), words)
+
+
+@inline
+def scratch(height: int) -> tuple[Floats, Tile]:
+    """A tile for one batch, and its memory, which the caller must touch when it has finished."""
+    memory = np.empty((BATCH + _MARGIN) * height * WIDTH + 8)
+    return memory, (int(np.int64(memory.ctypes.data) + 63) & -64, height)
+
+
+@inline
+def from_step(tile: Tile, step: int) -> Tile:
+    """The rest of a tile."""
+    return tile[0] + step * tile[1] * 8 * WIDTH, tile[1]
