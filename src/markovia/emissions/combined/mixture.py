@@ -151,7 +151,7 @@ class Mixture(Combination):
         grouped = table.reshape(len(table), *self.weights.shape, *table.shape[2:])
         return np.einsum("km,tkm...->tk...", self.weights, grouped)
 
-    def _joint(self, data: Sequences) -> tuple[Floats, np.ndarray]:
+    def _joint(self, data: Sequences) -> tuple[Floats, Any]:
         """log P(component, row | state), (rows, K, M), and which rows are not missing."""
         densities = densities_of(self.components, data, self.weights.size)
         return densities.reshape(-1, *self.weights.shape) + self._log_weights(), densities.any(1)
