@@ -1,0 +1,76 @@
+"""Dates and times of day in their usual spellings."""
+
+import re
+from datetime import datetime
+
+import polars as pl
+
+_CLOCK = (
+    r"(?i)^(?<day>.*?)(?:(?:^|[T ,]+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-6]\d(?:\.\d+)?))? ?(?<half>[ap]m)? ?"
+    r"(?:Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
+)
+_PLAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "")
+_ORDERS = {
+    "day-first": ("%d %m %Y", "%d %m %y", "%d %b %y"),
+    "month-first": ("%m %d %Y", "%m %d %y", "%b %d %y"),
+    "year-first": ("%y %m %d",),
+}
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+
+
+def readings(cells: pl.Series, order: str | None = None) -> dict[str, pl.Series]:
+    """The times under each order of day, month and year, with null where a cell does not fit.
+
+    Times with an offset are put into UTC.
+    """
+    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
+    days = parts["day"].drop_nulls().unique().to_list()
+    clock = parts.select(_clock()).to_series()
+    # Nobody who writes 24/01/31 can expect to be understood, but 24-01-31 follows the standard.
+    hyphens = any(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in days[:100])
+    orders = [order] if order else [name for name in _ORDERS if hyphens or name != "year-first"]
+    tidy, found = [_tidied(day) for day in days], {}
+    for name in orders:
+        known = pl.Series(_parsed(tidy, [*_PLAIN, *_ORDERS[name]]), dtype=pl.Datetime("us"))
+        found[name] = parts["day"].replace_strict(days, known, default=None) + clock
+    return found
+
+
+def _clock() -> pl.Expr:
+    def number(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64).fill_null(0)
+
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(number("hour"))
+    hours = hour.otherwise(number("hour") % 12 + 12 * (half == "pm"))
+    offset = (60 * number("hours") + number("minutes")) * (1 - 2 * pl.col("sign").eq_missing("-"))
+    seconds = 60 * (60 * hours + number("minute") - offset) + number("second")
+    return (1e6 * seconds).round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def _tidied(day: str) -> str:
+    """Just the numbers and the month's first letters, between single spaces."""
+    day = day.lower()
+    if quarter := re.search(r"q([1-4])", day):
+        return f"{day.replace(quarter[0], '').strip(' -/:')} {3 * int(quarter[1]) - 2}"
+    day = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", day)
+    return " ".join(re.sub(r"[-/.,年月日]", " ", re.sub(_MONTH, r" \1 ", day)).split())
+
+
+def _parsed(days: list[str], forms: list[str]) -> list[datetime | None]:
+    found: list[datetime | None] = [None] * len(days)
+    failures = 0
+    for index, day in enumerate(days):
+        for form in forms:
+            try:
+                found[index] = datetime.strptime(day, form)
+            except ValueError:
+                continue
+            forms.insert(0, forms.pop(forms.index(form)))  # the next one is probably alike
+            break
+        else:
+            failures += 1
+            if failures > 1000:  # these are not dates, and failing is slow
+                break
+    return found

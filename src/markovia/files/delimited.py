@@ -1,0 +1,83 @@
+"""Split CSV, TSV and their relatives into cells."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Iterator
+
+import polars as pl
+
+from markovia.files.names import TOP, count_matches, find_header
+from markovia.files.table import Reading, Table
+
+_GLUE = "\x1f"  # ASCII's unit separator, which no text holds
+SEPARATORS = ("\t", ";", "|", ",", " ", _GLUE)  # the last is for a single column
+MOST_CELLS = 2 * 10**9
+
+
+def read(source: str, text: str, wanted: Collection[str], reading: Reading) -> Table:
+    """All the lines of a text as a grid."""
+    lines = io.StringIO(text, newline=None).readlines()
+    for end in (0, -1):
+        if lines[end].startswith("```"):  # copied from a page of Markdown
+            lines[end] = "\n"
+    return split(source, lines, find_separator(lines[:TOP], wanted), reading)
+
+
+def find_separator(lines: list[str], wanted: Collection[str]) -> str:
+    """The one that yields the wanted names, above rows that have as many cells as the names."""
+
+    def merit(separator: str) -> tuple[int, bool, float]:
+        rows = [row for line in lines for row in _rows([line[:100_000]], separator) if any(row)]
+        header, *body = rows[find_header(rows, wanted) or 0 :] or [[]]
+        fitting = sum(len(row) >= len(header) and not any(row[len(header) :]) for row in body)
+        share = fitting / len(body) if body else 1
+        return count_matches(header, wanted), len(header) > 1 and share >= 0.5, round(share, 1)
+
+    return max(SEPARATORS, key=merit)
+
+
+def split(source: str, lines: list[str], separator: str, reading: Reading, first: int = 1) -> Table:
+    """Lines as a grid. Where a line is shorter than others, its last cells are null."""
+    quoting = csv.QUOTE_NONE if _has_stray_quotes(lines, separator) else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True
+    )
+    records, ends = [], [0]
+    try:
+        for row in reader:
+            is_blank = len(row) < 2 and not lines[ends[-1]].strip()
+            records.append(None if is_blank else _GLUE.join(row))
+            ends.append(reader.line_num)
+    except csv.Error:
+        raise ValueError(
+            f"{source}, line {first + ends[-1]}: a quoted value does not end where its cell does; "
+            'close the quote, and write any quote inside it twice ("")'
+        ) from None
+    joined = pl.Series(records, dtype=pl.String)
+    counts = joined.str.count_matches(_GLUE, literal=True).fill_null(0)
+    widest = counts.arg_max() or 0
+    if (counts[widest] + 1) * len(counts) > MOST_CELLS:
+        raise ValueError(
+            f"{source} has {len(counts):,} lines of up to {counts[widest] + 1:,} cells, but the "
+            f"limit is {MOST_CELLS:,} cells; keep only the columns that you need"
+        )
+    cells = joined.str.split_exact(_GLUE, counts[widest]).struct.unnest()
+    return Table(source, cells, pl.Series(ends[:-1]) + first, reading, separator=separator)
+
+
+def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _has_stray_quotes(lines: list[str], separator: str) -> bool:
+    """Whether quotes are ordinary characters, as in a list of words.
+
+    They are if some line leaves one open, although no row continues on another line.
+    """
+    text = pl.Series(lines, dtype=pl.String)
+    is_open = text.str.count_matches('"', literal=True) % 2 == 1
+    if not is_open.any():
+        return False
+    counts = text.str.count_matches(separator, literal=True)
+    usual = counts.filter(text.str.strip_chars() != "").mode().max()
+    return bool((counts.filter(is_open) == usual).all())
