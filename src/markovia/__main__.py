@@ -1,0 +1,6 @@
+"""`python -m markovia`."""
+
+from markovia.cli import main
+
+if __name__ == "__main__":
+    main()

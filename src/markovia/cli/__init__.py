@@ -1,0 +1,33 @@
+"""The command line: thin doors to the library, with no mathematics."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from markovia.cli import terminal
+from markovia.cli.app import app
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command. A mistake ends in one line on standard error and a status other than 0."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with terminal.attended():
+            status = app([*arguments] or ["--help"], prog_name="markovia", standalone_mode=False)
+    except typer.TyperException as error:  # a command that was mistyped
+        command = getattr(getattr(error, "ctx", None), "command_path", "markovia")
+        terminal.fail(f"{error.format_message()} See '{command} --help'.")
+        status = 2
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 1
+    except OSError as error:
+        terminal.fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        status = 1
+    except (ValueError, NotImplementedError, MemoryError) as error:
+        terminal.fail(str(error) or "there is not enough memory; try fewer rows or states")
+        status = 1
+    sys.exit(status or 0)

@@ -1,0 +1,44 @@
+"""The verbs, and the help that introduces them."""
+
+from typing import Annotated
+
+import typer
+
+from markovia import __version__
+from markovia.cli.decode import decode
+from markovia.cli.fit import fit
+from markovia.cli.sample import sample
+from markovia.cli.score import score
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(context_settings={"allow_extra_args": True})(fit)
+for verb in (decode, score, sample):
+    app.command()(verb)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"markovia {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def markovia(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the hidden states behind a series, with hidden Markov models.
+
+    Fit a model to a file, then put it to work:
+
+    ```
+    markovia fit quakes.csv --observed count:poisson --states 3 -o model.json
+    markovia decode model.json quakes.csv
+    ```
+    """

@@ -1,0 +1,69 @@
+"""What `--observed COL[:FAMILY]` asks for, and what is chosen where it is silent."""
+
+from collections.abc import Iterable, Mapping
+
+import polars as pl
+
+from markovia.cli import data
+from markovia.cli.families import Choice
+from markovia.cli.terminal import note
+from markovia.files.names import loosely
+from markovia.files.table import Table
+
+
+def candidates(specifications: Iterable[str]) -> list[str]:
+    """Every name that these could mean. A name may itself hold a comma or a colon."""
+    pieces = [piece for whole in specifications for piece in (whole, *whole.split(","))]
+    return [name for piece in pieces for name in (piece, piece.rpartition(":")[0]) if name]
+
+
+def choose(table: Table, specifications: Iterable[str], default: str | None) -> dict[str, Choice]:
+    """A family for each column: its own, or else `default`, or else one that suits its cells."""
+    present = set(map(loosely, table.cells.columns))
+
+    def parted(text: str) -> tuple[str, str | None]:
+        name, _, family = text.rpartition(":")
+        return (name, family) if name and loosely(text) not in present else (text, default)
+
+    choices: dict[str, Choice] = {}
+    for whole in specifications:
+        for text in [whole] if loosely(parted(whole)[0]) in present else whole.split(","):
+            name, family = parted(text.strip())
+            if table.find(name) in map(table.find, choices):
+                raise ValueError(f"--observed names {name!r} twice; leave one out")
+            choices[name] = Choice.of(family) if family else _suited(table, name)
+    return choices
+
+
+def read(table: Table, choices: Mapping[str, Choice]) -> list[pl.Series]:
+    """The columns, as their families take them."""
+    columns = [
+        data.words(table, name)
+        if choice.takes_words and (choice.name == "words" or not _holds_only_numbers(table, name))
+        else table.numbers(name)
+        for name, choice in choices.items()
+    ]
+    for column in columns:
+        if not column.count():
+            raise ValueError(f"{table.source} has no values in column {column.name!r}; use another")
+    return columns
+
+
+def _holds_only_numbers(table: Table, name: str) -> bool:
+    """A symbol such as "5+" among numbers makes words of them all."""
+    try:
+        return table.holds_numbers(name) and bool(table.numbers(name).count())
+    except ValueError:
+        return False
+
+
+def _suited(table: Table, name: str) -> Choice:
+    if table.is_fasta or not table.holds_numbers(name):
+        if table.words(name).count():
+            note(f"{name!r} holds text, so its family is categorical")
+        return Choice("categorical")
+    values = table.numbers(name)
+    are_counts = ((values >= 0) & (values == values.floor())).all()
+    hint = f"; for counts, write {name}:poisson" * are_counts
+    note(f"{name!r} holds numbers, so its family is gaussian{hint}")
+    return Choice("gaussian")

@@ -1,0 +1,52 @@
+"""The arguments and options that several verbs share."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+
+def _rows(help: str, metavar: str = "COL") -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Order of the rows")
+
+
+def _file(help: str, metavar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Where the file is unclear")
+
+
+File = Annotated[
+    Path,
+    Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet or FASTA; - for standard input."),
+]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `markovia fit --output`.")]
+Observed = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="The columns, in the model's order, if their names differ."),
+]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="PATH", help="Write to this CSV or TSV file."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Seed = Annotated[int | None, Option(min=0, metavar="N", help="Seed for the random numbers.")]
+Held = Annotated[
+    list[str] | None,
+    Option("--covariate", metavar="NAME=VALUE", help="Hold a covariate of the model at a value."),
+]
+
+By = Annotated[list[str] | None, _rows("Rows with the same value here form one sequence.")]
+Time = Annotated[str | None, _rows("Sort each sequence by these numbers or dates.")]
+Step = Annotated[
+    str | None, _rows("Time between rows, such as 1, 1d or 15min; gaps count as missing.", "STEP")
+]
+
+Sheet = Annotated[str | None, _file("The sheet of a workbook.", "NAME")]
+Encoding = Annotated[str | None, _file("The text's encoding, such as cp1252.", "NAME")]
+Decimal = Annotated[
+    Literal["point", "comma"] | None, _file("The decimal mark: point or comma.", "MARK")
+]
+Dates = Annotated[
+    Literal["day-first", "month-first", "year-first"] | None,
+    _file("day-first, month-first or year-first.", "ORDER"),
+]
+Missing = Annotated[list[str] | None, _file("A value that means missing, such as -999.", "TEXT")]

@@ -1,0 +1,45 @@
+"""`markovia score`."""
+
+import math
+
+from typer import Context
+
+from markovia.cli import options, output, terminal
+
+
+def score(
+    context: Context,
+    model: options.Model,
+    file: options.File,
+    target: options.Output = None,
+    as_json: options.Json = False,
+    observed: options.Observed = None,
+    by: options.By = None,
+    time: options.Time = None,
+    step: options.Step = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    missing: options.Missing = None,
+) -> None:
+    """Give the log-likelihood of each sequence; higher means better explained.
+
+    ```
+    markovia score model.json quakes.csv
+    markovia score model.json elk.csv --by id --json
+    ```
+    """
+    import polars as pl
+
+    from markovia.cli import data
+
+    output.check(target, file, model)
+    hmm, source, rows = data.load(context.params)
+    scores = hmm.log_likelihoods(rows)
+    total = math.fsum(scores)
+    if math.isinf(total):
+        terminal.note("the model holds these data impossible; 'markovia decode' names the row")
+    results = [pl.Series("rows", rows.lengths), pl.Series("log_likelihood", scores)]
+    frame = output.beside(data.ids_of(source, rows), results)
+    output.write_rows(frame, target, as_json, log_likelihood=total)

@@ -1,0 +1,73 @@
+"""Everything that goes to standard error: notes, errors, and a word while Numba compiles."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
+from rich.console import Console
+from rich.text import Text
+
+from markovia.errors import FitWarning
+
+# The library's messages name its arguments; here they are options.
+_WORDING = {
+    r"\bn_states\b": "--states",
+    r"\bknown_states\b": "--known-states",
+    r"raise max_iter or tol": "raise --max-iter",
+    r"a pseudocount": "--pseudocount 0.1",
+    r"declare it or use None for a missing value": "fit again, or name it with --missing",
+    r"written by mk\.save": "written by 'markovia fit --output'",
+}
+
+
+def note(remark: str) -> None:
+    """Tell the user something that is no part of the result."""
+    _say("note", "yellow", remark)
+
+
+def fail(problem: str) -> None:
+    """Tell the user why there is no result."""
+    _say("error", "bold red", problem)
+
+
+def printable(text: str) -> str:
+    """Text from a file, without the control characters that a terminal would obey."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
+@contextmanager
+def attended() -> Iterator[None]:
+    """Turn warnings into notes, explain a wait for the compiler, and keep any text printable."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    with warnings.catch_warnings(), event.install_listener("numba:compile", _Compiling()):
+        warnings.simplefilter("default", FitWarning)
+        warnings.showwarning = lambda message, *_, **__: note(str(message))
+        yield
+
+
+def _say(label: str, style: str, message: str) -> None:
+    for argument, option in _WORDING.items():
+        message = re.sub(argument, option, message)
+    line = Text.assemble((f"{label}:", style), " ", printable(" ".join(message.splitlines())))
+    Console(stderr=True, soft_wrap=True).print(line)
+
+
+class _Compiling(event.Listener):
+    """Numba announces a compilation only when its cache does not have the result."""
+
+    has_spoken = False
+
+    def on_start(self, event: Any) -> None:
+        if not self.has_spoken and sys.stderr.isatty():
+            self.has_spoken = True
+            remark = "note: compiling for this machine; this happens once, and later runs skip it"
+            print(remark, file=sys.stderr)  # through the progress bar, if there is one
+
+    def on_end(self, event: Any) -> None:
+        pass
