@@ -29,6 +29,16 @@ def test_a_continuous_zero_is_always_an_extra_one():
     assert_allclose(AMOUNTS.cdf_below(x[:, 0]), ZEROS * (x > 0) + (1 - ZEROS) * law.cdf(x))
 
 
+def test_a_family_that_refuses_zero():
+    steps, x = mk.ZeroInflated(ZEROS, mk.Gamma([0.01, 3], [1, 2])), np.array([0, 2, np.nan])
+    law = stats.gamma([0.01, 3], scale=[1, 2])
+    assert_allclose(np.exp(steps.log_density(x)), [ZEROS, (1 - ZEROS) * law.pdf(2), [1, 1]])
+    assert_allclose(steps.cdf(x), ZEROS + (1 - ZEROS) * law.cdf(x[:, None]))
+    assert_array_equal(steps.cdf_below(x)[0], 0)
+    with pytest.raises(ValueError, match=r"-1\.0 at row 1"):
+        steps.cdf([0, -1])
+
+
 def test_a_continuous_update_leaves_the_zeros_out():
     x = with_gaps(chain(AMOUNTS).sample(400, rng=0)[0])
     found, weights = one_update(AMOUNTS, x), chain(AMOUNTS).smooth(x)

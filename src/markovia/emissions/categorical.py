@@ -23,7 +23,7 @@ from markovia.engine.lanes import minimum
 from markovia.engine.tiles import Tile, add_four, gather_four, load, store_four
 from markovia.sequences import Sequences
 
-_SPARE_ROWS = 4
+SPARE_ROWS = 4
 
 
 class Categorical(CompiledEmission):
@@ -102,9 +102,9 @@ class Categorical(CompiledEmission):
         return _look_up, _count_symbols, self.n_states + -self.n_states % 4
 
     def _table(self) -> Floats:
-        table = np.empty((self._alphabet.size + _SPARE_ROWS, self.n_states))
-        _transpose(self.probabilities, table[:-_SPARE_ROWS])
-        table[-_SPARE_ROWS:] = 1.0
+        table = np.empty((self._alphabet.size + SPARE_ROWS, self.n_states))
+        _transpose(self.probabilities, table[:-SPARE_ROWS])
+        table[-SPARE_ROWS:] = 1.0
         return table
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
@@ -145,7 +145,7 @@ def _transpose(source: Floats, target: Floats) -> None:
 @inner
 def _look_up(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
     """The table has a row for each symbol, one for a missing value, and some to read past it."""
-    missing, states, address = len(table) - _SPARE_ROWS, table.shape[1], table.ctypes.data
+    missing, states, address = len(table) - SPARE_ROWS, table.shape[1], table.ctypes.data
     for t in range(steps):
         index = minimum(load(x, t, 0), missing) * states
         for k in range(0, states, 4):
@@ -155,7 +155,7 @@ def _look_up(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> No
 @inner
 def _count_symbols(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """The rows of `sums` are padded to a multiple of four states."""
-    missing, last, address = len(table) - _SPARE_ROWS, table.shape[1] - 1, sums.ctypes.data
+    missing, last, address = len(table) - SPARE_ROWS, table.shape[1] - 1, sums.ctypes.data
     for t in range(steps):
         index = minimum(load(x, t, 0), missing) * sums.shape[1]
         for k in range(0, last + 1, 4):

@@ -125,9 +125,11 @@ class ZeroInflated(Combination):
     def _shares(self, cdf: Any, compare: Any, x: Any, covariates: Floats | None) -> Floats:
         data = as_sequences(x, covariates=covariates)
         values = data.numbers(1).reshape(data.values.shape)
-        # Zero may lie outside a continuous part's range, but the next number up does not.
-        inside = values if self.discrete else np.where(values == 0, np.finfo(float).tiny, values)
-        shares = shares_of(cdf, self.emission, data._with(values=inside))
+        try:
+            shares = shares_of(cdf, self.emission, data)
+        except ValueError:  # a family of positive values refuses zero, and has nothing below it
+            shares = shares_of(cdf, self.emission, _split(data, discrete=False)[1])
+            shares[values.ravel() == 0] = 0
         zeros = self.zero_probabilities
         mixed = (1 - zeros) * shares.reshape(len(values), -1)
         return (mixed + zeros * compare(values.reshape(-1, 1), 0)).reshape(shares.shape)

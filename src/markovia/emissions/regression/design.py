@@ -1,0 +1,42 @@
+"""What the rows say about the regressors, whatever the states."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats, frozen
+from markovia.emissions.gaussian.floor import Floor
+
+_DEPENDENT = 1e-6  # the share of a regressor's spread that must be its own
+
+
+class Design(NamedTuple):
+    """The place and scale of the regressors, and the floor under the variance."""
+
+    centre: Floats  # (C,)
+    spread: Floats  # (C,)
+    redundant: tuple[int, ...]  # the regressors that the intercept and the earlier ones determine
+    floor: Floor
+
+    @classmethod
+    def unknown(cls, count: int) -> "Design":
+        """Before any data have been seen."""
+        floor = Floor(np.full(1, 1e-250), np.zeros(1, bool), np.empty((0, 1)))
+        return cls(frozen(np.zeros(count)), np.ones(count), (), floor)
+
+    @classmethod
+    def of(cls, rows: Floats) -> "Design":
+        """From rows that hold a response and its regressors, none of them missing."""
+        regressors = np.ascontiguousarray(rows[:, 1:].T)
+        centre = regressors[:, 0] + (regressors - regressors[:, :1]).mean(1)  # exact if constant
+        regressors = regressors - centre[:, None]
+        spread = np.sqrt(np.einsum("ct,ct->c", regressors, regressors) / len(rows))
+        spread[spread == 0] = 1
+        left = regressors @ regressors.T / np.outer(spread, spread * len(rows))
+        redundant = []
+        for c in range(len(left)):
+            if left[c, c] > _DEPENDENT**2:
+                left = left - np.outer(left[c], left[c] / left[c, c])
+            else:
+                redundant.append(c)
+        return cls(frozen(centre), spread, tuple(redundant), Floor.of(rows[:, :1], joint=False))

@@ -1,0 +1,283 @@
+"""The regression family."""
+
+from collections.abc import Collection, Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, as_names, as_numbers, as_states, frozen, require
+from markovia.domains import Block, Domain
+from markovia.emissions.base import Family
+from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.regression import kernels
+from markovia.emissions.regression.design import Design
+from markovia.emissions.regression.least_squares import HELD, OWN, SHARED, solve
+from markovia.sequences import Sequences, as_sequences
+from markovia.simplex import FAINTEST
+
+_SHAREABLE = {"intercept": "intercepts", "coefficients": "coefficients", "variance": "variances"}
+
+
+class Regression(CompiledEmission):
+    """Each state emits intercept + coefficients · covariates + normal noise, in one column.
+
+    Parameters
+    ----------
+    intercepts : array, (K,)
+    coefficients : array, (K, C), or (K,) for one covariate
+    variances : array, (K,), or one number that the states share
+    covariates : list of C names, optional
+        Without them, the data's covariates are taken as they stand.
+    shared : list of "intercept", "coefficients" and "variance"
+        What learning keeps equal across the states.
+    """
+
+    parameters = ("intercepts", "coefficients", "variances")
+    intercepts: Floats
+    coefficients: Floats
+    variances: Floats
+    shared: tuple[str, ...]
+    _design: Design
+
+    def __init__(
+        self,
+        intercepts: Any,
+        coefficients: Any,
+        variances: Any,
+        *,
+        covariates: Iterable[Hashable] | None = None,
+        shared: Iterable[str] = (),
+    ) -> None:
+        intercepts = as_numbers("intercepts", intercepts)
+        if intercepts.ndim != 1 or not (states := len(intercepts)):
+            raise ValueError(f"intercepts has shape {intercepts.shape}; give one for each state")
+        coefficients = as_numbers("coefficients", coefficients)
+        if coefficients.shape[:1] != (states,) or coefficients.ndim > 2:
+            raise ValueError(
+                f"coefficients has shape {coefficients.shape}; give the {states} states a row each"
+            )
+        variances, shared = as_numbers("variances", variances), _as_shared(shared)
+        require("variances", variances, variances >= 1e-300, "a variance must be positive")
+        if not variances.ndim:
+            variances, shared = np.full(states, variances), _as_shared([*shared, "variance"])
+        if variances.shape != (states,):
+            raise ValueError(f"variances has shape {variances.shape}; give it shape {(states,)}")
+        self._set(intercepts=intercepts, coefficients=coefficients, variances=variances)
+        for name in map(_SHAREABLE.__getitem__, shared):
+            value = getattr(self, name)
+            require(name, value, value == value[0], "it is shared, so give every state the same")
+        self._set(shared=shared, n_states=states, _design=Design.unknown(coefficients[0].size))
+        self._name_regressors(coefficients[0].size, as_list(covariates))
+
+    def _name_regressors(self, count: int, names: list[Hashable] | None) -> None:
+        covariates = None if names is None else as_names("covariates", names, count)
+        self._set(covariates=covariates or None, _n_covariates=count)
+
+    @classmethod
+    def family(cls, **options: Any) -> Family:
+        _as_shared(options.get("shared", ()))
+        names = tuple(as_list(options.get("covariates")) or ())
+        return Family(cls, super().family(**options).options, None, names)
+
+    @classmethod
+    def start(
+        cls, data: Sequences, n_states: int, *, covariates: Any = None, shared: Iterable[str] = ()
+    ) -> Self:
+        """Without `covariates`, they are all those that the data have."""
+        names = as_list(data.covariate_names if covariates is None else covariates)
+        if names is None and data.covariates is None:
+            remedy = "pass them as mk.Sequences(..., covariates=...), or name a frame's columns"
+            raise ValueError(
+                f"a Regression needs covariates; {remedy} in Regression.family(covariates=[...])"
+            )
+        return cls._flat(
+            data,
+            n_states,
+            np.shape(data.covariates)[1] if names is None else len(names),
+            names,
+            shared,
+        )
+
+    @classmethod
+    def _flat(cls, data: Sequences, states: int, count: int, names: Any, shared: Any) -> Self:
+        """Every state with the mean and the variance of the data."""
+        zeros, ones = np.zeros(states), np.ones(states)
+        blank = cls(zeros, np.zeros((states, count)), ones, covariates=names, shared=shared)
+        rows = blank._complete(blank._encode(data))
+        design = Design.of(rows)
+        variance = max(rows[:, 0].var(), design.floor.variances[0])
+        return blank._with(
+            intercepts=ones * rows[:, 0].mean(), variances=ones * variance, _design=design
+        )
+
+    @property
+    def n_parameters(self) -> int:
+        """A covariate that the others determine does not count."""
+        copies = 1 if "coefficients" in self.shared else self.n_states
+        return super().n_parameters - copies * len(self._design.redundant)
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        """Each state's expected value at these covariates, (rows, K); (K,) if it takes none."""
+        if not self._n_covariates:
+            return self.intercepts
+        return self._means(self._covariate_table(covariates))
+
+    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+        from scipy.special import ndtr
+
+        rows = self._encode(as_sequences(x, covariates=covariates))
+        return ndtr((rows[:, :1] - self._means(rows[:, 1:])) / np.sqrt(self.variances))
+
+    def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
+        states = as_states(states, self.n_states)
+        rows = np.random.default_rng(rng).normal(
+            self.intercepts[states], np.sqrt(self.variances)[states]
+        )
+        if self._n_covariates:
+            slopes = self._slopes[states, self._n_lags :]
+            rows += np.einsum("tc,tc->t", slopes, self._covariate_table(covariates, len(states)))
+        return rows
+
+    def sort_keys(self) -> Floats:
+        """The mean at the data's average covariates, then the variance and the coefficients."""
+        return np.column_stack(
+            [self._means(self._design.centre[None])[0], self.variances, self._slopes]
+        )
+
+    def reordered(self, order: Integers) -> Self:
+        return self._with(**{name: getattr(self, name)[order] for name in self.parameters})
+
+    def to_dict(self) -> dict[str, Any]:
+        options = {"covariates": self.covariates, "shared": self.shared}
+        return super().to_dict() | {name: list(value) for name, value in options.items() if value}
+
+    @property
+    def _slopes(self) -> Floats:
+        return self.coefficients.reshape(self.n_states, -1)
+
+    def _means(self, regressors: Floats) -> Floats:
+        return self.intercepts + regressors @ self._slopes.T
+
+    def _covariate_table(self, covariates: Any, rows: int | None = None) -> Floats:
+        if covariates is None:
+            wanted = list(self.covariates) if self.covariates else self._n_covariates
+            raise ValueError(f"the model needs its covariates ({wanted}); pass them in covariates=")
+        data = as_sequences(np.zeros(rows or len(covariates)), covariates=covariates)
+        return data.covariate_table(self.covariates, self._n_covariates)
+
+    def _encode(self, data: Sequences) -> np.ndarray:
+        if data.values[:1].size != 1:
+            raise ValueError(
+                f"the data have shape {data.values.shape}, but a {type(self).__name__} takes one "
+                "column; name any covariates, or give a dict of column to family"
+            )
+        return np.hstack(
+            [data.numbers(1), data.covariate_table(self.covariates, self._n_covariates)]
+        )
+
+    def _complete(self, values: np.ndarray) -> Floats:
+        rows = values[~np.isnan(values[:, 0])]
+        if not len(rows):
+            lags = f" with all {self._n_lags} rows before it" if self._n_lags else ""
+            raise ValueError(f"the data have no value{lags}; give at least one to fit")
+        return rows
+
+    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+        return kernels.log_densities, kernels.moments, (self._slopes.shape[1] + 2) ** 2
+
+    def _table(self) -> Floats:
+        return kernels.table(self.intercepts, self._slopes, self.variances, self._design.centre)
+
+    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+        """The coefficients at the present variances, then the variances. Each step gains."""
+        level, slope, spread = (
+            HELD if name in fixed else SHARED if option in self.shared else OWN
+            for option, name in _SHAREABLE.items()
+        )
+        # Working about the centre needs an intercept that can follow whatever the slopes do.
+        centre, centred = self._design.centre, level <= slope
+        roles, shift = np.full(len(centre) + 1, slope), np.zeros(len(centre) + 2)
+        roles[0], shift[1:-1] = level, 0 if centred else centre
+        steps, squares = solve(
+            frozen(np.ascontiguousarray(sums).view()), roles, self.variances, shift
+        )
+        rise = steps[:, 0] - (steps[:, 1:] * centre).sum(1) if centred else steps[:, 0]
+        variances, weights = self.variances, sums[:, 0]
+        if spread == SHARED:
+            squares, weights = squares.sum(), weights.sum()
+        if spread != HELD:
+            variances = np.divide(squares, weights, out=variances.copy(), where=weights > FAINTEST)
+            variances = np.maximum(variances, self._design.floor.variances)
+        return self._with(
+            intercepts=self.intercepts + rise,
+            coefficients=self.coefficients + steps[:, 1:].reshape(self.coefficients.shape),
+            variances=variances,
+        )
+
+    def _blocks(self) -> dict[str, Block]:
+        design, noise = self._design, np.sqrt(self.variances)
+        reach = np.sqrt(1 + np.square(design.centre / design.spread).sum())
+        slopes = (noise[:, None] / design.spread).reshape(self.coefficients.shape)
+        blocks = {}
+        for (option, name), scale in zip(
+            _SHAREABLE.items(), (noise * reach, slopes, noise), strict=True
+        ):
+            rows = 1 if option in self.shared else self.n_states
+            domain: Domain = "positive" if name == "variances" else "real"
+            blocks[name] = Block(getattr(self, name)[:rows], domain, scale[:rows])
+        return {name: block for name, block in blocks.items() if block.values.size}
+
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        values = values | {
+            "variances": np.maximum(values["variances"], self._design.floor.variances)
+        }
+        return self._with(**{k: v.repeat(self.n_states // len(v), 0) for k, v in values.items()})
+
+    def _features(self, values: np.ndarray) -> Floats:
+        """The response, and what one regression for all the rows leaves of it."""
+        rows, design = self._complete(values), self._design
+        regressors = (values[:, 1:] - design.centre) / design.spread
+        response, seen = values[:, 0] - rows[:, 0].mean(), ~np.isnan(values[:, 0])
+        left = response - regressors @ np.linalg.lstsq(regressors[seen], response[seen], 1e-6)[0]
+        return np.column_stack([left, response])
+
+    def _for_learning(self, values: np.ndarray) -> Self:
+        if np.isnan(values[:, 0]).all() and not self._n_lags:
+            return self
+        design = Design.of(self._complete(values))
+        # A floor above the start would make the first update lower the likelihood.
+        floor = design.floor._replace(
+            variances=np.minimum(design.floor.variances, self.variances.min())
+        )
+        return self._with(_design=design._replace(floor=floor))
+
+    def _collapsed(self, weights: Floats) -> list[int]:
+        """A handful of rows that happen to lie very near a plane is as good as an exact fit."""
+        narrow = self.variances < 1e-3 * (weights @ self.variances) / weights.sum()
+        few = weights < 6 + 2 * self._slopes.shape[1]
+        return np.flatnonzero(
+            self._design.floor.touches(self.variances[:, None]) | (narrow & few)
+        ).tolist()
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        lags = [f"lag {lag + 1}" for lag in range(self._n_lags)]
+        labels = lags + [f"covariate {c!r}" for c in self.covariates or range(self._n_covariates)]
+        return [
+            f"{labels[c]} is constant or follows from those before it, so the data do not "
+            "determine its coefficients; leave it out"
+            for c in self._design.redundant
+        ]
+
+
+def as_list(names: Any) -> list[Hashable] | None:
+    """A name or several."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _as_shared(shared: Iterable[str]) -> tuple[str, ...]:
+    given = as_list(shared) or []
+    if unknown := [name for name in given if name not in (*_SHAREABLE, *_SHAREABLE.values())]:
+        raise ValueError(
+            f"shared has {unknown[0]!r}; choose from {', '.join(map(repr, _SHAREABLE))}"
+        )
+    return tuple(option for option, name in _SHAREABLE.items() if option in given or name in given)

@@ -1,0 +1,76 @@
+"""Weighted least squares for several states that may share some unknowns.
+
+Elimination judges each pivot against its own column, so units do not matter, and it passes over a
+column that the earlier ones explain.
+"""
+
+import numpy as np
+
+from markovia.checks import Floats, Integers
+from markovia.engine.compiler import compiled, inner
+from markovia.simplex import FAINTEST
+
+OWN, SHARED, HELD = range(3)
+
+_DEPENDENT = 1e-12  # the share of a column's square below which the rest is rounding
+
+
+@compiled
+def solve(sums: Floats, roles: Integers, variances: Floats, shift: Floats) -> tuple[Floats, Floats]:
+    """The steps, (K, 1 + C), that most reduce the squares over the variances; and those squares.
+
+    `sums` comes from `kernels.moments`. `roles` tells whether each unknown is a state's own, shared
+    or held. The intercept's step applies where the regressors are `shift` below the centre.
+    """
+    states, last = len(sums), len(roles)
+    side = last + 1
+    products = np.empty((states + 1, side, side))  # the last is for what the states share
+    sizes, solved = np.zeros((states + 1, side)), np.zeros((states + 1, side))
+    for i in range(side * side):
+        products[states, i // side, i % side] = 0.0
+    for k in range(states):
+        for i in range(side):
+            for j in range(i + 1):
+                entry = sums[k, i * side + j] + shift[j] * sums[k, i * side]
+                entry += shift[i] * (sums[k, j * side] + shift[j] * sums[k, 0])
+                products[k, i, j] = products[k, j, i] = entry
+            sizes[k, i] = products[k, i, i]
+            sizes[states, i] += sizes[k, i] * (variances[0] / variances[k])
+        _eliminate(products[k], sizes[k], roles, OWN, solved[k])
+        for i in range(side):
+            for j in range(side):
+                products[states, i, j] += products[k, i, j] * (variances[0] / variances[k])
+    _eliminate(products[states], sizes[states], roles, SHARED, solved[states])
+
+    steps, squares = np.zeros((states, last)), np.empty(states)
+    for k in range(states):
+        squares[k] = products[k, last, last]
+        for i in range(last):
+            steps[k, i] += products[k, i, last] if solved[k, i] else 0.0
+        for j in range(last):
+            if solved[states, j]:
+                step = steps[k, j] = products[states, j, last]
+                squares[k] -= 2 * step * products[k, j, last]
+                for i in range(last):
+                    if solved[k, i]:
+                        steps[k, i] -= products[k, i, j] * step
+                    elif solved[states, i]:
+                        squares[k] += products[states, i, last] * products[k, i, j] * step
+        # After a leap of the mean, what the subtraction leaves may be rounding alone.
+        squares[k] = max(squares[k], 1e-15 * sizes[k, last])
+    return steps, squares
+
+
+@inner
+def _eliminate(matrix: Floats, sizes: Floats, roles: Integers, role: int, solved: Floats) -> None:
+    """Gauss-Jordan elimination of the unknowns that have this role."""
+    for p in range(len(roles)):
+        pivot = matrix[p, p]
+        if roles[p] == role and pivot > max(_DEPENDENT * sizes[p], FAINTEST):
+            solved[p] = 1.0
+            for j in range(len(matrix)):
+                matrix[p, j] /= pivot
+            for i in range(len(matrix)):
+                factor = matrix[i, p] if i != p else 0.0
+                for j in range(len(matrix)):
+                    matrix[i, j] -= factor * matrix[p, j]
