@@ -60,7 +60,7 @@ def test_an_update_is_weighted_least_squares(roles):
 
 def test_units_and_offsets_change_nothing():
     plain = mk.fit(sequences(Y, Z), mk.Regression, 2)
-    assert_allclose(plain.model.emission.coefficients, LINES.coefficients[::-1], atol=0.15)
+    assert_allclose(plain.model.emission.coefficients, LINES.coefficients, atol=0.15)
     moved = mk.fit(sequences(1e3 * Y + 1e9, Z * [1e-9, 1e6] + [1e-2, 1e13]), mk.Regression, 2)
     assert moved.log_likelihood + 400 * np.log(1e3) == pytest.approx(plain.log_likelihood, abs=1e-5)
     slopes = moved.model.emission.coefficients * [1e-12, 1e3]

@@ -85,18 +85,14 @@ class Regression(CompiledEmission):
     ) -> Self:
         """Without `covariates`, they are all those that the data have."""
         names = as_list(data.covariate_names if covariates is None else covariates)
-        if names is None and data.covariates is None:
+        table = data.covariates
+        if names is None and table is None:
             remedy = "pass them as mk.Sequences(..., covariates=...), or name a frame's columns"
             raise ValueError(
                 f"a Regression needs covariates; {remedy} in Regression.family(covariates=[...])"
             )
-        return cls._flat(
-            data,
-            n_states,
-            np.shape(data.covariates)[1] if names is None else len(names),
-            names,
-            shared,
-        )
+        count = table.shape[1] if names is None and table is not None else len(names or ())
+        return cls._flat(data, n_states, count, names, shared)
 
     @classmethod
     def _flat(cls, data: Sequences, states: int, count: int, names: Any, shared: Any) -> Self:
