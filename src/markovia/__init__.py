@@ -1,10 +1,15 @@
 """Hidden Markov models that are fast, exact and pleasant to use."""
 
+from importlib import import_module
+from types import ModuleType
+
+from markovia import emissions
 from markovia.emissions import *  # noqa: F403
 from markovia.errors import FitWarning, ImpossibleDataError
 from markovia.files.models import load, save
+from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
-from markovia.learning import Fit, baum_welch, fit
+from markovia.learning import Fit, Selection, baum_welch, fit, select
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.transitions import LogitTransition
@@ -15,12 +20,25 @@ __all__ = [
     "HMM",
     "Fit",
     "FitWarning",
+    "Forecast",
     "ImpossibleDataError",
     "LogitTransition",
     "Path",
+    "Selection",
     "Sequences",
     "baum_welch",
     "fit",
     "load",
     "save",
+    "select",
 ]
+__all__ += emissions.__all__
+
+# Some need optional packages, and none should slow down `import markovia`.
+_LAZY = ("distributed", "estimators", "hybrid_control", "plot", "rbf", "switching", "testing")
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'markovia' has no attribute {name!r}")
+    return import_module(f"markovia.{name}")

@@ -17,7 +17,16 @@ from markovia.emissions.base import Emission, show
 from markovia.emissions.sources import is_compiled
 from markovia.engine import records
 from markovia.immutable import Immutable
-from markovia.inference import forward_backward, simulate, viterbi
+from markovia.inference import (
+    best_paths,
+    forecast,
+    forward_backward,
+    residuals,
+    sampled_paths,
+    simulate,
+    viterbi,
+)
+from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
 from markovia.sequences import Data
 from markovia.transitions import LogitTransition
@@ -76,6 +85,7 @@ class HMM(Immutable):
             raise ValueError(
                 f"transition has {moving} states, but initial has {count}; make them agree"
             )
+        columns = getattr(emission, "columns", None) if columns is None else columns
         if columns is not None:
             columns = [columns] if isinstance(columns, str) else list(columns)
             columns = as_names("columns", columns, len(columns))
@@ -147,9 +157,32 @@ class HMM(Immutable):
         """The most probable path. Ties go to the lowest state, from the last row back."""
         return viterbi.viterbi(self, data)
 
+    def best_paths(self, data: Data, n: int) -> list[Path]:
+        """The `n` most probable paths of one sequence, best first, or all if there are fewer."""
+        return best_paths.best_paths(self, data, n)
+
+    def sample_paths(self, data: Data, n: int, *, rng: Any = None) -> Integers:
+        """`n` independent draws from P(path | data), with shape (n, rows)."""
+        return sampled_paths.sample_paths(self, data, n, rng)
+
     def path_log_probability(self, states: Any, data: Data | None = None) -> float:
         """log P(path), or log P(path, data). `states` holds numbers or names, one for each row."""
         return viterbi.path_log_probability(self, states, data)
+
+    def forecast(self, data: Data, steps: int, *, covariates: Any = None) -> Forecast:
+        """The distribution of each of the `steps` rows that follow one sequence.
+
+        `covariates` are those of the rows to come, given as for `sample`.
+        """
+        return forecast.forecast(self, data, steps, covariates)
+
+    def residuals(self, data: Data) -> Floats:
+        """Φ⁻¹(P(value ≤ x | earlier rows)), which is standard normal if the model is right.
+
+        The shape is that of the data, with NaN where they are missing. A count takes the middle of
+        its probability, and each of several columns is judged without the rest of its row.
+        """
+        return residuals.residuals(self, data)
 
     def sample(
         self, n: int, *, covariates: Any = None, rng: Any = None

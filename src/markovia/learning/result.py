@@ -28,6 +28,8 @@ class Fit:
         Entry i is the log-likelihood after i updates.
     converged : bool
         Whether the gain fell below `tol`, as against the run's reaching `max_iter`.
+    collapsed : bool
+        Whether a state owes its score to a variance near zero, which makes `aic` and `bic` void.
     n_rows : int
         The rows that are not wholly missing: the sample size in `bic`.
     occupancy : ndarray, (K,)
@@ -39,6 +41,7 @@ class Fit:
     model: HMM
     history: Floats
     converged: bool
+    collapsed: bool
     n_rows: int
     occupancy: Floats
     notes: tuple[str, ...]
@@ -126,6 +129,8 @@ def conclude(
             "parameters; try fewer states or another start"
         )
     n_rows = count_rows(data)
+    if is_compiled(model.emission):
+        n_rows = model.emission._count_rows(run.learner.problem.values) or n_rows
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
     if fell:
         remarks.append(
@@ -138,6 +143,7 @@ def conclude(
         model=model,
         history=frozen(np.array(run.history)),
         converged=bool(tol and run.gain < tol and not fell),
+        collapsed=bool(collapsed),
         n_rows=n_rows,
         occupancy=frozen(weights / weights.sum()),
         notes=tuple(remarks),

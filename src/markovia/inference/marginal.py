@@ -1,0 +1,160 @@
+"""One column of an emission by itself, through nothing but the emission's public methods."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from markovia.checks import Floats, Integers
+from markovia.emissions import sources
+from markovia.emissions.compiled import CompiledEmission
+from markovia.inference import angles
+from markovia.inference.simulate import emission_covariates
+from markovia.sequences import Sequences
+from markovia.sequences.arrays import is_missing
+from markovia.sequences.collection import LARGEST
+
+if TYPE_CHECKING:
+    from markovia.model import HMM
+
+_DRAWS = 64  # from each state, to see where its values lie
+_MAGNITUDE = np.int64(2**63 - 1)  # the bits of a double but its sign
+
+
+@contextmanager
+def needed_for(what: str, remedy: str) -> Iterator[None]:
+    """Turn an emission's lack of a method into an error that says what to do."""
+    try:
+        yield
+    except NotImplementedError as error:
+        raise ValueError(f"cannot compute {what}: {error}; {remedy}") from None
+
+
+def log_densities(model: "HMM", data: Sequences) -> Floats:
+    """log P(row | state), (rows, K); zero for a missing row."""
+    source = sources.source_of(model.emission, data, model.n_states)
+    table = np.empty((len(data.values), model.n_states))
+    return source.apply(sources.encode(model.emission, data), table, learns=False)
+
+
+def shares(model: "HMM", data: Sequences, *, below: bool = False) -> Floats:
+    """The emission's `cdf` or `cdf_below`, (rows, K, D); NaN where a value is missing."""
+    emission, rows = model.emission, len(data.values)
+    method = emission.cdf_below if below else emission.cdf
+    if isinstance(emission, CompiledEmission):
+        return method(data).reshape(rows, model.n_states, -1)
+    blank = is_missing(data.values).reshape(rows, -1)
+    table = np.full((rows, model.n_states, blank.shape[1]), np.nan)
+    if (seen := ~blank.all(1)).any():
+        covariates = emission_covariates(model, data)
+        found = np.asarray(
+            method(data.values[seen], None if covariates is None else covariates[seen])
+        )
+        if found.shape[:2] != table[seen].shape[:2] or found.size != table[seen].size:
+            raise ValueError(
+                f"{type(emission).__name__}.{method.__name__} gave shape {found.shape}; "
+                "make it (rows, K), or (rows, K, D) for D columns"
+            )
+        table[seen] = found.reshape(-1, *table.shape[1:])
+    return np.where(blank[:, None], np.nan, table)
+
+
+def replaced(model: "HMM", data: Sequences, rows: Integers, values: np.ndarray) -> Sequences:
+    """Other values for some rows, each as the end of a sequence of the lags that it needs."""
+    span = getattr(model.emission, "_n_lags", 0) + 1
+    taken = (rows[:, None] + np.arange(1 - span, 1)).ravel()
+    table = values.reshape(-1, *data.values.shape[1:])
+    if span > 1:
+        table = data.values[taken].astype(np.float64)
+        table[span - 1 :: span] = values.reshape(-1, *table.shape[1:])
+    return data._with(
+        values=table,
+        covariates=None if data.covariates is None else data.covariates[taken],
+        bounds=np.arange(0, len(taken) + 1, span),
+        _keys=range(len(rows)),
+        positions=None,
+        known=None,
+    )
+
+
+class Marginal:
+    """Each state's law for one column, at rows of `data`, which supply covariates and lags.
+
+    An emission refuses values outside its support, so the ends of that are found by trial.
+    """
+
+    def __init__(self, model: "HMM", data: Sequences, column: int, row: int) -> None:
+        self._model, self._data, self._column, self._row = model, data, column, row
+        states = np.tile(np.arange(model.n_states), _DRAWS)
+        covariates = emission_covariates(model, data)
+        if covariates is not None:
+            covariates = covariates[np.full(len(states), row)]
+        drawn = model.emission.sample(states, covariates, np.random.default_rng(0))
+        drawn = np.reshape(drawn, (len(states), -1))[:, column].astype(np.float64)
+        self.whole = bool((drawn == np.floor(drawn)).all())
+        self.usual = tuple(np.quantile(drawn, [0.25, 0.75], method="nearest"))
+        end = np.pi if column in angles.resultants(model.emission) else LARGEST
+        self._accepted, self._ends = list(self.usual), [-end, end]
+
+    def cdf(self, rows: Integers, x: Floats) -> Floats:
+        """P(value ≤ x | state), (len(rows), K), for x `within` the support."""
+        with np.errstate(all="ignore"):
+            table = shares(self._model, data := self._placed(rows, x))
+        return table[data.bounds[1:] - 1, :, self._column]
+
+    def log_density(self, rows: Integers, x: Floats) -> Floats:
+        """(len(rows), K), for x `within` the support."""
+        with np.errstate(all="ignore"):
+            table = log_densities(self._model, data := self._placed(rows, x))
+        return table[data.bounds[1:] - 1]
+
+    def within(self, x: Floats) -> Floats:
+        """The nearest values that the emission accepts."""
+        for side, sign in enumerate((-1, 1)):
+            inside = self._accepted[side]
+            far = sign * min((sign * x).max(), sign * self._ends[side])
+            if sign * far > sign * inside:
+                if self._refuses(np.array([far])):
+                    far = self._ends[side] = self._end_between(inside, far)
+                self._accepted[side] = far
+        x = np.clip(x, *self._accepted)
+        return np.floor(x) if self.whole else x
+
+    def _end_between(self, inside: float, outside: float) -> float:
+        sign = np.sign(outside - inside)
+        ends = np.array([[inside], [outside]]) * sign
+        first_refused = first_where(lambda x: self._refuses(sign * x), *ends)
+        return sign * np.nextafter(first_refused[0], -np.inf)
+
+    def _refuses(self, x: Floats) -> np.ndarray:
+        try:
+            self.log_density(np.array([self._row]), x)
+        except ValueError:
+            return np.array([True])
+        return np.array([False])
+
+    def _placed(self, rows: Integers, x: Floats) -> Sequences:
+        values = np.full((len(rows), self._data.values[0:1].size), np.nan)
+        values[:, self._column] = np.floor(x) if self.whole else x
+        return replaced(self._model, self._data, rows, values)
+
+
+def first_where(holds: Callable[[Floats], np.ndarray], low: Floats, high: Floats) -> Floats:
+    """The least double from `low` to `high` at which a rising condition holds, or else `high`.
+
+    Doubles are ordered as their bits are, so at most 64 halvings find it exactly, at any scale.
+    """
+
+    def flipped(bits: Integers) -> Integers:
+        return bits ^ ((bits >> 63) & _MAGNITUDE)
+
+    left, right = flipped(low.view(np.int64)), flipped(high.view(np.int64))
+    while (left < right).any():
+        middle = (left >> 1) + (right >> 1) + (left & right & 1)
+        found = holds(flipped(middle).view(np.float64))
+        left, right = (
+            np.where(found, left, np.minimum(middle + 1, right)),
+            np.where(found, middle, right),
+        )
+    return flipped(right).view(np.float64) + 0.0

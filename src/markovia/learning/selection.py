@@ -1,0 +1,85 @@
+"""Choose the number of states by an information criterion."""
+
+import numbers
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from markovia.checks import as_count, check_choice
+from markovia.errors import FitWarning
+from markovia.inference.marginal import needed_for
+from markovia.learning.fit import fit
+from markovia.learning.result import Fit
+from markovia.sequences import Data
+
+_COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "converged", "collapsed")
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """Fits with different numbers of states.
+
+    Attributes
+    ----------
+    fits : dict of int to Fit
+        By number of states, in increasing order.
+    criterion : {"bic", "aic"}
+    """
+
+    fits: dict[int, Fit]
+    criterion: str
+
+    @property
+    def best(self) -> Fit:
+        """The fit with the lowest criterion. A collapsed one wins only if all have collapsed."""
+        return min(self.fits.values(), key=lambda f: (f.collapsed, getattr(f, self.criterion)))
+
+    @property
+    def table(self) -> list[dict[str, Any]]:
+        """A row for each fit, ready for a data frame.
+
+        The keys are n_states, log_likelihood, n_parameters, aic, bic, converged and collapsed.
+        """
+        return [
+            {"n_states": count} | {name: getattr(found, name) for name in _COLUMNS}
+            for count, found in self.fits.items()
+        ]
+
+
+def select(
+    data: Data,
+    family: Any = None,
+    n_states: Iterable[int] | int = range(1, 6),
+    *,
+    criterion: str = "bic",
+    **fit_options: Any,
+) -> Selection:
+    """Fit each number of states, and compare.
+
+    Only the best fit raises its warnings. Those of the others are in their `notes`.
+
+    Parameters
+    ----------
+    n_states : list or range of int
+    criterion : {"bic", "aic"}
+        BIC tends to find the true number of states; AIC takes more, for the sake of prediction.
+    **fit_options
+        Passed to `fit`.
+    """
+    check_choice("criterion", criterion, ("bic", "aic"))
+    if isinstance(n_states, numbers.Number | str) or not isinstance(n_states, Iterable):
+        n_states = [n_states]  # type: ignore[list-item]
+    counts = sorted({as_count("n_states", count, 1) for count in n_states})
+    if not counts:
+        raise ValueError("n_states is empty; give the numbers of states to try, as range(1, 6)")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FitWarning)
+        # The largest comes first, so that one too large for the data is refused at once.
+        fits = {count: fit(data, family, count, **fit_options) for count in reversed(counts)}
+    selection = Selection(dict(sorted(fits.items())), criterion)
+    with needed_for(criterion.upper(), "models cannot be compared without it"):
+        best = selection.best
+    for note in best.notes:
+        warnings.warn(note, FitWarning, stacklevel=2)
+    return selection

@@ -1,0 +1,143 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import markovia as mk
+from tests import reference
+
+MOVES = np.array([[0.9, 0.1], [0.3, 0.7]])
+COUNTS = [1, 0, 3, 9, 12]
+
+
+def model_of(emission, transition=MOVES):
+    return mk.HMM([0.6, 0.4], transition, emission)
+
+
+class Laplace(mk.Emission):
+    def __init__(self, centres):
+        self.law = stats.laplace(centres)
+
+    def log_density(self, x, covariates=None):
+        assert not np.isnan(x).any()
+        return -np.abs(x[:, None] - self.law.mean()) - np.log(2)
+
+    def sample(self, states, covariates, rng):
+        return rng.laplace(self.law.mean()[states])
+
+    statistics = updated = None
+
+
+class LaplaceWithCdf(Laplace):
+    def cdf(self, x, covariates=None):
+        assert not np.isnan(x).any()
+        return self.law.cdf(x[:, None])
+
+
+def test_state_probabilities_carry_the_filter_on():
+    model = model_of(mk.Poisson([2, 10]))
+    last = reference.solve(model, COUNTS).filtered[-1].astype(float)
+    expected = np.array([last @ np.linalg.matrix_power(MOVES, h) for h in range(1, 6)])
+    forecast = pickle.loads(pickle.dumps(model.forecast(COUNTS, 5)))
+    assert_allclose(forecast.state_probabilities, expected)
+    assert_allclose(forecast.mean, expected @ [2, 10])
+    assert_allclose(model.forecast(COUNTS, 10**5).state_probabilities[-1], [0.75, 0.25], 1e-14)
+
+
+def test_probability_is_a_ratio_of_likelihoods():
+    model = model_of(mk.Categorical([[0.8, 0.2], [0.1, 0.9]], symbols=["dry", "wet"]))
+    past = ["dry", None, "wet"]
+    longer = [model.log_likelihood([*past, *[None] * h, "wet"]) for h in range(3)]
+    forecast = model.forecast(past, 3)
+    assert_allclose(
+        forecast.probability("wet"), np.exp(longer) / np.exp(model.log_likelihood(past))
+    )
+    assert_allclose(forecast.probability(["dry", "wet"]).sum(1), 1)
+    with pytest.raises(ValueError, match="Categorical has no mean; use the forecast's probability"):
+        forecast.mean  # noqa: B018
+    with pytest.raises(ValueError, match="Categorical has no cdf"):
+        forecast.quantile(0.5)
+
+
+@pytest.mark.parametrize(
+    ("emission", "law"),
+    [
+        (mk.Poisson([0.2, 40]), stats.poisson([0.2, 40])),
+        (mk.Binomial([0.1, 0.95], 12), stats.binom(12, [0.1, 0.95])),
+    ],
+)
+def test_quantiles_of_counts(emission, law):
+    forecast, levels = model_of(emission).forecast(COUNTS, 4), [1e-9, 0.05, 0.5, 0.9, 1 - 1e-9]
+    cdf = law.cdf(np.arange(200)[:, None]) @ forecast.state_probabilities.T
+    assert_array_equal(forecast.quantile(levels), [(cdf >= q).argmax(0) for q in levels])
+    masses = law.pmf(np.arange(13)[:, None]) @ forecast.state_probabilities.T
+    assert_allclose(forecast.probability(range(13)), masses.T)
+
+
+@pytest.mark.parametrize(
+    ("emission", "law"),
+    [
+        (mk.Gaussian([0, 9], [1, 4]), stats.norm([0, 9], [1, 2])),
+        (mk.Gaussian([0, -1e-20], [1e-40, 1e-40]), stats.norm([0, -1e-20], 1e-20)),
+        (LaplaceWithCdf([0, 9]), stats.laplace([0, 9])),
+    ],
+)
+def test_quantiles_invert_the_mixture(emission, law):
+    model = model_of(emission)
+    forecast = model.forecast(model.sample(5, rng=0)[0], 3)
+    for q in (1e-30, 0.025, 0.5, 0.999):
+        reached = law.cdf(forecast.quantile(q)[:, None]) * forecast.state_probabilities
+        assert_allclose(reached.sum(1), q, 1e-10)
+
+
+def test_columns_of_different_kinds():
+    gamma = mk.Gamma.from_dict({name: [1.0, 1.0] for name in mk.Gamma.parameters})
+    steps = mk.ZeroInflated([0.2, 0.2], gamma)
+    model = model_of(mk.Independent({"step": steps, "turn": mk.VonMises([3.0, -3.0], [5, 5])}))
+    frame = pd.DataFrame({"turn": [3.0, np.nan], "step": [0.0, 1.0]})
+    forecast = model.forecast(frame, 2)
+    direction = np.angle(forecast.state_probabilities @ np.exp([3j, -3j]))
+    assert_allclose(forecast.mean, np.column_stack([[0.8, 0.8], direction]))
+    low, middle, high = forecast.quantile([0.1, 0.6, 0.9999])
+    assert_array_equal(low[:, 0], 0)
+    assert_allclose(middle[:, 0], np.log(2))
+    assert ((high[:, 1] > 3.1) & (high[:, 1] <= np.pi)).all()
+    assert_allclose(forecast.probability([0, np.nan]), 0.2)
+    assert_allclose(forecast.probability(frame)[:, 1], 0.8 / np.e)
+
+
+def test_covariates_drive_the_steps_to_come():
+    slopes = np.array([[0, 1.0], [-2, 0]])[..., None]
+    logit = mk.LogitTransition([[0, -1], [-1, 0]], slopes, covariates=["temp"])
+    model = model_of(mk.Poisson([2, 10]), logit)
+    frame = pd.DataFrame({"n": [*COUNTS, None, None], "temp": np.linspace(-1, 2, 7)})
+    forecast = model.forecast(frame[:5], 2, covariates=frame[5:])
+    assert_allclose(forecast.state_probabilities, model.filter(frame)[5:])
+    with pytest.raises(ValueError, match=r"\['temp'\].*covariates="):
+        model.forecast(frame[:5], 2)
+
+
+def test_the_forecast_follows_the_latest_time():
+    model = model_of(mk.Poisson([2, 10]))
+    frame = pd.DataFrame({"n": COUNTS, "t": range(5)})[::-1]
+    shuffled = mk.Sequences.from_frame(frame, "n", time="t")
+    assert_allclose(model.forecast(shuffled, 2).mean, model.forecast(COUNTS, 2).mean)
+
+
+def test_refusals():
+    model = model_of(mk.Poisson([2, 10]))
+    with pytest.raises(ValueError, match=r"forecast takes one; pick it, as in data\['a'\]"):
+        model.forecast(mk.Sequences({"a": COUNTS, "b": COUNTS}), 1)
+    with pytest.raises(ValueError, match="steps is 0"):
+        model.forecast(COUNTS, 0)
+    with pytest.raises(ValueError, match="fewer steps"):
+        model.forecast(COUNTS, 10**13)
+    with pytest.raises(ValueError, match=r"q is 95\.0"):
+        model.forecast(COUNTS, 1).quantile(95)
+    with pytest.raises(mk.ImpossibleDataError):
+        model_of(mk.Poisson([0, 0])).forecast(COUNTS, 1)
+    with pytest.raises(ValueError, match="Laplace has no cdf"):
+        model_of(Laplace([0, 1])).forecast([0.5], 1).quantile(0.5)

@@ -1,0 +1,87 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import special, stats
+
+import markovia as mk
+from tests import reference
+from tests.test_forecast import MOVES, LaplaceWithCdf, model_of
+
+SLOPES = np.array([[0, 1.0], [-2, 0]])[..., None]
+
+
+def log_predictions(model, x):
+    alpha = reference.solve(model, x).forward
+    ahead = reference.log_sum(alpha[:-1, :, None] + reference.log(model.transition), 1)
+    ahead = np.vstack([reference.log(model.initial), ahead])
+    return (ahead - reference.log_sum(ahead, 1)[:, None]).astype(float)
+
+
+def expected(model, x, log_lower, log_upper):
+    weights = log_predictions(model, x)
+    lower, upper = (reference.log_sum(weights + tail, 1) for tail in (log_lower, log_upper))
+    return np.where(lower < upper, 1, -1) * special.ndtri_exp(np.minimum(lower, upper))
+
+
+@pytest.mark.parametrize("transition", [MOVES, [[1, 0], [0, 1]], [[0.9, 0.1], [0, 1]]])
+def test_normal_residuals_keep_their_digits_in_both_tails(transition):
+    model = model_of(mk.Gaussian([0, 5], [1, 0.01]), transition)
+    x = np.array([0.3, 5.1, 6.5, -7, 9, 12, 0, -40, 5, 300, -1e4, 1])
+    law = stats.norm([0, 5], [1, 0.1])
+    truth = expected(model, x, law.logcdf(x[:, None]), law.logsf(x[:, None]))
+    assert_allclose(model.residuals(x), truth, 1e-7, 1e-12)
+
+
+def test_one_state_gives_the_standard_score():
+    scores = np.array([-1e9, -50, -8, 0, 1, 5.9, 6.1, 9, 38, 1e3, 1e40])
+    for centre, scale in ((0, 1), (0, 2.0**-70), (2.0**30, 1)):
+        model = mk.HMM([1], [[1]], mk.Gaussian([centre], [scale**2]))
+        assert_allclose(model.residuals(centre + scale * scores), scores, 1e-7)
+
+
+@pytest.mark.parametrize(
+    ("rates", "x"), [([2, 13], [0, 3, 60, 500, 9]), ([1e5, 1.01e5], [100_100, 104_000, 80_000, 0])]
+)
+def test_counts_take_the_middle_of_their_probability(rates, x):
+    model, x = model_of(mk.Poisson(rates)), np.array(x)
+    masses = stats.poisson.logpmf(np.arange(120_000)[:, None], rates)
+    below = np.array([reference.log_sum(masses[:n], 0) for n in x])
+    above = np.array([reference.log_sum(masses[n + 1 :], 0) for n in x])
+    tails = (np.logaddexp(tail, masses[x] - np.log(2)) for tail in (below, above))
+    assert_allclose(model.residuals(x), expected(model, x, *tails), 1e-7)
+
+
+def test_an_emission_in_numpy():
+    model = mk.HMM([1], [[1]], LaplaceWithCdf([0]))
+    scores = special.ndtri_exp(-np.array([1, np.nan, 50, 2000]) - np.log(2))
+    assert_allclose(model.residuals([-1, None, 50, -2000]), scores * [1, 1, -1, 1])
+
+
+@pytest.mark.parametrize("transition", [MOVES, mk.LogitTransition([[0, -1], [-1, 0]], SLOPES)])
+def test_a_true_model_has_independent_standard_normal_residuals(transition):
+    spread = [[[1, 0.5], [0.5, 1]], [[4, -1], [-1, 2]]]
+    model = model_of(mk.Gaussian([[0, 0], [3, -2]], covariances=spread), transition)
+    rng = np.random.default_rng(1)
+    drivers = rng.normal(size=20_000)
+    x = model.sample(len(drivers), covariates=drivers, rng=rng)[0]
+    x[rng.random(x.shape) < 0.1] = np.nan
+    found = model.residuals(mk.Sequences([x], covariates=[drivers]))
+    assert_array_equal(np.isnan(found), np.isnan(x))
+    for column in found.T:
+        seen = column[~np.isnan(column)]
+        assert stats.kstest(seen, "norm").pvalue > 0.01
+        assert abs(np.corrcoef(seen[1:], seen[:-1])[0, 1]) < 0.025
+
+
+def test_sequences_start_afresh_and_keep_the_callers_order():
+    model = model_of(mk.Poisson([2, 10]))
+    frame = pd.DataFrame({"id": list("abab"), "t": [3, 0, 0, 1], "n": [9, 80, 1, 4]})
+    first, second = model.residuals([1, None, None, 9]), model.residuals([80, 4])
+    found = model.residuals(mk.Sequences.from_frame(frame, "n", "id", "t", 1))
+    assert_allclose(found, [first[3], second[0], first[0], second[1]])
+
+
+def test_symbols_have_no_residuals():
+    with pytest.raises(ValueError, match="residuals: Categorical has no cdf"):
+        model_of(mk.Categorical([[0.5, 0.5], [0.1, 0.9]])).residuals([0, 1])
