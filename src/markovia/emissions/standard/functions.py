@@ -48,6 +48,15 @@ def shortfall(gap: Lanes, rough: Lanes) -> Lanes:
 
 
 @inline
+def one_shortfall(gap: float, ratio: float) -> float:
+    """`shortfall` for one number, given also 1 + gap."""
+    if abs(gap) > 0.01:
+        return gap - log_of(ratio, gap)
+    s = gap / (gap + 2)
+    return gap * s - 2 * s**3 * (1 / 3 + s * s * (1 / 5 + s * s / 7))
+
+
+@inline
 def deviance(count: Lanes, log_count: Lanes, mean: Lanes, log_mean: Lanes) -> Lanes:
     """count · log(count / mean) + mean - count."""
     return where(count > 0.0, count * shortfall((mean - count) / count, log_mean - log_count), mean)

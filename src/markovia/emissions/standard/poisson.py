@@ -1,25 +1,62 @@
 """Counts."""
 
 import math
-from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_per_state, as_states, require
-from markovia.emissions.compiled import CompiledEmission, Kernel
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import atanh_excess, log
-from markovia.engine.lanes import Lanes, any_lane, lane_sum, minimum, splat, where
-from markovia.engine.tiles import Tile, gather, load, store
-from markovia.sequences import Sequences
-from markovia.simplex import FAINTEST
+from markovia.checks import Floats
+from markovia.emissions.standard.base import Discrete
+from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.functions import (
+    SMALL,
+    deviance,
+    factorial_excess,
+    small_log_factorial,
+)
+from markovia.emissions.standard.memory import Address, put, take
+from markovia.engine.compiler import inline
+from markovia.engine.functions import log
+from markovia.engine.lanes import Lanes, any_lane, splat, where
 
-_SMALL = 256  # the textbook formula keeps twelve decimals for counts below this
-_LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(_SMALL + 1)])
+
+@inline
+def _tabulate(entry: Address) -> None:
+    (rate,) = take(entry, 1)
+    put(entry, (rate, math.log(rate)))
 
 
-class Poisson(CompiledEmission):
+@inline
+def _prepare(x: Lanes, entry: Address) -> Values:
+    """The part of the log mass that all states share and, for large counts, their logarithm."""
+    shared, log_x = small_log_factorial(x), x
+    if any_lane(x > SMALL):
+        log_x = log(x)
+        shared = where(x > SMALL, factorial_excess(x, log_x), shared)
+    return x, shared, log_x
+
+
+@inline
+def _log_mass(values: Values, entry: Address) -> Lanes:
+    x, shared, log_x = values
+    rate, log_rate = take(entry, 2)
+    own = where(x > 0.0, x * log_rate, 0.0) - rate
+    if any_lane(x > SMALL):
+        own = where(x > SMALL, -deviance(x, log_x, splat(rate), splat(log_rate)), own)
+    return own - shared
+
+
+@inline
+def _terms(values: Values, entry: Address) -> Values:
+    return values
+
+
+@inline
+def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float]:
+    return take(averages, 1)
+
+
+class Poisson(Discrete):
     """Each state emits counts.
 
     Parameters
@@ -31,89 +68,34 @@ class Poisson(CompiledEmission):
     parameters = ("rates",)
     rates: Floats
     _domains: ClassVar = {"rates": "nonnegative"}
+    _formulas = Formulas(
+        tabulate=_tabulate,
+        entry_size=2,
+        prepare=_prepare,
+        log_density=_log_mass,
+        terms=_terms,
+        n_terms=1,
+        estimate=_estimate,
+        terms_are_plain=True,
+    )
 
     def __init__(self, rates: Any) -> None:
-        rates = as_per_state("rates", rates)
-        require("rates", rates, rates >= 0, "a rate cannot be negative")
-        self._set(rates=rates, n_states=len(rates))
-
-    @classmethod
-    def start(cls, data: Sequences, n_states: int) -> Self:
-        return cls(np.ones((n_states, *data.values.shape[1:])))
+        self._set_parameters(rates)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
-        """Each state's expected row."""
         return self.rates
 
-    def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
-        return np.random.default_rng(rng).poisson(self.rates[as_states(states, self.n_states)])
+    @classmethod
+    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+        return (1.0,)
 
-    def _encode(self, data: Sequences) -> np.ndarray:
-        counts = data.numbers(self.rates[0].size)
-        data.require(
-            ~((counts < 0) | (counts > np.floor(counts))), "a count is a whole number, 0 or more"
-        )
-        return counts
+    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        return rng.poisson(*parameters)
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
-        return _log_masses, _totals, 2 * self.rates[0].size
+    def _cdf(self, x: Floats) -> Floats:
+        from scipy.special import gammaincc
 
-    def _table(self) -> Floats:
-        rates = self.rates.reshape(self.n_states, -1)
-        logs = np.log(rates, out=np.full(rates.shape, -np.inf), where=rates > 0)
-        return np.concatenate((rates, logs), 1)
-
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        weights, totals = (sums[:, i::2].reshape(self.rates.shape) for i in (0, 1))
-        rates = np.divide(totals, weights, out=self.rates.copy(), where=weights > FAINTEST)
-        return self if fixed else self._with(rates=rates)
-
-    def _features(self, values: np.ndarray) -> Floats:
-        return np.sqrt(values + 3 / 8)  # evens out the variance
+        return gammaincc(x + 1, self.rates)
 
     def _loosened(self, template: Self, share: float) -> Self:
         return self._with(rates=np.maximum(self.rates, share * np.minimum(template.rates, 1)))
-
-
-@inner
-def _log_masses(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    """A row of the table holds a state's rates, then their logarithms."""
-    states, columns = len(table), table.shape[1] // 2
-    for t in range(steps):
-        for d in range(columns):
-            count = load(x, t, d)
-            large = count >= _SMALL
-            any_large = any_lane(large)
-            factorial = gather(_LOG_FACTORIALS.ctypes.data, np.float64, minimum(count, _SMALL), 0)
-            for k in range(states):
-                rate, log_rate = table[k, d], table[k, columns + d]
-                mass = where(count > 0.0, count * log_rate, 0.0) - rate - factorial
-                if any_large:
-                    mass = where(large, _saddle_point(count, rate, log_rate), mass)
-                before = load(tile, t, k) if d else splat(0.0)
-                store(tile, t, k, before + where(count == count, mass, 0.0))
-
-
-@inline
-def _saddle_point(count: Lanes, rate: float, log_rate: float) -> Lanes:
-    """Stirling's series and a deviance, arranged so that no large terms cancel."""
-    gap, log_count, inverse = count - rate, log(count), 1.0 / count
-    ratio = gap / (count + rate)
-    near = gap * ratio + 2.0 * count * atanh_excess(ratio)
-    deviance = where(ratio * ratio < 0.17**2, near, count * (log_count - log_rate) - gap)
-    stirling = inverse * (1 / 12 - inverse * inverse * (1 / 360))
-    return -deviance - stirling - 0.5 * (log_count + math.log(2 * math.pi))
-
-
-@inner
-def _totals(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
-    """For each column, the weight of its counts and their weighted total."""
-    for k in range(len(table)):
-        for d in range(table.shape[1] // 2):
-            seen = total = splat(0.0)
-            for t in range(steps):
-                count, weight = load(x, t, d), load(weights, t, k)
-                seen += where(count == count, weight, 0.0)
-                total += where(count == count, weight * count, 0.0)
-            sums[k, 2 * d] += lane_sum(seen)
-            sums[k, 2 * d + 1] += lane_sum(total)

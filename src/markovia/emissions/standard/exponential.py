@@ -1,0 +1,88 @@
+"""Waiting times without memory."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.standard.base import typical
+from markovia.emissions.standard.continuous import Continuous
+from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.memory import Address, put, take
+from markovia.engine.compiler import inline
+from markovia.engine.lanes import Lanes
+from markovia.sequences import Sequences
+
+
+@inline
+def _tabulate(entry: Address) -> None:
+    (rate,) = take(entry, 1)
+    put(entry, (rate, math.log(rate)))
+
+
+@inline
+def _log_density(values: Values, entry: Address) -> Lanes:
+    rate, log_rate = take(entry, 2)
+    return log_rate - rate * values[0]
+
+
+@inline
+def _terms(values: Values, entry: Address) -> Values:
+    return values
+
+
+@inline
+def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float]:
+    return (1 / max(take(averages, 1)[0], math.sqrt(floor)),)
+
+
+class Exponential(Continuous):
+    """Each state emits numbers from zero up, with density λ exp(-λx).
+
+    Parameters
+    ----------
+    rates : array, (K,) or (K, D)
+        λ, the inverse of the mean. Columns are independent given the state.
+    """
+
+    parameters = ("rates",)
+    rates: Floats
+    _domains: ClassVar = {"rates": "positive"}
+    _width = ("rates", -2)
+    _formulas = Formulas(
+        tabulate=_tabulate,
+        entry_size=2,
+        log_density=_log_density,
+        terms=_terms,
+        n_terms=1,
+        estimate=_estimate,
+    )
+
+    def __init__(self, rates: Any) -> None:
+        self._set_parameters(rates)
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        return 1 / self.rates
+
+    def _check(self, data: Sequences, x: Floats) -> None:
+        data.require(~(x < 0), "an Exponential value is 0 or more")
+
+    @classmethod
+    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+        return (1 / typical(x),)
+
+    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        return rng.exponential(1 / parameters[0])
+
+    def _cdf(self, x: Floats) -> Floats:
+        return -np.expm1(-self.rates * x)
+
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.log(np.maximum(values, np.fmin.reduce(np.where(values > 0, values, 1e300))))
+
+    def _for_learning(self, values: np.ndarray) -> "Exponential":
+        """Only zeros make the likelihood unbounded, so a column without them needs no floor."""
+        bounded = super()._for_learning(values)
+        floors = np.where((values == 0).any(0), bounded._floors, self._floors)
+        return bounded._with(_floors=floors)

@@ -1,0 +1,168 @@
+"""Counts that vary more than a Poisson's."""
+
+import math
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.standard.base import Discrete, moments, typical
+from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.functions import (
+    HALF_LOG_2PI,
+    clipped,
+    digamma_excess,
+    digamma_series,
+    factorial_excess,
+    gamma_peak,
+    one_shortfall,
+    shortfall,
+    stirling,
+)
+from markovia.emissions.standard.memory import Address, put, take
+from markovia.engine.compiler import inline
+from markovia.engine.functions import log
+from markovia.engine.lanes import Lanes, any_lane, minimum, splat, where
+from markovia.engine.tiles import gather
+
+_LISTED = 32  # an entry ends with the log mass and the two terms of each count below this
+_HEAD = 7
+_LEAST, _MOST = 1e-8, 1e10  # the shapes that learning keeps to
+
+
+@inline
+def _tabulate(entry: Address) -> None:
+    mean, r = take(entry, 2)
+    excess, slope = digamma_excess(r)
+    log_total, log_share = math.log(r + mean), -math.log1p(r / mean)
+    put(entry, (mean, r, log_total, log_share, gamma_peak(r), excess, slope))
+    log_mass, first, second = -r * math.log1p(mean / r), 0.0, 0.0
+    for x in range(_LISTED):
+        y, gap = r + x, (x - mean) / (r + mean)
+        terms = first - one_shortfall(gap, y / (r + mean)), second + gap * gap / y
+        put(entry + 8 * (_HEAD + 3 * x), (log_mass, *terms))
+        log_mass += math.log(mean / (r + mean) * y / (x + 1))
+        first, second = first + one_shortfall(1 / y, 1 + 1 / y), second - 1 / (y * y * (y + 1))
+
+
+@inline
+def _listed(x: Lanes, entry: Address, item: int) -> Lanes:
+    return gather(entry, np.float64, 3.0 * minimum(x, _LISTED - 1), _HEAD + item)
+
+
+@inline
+def _prepare(x: Lanes, entry: Address) -> Values:
+    if not any_lane(x >= _LISTED):
+        return x, x, x
+    log_x = log(x)
+    return x, log_x, factorial_excess(x, log_x)
+
+
+@inline
+def _log_mass(values: Values, entry: Address) -> Lanes:
+    """For large counts, Stirling's series and two deviances, so that no large terms cancel."""
+    x, log_x, shared = values
+    if not any_lane(x >= _LISTED):
+        return _listed(x, entry, 0)
+    mean, r, log_total, log_share, peak = take(entry, 5)
+    gap, log_y = (x - mean) * (1 / (r + mean)), log(x + r)
+    misfit = r * shortfall(gap, log_y - log_total)
+    misfit += x * shortfall(-r * gap / x, log_share + log_y - log_x)
+    found = peak + HALF_LOG_2PI - 0.5 * log_y + stirling(1.0 / (x + r)) - shared - misfit
+    return where(x < _LISTED, _listed(x, entry, 0), found) if any_lane(x < _LISTED) else found
+
+
+@inline
+def _terms(values: Values, entry: Address) -> Values:
+    """The count, its gap from the mean, and two derivatives of its log mass by the shape."""
+    (x,) = values
+    mean, r, log_total, _, _, excess, slope = take(entry, 7)
+    first = second = splat(0.0)
+    if any_lane(x < _LISTED):
+        first, second = _listed(x, entry, 1), _listed(x, entry, 2)
+    if any_lane(x >= _LISTED):
+        gap, inverse = (x - mean) * (1 / (r + mean)), 1.0 / (x + r)
+        value, bend = digamma_series(inverse)
+        first = where(x < _LISTED, first, value - excess - shortfall(gap, log(x + r) - log_total))
+        second = where(x < _LISTED, second, bend - slope + gap * gap * inverse)
+    return x, x - mean, first, second
+
+
+@inline
+def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+    """The exact mean, and a Newton step for log r at that mean.
+
+    The likelihood is a sum of terms like log(r + j), whose curvature in log r changes by at most
+    a factor of e over a unit, so the step is damped to stay under a half.
+    """
+    mean, r = take(entry, 2)
+    count, gap, first, second = take(averages, 4)
+    if not held[0]:
+        gap /= r + mean
+        first += one_shortfall(gap, (r + count) / (r + mean))
+        second -= gap * gap / (r + count)
+    slope, curvature = r * first, -r * (first + r * second)
+    step = slope / (max(curvature, 0.0) + 2 * abs(slope)) if slope else 0.0
+    return count, clipped(r * math.exp(step), min(r, _LEAST), max(r, _MOST))
+
+
+class NegativeBinomial(Discrete):
+    """Each state emits Poisson counts whose rate is itself gamma distributed.
+
+    Parameters
+    ----------
+    means, shapes : arrays, (K,) or (K, D)
+        μ and r, which R calls `mu` and `size`. The variance is μ + μ² / r, so a large shape gives a
+        Poisson; learning keeps it from 1e-8 to 1e10. Columns are independent given the state.
+    """
+
+    parameters = ("means", "shapes")
+    means: Floats
+    shapes: Floats
+    _domains: ClassVar = {"means": "nonnegative", "shapes": "positive"}
+    _formulas = Formulas(
+        tabulate=_tabulate,
+        entry_size=_HEAD + 3 * _LISTED,
+        prepare=_prepare,
+        log_density=_log_mass,
+        terms=_terms,
+        n_terms=4,
+        estimate=_estimate,
+        terms_are_plain=True,
+    )
+
+    def __init__(self, means: Any, shapes: Any) -> None:
+        self._set_parameters(means, shapes)
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        return self.means
+
+    @classmethod
+    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+        return typical(x), 1.0
+
+    def _guesses(self, x: Floats, weights: Floats) -> dict[str, Floats]:
+        means, variances = moments(x, weights)
+        means = np.where(means > 1e-100, means, np.nan)
+        return {"means": means, "shapes": means / np.maximum(variances / means - 1, 0.1)}
+
+    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        means, shapes = parameters
+        return rng.poisson(rng.gamma(shapes, means / shapes))
+
+    def _cdf(self, x: Floats) -> Floats:
+        from scipy.special import betainc, betaincc
+
+        r, total = self.shapes, self.shapes + self.means
+        few = betaincc(x + 1, r, self.means / total)  # the smaller share is the more accurate
+        return np.where(self.means < r, few, betainc(r, x + 1, r / total))
+
+    def _features(self, values: np.ndarray) -> Floats:
+        return np.log1p(values)
+
+    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+        limits = np.minimum(self.shapes, _LEAST), np.maximum(self.shapes, _MOST)
+        return self._with(means=values["means"], shapes=np.clip(values["shapes"], *limits))
+
+    def _loosened(self, template: Self, share: float) -> Self:
+        return self._with(means=np.maximum(self.means, share * np.minimum(template.means, 1)))

@@ -1,0 +1,118 @@
+"""Lifetimes, and wind speeds."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.standard.base import moments, typical
+from markovia.emissions.standard.continuous import TINY, Positive
+from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.functions import SMALL, clipped, log1p, with_log
+from markovia.emissions.standard.memory import Address, put, take
+from markovia.engine.compiler import inline
+from markovia.engine.functions import exp
+from markovia.engine.lanes import Lanes, maximum, minimum, where
+
+_REACH = 0.25  # the share by which one update may change a shape
+_STEEPEST = 500.0  # a larger exponent would overflow the sums
+
+
+@inline
+def _tabulate(entry: Address) -> None:
+    shape, scale = take(entry, 2)
+    put(entry, (shape, scale, 1 / scale, math.log(scale), math.log(shape)))
+
+
+@inline
+def _exponent(values: Values, entry: Address) -> Lanes:
+    """v = k log(x / λ)."""
+    shape, scale, inverse, log_scale = take(entry, 4)
+    rough = values[1] - log_scale
+    return shape * (log1p((values[0] - scale) * inverse, rough) if shape > SMALL else rough)
+
+
+@inline
+def _log_density(values: Values, entry: Address) -> Lanes:
+    v = _exponent(values, entry)
+    return take(entry, 5)[4] - values[1] + v - where(v > 709.0, math.inf, exp(v))
+
+
+@inline
+def _terms(values: Values, entry: Address) -> Values:
+    """The last four bound exp((1 + δ) v) by a parabola in δ, one for each sign, within reach."""
+    v = minimum(_exponent(values, entry), _STEEPEST)
+    power, furthest = exp(v), _REACH * maximum(v, -v)
+    mild, steep = 0.5 * power * v * v, (exp(v + furthest) - power * (1.0 + furthest)) * _REACH**-2
+    return v, power, power * v, where(v > 0.0, steep, mild), where(v > 0.0, mild, steep)
+
+
+@inline
+def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+    """A Newton step for the shape, shortened until a lower bound on the likelihood gains."""
+    shape, scale = take(entry, 2)
+    v, power, slope, upward, downward = take(averages, 5)
+    if power < 1e-250:  # every row lies so far below the scale that their powers underflow
+        shrunk = shape * (1 - _REACH)
+        return (shrunk, scale) if held[1] else (shape, scale * math.exp(-_STEEPEST / shape))
+    gradient = 1 + v - (slope if held[1] else slope / power)
+    slope, bend = slope / power, max(upward if gradient > 0 else downward, 0.0) / power
+    step = gradient / (1 + (2 * power * bend if held[1] else max(2 * bend - slope * slope, 0.0)))
+    step = 0.0 if held[0] else clipped(step, -_REACH, clipped(floor**-0.5 / shape - 1, 0, _REACH))
+    for _ in range(60):
+        rise = step * (slope + step * bend)
+        if math.log1p(step) + step * v >= (power * rise if held[1] else math.log1p(rise)):
+            shape *= 1 + step
+            return shape, scale * math.exp((math.log(power) + math.log1p(rise)) / shape)
+        step /= 2
+    return shape, scale * power ** (1 / shape)
+
+
+class Weibull(Positive):
+    """Each state emits positive numbers that exceed x with probability exp(-(x / λ)^k).
+
+    Parameters
+    ----------
+    shapes, scales : arrays, (K,) or (K, D)
+        k and λ. Columns are independent given the state.
+    """
+
+    parameters = ("shapes", "scales")
+    shapes: Floats
+    scales: Floats
+    _domains: ClassVar = {"shapes": "positive", "scales": "positive"}
+    _width = ("shapes", -2)
+    _formulas = Formulas(
+        tabulate=_tabulate,
+        entry_size=5,
+        prepare=with_log,
+        log_density=_log_density,
+        terms=_terms,
+        n_terms=5,
+        estimate=_estimate,
+    )
+
+    def __init__(self, shapes: Any, scales: Any) -> None:
+        self._set_parameters(shapes, scales)
+
+    def mean(self, covariates: Floats | None = None) -> Floats:
+        from scipy.special import gamma
+
+        with np.errstate(over="ignore"):
+            return self.scales * gamma(1 + 1 / self.shapes)
+
+    @classmethod
+    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+        return 1.0, typical(x)
+
+    def _guesses(self, x: Floats, weights: Floats) -> dict[str, Floats]:
+        means, variances = moments(np.log(x), weights)
+        shapes = np.pi / np.sqrt(6 * variances)
+        return {"shapes": shapes, "scales": np.exp(means + np.euler_gamma / shapes)}
+
+    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
+        return np.maximum(rng.weibull(parameters[0]) * parameters[1], TINY)
+
+    def _cdf(self, x: Floats) -> Floats:
+        return -np.expm1(-((x / self.scales) ** self.shapes))
