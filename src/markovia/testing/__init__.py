@@ -1,20 +1,12 @@
 """Test an emission from the outside, by its own samples."""
 
-import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable
-from itertools import pairwise
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats, as_count, as_numbers
+from markovia.checks import as_count
 from markovia.emissions import Emission
-from markovia.emissions.sources import is_compiled
-from markovia.files.models import load, save
-from markovia.model import HMM
-from markovia.sequences.arrays import NUMERIC, is_missing
 from markovia.testing.trial import Trial, hidden
 
 __all__ = ["check_emission"]

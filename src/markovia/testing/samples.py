@@ -25,13 +25,13 @@ def mismatch(x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: An
     from scipy.special import expit
 
     table, n = x.reshape(len(x), -1), len(x) // 2
-    shown = np.flatnonzero(~is_missing(table[:1])[0])
+    shown: list[int] = np.flatnonzero(~is_missing(table[:1])[0]).tolist()
     columns = [_Histogram(table[:n, d]) for d in shown]
     real, made = table[n : 2 * n], table[rng.integers(n, size=n)]
     if all(column.is_discrete for column in columns):  # whole rows, which may be constrained
         keys = [[str(row) for row in rows[:, shown].tolist()] for rows in (table[:n], real, made)]
         joint = _Histogram(np.array(keys[0]))
-        log_q = [joint.log_density(np.array(rows)) for rows in keys[1:]]
+        log_q: list[Any] = [joint.log_density(np.array(rows)) for rows in keys[1:]]
     else:
         for d, column in zip(shown, columns, strict=True):
             made[:, d] = column.draw(n, rng)
@@ -44,7 +44,7 @@ def mismatch(x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: An
         for rows, q in zip((real, made), log_q, strict=True)
     ]
     regions: dict[str, Any] = {"in all": (1, 1), "where it is high": (odds[0] > 0, odds[1] > 0)}
-    numeric = sorted({*shown.tolist()} & {*numeric_columns(x)})
+    numeric = sorted({*shown} & {*numeric_columns(x)})
     middle = {d: np.median(table[:n, d].astype(np.float64)) for d in numeric}
     for d, e in combinations(numeric[:_MOST_PAIRED], 2):
         alike = [(rows[:, d] > middle[d]) == (rows[:, e] > middle[e]) for rows in (real, made)]

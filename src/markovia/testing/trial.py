@@ -168,8 +168,8 @@ class Trial:
             self.expect(
                 is_noise(values - mean, 10 / len(x) * (np.ptp(values) == 0))
                 or (is_angle and is_noise(np.sin(values - mean), 0)),
-                f"mean is {mean:.6g} for state {state}, column {column}, but its samples average "
-                f"{values.mean():.6g}",
+                f"mean is {mean:.6g} for state {state}, column {column}, "
+                f"but its samples average {values.mean():.6g}",
             )
 
     def _pick(self, n: int) -> Floats | None:

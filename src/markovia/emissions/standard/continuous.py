@@ -53,7 +53,7 @@ class Continuous(Standard):
         if min(weights.tolist()) < _HANDFUL:
             pooled = weights / weights.sum() @ np.minimum(widths, 1e300)
             narrow |= (weights < _HANDFUL)[:, None] & (widths < 1e-3 * pooled)
-        return (narrow & ~self._constant).any(1).nonzero()[0].tolist()
+        return np.flatnonzero((narrow & ~self._constant).any(1)).tolist()
 
     def _remarks(self, names: list[str]) -> list[str]:
         return [
