@@ -129,6 +129,9 @@ class Categorical(CompiledEmission):
         blend = (1 - share) * self.probabilities + share * template.probabilities
         return self._with(probabilities=blend)
 
+    def _with_pseudocount(self, amount: float) -> Self:
+        return self._with(pseudocount=self.pseudocount or amount)
+
     def _log_prior(self) -> float:
         return simplex.log_prior(self.probabilities, self.pseudocount)
 

@@ -69,6 +69,10 @@ class CompiledEmission(Immutable, Emission):
         """A blend with `template`, where that is needed for all it can emit to be possible."""
         return self
 
+    def _with_pseudocount(self, amount: float) -> Self:
+        """A copy that adds this to the count of every symbol, unless it has its own amount."""
+        return self
+
     def _log_prior(self) -> float:
         """What pseudocounts add to the objective that EM climbs."""
         return 0.0

@@ -142,6 +142,9 @@ class Combination(CompiledEmission):
         }
         return self._with(_parts=tuple(part._loosened(wide, share) for part, wide in pairs), **own)
 
+    def _with_pseudocount(self, amount: float) -> Self:
+        return self._with(_parts=tuple(part._with_pseudocount(amount) for part in self._parts))
+
     def _log_prior(self) -> float:
         return sum(part._log_prior() for part in self._parts)
 
