@@ -31,16 +31,22 @@ def chain_bytes(states: int, parts: int) -> int:
     return 64 * (1 + (3 * states + 1 + (states + PANEL) * states * (parts + 1)) // 8)
 
 
+@inline
+def chain_at(address: int, states: int, moves: Tile) -> Chain:
+    """The chain that `lay_out` puts at an address, without its smallest weight."""
+    start, offsets = pointer(address, np.float64), pointer(address + 16 * states, np.int64)
+    address += 8 * (3 * states + 1)
+    weights = pointer(address + 8 * (states + PANEL) * states, np.float64)
+    return Chain(states, offsets, pointer(address, np.int64), weights, start, 0.0, moves)
+
+
 @inner
 def lay_out(
     address: int, initial: Floats, transition: Floats, direction: int, moves: Tile
 ) -> Chain:
     """Going backward, the matrix is transposed and every sequence opens with ones."""
     states, entries, smallest = len(initial), 0, 1.0
-    start, offsets = pointer(address, np.float64), pointer(address + 16 * states, np.int64)
-    address += 8 * (3 * states + 1)
-    sources = pointer(address, np.int64)
-    weights = pointer(address + 8 * (states + PANEL) * states, np.float64)
+    _, offsets, sources, weights, start, _, _ = chain_at(address, states, moves)
     offsets[0] = 0
     for first in range(0, states, PANEL):
         for i in range(states):

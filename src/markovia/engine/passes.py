@@ -1,6 +1,6 @@
 """One pass over the data: visit every stretch, fall back where the guard fails, mend the cuts."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
@@ -51,7 +51,11 @@ class Model(NamedTuple):
 
 
 class Pass:
-    """One job for one model, on planned data."""
+    """One job for one model, on planned data.
+
+    Where the plan starts or ends within a sequence, `given` may hold for each direction the vector
+    that arrives from outside, in the form of `Seams`. Otherwise the warm-up's guess stands.
+    """
 
     def __init__(
         self,
@@ -65,10 +69,11 @@ class Pass:
         path: Integers = _NO_PATH,
         learns: bool = False,
         lifts: Floats | None = None,
+        given: Sequence[Floats | None] = (None, None),
     ) -> None:
         states, stretches = len(model.initial), len(plan.stretches)
         self.job, self.ring, self.rows, self.plan, self.model = job, ring, rows, plan, model
-        self.learns = learns
+        self.learns, self.given = learns, given
         self.rounds, self.mended, self.ran_in_order = 0, 0, False
         vectors = np.zeros((2, 2, stretches + 1, states + 1, 2))
         self.seams = r.Seams(vectors[0], vectors[1])
@@ -123,6 +128,17 @@ class Pass:
         """For each cut, the log scale gained on the way to it from the last cut or restart."""
         return self.seams.found[direction, :, -1, 0]
 
+    def by_sequence(self) -> Floats:
+        """The log-likelihood of each sequence."""
+        scores, cuts = self.scores.copy(), self.plan.inner_cuts
+        if len(cuts):
+            np.add.at(scores, self.plan.owners[cuts], self.gains(FORWARD)[cuts])
+        return scores
+
+    def ends(self) -> Floats:
+        """The `seams` at the first and the last cut alone, as one array."""
+        return np.array([vectors[:, [0, -1]] for vectors in self.seams])
+
     def disagreeing(self, direction: int, cuts: Integers) -> Integers:
         """Those of the cuts whose two sides do not agree."""
         wrong = np.empty(len(cuts), bool)
@@ -142,7 +158,7 @@ class Pass:
         """
         wrong = np.zeros_like(self.plan.cuts.inside)
         wrong[self.disagreeing(direction, self.plan.inner_cuts)] = True
-        self.mended = max(self.mended, int(wrong.sum()))
+        self.mended = max(self.mended, int(wrong[1:-1].sum()))
         inside, stride = self.plan.cuts.inside, 1 if direction == FORWARD else -1
         changed, allowance = [], 4 * len(self.plan.inner_cuts)
         while len(cuts := wrong.nonzero()[0]):
@@ -175,13 +191,24 @@ class Pass:
             if job == r.EXPECT and self.ring is wide:
                 results.counts[r.PEAKS] = -np.inf
             failed = np.empty(len(group), np.int64)
-            for begin in range(0, len(group), self.plan.batch):
-                batch = group[begin : begin + self.plan.batch]
+            for batch in self.plan.batches(group):
                 if count := self._visit_on(self.ring, job, batch, overlap, results, failed):
                     self._visit_on(wide, job, failed[:count].copy(), overlap, results, failed)
                 yield
 
         spread(task, shares, calls_python=self.model.source.errors is not None)
+        if self.plan.is_open:
+            self._close_ends()
+
+    def _close_ends(self) -> None:
+        """Stand in for the neighbours outside, so that the outer cuts are checked like any."""
+        assumed, found = self.seams
+        for direction, entry, exit_ in ((FORWARD, 0, -1), (BACKWARD, -1, 0)):
+            given = self.given[direction]
+            found[direction, entry, :-1] = (assumed[direction, entry] if given is None else given)[
+                :-1
+            ]
+            assumed[direction, exit_] = found[direction, exit_]
 
     def _visit_on(
         self,

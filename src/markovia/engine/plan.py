@@ -10,7 +10,7 @@ import numpy as np
 
 from markovia.engine.compiler import compiled
 from markovia.engine.lanes import WIDTH
-from markovia.engine.records import Cuts, Integers, Rows
+from markovia.engine.records import Cuts, Extent, Integers, Rows
 from markovia.engine.window import sequence_at
 from markovia.engine.workspace import step_bytes
 
@@ -24,11 +24,20 @@ _MOST_GROUPS = 64
 
 
 class Plan:
-    """Stretches of about equal length, which are warmed up on `overlap` rows where they need it."""
+    """Stretches of about equal length, which are warmed up on `overlap` rows where they need it.
 
-    def __init__(self, rows: Rows, states: int, driven: bool, overlap: int) -> None:
-        count, sequences = int(rows.bounds[-1]), len(rows.bounds) - 1
-        longest = count if sequences == 1 else int(np.diff(rows.bounds).max())
+    With an `extent`, they cover only that range of rows, whose ends may lie within sequences.
+    """
+
+    def __init__(
+        self, rows: Rows, states: int, driven: bool, overlap: int, extent: Extent | None = None
+    ) -> None:
+        bounds = rows.bounds
+        if extent:
+            bounds = np.unique(bounds.clip(*extent)) - extent[0]
+            bounds.setflags(write=rows.bounds.flags.writeable)  # or `_cut` compiles twice
+        count, sequences = int(bounds[-1]), len(bounds) - 1
+        longest = count if sequences == 1 else int(np.diff(bounds).max())
         self.row_cycles = 10 + states * (4 + rows.columns + states * (6 if driven else 0.4))
         self.cycles = count * self.row_cycles
 
@@ -47,12 +56,26 @@ class Plan:
         self.overlap, self.no_lifts = overlap, np.zeros(states)
         most = 2 * (count // span) + 3
         found, inside = np.empty((2, most), np.int64), np.empty(most, bool)
-        cuts = _cut(rows.bounds, span, found, inside)
+        cuts = _cut(bounds, span, found, inside)
+        if extent:
+            found[0, :cuts] += extent[0]
+            found[1, :cuts] = np.searchsorted(rows.bounds, found[0, :cuts], "right") - 1
+            inside[:cuts] = rows.bounds[found[1, :cuts]] != found[0, :cuts]
+        self.is_open = bool(extent and (inside[0] or inside[cuts - 1]))
         self.cuts = Cuts(found[0, :cuts], inside[:cuts], span)
         self.owners = found[1]  # the sequence that each cut lies in or starts
         self.stretches = np.arange(cuts - 1)
         self.inner_cuts = self.cuts.inside.nonzero()[0]
         self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * self.row_cycles)))
+
+    def batches(self, group: Integers) -> list[Integers]:
+        """The stretches of each visit. A last one that ends within a sequence goes alone.
+
+        It is shorter than the span, and the lanes of a block must reach their cuts together.
+        """
+        if len(group) > 1 and self.cuts.inside[-1] and group[-1] == self.stretches[-1]:
+            return [*self.batches(group[:-1]), group[-1:]]
+        return [group[begin : begin + self.batch] for begin in range(0, len(group), self.batch)]
 
     def groups(self, stretches: Integers, sums_size: int = 0) -> list[Integers]:
         """Deal out whole blocks, to fewer groups when each must keep large sums of its own."""

@@ -9,6 +9,7 @@ from markovia.engine.tiles import Tile
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Extent = tuple[int, int]  # a first row, and the row after the last
 
 FORWARD, BACKWARD = 0, 1
 

@@ -1,13 +1,13 @@
 """The engine's front door: the algorithms, on one data set, for any model of K states."""
 
-import math
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine.chain import reachable
+from markovia.engine.expectations import Expectations, Tally, add_up, expectations
 from markovia.engine.lanes import WIDTH
 from markovia.engine.passes import Model, Pass
 from markovia.engine.plan import USUAL_OVERLAP, Plan
@@ -17,7 +17,6 @@ from markovia.engine.window import DTYPES
 
 _SHORTEST_OVERLAP = 16
 _PROBE_ABOVE = 4  # blocks of stretches; on fewer, a wrong guess at the overlap costs less
-_LIFTED_POWER = -600  # far from underflow, yet nothing beside any weight that was not lifted
 
 
 class DeadEndError(Exception):
@@ -27,26 +26,15 @@ class DeadEndError(Exception):
         self.row = row
 
 
-class Expectations(NamedTuple):
-    """The result of an E-step.
-
-    A state too faint for a double has its row of `moves` and its share of `sums` scaled up.
-    """
-
-    log_likelihood: float
-    starts: Floats  # (K,)
-    moves: Floats  # (K, K)
-    weights: Floats  # (K,) the expected number of rows in each state
-    sums: Floats  # the emission's statistics
-    drive_sums: Floats  # those of a transition that covariates drive
-
-
 class Runner:
     """Runs the algorithms on `values`, a C-ordered (rows, columns) array of one of `DTYPES`.
 
     `bounds` holds each sequence's first row and then the number of rows; no sequence is empty.
     If the transition is `driven`, its covariates are the last columns. Column `known`, if there is
     one, holds the state where it is known and NaN elsewhere.
+
+    With an `extent`, only that range of rows counts, and those around it serve to warm up. Where it
+    cuts a sequence short, there must be a row before it, and two after it if the sequence has them.
 
     A runner adapts its overlap from one call to the next, so it belongs to one thread.
     """
@@ -59,24 +47,23 @@ class Runner:
         *,
         driven: bool = False,
         known: int = -1,
+        extent: r.Extent | None = None,
     ) -> None:
         raw = values.reshape(-1).view(np.uint8)
         raw.setflags(write=False)
         self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], known, bounds)
         self.count, self.states, self.driven = len(values), states, driven
-        self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP)
+        self.extent = extent
+        self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP, extent)
         self._passes = 0
 
     def scores(self, model: Model) -> Floats:
         """The log-likelihood of each sequence."""
-        done = self._run(r.SCORE, scaled, model)
-        if len(cuts := done.plan.inner_cuts):
-            np.add.at(done.scores, done.plan.owners[cuts], done.gains(FORWARD)[cuts])
-        return done.scores
+        return self.run(r.SCORE, scaled, model).by_sequence()
 
     def score(self, model: Model) -> float:
         """The log-likelihood of all the data."""
-        return self._run(r.SCORE, scaled, model).total
+        return self.run(r.SCORE, scaled, model).total
 
     def table(self, job: int, model: Model) -> Floats:
         """The rows of `FILTER`, `SMOOTH` or `PAIRWISE`."""
@@ -84,13 +71,13 @@ class Runner:
             table = np.zeros((self.count - len(self.rows.bounds) + 1, self.states**2))
         else:
             table = np.empty((self.count, self.states))
-        self._total(self._run(job, scaled, model, table=table))
+        self._total(self.run(job, scaled, model, table=table))
         return table
 
     def logarithms(self, job: int, model: Model) -> Floats:
         """The rows of `LOG_ALPHA` or `LOG_BETA`."""
         table = np.empty((self.count, self.states))
-        done = self._run(job, wide, model, table=table)
+        done = self.run(job, wide, model, table=table)
         direction, stride = (FORWARD, 1) if job == r.LOG_ALPHA else (BACKWARD, -1)
         cuts, cut_rows = done.plan.inner_cuts[::stride], done.plan.cuts.rows
         gains, level, previous = done.gains(direction), 0.0, -1
@@ -104,45 +91,24 @@ class Runner:
     def decode(self, model: Model) -> tuple[Integers, float]:
         """The most probable path and its log probability, joint with the data."""
         path = np.empty(self.count, np.int64)
-        return path, self._total(self._run(r.DECODE, tropical, model, path=path))
+        return path, self._total(self.run(r.DECODE, tropical, model, path=path))
 
     def expect(self, model: Model, *, learns: bool) -> Expectations:
         """The expected counts and, if it `learns`, the emission's statistics."""
-        found, counts = self._expect(scaled, model, learns, None)
-        blur = 1e10 * counts[r.BLUR, 0]
-        if learns and min(found.weights.tolist()) < blur:
-            faint = (found.weights < blur) & reachable(model.initial, model.transition)
-            if faint.any():
-                peaks = self._expect(wide, model, False, None)[1][r.PEAKS]
-                lifts = np.where(peaks > -math.inf, np.maximum(_LIFTED_POWER - peaks, 0), 0)
-                lifted = self._expect(wide, model, learns, lifts)[0]
-                starts = lifted.starts * np.exp2(-lifts)
-                return lifted._replace(starts=starts, weights=found.weights)
-        return found
 
-    def _expect(
-        self, ring: ModuleType, model: Model, learns: bool, lifts: Floats | None
-    ) -> tuple[Expectations, Floats]:
-        done = self._run(r.EXPECT, ring, model, learns=learns, lifts=lifts)
-        total, first = self._total(done), done.results[0]
-        counts, sums, drive_sums = first.counts, first.sums, first.drive_sums
-        for more in done.results[1:]:
-            peaks = np.maximum(counts[r.PEAKS], more.counts[r.PEAKS])
-            counts += more.counts
-            sums += more.sums
-            drive_sums += more.drive_sums
-            counts[r.PEAKS] = peaks
-        moves = counts[: self.states]
-        return Expectations(
-            total, counts[r.STARTS], moves, counts[r.WEIGHTS], sums, drive_sums
-        ), counts
+        def tally(exact: bool, learns: bool, lifts: Floats | None) -> Tally:
+            done = self.run(r.EXPECT, wide if exact else scaled, model, learns=learns, lifts=lifts)
+            return add_up(self._total(done), done.results)
+
+        return expectations(tally, model, learns)
 
     def _total(self, done: Pass) -> float:
         if done.dead_row < self.count:
             raise DeadEndError(done.dead_row)
         return done.total
 
-    def _run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
+    def run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
+        """Do any job. The options are those of `Pass`."""
         if job != r.LOG_BETA and len(self.plan.inner_cuts):
             model = _pruned(model)
         if not self._passes and len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH:
@@ -174,9 +140,8 @@ class Runner:
         return overlap * 5 // 4
 
     def _replan(self, overlap: int) -> None:
-        self.plan = Plan(
-            self.rows, self.states, self.driven, min(overlap, self.plan.widest, self.count)
-        )
+        overlap = min(overlap, self.plan.widest, self.count)
+        self.plan = Plan(self.rows, self.states, self.driven, overlap, self.extent)
 
 
 def _pruned(model: Model) -> Model:

@@ -41,7 +41,7 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
         level = base + gain
 
         into = t + 1 - direction  # the later row of the move that comes next
-        lowest = _propagate(chain, joint, t, into, predicted, (t + stride) & slots)
+        lowest = propagate(chain, joint, t, into, predicted, (t + stride) & slots)
         restart = load(scales, into, BREAK) > 0.0
         if any_lane(restart) or left < 2 or not ring.UNDERFLOWS:
             store(scales, t, LEVEL, level)
@@ -76,7 +76,7 @@ def backward_joint(tiles: Tiles) -> Tile:
 
 
 @inline
-def _propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slot: int) -> Lanes:
+def propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slot: int) -> Lanes:
     """predicted = joint · A, a panel of targets at a time. Returns the lowest entry."""
     lowest, j, entry = splat(math.inf), 0, 0
     while j < chain.states:

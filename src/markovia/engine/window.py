@@ -25,7 +25,7 @@ def open_window(
     if rows.known >= 0:
         _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
     if emitter.is_log:
-        _exponentiate(tiles, states, steps)
+        exponentiate(tiles, states, steps)
 
 
 @inner
@@ -99,7 +99,7 @@ def _rule_out(tiles: Tiles, column: int, states: int, steps: int, impossible: fl
 
 
 @inner
-def _exponentiate(tiles: Tiles, states: int, steps: int) -> None:
+def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
     """Turn log densities into numbers of the ring, relative to the largest of each step."""
     tile = tiles.density
     for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic

@@ -1,12 +1,14 @@
 """Data made ready for the engine."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from markovia.emissions import sources
 from markovia.engine.passes import Model
+from markovia.engine.records import Extent
 from markovia.engine.runner import DeadEndError, Runner
 from markovia.errors import ImpossibleDataError
 from markovia.sequences import Data, as_sequences
@@ -25,13 +27,23 @@ class Problem:
         self.data = as_sequences(data, model.columns, model.covariates)
         self.values = sources.encode(model.emission, self.data)
         transition, known, table = model.transition, self.data.known, self.values
-        driven = isinstance(transition, LogitTransition)
         if known is not None:
             table = np.column_stack([table, known])
         if isinstance(transition, LogitTransition):
             table = np.column_stack([table, transition.read(self.data)])
         column = -1 if known is None else self.values.shape[1]
-        self.runner = Runner(table, self.data.bounds, model.n_states, driven=driven, known=column)
+        driven = isinstance(transition, LogitTransition)
+        self.table = table  # `values`, then the known states and the transition's covariates
+        self._layout: dict[str, Any] = {"states": model.n_states, "driven": driven, "known": column}
+
+    @cached_property
+    def runner(self) -> Runner:
+        """The engine, on these data."""
+        return self.runner_on(None)
+
+    def runner_on(self, extent: Extent | None) -> Runner:
+        """The engine, on a range of the rows."""
+        return Runner(self.table, self.data.bounds, extent=extent, **self._layout)
 
     def bind(self, model: "HMM") -> Model:
         """The model as the engine sees it."""
@@ -46,7 +58,12 @@ class Problem:
         try:
             return method(self.runner, *arguments, **options)
         except DeadEndError as error:
-            raise ImpossibleDataError(
-                f"the model gives probability zero to {self.data.place(error.row)}: no state that "
-                "it can reach there emits that value; check the row, or fit with a pseudocount"
-            ) from None
+            raise impossible(self.data.place(error.row)) from None
+
+
+def impossible(place: str) -> ImpossibleDataError:
+    """The error for a row that no path explains."""
+    return ImpossibleDataError(
+        f"the model gives probability zero to {place}: no state that it can reach there emits "
+        "that value; check the row, or fit with a pseudocount"
+    )

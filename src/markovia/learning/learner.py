@@ -10,7 +10,8 @@ from markovia import simplex
 from markovia.checks import Floats, as_amount
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.sources import is_compiled
-from markovia.engine.runner import Expectations, Runner
+from markovia.engine.expectations import Expectations
+from markovia.engine.runner import Runner
 from markovia.inference.problem import Problem
 from markovia.model import HMM
 from markovia.sequences import Data

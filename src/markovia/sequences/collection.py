@@ -237,7 +237,7 @@ class Sequences(Immutable):
             )
             self.require(~text(table) | arrays.is_missing(table), "give a number", what)
         table = np.ascontiguousarray(table if table.flags.aligned else table.copy(), np.float64)
-        if _count_beyond(frozen(table.reshape(-1)), LARGEST):
+        if count_beyond(frozen(table.reshape(-1)), LARGEST):
             remedy = f"give a finite number of at most {LARGEST:g}, or NaN if it is missing"
             self.require(~(np.abs(table) > LARGEST), remedy, what)
         return table
@@ -339,7 +339,7 @@ def as_sequences(
 
 
 @compiled
-def _count_beyond(values: Floats, limit: float) -> int:
+def count_beyond(values: Floats, limit: float) -> int:
     count = 0
     for i in range(len(values)):
         count += abs(values[i]) > limit
