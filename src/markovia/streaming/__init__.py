@@ -1,0 +1,6 @@
+"""Algorithms for rows that arrive one after another."""
+
+from markovia.streaming.filter import OnlineFilter
+from markovia.streaming.viterbi import OnlineViterbi
+
+__all__ = ["OnlineFilter", "OnlineViterbi"]

@@ -1,0 +1,137 @@
+"""A belief that is kept up to date."""
+
+from typing import Any
+
+import numpy as np
+
+from markovia.checks import Floats, as_count, check_memory
+from markovia.engine.compiler import compiled
+from markovia.engine.records import FILTER
+from markovia.engine.rings import scaled, wide
+from markovia.model import HMM
+from markovia.sequences import Data
+from markovia.streaming.intake import Chunk
+from markovia.streaming.step import BELIEF, LOST, TOTAL
+from markovia.streaming.stream import NO_LINKS, Stream
+
+_BATCH_ABOVE = 40_000  # operations; fewer are done row by row before the lanes could be planned
+
+
+class OnlineFilter(Stream):
+    """P(state | rows so far), for rows that arrive one after another, in constant memory.
+
+    The results are those of `HMM.filter` on all the rows, however they are split. A call that
+    raises an error changes nothing. `pickle` and `copy.copy` make a checkpoint.
+
+    Parameters
+    ----------
+    model : HMM
+    lag : int
+        Answer each row with the belief about the state `lag` rows earlier, or about the first
+        state while there is no row that early. This is fixed-lag smoothing.
+    """
+
+    _ring = wide
+
+    def __init__(self, model: HMM, lag: int = 0) -> None:
+        super().__init__(model)
+        self._lag, states = as_count("lag", lag, 0), model.n_states
+        check_memory("the filter's history", (self._lag, states, states), "use a shorter lag")
+        # For row t, at t mod lag: P(state before | state, earlier rows), a row for each state.
+        self._history = np.zeros((self._lag, states, states))
+
+    @property
+    def lag(self) -> int:
+        """How many rows the answers trail by."""
+        return self._lag
+
+    @property
+    def log_likelihood(self) -> float:
+        """log P(rows so far)."""
+        return float(self._state[TOTAL] + self._state[LOST])
+
+    @property
+    def belief(self) -> Floats:
+        """P(state at the latest row | rows so far), (K,), whatever the lag; at first, `initial`."""
+        if self._is_fresh:
+            return self._model.initial.copy()
+        mantissas, powers = self._state[BELIEF, :-1].T
+        return np.ldexp(mantissas, np.maximum(powers, -2000).astype(np.int32))
+
+    def update(self, observation: Any, *, covariates: Any = None) -> Floats:
+        """Take in one row, and return the belief, with shape (K,).
+
+        Parameters
+        ----------
+        observation : value, list of values, or dict
+            None or NaN is missing. A dict goes by the model's names, and may hold the covariates.
+        covariates : number, list or dict, optional
+        """
+        belief = np.empty(self._states)
+        if not self._lag:
+            self._step(observation, covariates, belief, NO_LINKS)
+            return belief
+        links = np.zeros((1, self._states, self._states))
+        self._step(observation, covariates, belief, links)
+        _look_back(self._history, self.n_rows - 1, links, belief[None])
+        return belief
+
+    def extend(self, rows: Data, *, covariates: Any = None) -> Floats:
+        """Take in any number of rows, and return a belief for each, with shape (rows, K)."""
+        chunk = self._read(rows, covariates)
+        if chunk is None:
+            return np.empty((0, self._states))
+        check_memory("the result", (chunk.size, self._states), "extend by fewer rows at a time")
+        beliefs = self._smooth(chunk) if self._lag else self._filter(chunk)
+        return chunk.given.restore(beliefs)
+
+    def recent(self) -> Floats:
+        """P(state | rows so far) for the last `lag` rows, which have had no answer of their own."""
+        rows, belief = np.empty((min(self._lag, self.n_rows), self._states)), self.belief
+        for back in range(len(rows)):
+            rows[-1 - back] = belief
+            belief = belief @ self._history[(self.n_rows - 1 - back) % self._lag]
+        return rows
+
+    def _filter(self, chunk: Chunk) -> Floats:
+        count, states = chunk.size, self._states
+        if count < 4 or count * (states * states + 50) < _BATCH_ABOVE:
+            beliefs = self._advance(chunk, 0, count, self._state)
+        else:
+            table = np.empty((chunk.lead + count, states))
+            beliefs = table[chunk.lead :]
+            self._advance(chunk, 0, 1, self._state.copy(), beliefs[0])
+            state, _ = self._leap(chunk, FILTER, scaled, count - 1, None, table=table)
+            self._advance(chunk, count - 1, count, state, beliefs[-1], predicted=True)
+            self._state = state
+        self._accept(chunk)
+        return beliefs
+
+    def _smooth(self, chunk: Chunk) -> Floats:
+        blocks = []
+        for beliefs, links in self._linked(chunk):
+            _look_back(self._history, self.n_rows - len(links), links, beliefs)
+            blocks.append(beliefs)
+        return np.concatenate(blocks)
+
+
+@compiled
+def _look_back(history: Floats, seen: int, links: Floats, beliefs: Floats) -> None:
+    """Add the links of the rows after `seen` to the history, and carry each belief back along it.
+
+    Links are probabilities that sum to one, so nothing that matters can underflow.
+    """
+    lag, states = len(history), beliefs.shape[1]
+    later = np.empty(states)
+    for t in range(len(beliefs)):
+        slot = (seen + t) % lag
+        for j in range(states):
+            for i in range(states):
+                history[slot, j, i] = links[t, j, i]
+        for _ in range(min(lag, seen + t)):
+            for j in range(states):
+                later[j], beliefs[t, j] = beliefs[t, j], 0.0
+            for j in range(states):
+                for i in range(states):
+                    beliefs[t, i] += later[j] * history[slot, j, i]
+            slot = slot - 1 if slot else lag - 1

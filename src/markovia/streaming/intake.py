@@ -1,0 +1,113 @@
+"""Check and encode the rows of a stream, a few at a time."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.sources import is_compiled
+from markovia.inference.problem import Problem
+from markovia.inference.simulate import blank_rows
+from markovia.model import HMM
+from markovia.sequences import Data, Sequences, arrays, as_sequences
+
+
+class Chunk(NamedTuple):
+    """New rows, encoded after the `lead` earlier ones that the emission looks back on."""
+
+    given: Sequences
+    problem: Problem
+    lead: int
+
+    @property
+    def size(self) -> int:
+        """The number of new rows."""
+        return len(self.given.values)
+
+    def rows(self, model: HMM, first: int, last: int) -> Floats:
+        """A range of the new rows, as `Stepper.advance` reads them."""
+        table = self.problem.table[self.lead + first : self.lead + last]
+        if is_compiled(model.emission):
+            return np.array(table, np.float64)
+        densities = np.empty((len(table), model.n_states))
+        self.problem.bind(model).source.apply(table[:, :1], densities, learns=False)
+        return np.hstack([densities, table[:, 1:]])
+
+    def tail(self, model: HMM) -> Sequences | None:
+        """The rows that the next chunk looks back on."""
+        data, lags = self.problem.data, getattr(model.emission, "_n_lags", 0)
+        count = len(data.values)
+        return data.excerpt([(max(count - lags, 0), count)]) if lags else None
+
+
+def encode(model: HMM, given: Sequences, earlier: Sequences | None) -> Chunk:
+    """Check rows that follow the `earlier` ones."""
+    alone = Problem(model, given)  # so that an error counts rows as the caller does
+    if earlier is None:
+        return Chunk(given, alone, 0)
+    return Chunk(given, Problem(model, joined(earlier, given)), len(earlier.values))
+
+
+def joined(earlier: Sequences, later: Sequences) -> Sequences:
+    """One sequence of both, whose rows suit one model."""
+    shape = (-1, *later.values.shape[1:])
+    values = arrays.join([earlier.values.reshape(shape), later.values], 0)
+    covariates = later.covariates
+    if covariates is not None and earlier.covariates is not None:
+        before = earlier.covariate_table(later.covariate_names, covariates.shape[1])
+        covariates = np.concatenate([before, covariates])
+    else:
+        covariates = None  # the model has done without them
+    bounds = np.array([0, len(values)], np.int64)
+    return later._with(values=values, covariates=covariates, bounds=bounds, positions=None)
+
+
+def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
+    """The next rows of a stream, or None if there are none. A nested list holds rows."""
+    if not isinstance(rows, Sequences):
+        rows = rows if arrays.is_table(rows) else arrays.as_array("rows", rows)
+        if hasattr(rows, "__len__") and not len(rows):
+            return None
+    data = as_sequences(rows, model.columns, model.covariates)
+    if len(data) > 1:
+        raise ValueError(f"rows holds {len(data)} sequences; a stream is one, so give each its own")
+    if covariates is None:
+        return data
+    given = blank_rows(model, len(data.values), covariates)
+    return data._with(covariates=given.covariates, covariate_names=given.covariate_names)
+
+
+def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -> Sequences:
+    """One row: a value, a list of values, or values by name. None stands for `width` gaps."""
+    if arrays.is_table(observation) and hasattr(observation, "items"):
+        is_named = all(isinstance(name, str) for name in observation.index)
+        observation = dict(observation.items()) if is_named else np.asarray(observation)
+    if isinstance(observation, Mapping):
+        drivers = {name: observation[name] for name in model.covariates if name in observation}
+        names = model.columns or tuple(name for name in observation if name not in drivers)
+        if absent := [name for name in names if name not in observation]:
+            raise ValueError(f"observation has no {absent[0]!r}; give it, or None if it is missing")
+        covariates = drivers if drivers and covariates is None else covariates
+        observation = [observation[name] for name in names]
+    if observation is None:
+        observation = [None] * (width or _width(model, covariates))
+    if isinstance(observation, arrays.NESTED) and getattr(observation, "shape", None) != ():
+        values = arrays.as_array("observation", observation)
+        if values.ndim != 1:
+            raise ValueError(
+                f"observation has shape {values.shape}; give one row, or use extend for several"
+            )
+        values = values[None] if len(values) > 1 else values
+    else:
+        values = arrays.as_array("observation", [np.asarray(observation, object).item()])
+    data = read_rows(model, values, covariates)
+    if data is None:
+        raise ValueError("observation is empty; give a value, or None if it is missing")
+    return data
+
+
+def _width(model: HMM, covariates: Any) -> int:
+    if model.columns or not is_compiled(model.emission):  # which never sees a missing row
+        return len(model.columns or [0])
+    return model.sample(1, covariates=covariates, rng=0)[0].size

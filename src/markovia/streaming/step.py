@@ -1,0 +1,156 @@
+"""The forward recursion a row at a time, on a ring that cannot underflow.
+
+It is one call that neither plans nor allocates, for rows that are too few to share out to lanes.
+"""
+
+import math
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from markovia.checks import Floats, frozen
+from markovia.emissions.sources import is_compiled
+from markovia.engine.chain import PANEL, Chain, chain_at, chain_bytes, lay_out, weight
+from markovia.engine.compiler import inline, inner, variant
+from markovia.engine.drive import fill_moves
+from markovia.engine.emitters import run_kernel
+from markovia.engine.lanes import Lanes, splat
+from markovia.engine.records import FORWARD, SHIFT, SPARE, Tiles
+from markovia.engine.rings import wide as ring
+from markovia.engine.sweep import propagate
+from markovia.engine.tiles import load, peek, store
+from markovia.engine.window import exponentiate
+from markovia.engine.workspace import carve, step_bytes
+from markovia.model import HMM
+from markovia.transitions import LogitTransition
+
+DRIVEN = False  # bound to true for a transition that depends on covariates
+
+# A *state* is a (2, K + 1, part) array: two vectors in the form of `Seams`, for the latest row.
+PREDICTION, BELIEF = 0, 1
+# Their last entries hold the rows so far, and the log-likelihood with its rounding error.
+ROWS, TOTAL, LOST = (PREDICTION, -1, 0), (BELIEF, -1, 0), (BELIEF, -1, 1)
+
+_SPAN = 1
+_NO_TABLE = frozen(np.empty((0, 0)))
+_chain_bytes = inner(chain_bytes)
+
+
+class Stepper:
+    """The kernel for one model, and its working memory."""
+
+    def __init__(self, ring: ModuleType, model: HMM, columns: int) -> None:
+        states, driven = model.n_states, isinstance(model.transition, LogitTransition)
+        moves, drive = model.transition._tables() if driven else (model.transition, _NO_TABLE)
+        size = chain_bytes(states, ring.ROWS) + 9 * step_bytes(states, columns, driven, ring.ROWS)
+        self._memory = np.zeros(size + 64, np.uint8)
+        address = self._memory.ctypes.data + -self._memory.ctypes.data % 64
+        prepare, self.advance = _kernels(ring, driven)
+        self.opening = np.zeros((2, states + 1, 2))
+        prepare(address, model.initial, moves, self.opening)
+        densities, parameters = 0, _NO_TABLE
+        if is_compiled(emission := model.emission):
+            densities, _, parameters, _ = emission._source.emitter(needs_logs=True, learns=False)
+        self.constants = (address, densities, parameters, drive)
+
+
+@cache
+def _kernels(ring: ModuleType, driven: bool) -> tuple[Any, Any]:
+    return variant(_prepare, ring=ring, DRIVEN=driven), variant(_advance, ring=ring, DRIVEN=driven)
+
+
+def _prepare(memory: int, initial: Floats, transition: Floats, state: Floats) -> None:
+    chain = lay_out(memory, initial, transition, FORWARD, (memory, memory))
+    for k in range(len(initial)):
+        state[PREDICTION, k, 0], state[PREDICTION, k, 1] = (
+            chain.start[2 * k],
+            chain.start[2 * k + 1],
+        )
+
+
+def _advance(
+    x: Floats,
+    state: Floats,
+    predicted: bool,
+    beliefs: Floats,
+    links: Floats,
+    memory: int,
+    densities: int,
+    parameters: Floats,
+    drive: Floats,
+) -> int:
+    """Take in the rows of `x`. Returns the first impossible one, leaving `state` alone, or -1.
+
+    The first row starts from the state's belief, or from its prediction if that is for this row.
+    Without a kernel for `densities`, the rows begin with their log densities. Each row's belief
+    goes into the flat array `beliefs`. Unless `links` is empty, entry (t, j, i) gets the share of
+    state i at the row before in the prediction of state j at row t.
+    """
+    states = state.shape[1] - 1
+    tiles = carve(
+        memory + _chain_bytes(states, ring.ROWS), _SPAN, x.shape[1], states, ring.ROWS, True
+    )
+    chain, source = chain_at(memory, states, tiles.moves), PREDICTION if predicted else BELIEF
+    total, lost = state[BELIEF, states, 0], state[BELIEF, states, 1]
+    for k in range(states):
+        value = ring.join(splat(state[source, k, 0]), splat(state[source, k, 1]))
+        ring.put(tiles.predicted if predicted else tiles.joint, 0, k, value)
+
+    for t in range(len(x)):
+        for column in range(x.shape[1]):
+            store(tiles.x, 0, column, splat(x[t, column]))
+        if densities:
+            run_kernel(densities, tiles.x, 1, parameters, tiles.density, x)
+        for k in range(0 if densities else states):
+            store(tiles.density, 0, k, load(tiles.x, 0, k))
+        exponentiate(tiles, states, 1)
+        if t or not predicted:
+            if DRIVEN:
+                fill_moves(tiles, drive, states, 0)
+            propagate(chain, tiles.joint, 0, 0, tiles.predicted, 0)
+            if len(links):
+                _link(tiles, chain, links, t)
+
+        evidence = ring.constant(ring.ZERO, 0.0)
+        for k in range(states):
+            value = ring.multiply(ring.get(tiles.predicted, 0, k), ring.get(tiles.density, 0, k))
+            ring.put(tiles.joint, 0, k, value)
+            evidence = ring.add(evidence, value)
+        gain = _one(tiles, ring.to_log(evidence) + load(tiles.scales, 0, SHIFT))
+        if not gain > -math.inf:
+            return t
+        total, lost = total + gain, lost + (gain - ((total + gain) - total))
+        inverse = ring.invert(evidence)
+        for k in range(states):
+            value = ring.multiply(ring.get(tiles.joint, 0, k), inverse)
+            ring.put(tiles.joint, 0, k, value)
+            beliefs[t * states + k] = _one(tiles, ring.to_plain(value))
+
+    for side in range(2):
+        for k in range(states):
+            first, second = ring.split(ring.get(tiles.joint if side else tiles.predicted, 0, k))
+            state[side, k, 0], state[side, k, 1] = _one(tiles, first), _one(tiles, second)
+    state[PREDICTION, states, 0] += len(x)
+    state[BELIEF, states, 0], state[BELIEF, states, 1] = total, lost
+    return -1
+
+
+@inline
+def _link(tiles: Tiles, chain: Chain, links: Floats, t: int) -> None:
+    for j in range(chain.states):
+        inverse = ring.invert(ring.get(tiles.predicted, 0, j))
+        for i in range(chain.states):
+            links[t, j, i] = ring.ZERO
+        for entry in range(chain.offsets[j // PANEL], chain.offsets[j // PANEL + 1]):
+            i = chain.sources[entry]
+            move = ring.multiply(ring.get(tiles.joint, 0, i), weight(chain, entry, j % PANEL, 0))
+            links[t, j, i] = _one(tiles, ring.to_plain(ring.multiply(move, inverse)))
+
+
+@inline
+def _one(tiles: Tiles, value: Lanes) -> float:
+    """What all lanes hold."""
+    store(tiles.scales, 0, SPARE, value)
+    return peek(tiles.scales, 0, SPARE, 0)

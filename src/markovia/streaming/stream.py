@@ -1,0 +1,157 @@
+"""What the online filter and decoder share: a forward recursion that can be taken up again."""
+
+import copy
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.engine.passes import Pass
+from markovia.engine.records import FORWARD
+from markovia.inference.problem import impossible
+from markovia.model import HMM
+from markovia.sequences import Data, Sequences
+from markovia.streaming import intake
+from markovia.streaming.intake import Chunk
+from markovia.streaming.shortcut import Shortcut
+from markovia.streaming.step import PREDICTION, ROWS, TOTAL, Stepper
+
+NO_LINKS = np.empty((0, 0, 0))
+_BLOCK = 2**21  # entries of links held at a time
+
+
+class Stream:
+    """One sequence, of which only a summary is kept. It belongs to one thread."""
+
+    _ring: ModuleType
+
+    def __init__(self, model: HMM) -> None:
+        if not isinstance(model, HMM):
+            raise ValueError(f"model is a {type(model).__name__}; give an HMM, such as fit.model")
+        self._model, self._states = model, model.n_states
+        self._width: int | None = None  # of the caller's rows
+        self._equip(0)
+        self.reset()
+
+    @property
+    def model(self) -> HMM:
+        """The model that the rows are judged by."""
+        return self._model
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows so far."""
+        return int(self._state[ROWS])
+
+    def reset(self) -> None:
+        """Forget the rows so far, and start a new sequence."""
+        self._state = self._stepper.opening.copy()
+        self._earlier: Sequences | None = None
+        self._is_fresh = True
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._states} states, {self.n_rows:,} rows>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Copies share nothing that changes, and leave the addresses of this process behind."""
+        return {
+            name: value if name == "_model" else copy.deepcopy(value)
+            for name, value in self.__dict__.items()
+            if name not in ("_stepper", "_shortcut")
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._equip(self._columns)
+
+    def _equip(self, columns: int) -> None:
+        self._columns: int = columns
+        self._stepper = Stepper(self._ring, self._model, columns)
+        self._shortcut = Shortcut(self._model, columns)
+
+    def _step(self, observation: Any, covariates: Any, belief: Floats, links: Floats) -> None:
+        """Take in one row."""
+        shortcut, stepper = self._shortcut, self._stepper
+        if not self._is_fresh and shortcut.fill(observation, covariates):
+            dead = stepper.advance(
+                shortcut.row, self._state, False, belief, links, *stepper.constants
+            )
+            if dead < 0:
+                return
+        chunk = self._encode(intake.read_row(self._model, observation, covariates, self._width))
+        self._advance(chunk, 0, 1, self._state, belief, links)
+        self._accept(chunk)
+        self._shortcut.learn(observation, chunk.problem.table[-1].astype(np.float64))
+
+    def _read(self, rows: Data, covariates: Any) -> Chunk | None:
+        given = intake.read_rows(self._model, rows, covariates)
+        return None if given is None else self._encode(given)
+
+    def _encode(self, given: Sequences) -> Chunk:
+        return intake.encode(self._model, given, self._earlier)
+
+    def _accept(self, chunk: Chunk) -> None:
+        self._earlier, self._is_fresh = chunk.tail(self._model), False
+        self._width = chunk.given.values[:1].size
+
+    def _advance(
+        self,
+        chunk: Chunk,
+        first: int,
+        last: int,
+        state: Floats,
+        beliefs: Floats | None = None,
+        links: Floats = NO_LINKS,
+        *,
+        predicted: bool = False,
+    ) -> Floats:
+        """Move `state` through a range of rows, one by one, and return their beliefs."""
+        x = chunk.rows(self._model, first, last)
+        if x.shape[1] != self._columns:
+            self._equip(x.shape[1])
+        beliefs = np.empty((len(x), self._states)) if beliefs is None else beliefs
+        predicted |= not state[ROWS]
+        stepper = self._stepper
+        dead = stepper.advance(x, state, predicted, beliefs.ravel(), links, *stepper.constants)
+        if dead >= 0:
+            raise self._refusal(first + dead)
+        return beliefs
+
+    def _linked(self, chunk: Chunk) -> Iterator[tuple[Floats, Floats]]:
+        """Take in a chunk, and give its beliefs and links in blocks, once all are sure to pass."""
+        size = _BLOCK // self._states**2 + 1
+        blocks = [(first, min(first + size, chunk.size)) for first in range(0, chunk.size, size)]
+        if len(blocks) > 1:
+            trial = self._state.copy()
+            for first, last in blocks:
+                self._advance(chunk, first, last, trial)
+        for first, last in blocks:
+            links = np.zeros((last - first, self._states, self._states))
+            yield self._advance(chunk, first, last, self._state, None, links), links
+        self._accept(chunk)
+
+    def _leap(
+        self, chunk: Chunk, job: int, ring: ModuleType, last: int, end: Floats | None, **out: Any
+    ) -> tuple[Floats, Pass]:
+        """Do a job at batch speed on the rows from 1 up to `last`, which must not be the end.
+
+        Returns the pass, and a state that holds the prediction for row `last`.
+        """
+        state = self._state.copy()
+        self._advance(chunk, 0, 1, state)
+        ahead = state.copy()
+        self._advance(chunk, 1, 2, ahead)
+        runner = chunk.problem.runner_on((chunk.lead + 1, chunk.lead + last))
+        bound = chunk.problem.bind(self._model)
+        done = runner.run(job, ring, bound, given=(ahead[PREDICTION], end), **out)
+        if done.dead_row < runner.count:
+            raise self._refusal(done.dead_row - chunk.lead)
+        state[PREDICTION, :-1] = done.seams.found[FORWARD, -1, :-1]
+        state[ROWS] += last - 1
+        state[TOTAL] += done.total
+        return state, done
+
+    def _refusal(self, row: int) -> ValueError:
+        return impossible(f"row {self.n_rows + row} of the stream")
