@@ -97,6 +97,32 @@ def test_a_right_emission_passes(emission, rng):
     assert check_emission(emission, n_samples=2000, rng=rng) is None
 
 
+GAMMA = mk.Gamma([0.5, 4], [1, 2])
+COMPOSED = [
+    mk.Independent([GAMMA, mk.Categorical([[0.2, 0.8], [0.6, 0.4]], "ab"), mk.Poisson([1, 9])]),
+    mk.Mixture([[0.3, 0.7], [0.5, 0.5]], mk.Weibull([1, 2, 3, 9], [1, 5, 2, 9])),
+    mk.ZeroInflated([0.3, 0.001], GAMMA),
+    mk.ZeroInflated([0.3, 0.1], mk.NegativeBinomial([2, 40], [1, 3])),
+    mk.Regression([0, 1], [[1, 2], [-1, 0]], [1, 0.1]),
+    mk.Autoregressive([0, 1], [[0.5, 0.2], [-0.6, 0]], [1, 0.1]),
+    mk.Words([[0.5, 0.4, 0.1], [0, 0.3, 0.7]], ["the", "dog", "barks"], [10, 10]),
+]
+
+
+@pytest.mark.parametrize("emission", COMPOSED, ids=lambda emission: type(emission).__name__)
+def test_the_other_built_in_families_pass(emission):
+    assert check_emission(emission, n_samples=2000) is None
+
+
+def test_a_wrong_autoregression_is_rejected():
+    def sample(self, states, covariates, rng):
+        return rng.normal(self.intercepts[states])
+
+    wrong = type("Wrong", (mk.Autoregressive,), {"sample": sample})([0, 1], [0.9, 0.5], [1, 1])
+    with pytest.raises(AssertionError, match="not uniform"):
+        check_emission(wrong)
+
+
 def in_place(self, statistics):
     self.means = statistics["total"] / statistics["weight"]
     return self
@@ -137,7 +163,12 @@ FAULTS = [
     (Normal, "updated", lambda s, t: None, "must return"),
     (Normal, "updated", in_place, "changes the emission itself"),
     (Normal, "cdf", lambda s, x, c=None: 1 - Normal.cdf(s, x), "cdf is off"),
-    (Geometric, "cdf", lambda s, x, c=None: stats.geom.cdf(x[:, None], s.chances), "cdf_below"),
+    (
+        Geometric,
+        "cdf",
+        lambda s, x, c=None: stats.geom.cdf(x[:, None], s.chances),
+        "cdf_below is off",
+    ),
     (Normal, "mean", lambda s, c=None: s.means + 0.2, "samples average"),
     (Geometric, "mean", lambda s, c=None: s.chances, "samples average"),
     (Normal, "reordered", lambda s, order: s, "permute"),

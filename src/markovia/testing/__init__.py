@@ -34,7 +34,7 @@ def check_emission(
     covariates : array, (rows, covariates), optional
         Typical rows, if the emission reads any. If it names them, the default is standard normal.
     n_samples : int
-        For each state and comparison. The default finds an error of about 2% in a density.
+        For each state and comparison. The default finds an error of 5% in a density.
     missing : bool
         Whether to test rows in which some of several columns are missing.
     emissions : list of classes
@@ -48,8 +48,11 @@ def check_emission(
     x, given, states = trial.draw(n_samples // 4)
     trial.check_rows(x, given, states)
     columns = x[0:1].size
-    for state in trial.rng.permutation(trial.n_states)[:_MOST_STATES].tolist():
-        trial.check_state(state, n_samples, hide=missing and columns > 1)
+    if trial.lags:
+        trial.check_sequence(x, given, states)
+    else:
+        for state in trial.rng.permutation(trial.n_states)[:_MOST_STATES].tolist():
+            trial.check_state(state, n_samples, hide=missing and columns > 1)
     trial.check_learning(x, given, states, "")
     if missing and columns > 1:
         gaps = np.arange(columns) == trial.rng.integers(2 * columns, size=(len(x), 1))

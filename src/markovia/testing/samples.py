@@ -10,7 +10,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.sequences.arrays import is_missing
 
-ERRORS = 6  # standard errors that chance may explain: a few false alarms in 10⁹ comparisons
+_ERRORS = 6  # standard errors that chance may explain: a few false alarms in 10⁹ comparisons
 _BINS = 40
 _MOST_PAIRED = 12  # columns
 
@@ -55,7 +55,7 @@ def mismatch(x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: An
             regions[f"above {cut:.4g} in column {d}"] = real[:, d] > cut, made[:, d] > cut
     for place, inside in regions.items():
         seen, claimed = expit(-odds[0]) * inside[0], expit(odds[1]) * inside[1]
-        if not is_noise(claimed - seen, 10 / n):
+        if not _is_noise(claimed - seen, 10 / n):
             amount = "more" if claimed.mean() > seen.mean() else "less"
             return f"{place}, the density has {amount} mass than the samples; is it normalised?"
     return ""
@@ -93,10 +93,29 @@ class _Histogram:
             return np.log(found)
 
 
-def is_noise(gaps: Floats, slack: float) -> bool:
-    return abs(gaps.mean()) <= ERRORS * gaps.std() / np.sqrt(len(gaps)) + slack
+def cdf_gap(values: np.ndarray, shares: Floats, side: Any) -> float:
+    """Kolmogorov's distance from the share of values up to (or below) each; zero if just chance."""
+    values = values.astype(np.float64)
+    gap = np.abs(shares - np.sort(values).searchsorted(values, side) / len(values)).max()
+    return 0.0 if gap < 0.55 * _ERRORS / np.sqrt(len(values)) else gap
+
+
+def could_average(values: Floats, mean: float) -> bool:
+    """Whether the values could have this mean or, if they could be angles, this direction."""
+    squares = (values - values.mean()) ** 2
+    if np.ptp(values) == 0:  # other values may be too rare to show
+        return abs(values[0] - mean) <= 100 / len(values) * max(abs(values[0]), 1)
+    if squares.max() >= 0.1 * squares.sum():  # tails this heavy say nothing about a mean
+        return True
+    is_angle = np.abs(values).max() <= 2 * np.pi and np.cos(values - mean).mean() > -0.15
+    return _is_noise(values - mean, 0) or (is_angle and _is_noise(np.sin(values - mean), 0))
+
+
+def _is_noise(gaps: Floats, slack: float) -> bool:
+    return abs(gaps.mean()) <= _ERRORS * gaps.std() / np.sqrt(len(gaps)) + slack
 
 
 def numeric_columns(x: np.ndarray) -> list[int]:
+    """The columns that hold numbers, not symbols."""
     first = x.reshape(len(x), -1)[0].tolist()
     return [d for d, value in enumerate(first) if isinstance(value, int | float | np.number)]

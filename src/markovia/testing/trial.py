@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from markovia.emissions.sources import is_compiled
 from markovia.files.models import load, save
 from markovia.model import HMM
 from markovia.sequences.arrays import NUMERIC, is_missing
-from markovia.testing.samples import ERRORS, is_noise, mismatch, numeric_columns
+from markovia.testing.samples import cdf_gap, could_average, mismatch, numeric_columns
 
 
 class Trial:
@@ -22,10 +23,12 @@ class Trial:
 
     def __init__(self, emission: Emission, covariates: Any, rng: np.random.Generator) -> None:
         self.emission, self.rng, self.covariates = emission, rng, None
+        count = len(emission.covariates or ()) or getattr(emission, "_n_covariates", 0)
+        self.lags = getattr(emission, "_n_lags", 0)
         if covariates is not None:
             self.covariates = as_numbers("covariates", covariates).reshape(len(covariates), -1)
-        elif emission.covariates:
-            self.covariates = rng.standard_normal((100, len(emission.covariates)))
+        elif count:
+            self.covariates = rng.standard_normal((100, count))
         given = self._pick(3)
         x = self._sample(np.zeros(3, np.int64), given, rng)
         shape = np.shape(emission.log_density(x, given))
@@ -49,7 +52,7 @@ class Trial:
         own = table[np.arange(len(x)), states]
         row = int(np.argmin(own))
         self.expect(own[row] > -np.inf, f"log_density rules out {x[row]}, which sample drew")
-        for rows in ([0], self.rng.permutation(len(x))[:50]):
+        for rows in () if self.lags else ([0], self.rng.permutation(len(x))[:50]):
             found = self.emission.log_density(x[rows], _rows(given, rows))
             self.expect(_close(found, table[rows]), "log_density of a row depends on the others")
 
@@ -72,17 +75,27 @@ class Trial:
             where = f"state {state} when column {column} is missing"
             self.expect(not problem, f"log_density is not the marginal in {where}: {problem}")
         for check in (self._check_cdf, self._check_mean):
-            try:
+            with suppress(NotImplementedError):
                 check(x, given, state)
-            except NotImplementedError:
-                continue
+
+    def check_sequence(self, x: np.ndarray, given: Floats | None, states: np.ndarray) -> None:
+        """Where rows depend on earlier ones, `cdf` links the samples to the density."""
+        rows = np.arange(self.lags, len(x), self.lags + 1)
+        own, step = (rows, states[rows]), np.zeros(x.shape)
+        step[rows] = 1e-6 * x.std()
+        lower, upper = (self.emission.cdf(x + sign * step, given)[own] for sign in (-1, 1))
+        gap = cdf_gap(lower, lower, "right")
+        self.expect(not gap, f"cdf of its own samples is not uniform, but off by {gap:.2g}")
+        density = np.exp(self.emission.log_density(x, given)[own])
+        agree = _close((upper - lower) / (2 * step[rows]), density, 1e-4)
+        self.expect(agree, "log_density is not the slope of cdf")
 
     def check_learning(self, x: np.ndarray, given: Floats | None, states: Any, when: str) -> None:
         emission = self.emission
         table = self._log_density(emission, x, given)
         exact = np.eye(self.n_states)[states]
         soft = (exact + self.rng.random(table.shape) ** 8) * (table > table.max(1)[:, None] - 50)
-        parts = slice(None), slice(len(x) // 3), slice(len(x) // 3, None)
+        parts = slice(None), slice(len(x) // 3), slice(len(x) // 3 - self.lags, None)
         whole, first, rest = (emission.statistics(x[p], _rows(given, p), soft[p]) for p in parts)
         for name, value in whole.items():
             same = np.shape(first[name]) == np.shape(rest[name]) == np.shape(value)
@@ -112,11 +125,9 @@ class Trial:
     def check_copies(self, x: np.ndarray, given: Floats | None, others: Iterable[Any]) -> None:
         emission, k = self.emission, self.n_states
         table, order = np.asarray(emission.log_density(x, given)), np.roll(np.arange(k), 1)
-        try:
+        with suppress(NotImplementedError):
             found = emission.reordered(order).log_density(x, given)
             self.expect(_close(found, table[:, order]), "reordered does not just permute states")
-        except NotImplementedError:
-            pass
         try:
             emission.to_dict()
         except NotImplementedError:
@@ -131,44 +142,27 @@ class Trial:
         self.expect(same, "from_dict does not restore what to_dict saved")
 
     def _check_cdf(self, x: np.ndarray, given: Floats | None, state: int) -> None:
-        upper, lower = (
-            np.asarray(f(x, given)) for f in (self.emission.cdf, self.emission.cdf_below)
-        )
-        shape = (len(x), self.n_states, *x.shape[1:])
-        self.expect(
-            upper.shape == lower.shape == shape, f"cdf has shape {upper.shape}, not {shape}"
-        )
-        for column in numeric_columns(x):
-            values = x.reshape(len(x), -1)[:, column].astype(np.float64)
-            for name, shares, side in (("cdf", upper, "right"), ("cdf_below", lower, "left")):
-                counted = np.sort(values).searchsorted(values, side)  # type: ignore[call-overload]
-                gap = np.abs(
-                    shares[:, state].reshape(len(x), -1)[:, column] - counted / len(x)
-                ).max()
-                remedy = "; define it if single values have a probability" * (side == "left")
-                self.expect(
-                    gap < 0.55 * ERRORS / np.sqrt(len(x)),
-                    f"{name} is off by {gap:.2g} from the samples of state {state}, column "
-                    f"{column}{remedy}",
-                )
+        shape, table = (len(x), self.n_states, *x.shape[1:]), x.reshape(len(x), -1)
+        for name, side in (("cdf", "right"), ("cdf_below", "left")):
+            shares = np.asarray(getattr(self.emission, name)(x, given))
+            self.expect(shares.shape == shape, f"{name} has shape {shares.shape}, not {shape}")
+            remedy = "; define it if single values have a probability" * (side == "left")
+            for d in numeric_columns(x):
+                gap = cdf_gap(table[:, d], shares[:, state].reshape(table.shape)[:, d], side)
+                place = f"the samples of state {state}, column {d}"
+                self.expect(not gap, f"{name} is off by {gap:.2g} from {place}{remedy}")
 
     def _check_mean(self, x: np.ndarray, given: Floats | None, state: int) -> None:
         means = np.asarray(self.emission.mean(_rows(given, [0])), np.float64)
         shape = (self.n_states, *x.shape[1:])
-        self.expect(
-            means.shape in (shape, (1, *shape)), f"mean has shape {means.shape}, not {shape}"
-        )
-        for column in numeric_columns(x):
-            values = x.reshape(len(x), -1)[:, column].astype(np.float64)
-            mean = means.reshape(self.n_states, -1)[state, column]
-            squares = (values - values.mean()) ** 2
-            if squares.max() >= 0.1 * squares.sum() > 0:  # tails this heavy say nothing of a mean
-                continue
-            is_angle = np.abs(values).max() <= 2 * np.pi and np.cos(values - mean).mean() > -0.05
+        fits = means.shape in (shape, (1, *shape))
+        self.expect(fits, f"mean has shape {means.shape}, not {shape}")
+        for d in numeric_columns(x):
+            values = x.reshape(len(x), -1)[:, d].astype(np.float64)
+            mean = means.reshape(self.n_states, -1)[state, d]
             self.expect(
-                is_noise(values - mean, 10 / len(x) * (np.ptp(values) == 0))
-                or (is_angle and is_noise(np.sin(values - mean), 0)),
-                f"mean is {mean:.6g} for state {state}, column {column}, "
+                could_average(values, mean),
+                f"mean is {mean:.6g} for state {state}, column {d}, "
                 f"but its samples average {values.mean():.6g}",
             )
 
@@ -189,10 +183,8 @@ class Trial:
         table, shape = np.asarray(emission.log_density(x, given)), (len(x), self.n_states)
         self.expect(table.shape == shape, f"{name} gives shape {table.shape}, not {shape}")
         row, state = np.unravel_index(np.argmin(table < np.inf), shape)
-        remedy = (
-            "; leave missing entries out, or pass missing=False"
-            * is_missing(x[row : row + 1]).any().item()
-        )
+        has_gaps = bool(is_missing(x[row : row + 1]).any())
+        remedy = "; leave missing entries out, or pass missing=False" * has_gaps
         found = table[row, state]
         self.expect(found < np.inf, f"{name} gives {found} for {x[row]} in state {state}{remedy}")
         return table

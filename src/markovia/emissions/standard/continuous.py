@@ -38,7 +38,7 @@ class Continuous(Standard):
     def _for_learning(self, values: np.ndarray) -> Self:
         floor = Floor.of(self._straightened(values), joint=False)
         # A floor above the start would make the first update lower the likelihood.
-        floors = np.minimum(floor.variances, self._widths().min(0))
+        floors = np.minimum(floor.variances, self._widths().min(0) * (1 - 1e-9))
         return self._with(_floors=floors, _constant=floor.constant)
 
     def _from_blocks(self, values: dict[str, Floats]) -> Self:

@@ -43,9 +43,10 @@ def _tabulate(entry: Address) -> None:
 def _distance(values: Values, entry: Address) -> tuple[Lanes, Lanes]:
     """t = (x - μ) / (σ √ν), cut off where its square would overflow, and log(1 + t²)."""
     location, _, _, inverse = take(entry, 4)
-    t, gap = (values[0] - location) * inverse, values[0] - location
+    gap = values[0] - location
+    t = gap * inverse
     total = 1.0 + t * t
-    found = log(total) + minimum(t * t - (total - 1.0), 1e-15) * where(total < 2.0, 1.0, 0.0)
+    found = log(total) + where(total < 2.0, t * t - (total - 1.0), 0.0)  # what 1 + t² rounded off
     if any_lane(total > _FAR**2):
         found = where(total > _FAR**2, 2.0 * (log(maximum(gap, -gap)) + math.log(inverse)), found)
         t = minimum(maximum(t, -_FAR), _FAR)
