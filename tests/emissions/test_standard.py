@@ -17,6 +17,7 @@ CASES = {
     "Bernoulli": (mk.Bernoulli([0.1, 0.5, 0.93]), stats.bernoulli),
     "Binomial": (mk.Binomial([0.1, 0.5, 0.93], 12), lambda p: stats.binom(12, p)),
     "Binomial, large": (mk.Binomial([0.002, 0.5, 0.99], 900), lambda p: stats.binom(900, p)),
+    "Binomial, huge": (mk.Binomial([2e-4, 0.5, 0.51], 30_000), lambda p: stats.binom(30_000, p)),
     "Poisson": (mk.Poisson([0.4, 9, 260]), stats.poisson),
     "NegativeBinomial": (
         mk.NegativeBinomial([2, 30, 900], [0.6, 4, 25]),
@@ -78,7 +79,7 @@ def test_every_family_has_a_case():
 def test_density_cdf_and_mean_match_scipy(emission, peer):
     x, reference = emission.sample(STATES[:301], None, 0), peer(*values_of(emission))
     with np.errstate(over="ignore"):
-        assert_allclose(emission.log_density(x), log_density(reference, x[:, None]), 1e-11, 1e-11)
+        assert_allclose(emission.log_density(x), log_density(reference, x[:, None]), 1e-10, 1e-10)
         origin = reference.cdf(-np.pi) if isinstance(emission, mk.VonMises) else 0
         assert_allclose(emission.cdf(x), reference.cdf(x[:, None]) - origin, atol=1e-12)
         below = reference.cdf(x[:, None] - (x.dtype.kind == "i")) - origin

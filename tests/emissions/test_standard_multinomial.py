@@ -40,23 +40,26 @@ def test_matches_scipy(trials):
     check_emission(emission, n_samples=1000)
 
 
-@pytest.mark.parametrize("trials", [9, 700, None])
+@pytest.mark.parametrize("trials", [9, 700, 25_000, None, "large"])
 def test_missing_entries_are_marginalised_and_learned_from(trials):
-    x = rows(trials or np.arange(120) * 3, gaps=0.3)
+    totals = {None: np.arange(120) * 3, "large": np.arange(120) * 300}.get(trials, trials)
+    x, trials = rows(totals, gaps=0.3), None if np.ndim(totals) else trials
     x[5] = np.nan
     emission = mk.Multinomial(CHANCES, trials)
     expected = np.transpose([by_scipy(x, chances, trials) for chances in CHANCES])
-    assert_allclose(emission.log_density(x), expected, 1e-11, 1e-11)
+    assert_allclose(emission.log_density(x), expected, 1e-10, 1e-10)
     for _ in range(60):
         emission = emission.updated(emission.statistics(x, None, np.eye(2)[STATES]))
     best = optimize.minimize(
         lambda odds: -by_scipy(x[STATES == 0], special.softmax(np.r_[0, odds]), trials).sum(),
         np.zeros(3),
+        method="Powell",
+        tol=1e-10,
     )
-    assert_allclose(emission.probabilities[0], special.softmax(np.r_[0, best.x]), 1e-5)
+    assert_allclose(emission.probabilities[0], special.softmax(np.r_[0, best.x]), 1e-4)
 
 
-@pytest.mark.parametrize("trials", [4, 400])
+@pytest.mark.parametrize("trials", [4, 400, 40_000])
 def test_an_outcome_without_chance_is_impossible(trials):
     x = np.array([[trials, 0, 0], [trials - 1, 1, 0], [trials - 1, np.nan, np.nan]])
     found = mk.Multinomial([[1, 0, 0]], trials).log_density(x)

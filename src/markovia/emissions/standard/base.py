@@ -98,7 +98,8 @@ class Standard(CompiledEmission):
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         held = tuple(name in fixed for name in self.parameters)
-        found = self._formulas.estimates(self._flat(), sums, self._floors, held)
+        found, table = self._flat(), self._source._table
+        self._formulas.improve(found, table, sums, self._floors, held)
         return self._with(
             **{name: found[i].reshape(self._shape) for i, name in enumerate(self.parameters)}
         )

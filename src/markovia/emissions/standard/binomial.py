@@ -9,7 +9,9 @@ from markovia.checks import Floats, Integers, as_numbers, frozen, require
 from markovia.emissions.standard.base import Discrete
 from markovia.emissions.standard.formulas import Formulas, Held, Values
 from markovia.emissions.standard.functions import (
+    LARGE,
     SMALL,
+    coefficient_term,
     deviance,
     factorial_excess,
     small_log_factorial,
@@ -38,9 +40,18 @@ def _prepare(x: Lanes, entry: Address) -> Values:
         return x, splat(0.0), x, x
     if trials <= SMALL:
         return x, log_factorial - small_log_factorial(x) - small_log_factorial(trials - x), x, x
-    log_x, log_rest = log(x), log(trials - x)
-    shared = factorial_excess(splat(trials), splat(log_trials)) - factorial_excess(x, log_x)
-    return x, shared - factorial_excess(trials - x, log_rest), log_x, log_rest
+    total, log_total, rest = splat(trials), splat(log_trials), trials - x
+    shared = factorial_excess(total, log_total)
+    if trials <= LARGE:
+        shared -= coefficient_term(x, total, log_total) + coefficient_term(rest, total, log_total)
+        return x, shared, x, x
+    log_x, log_rest = log(x), log(rest)
+    return (
+        x,
+        shared - factorial_excess(x, log_x) - factorial_excess(rest, log_rest),
+        log_x,
+        log_rest,
+    )
 
 
 @inline
@@ -48,7 +59,7 @@ def _log_mass(values: Values, entry: Address) -> Lanes:
     x, shared, log_x, log_rest = values
     p, trials, log_p, log_q, log_trials = take(entry, 5)
     rest = trials - x
-    if trials <= SMALL:
+    if trials <= LARGE:
         return shared + where(x > 0.0, x * log_p, 0.0) + where(rest > 0.0, rest * log_q, 0.0)
     shared -= deviance(x, log_x, splat(trials * p), splat(log_trials + log_p))
     return shared - deviance(rest, log_rest, splat(trials * (1 - p)), splat(log_trials + log_q))

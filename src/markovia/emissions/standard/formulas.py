@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats, frozen
+from markovia.checks import Floats
 from markovia.emissions.standard.memory import (
     BATCH,
     Address,
@@ -80,15 +80,15 @@ class Formulas:
         variant(_tabulate_all, formula=self._tabulate)(table)
         return table
 
-    def estimates(self, parameters: Floats, sums: Floats, floors: Floats, held: Held) -> Floats:
-        """Better parameters, (P, K · D). An entry without weight keeps its own."""
-        found, averages = parameters.copy(), np.array(sums, np.float64, order="C")
-        estimate_all = variant(_estimate_all, formula=self._estimate)
-        averages = averages.reshape(-1, self.n_sums)
-        if len(averages) != found.shape[1]:
+    def improve(
+        self, parameters: Floats, table: Floats, sums: Floats, floors: Floats, held: Held
+    ) -> None:
+        """The M-step, in place on (P, K · D) parameters. An entry without weight keeps its own."""
+        if np.size(sums) != parameters.shape[1] * self.n_sums:
             raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
-        estimate_all(self.table(parameters), averages, frozen(floors), held, found)
-        return found
+        averages = np.array(sums, np.float64, order="C").reshape(-1, self.n_sums)
+        entries = table.reshape(-1, self.entry_size)
+        variant(_estimate_all, formula=self._estimate)(entries, averages, floors, held, parameters)
 
 
 def _kernel(function: Formula, owner: Formula) -> Formula:

@@ -13,6 +13,7 @@ from markovia.engine.tiles import gather
 
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
 SMALL = 256  # textbook formulas keep twelve decimals for counts and shapes below this
+LARGE = 20_000  # and ten below this, beyond which only the slower deviances do
 _NEAR = 0.17**2  # the reach of `atanh_excess`, squared
 _SERIES = 16  # from here on the asymptotic series are exact to rounding
 
@@ -76,6 +77,17 @@ def factorial_excess(count: Lanes, log_count: Lanes) -> Lanes:
         listed = gather(_EXCESSES.ctypes.data, np.float64, minimum(count, _SERIES), 0)
         return where(count < _SERIES, listed, excess)
     return excess
+
+
+@inline
+def coefficient_term(count: Lanes, total: Lanes, log_total: Lanes) -> Lanes:
+    """What a count takes from the log of a multinomial coefficient, of a total up to `LARGE`.
+
+    The coefficient is the total's `factorial_excess` less these.
+    """
+    log_share = log(count * (1.0 / total))
+    term = factorial_excess(count, log_share + log_total) + count * log_share
+    return where(count > 0.0, term, 0.0)
 
 
 @inline

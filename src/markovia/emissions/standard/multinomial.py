@@ -11,8 +11,10 @@ from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.standard.base import check_counts
 from markovia.emissions.standard.binomial import as_trials, binomial_cdf
 from markovia.emissions.standard.functions import (
+    LARGE,
     SMALL,
     any_log,
+    coefficient_term,
     deviance,
     factorial_excess,
     small_log_factorial,
@@ -166,18 +168,37 @@ def _log_masses(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) ->
     outcomes = table.shape[1] // 2
     for t in range(steps):
         total, hidden = _totals_of(x, t, table)
-        if any_lane(total > SMALL) or has_gaps(x, t, t + 1, outcomes):
+        if any_lane(total > LARGE):
             _by_deviances(x, t, table, tile, total, hidden)
             continue
-        shared = small_log_factorial(total)
-        for j in range(outcomes):
-            shared -= small_log_factorial(load(x, t, j))
+        shared, gaps = (
+            _log_coefficient(x, t, outcomes, total, hidden),
+            has_gaps(x, t, t + 1, outcomes),
+        )
+        power = hidden if table[0, 2 * outcomes] else -total  # of `_chance_of`
         for k in range(len(table)):
             mass = shared
             for j in range(outcomes):
                 count = load(x, t, j)
                 mass = where(count > 0.0, mass + count * table[k, outcomes + j], mass)
+            if gaps:
+                term = power * any_log(_chance_of(x, t, table, k))
+                mass = where((power != 0.0) & (mass > -np.inf), mass + term, mass)
             store(tile, t, k, mass)
+
+
+@inline
+def _log_coefficient(x: Tile, t: int, outcomes: int, total: Lanes, hidden: Lanes) -> Lanes:
+    if any_lane(total > SMALL):
+        log_total = log(total)
+        found = factorial_excess(total, log_total) - coefficient_term(hidden, total, log_total)
+        for j in range(outcomes):
+            found -= coefficient_term(load(x, t, j), total, log_total)
+        return found
+    found = small_log_factorial(total) - small_log_factorial(hidden)
+    for j in range(outcomes):
+        found -= small_log_factorial(maximum(load(x, t, j), 0.0))
+    return found
 
 
 @inline

@@ -10,6 +10,7 @@ from markovia.emissions.standard.base import Discrete, moments, typical
 from markovia.emissions.standard.formulas import Formulas, Held, Values
 from markovia.emissions.standard.functions import (
     HALF_LOG_2PI,
+    LARGE,
     clipped,
     digamma_excess,
     digamma_series,
@@ -23,10 +24,10 @@ from markovia.emissions.standard.memory import Address, put, take
 from markovia.engine.compiler import inline
 from markovia.engine.functions import log
 from markovia.engine.lanes import Lanes, any_lane, minimum, splat, where
-from markovia.engine.tiles import gather
+from markovia.engine.tiles import gather_four
 
-_LISTED = 32  # an entry ends with the log mass and the two terms of each count below this
-_HEAD = 7
+_LISTED = 64  # an entry ends with the log mass and the two terms of each count below this
+_HEAD = 8
 _LEAST, _MOST = 1e-8, 1e10  # the shapes that learning keeps to
 
 
@@ -35,19 +36,19 @@ def _tabulate(entry: Address) -> None:
     mean, r = take(entry, 2)
     excess, slope = digamma_excess(r)
     log_total, log_share = math.log(r + mean), -math.log1p(r / mean)
-    put(entry, (mean, r, log_total, log_share, gamma_peak(r), excess, slope))
+    put(entry, (mean, r, log_total, log_share, gamma_peak(r), 1 / (r + mean), excess, slope))
     log_mass, first, second = -r * math.log1p(mean / r), 0.0, 0.0
     for x in range(_LISTED):
         y, gap = r + x, (x - mean) / (r + mean)
         terms = first - one_shortfall(gap, y / (r + mean)), second + gap * gap / y
-        put(entry + 8 * (_HEAD + 3 * x), (log_mass, *terms))
+        put(entry + 8 * (_HEAD + 4 * x), (log_mass, *terms, 0.0))
         log_mass += math.log(mean / (r + mean) * y / (x + 1))
         first, second = first + one_shortfall(1 / y, 1 + 1 / y), second - 1 / (y * y * (y + 1))
 
 
 @inline
-def _listed(x: Lanes, entry: Address, item: int) -> Lanes:
-    return gather(entry, np.float64, 3.0 * minimum(x, _LISTED - 1), _HEAD + item)
+def _listed(x: Lanes, entry: Address) -> Values:
+    return gather_four(entry, np.float64, 4.0 * minimum(x, _LISTED - 1), _HEAD)
 
 
 @inline
@@ -60,31 +61,35 @@ def _prepare(x: Lanes, entry: Address) -> Values:
 
 @inline
 def _log_mass(values: Values, entry: Address) -> Lanes:
-    """For large counts, Stirling's series and two deviances, so that no large terms cancel."""
+    """Beyond the list, Stirling's series and two deviances."""
     x, log_x, shared = values
     if not any_lane(x >= _LISTED):
-        return _listed(x, entry, 0)
-    mean, r, log_total, log_share, peak = take(entry, 5)
-    gap, log_y = (x - mean) * (1 / (r + mean)), log(x + r)
-    misfit = r * shortfall(gap, log_y - log_total)
-    misfit += x * shortfall(-r * gap / x, log_share + log_y - log_x)
-    found = peak + HALF_LOG_2PI - 0.5 * log_y + stirling(1.0 / (x + r)) - shared - misfit
-    return where(x < _LISTED, _listed(x, entry, 0), found) if any_lane(x < _LISTED) else found
+        return _listed(x, entry)[0]
+    mean, r, log_total, log_share, peak, inverse = take(entry, 6)
+    log_y = log(x + r)
+    first, second = log_y - log_total, log_share + log_y - log_x
+    fit = r * first + x * second
+    if any_lane(x + r > LARGE):
+        gap = (x - mean) * inverse
+        fit = -r * shortfall(gap, first) - x * shortfall(-r * gap / x, second)
+    found = peak + HALF_LOG_2PI - shared - 0.5 * log_y + stirling(1.0 / (x + r)) + fit
+    return where(x < _LISTED, _listed(x, entry)[0], found) if any_lane(x < _LISTED) else found
 
 
 @inline
 def _terms(values: Values, entry: Address) -> Values:
     """The count, its gap from the mean, and two derivatives of its log mass by the shape."""
     (x,) = values
-    mean, r, log_total, _, _, excess, slope = take(entry, 7)
+    mean, r, log_total, _, _, inverse, excess, slope = take(entry, 8)
     first = second = splat(0.0)
     if any_lane(x < _LISTED):
-        first, second = _listed(x, entry, 1), _listed(x, entry, 2)
+        _, first, second, _ = _listed(x, entry)
     if any_lane(x >= _LISTED):
-        gap, inverse = (x - mean) * (1 / (r + mean)), 1.0 / (x + r)
-        value, bend = digamma_series(inverse)
-        first = where(x < _LISTED, first, value - excess - shortfall(gap, log(x + r) - log_total))
-        second = where(x < _LISTED, second, bend - slope + gap * gap * inverse)
+        gap, rough, share = (x - mean) * inverse, log(x + r) - log_total, 1.0 / (x + r)
+        value, bend = digamma_series(share)
+        misfit = shortfall(gap, rough) if r > LARGE else gap - rough
+        first = where(x < _LISTED, first, value - excess - misfit)
+        second = where(x < _LISTED, second, bend - slope + gap * gap * share)
     return x, x - mean, first, second
 
 
@@ -122,7 +127,7 @@ class NegativeBinomial(Discrete):
     _domains: ClassVar = {"means": "nonnegative", "shapes": "positive"}
     _formulas = Formulas(
         tabulate=_tabulate,
-        entry_size=_HEAD + 3 * _LISTED,
+        entry_size=_HEAD + 4 * _LISTED,
         prepare=_prepare,
         log_density=_log_mass,
         terms=_terms,

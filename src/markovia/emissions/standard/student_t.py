@@ -18,8 +18,8 @@ from markovia.emissions.standard.functions import (
 )
 from markovia.emissions.standard.memory import Address, put, take
 from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes, any_lane, maximum, minimum, where
+from markovia.engine.functions import LOG_2, atanh_excess, log
+from markovia.engine.lanes import Lanes, any_lane, exponent, maximum, minimum, power_of_two, where
 from markovia.sequences import Sequences
 
 _FEWEST, _MOST = 0.05, 1e6  # the degrees of freedom that learning keeps to
@@ -40,17 +40,24 @@ def _tabulate(entry: Address) -> None:
 
 
 @inline
+def _log1p(q: Lanes) -> Lanes:
+    """log(1 + q), for q from zero up."""
+    n = exponent((1.0 + q) * math.sqrt(2))
+    unit = power_of_two(n)
+    s = (q - (unit - 1.0)) / (q + (unit + 1.0))
+    return n * LOG_2 + 2.0 * (s + atanh_excess(s))
+
+
+@inline
 def _distance(values: Values, entry: Address) -> tuple[Lanes, Lanes]:
     """t = (x - μ) / (σ √ν), cut off where its square would overflow, and log(1 + t²)."""
     location, _, _, inverse = take(entry, 4)
     gap = values[0] - location
     t = gap * inverse
-    total = 1.0 + t * t
-    found = log(total) + where(total < 2.0, t * t - (total - 1.0), 0.0)  # what 1 + t² rounded off
-    if any_lane(total > _FAR**2):
-        found = where(total > _FAR**2, 2.0 * (log(maximum(gap, -gap)) + math.log(inverse)), found)
-        t = minimum(maximum(t, -_FAR), _FAR)
-    return t, found
+    if any_lane(t * t > _FAR**2):
+        far, t = t * t > _FAR**2, minimum(maximum(t, -_FAR), _FAR)
+        return t, where(far, 2.0 * (log(maximum(gap, -gap)) + math.log(inverse)), _log1p(t * t))
+    return t, _log1p(t * t)
 
 
 @inline

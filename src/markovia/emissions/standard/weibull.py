@@ -15,7 +15,7 @@ from markovia.engine.compiler import inline
 from markovia.engine.functions import exp
 from markovia.engine.lanes import Lanes, maximum, minimum, where
 
-_REACH = 0.25  # the share by which one update may change a shape
+_REACH = 1 / 4  # the share by which one update may change a shape; `_terms` relies on it
 _STEEPEST = 500.0  # a larger exponent would overflow the sums
 
 
@@ -43,8 +43,10 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 def _terms(values: Values, entry: Address) -> Values:
     """The last four bound exp((1 + δ) v) by a parabola in δ, one for each sign, within reach."""
     v = minimum(_exponent(values, entry), _STEEPEST)
-    power, furthest = exp(v), _REACH * maximum(v, -v)
-    mild, steep = 0.5 * power * v * v, (exp(v + furthest) - power * (1.0 + furthest)) * _REACH**-2
+    root = exp(v / 4)  # its powers are exp(v) and exp((1 ± reach) v)
+    square = root * root
+    power, furthest = square * square, root * where(v > 0.0, square * square, square)
+    mild, steep = 0.5 * power * v * v, 16.0 * furthest - power * (16.0 + 4.0 * maximum(v, -v))
     return v, power, power * v, where(v > 0.0, steep, mild), where(v > 0.0, mild, steep)
 
 
