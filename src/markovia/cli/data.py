@@ -127,7 +127,7 @@ def key_of(table: Table, ids: list[str]) -> pl.Series | None:
 
 def ids_of(source: Source, rows: Rows) -> list[pl.Series]:
     """The id columns, with a row for each sequence."""
-    return [rows.origin.cells[name].gather(rows.keys) for name in source.ids(rows.origin)]
+    return [rows.origin.cells[name].gather(pl.Series(rows.keys)) for name in source.ids(rows.origin)]
 
 
 def held_at(model: mk.HMM, pairs: Iterable[str] | None) -> dict[str, float] | None:

@@ -72,7 +72,7 @@ def _is_units(rows: list[Row]) -> bool:
     if len(rows) < 3 or any(map(is_value, rows[0])):
         return False
     return any(
-        (is_word(first) or first == "%")
+        (is_word(first) or re.search("[%$€£¥°]", first or ""))
         and not re.match(r"[-+]?\d|.* [-+]?\d", first)  # a bad value, which is refused later
         and any(map(is_value, rest))
         and not any(map(is_word, rest))

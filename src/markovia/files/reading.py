@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import math
 import sys
 import zlib
 from collections.abc import Collection
@@ -15,6 +16,8 @@ from markovia.files.grid import trimmed
 from markovia.files.table import Reading, Table
 
 MOST_BYTES = 2**33
+# A table has too few words to tell all code pages apart, and looks like noise beside prose.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
 
 
 def read_table(path: Path, wanted: Collection[str] = (), reading: Reading | None = None) -> Table:
@@ -59,10 +62,11 @@ def _unzipped(source: str, content: bytes) -> bytes:
 
 
 def _decoded(source: str, content: bytes, reading: Reading) -> str:
-    best = from_bytes(content, cp_isolation=[reading.encoding] if reading.encoding else None).best()
+    choices = [reading.encoding] if reading.encoding else ENCODINGS
+    best = from_bytes(content, cp_isolation=choices, threshold=math.inf).best()
     if best is None:
         kind = f"text in {reading.encoding}" if reading.encoding else "text, a workbook or Parquet"
-        raise ValueError(f"{source} is not {kind}; save it as CSV in UTF-8")
+        raise ValueError(f"{source} is not {kind}; save it as UTF-8, or name its --encoding")
     if not reading.encoding and not best.encoding.startswith(("ascii", "utf")):
         reading.note(f"{source}: read as {best.encoding}; if letters look wrong, give --encoding")
     return str(best)

@@ -12,6 +12,7 @@ from markovia.files import dates, numbers
 from markovia.files.names import loosely
 
 _MARKS = {"point": ".", "comma": ","}
+_NAMES = {mark: name for name, mark in _MARKS.items()}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class Table:
     lines : Series, (rows,)
         Where each row is in the file, counting from 1 in units of `unit`.
     separator : str or None
-        That of a text file. It hints at the decimal mark.
+        That of a text file, which hints at the decimal mark; "" for a workbook, and None where
+        numbers are never typed by hand.
     """
 
     source: str
@@ -99,7 +101,7 @@ class Table:
         cells = self._cells(name)
         values = cells.cast(pl.Float64, strict=False)
         odd = cells.filter(~values.is_finite().fill_null(False))
-        may_group = self.separator in (";", "\t") or self.reading.decimal == "comma"
+        may_group = self.separator not in (",", None) or self.reading.decimal == "comma"
         if may_group or numbers.without_missing(odd).count():
             values = self._spelled(name, numbers.without_missing(cells))
         codes = pl.Series(self.reading.missing, dtype=pl.String).cast(pl.Float64, strict=False)
@@ -158,16 +160,17 @@ class Table:
         """Settle a column such as 1,234 by the file's other numbers, or else by its separator."""
         tops = (numbers.without_missing(column) for column in self.cells.head(1000))
         shown = {marks[0] for top in tops if len(marks := numbers.possible_marks(top)) == 1}
-        if len(shown) == 1 and (self.separator in (";", "\t") or "," in example):
-            return shown.pop()
-        if "." in example and self.separator != ";":
+        written = "." if "." in example else ","
+        usual = {",": ".", ";": ","}.get(self.separator or "")
+        if written == "." and usual != "," and (usual or "," not in shown):
             return "."
-        if "." in example or self.separator not in (",", ";"):
+        mark = shown.pop() if len(shown) == 1 else usual if written == "," else None
+        if mark is None:
             remedy = "say which with --decimal point or --decimal comma"
             self.refuse(name, unclear, f"its mark could be for decimals or thousands, so {remedy}")
-        mark, other = (".", "comma") if self.separator == "," else (",", "point")
-        value = numbers.parse(pl.Series([example]), mark)[0]
-        self.reading.note(
-            f"column {name!r}: read {example} as {value:g}; if it is not, add --decimal {other}"
-        )
+        if mark != written:
+            value, other = numbers.parse(pl.Series([example]), mark)[0], _NAMES[written]
+            self.reading.note(
+                f"column {name!r}: read {example} as {value:.0f}; if not, add --decimal {other}"
+            )
         return mark

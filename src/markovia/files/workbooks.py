@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Collection
-from itertools import zip_longest
 from typing import Any
 
 import polars as pl
@@ -15,7 +14,7 @@ from markovia.files.table import Reading, Table
 def read(source: str, content: bytes, wanted: Collection[str], reading: Reading) -> Table:
     """The sheet that was asked for, or else the first with most of the wanted names, as a grid."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
         names = [n for n in book.sheet_names if loosely(n) == loosely(reading.sheet or n)]
         sheets = {name: book.get_sheet_by_name(name) for name in names}
     except CalamineError as error:
@@ -37,14 +36,18 @@ def read(source: str, content: bytes, wanted: Collection[str], reading: Reading)
     sheet = sheets[name]
     if sheet.start is None:
         raise ValueError(f"{source} has no rows of data; check that it was saved in full")
-    columns = [[*map(_as_text, column)] for column in zip_longest(*sheet.to_python())]
+    values = sheet.to_python()
+    columns = [[*map(_as_text, column)] for column in zip(*values, strict=True)]
     cells = pl.DataFrame(columns, orient="col")
     if cells.width == 1:
         cells = cells.select(pl.all().replace("", None))
     rows = pl.int_range(cells.height, eager=True) + sheet.start[0] + 1
-    return Table(source, cells, rows, reading, unit="row")
+    return Table(source, cells, rows, reading, unit="row", separator="")
 
 
 def _as_text(value: Any) -> str:
-    """A workbook has no integers: it stores 12 as 12.0."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    """A stored 12.0 was typed as 12, and a stored 1.234 must not look like a typed thousand."""
+    text = str(value)
+    if not isinstance(value, float):
+        return text
+    return text + "0" if text[-4:-3] == "." and 1 <= abs(value) < 1000 else text.removesuffix(".0")
