@@ -7,8 +7,10 @@ import typer
 from markovia import __version__
 from markovia.cli.decode import decode
 from markovia.cli.fit import fit
+from markovia.cli.forecast import forecast
 from markovia.cli.sample import sample
 from markovia.cli.score import score
+from markovia.cli.stream import stream
 
 app = typer.Typer(
     add_completion=False,
@@ -17,7 +19,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command(context_settings={"allow_extra_args": True})(fit)
-for verb in (decode, score, sample):
+for verb in (decode, score, forecast, sample, stream):
     app.command()(verb)
 
 

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ import polars as pl
 import markovia as mk
 from markovia.cli.terminal import note
 from markovia.files import fasta
+from markovia.files.names import loosely
 from markovia.files.reading import read_table
 from markovia.files.table import Reading, Table
 
@@ -26,12 +28,13 @@ class Source:
     time: str | None
     step: str | None
     reading: Reading
+    inherited: frozenset[str] = frozenset()  # the options that came from a model's file
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """From a verb's arguments, by name."""
         hints = {name: options.get(name) for name in ("sheet", "encoding", "decimal", "dates")}
-        reading = Reading(**hints, missing=tuple(options["missing"] or ()), note=note)
+        reading = Reading(**hints, missing=tuple(options.get("missing") or ()), note=note)
         by = tuple(name for name in options["by"] or () if name)
         path = Path(options.get("file", "-"))
         return cls(path, by, options.get("time") or None, options.get("step") or None, reading)
@@ -45,6 +48,17 @@ class Source:
         """The table that has these columns."""
         wanted = [*columns, *self.by, *filter(None, [self.time])]
         return read_table(self.path, wanted, self.reading)
+
+    def suited_to(self, table: Table) -> Self:
+        """Without the inherited options whose columns this table lacks."""
+        present, source = set(map(loosely, table.cells.columns)), self
+        if "by" in self.inherited and not present >= set(map(loosely, self.by)):
+            note(f"there is no column {self.by[0]!r} as in the fit, so the rows are one sequence")
+            source = replace(source, by=())
+        if "time" in self.inherited and self.time and loosely(self.time) not in present:
+            note(f"there is no column {self.time!r} as in the fit, so the rows keep their order")
+            source = replace(source, time=None, step=None)
+        return source
 
     def ids(self, table: Table) -> list[str]:
         """The columns that tell the sequences apart."""
@@ -62,8 +76,17 @@ class Rows(mk.Sequences):
 
     origin: Table
     times: pl.Series | None
+    offset = 0  # where `values` starts among those of the whole file
+    whole: "Rows | None" = None
+
+    def sequence(self, number: int) -> Self:
+        """One sequence, gaps included."""
+        start, stop = self.bounds[number : number + 2].tolist()
+        return self.excerpt([(start, stop)])._with(whole=self, offset=start)
 
     def place(self, row: int, *, name_sequence: bool = True) -> str:
+        if self.whole is not None:
+            return self.whole.place(self.offset + row)
         if self.positions is not None:
             if not (found := self.positions == row).any():
                 return "a gap in time"
@@ -75,9 +98,6 @@ def gather(
     source: Source, table: Table, observed: list[pl.Series], covariates: Sequence[Hashable] = ()
 ) -> Rows:
     """Group and order the rows."""
-    for column in observed:
-        if not column.count() and len(column) > 1:
-            note(f"column {column.name!r} has no values")
     frame = pl.DataFrame(observed).with_columns(covariates_in(table, covariates))
     keys = key_of(table, source.ids(table))
     frame = frame if keys is None else frame.with_columns(keys.alias(_BY))
@@ -127,7 +147,9 @@ def key_of(table: Table, ids: list[str]) -> pl.Series | None:
 
 def ids_of(source: Source, rows: Rows) -> list[pl.Series]:
     """The id columns, with a row for each sequence."""
-    return [rows.origin.cells[name].gather(pl.Series(rows.keys)) for name in source.ids(rows.origin)]
+    return [
+        rows.origin.cells[name].gather(pl.Series(rows.keys)) for name in source.ids(rows.origin)
+    ]
 
 
 def held_at(model: mk.HMM, pairs: Iterable[str] | None) -> dict[str, float] | None:
@@ -165,7 +187,7 @@ def open_model(options: Mapping[str, Any]) -> tuple[mk.HMM, Source]:
     if options.get("time") is not None:
         layout.pop("step", None)
     kept = {name: v for name, v in layout.items() if options.get(name, "") in (None, (), [])}
-    return model, Source.of({**options, **kept})
+    return model, replace(Source.of({**options, **kept}), inherited=frozenset(kept))
 
 
 def load(options: Mapping[str, Any]) -> tuple[mk.HMM, Source, Rows]:
@@ -173,10 +195,33 @@ def load(options: Mapping[str, Any]) -> tuple[mk.HMM, Source, Rows]:
     model, source = open_model(options)
     names = options["observed"] or [*map(str, model.columns or ())]
     table = source.read([*names, *map(str, model.covariates)])
+    source = source.suited_to(table)
     if not names or table.is_fasta:
         names = source.spare(table, map(str, model.covariates))
-    rows = gather(source, table, observed_by(model, table, names), model.covariates)
-    return model, source, rows
+    columns = observed_by(model, table, names)
+    for column in columns:
+        if not column.count():
+            note(f"column {column.name!r} has no values")
+    check_order(source, table)
+    return model, source, gather(source, table, columns, model.covariates)
+
+
+def check_order(source: Source, table: Table) -> None:
+    """Remark on a file that seems to have its newest row first, unless `--time` sorts it."""
+    if source.time or table.is_fasta:
+        return
+    top = replace(table, cells=table.cells.head(50), reading=Reading())
+    for name in top.cells.columns[:10]:
+        with suppress(ValueError):
+            times = top.times(name)
+            is_time = times.dtype.is_temporal() or loosely(name) in ("year", "time", "t", "date")
+            if is_time and len(times) > 2 and (times.slice(1) < times.head(-1)).all():
+                note(f"column {name!r} runs backwards; to put the oldest first, add --time {name}")
+
+
+def takes_words(emission: Any) -> bool:
+    """Whether an emission's values are text."""
+    return any(isinstance(symbol, str) for symbol in getattr(emission, "symbols", None) or ())
 
 
 def observed_by(model: mk.HMM, table: Table, names: Sequence[str]) -> list[pl.Series]:
@@ -189,8 +234,8 @@ def observed_by(model: mk.HMM, table: Table, names: Sequence[str]) -> list[pl.Se
     columns = []
     for position, (name, title) in enumerate(zip(names, own, strict=True)):
         part = parts.get(title, parts.get(position, model.emission))
-        is_text = any(isinstance(symbol, str) for symbol in getattr(part, "symbols", None) or ())
-        columns.append((table.words(name) if is_text else table.numbers(name)).alias(str(title)))
+        column = table.words(name) if takes_words(part) else table.numbers(name)
+        columns.append(column.alias(str(title)))
     return columns
 
 

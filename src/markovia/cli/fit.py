@@ -1,13 +1,16 @@
 """`markovia fit`."""
 
+import importlib
+import re
 import sys
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, Any, Literal
 
 from typer import Context, Option
 
 import markovia as mk
-from markovia.cli import families, options, output, terminal
+from markovia.cli import families, options, output, summary, terminal
 from markovia.files.models import to_document
 
 
@@ -31,7 +34,15 @@ Family = Annotated[
         "By default categorical for text and gaussian for numbers.",
     ),
 ]
-States = Annotated[str | None, Option("--states", "-k", metavar="K", help="How many states.")]
+States = Annotated[
+    str | None,
+    Option(
+        "--states",
+        "-k",
+        metavar="K",
+        help="How many states: a number, or a range to compare; 1-5 by default.",
+    ),
+]
 Saved = Annotated[
     Path | None, Option("--output", "-o", metavar="PATH", help="Save the model, as JSON.")
 ]
@@ -45,6 +56,9 @@ def fit(
     family: Family = None,
     states: States = None,
     target: Saved = None,
+    report: Annotated[
+        Path | None, Option(metavar="PATH", help="Write an HTML page with figures.")
+    ] = None,
     as_json: options.Json = False,
     by: options.By = None,
     time: options.Time = None,
@@ -75,6 +89,10 @@ def fit(
             rich_help_panel="Shape of the model",
         ),
     ] = False,
+    criterion: Annotated[
+        Literal["bic", "aic"],
+        Option(help="What compares numbers of states.", rich_help_panel="The search"),
+    ] = "bic",
     pseudocount: Annotated[float, _search("Add this to every count.", "X")] = 0,
     restarts: Annotated[int | None, _search("Further starts; by default, as needed.")] = None,
     max_iter: Annotated[int | None, _search("The most updates for one start.")] = None,
@@ -89,13 +107,17 @@ def fit(
 
     ```
     markovia fit quakes.csv --observed count:poisson --states 3 -o model.json
-    markovia fit genome.fasta --states 2
+    markovia fit genome.fasta --states 2-4 --report report.html
     markovia fit elk.csv --observed step:gamma angle:von-mises --by id -k 2
     ```
     """
     from markovia.cli import columns, data
 
+    counts = [] if states is None else _counts(states)
     output.check(target, file)
+    output.check(report, file, target)
+    if report:
+        _plot()  # so that its absence is known before the wait
     source = data.Source.of(context.params)
     if context.args and not observed:
         raise ValueError(f"fit takes one file, so {context.args[0]!r} is one too many")
@@ -109,30 +131,55 @@ def fit(
     choices = columns.choose(table, named, family or ("regression" if regressor else None))
     rows = data.gather(source, table, columns.read(table, choices), covariates)
 
-    result = mk.fit(
-        rows,
-        families.build(choices, context.params),
-        int(states) if states else None if known_states else 2,
-        known_states=data.words(table, known_states).to_list() if known_states else None,
-        transition=mk.LogitTransition.family(covariates=covariate) if covariate else None,
-        topology="left-right" if left_right else None,
-        stationary=stationary,
-        pseudocount=pseudocount,
-        restarts=restarts,
-        max_iter=max_iter,
-        rng=seed,
-        progress=sys.stderr.isatty(),
-    )
-    document = to_document(result.model)
+    data.check_order(source, table)
+
+    emission = families.build(choices, context.params)
+    settings: dict[str, Any] = {
+        "known_states": data.words(table, known_states).to_list() if known_states else None,
+        "transition": mk.LogitTransition.family(covariates=covariate) if covariate else None,
+        "topology": "left-right" if left_right else None,
+        "stationary": stationary,
+        "pseudocount": pseudocount,
+        "restarts": restarts,
+        "max_iter": max_iter,
+        "rng": seed,
+        "progress": sys.stderr.isatty(),
+    }
+    if not counts and not known_states:
+        counts = list(range(1, min(5, len(rows.values)) + 1))
+        terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
+    if len(counts) > 1:
+        selection = mk.select(rows, emission, counts, criterion=criterion, **settings)
+        result = selection.best
+    else:
+        selection, result = None, mk.fit(rows, emission, counts[0] if counts else None, **settings)
+
+    document = to_document(result.model) | ({"layout": source.layout} if source.layout else {})
     if target:
         output.write_json(document, target)
+    if report:
+        times = None if rows.times is None else rows.times.to_numpy()
+        title = Path(table.source).name
+        _plot().report(result, rows, report, selection=selection, times=times, title=title)
     if as_json:
-        output.write_json(_described(result) | {"model": document})
+        output.write_json(summary.as_document(result, selection) | {"model": document})
     elif str(target) != "-":
-        print(terminal.printable(f"{result!r}\n{result.model!r}"), flush=True)
+        summary.show(result, selection, file=file, target=target, report=report)
 
 
-def _described(result: mk.Fit) -> dict[str, Any]:
-    names = ("log_likelihood", "converged", "n_iter", "n_rows", "n_parameters", "aic", "bic")
-    figures = {name: getattr(result, name) for name in names}
-    return {"n_states": result.model.n_states, **figures, "notes": list(result.notes)}
+def _counts(states: str) -> list[int]:
+    """The numbers of states in "3", "2-5" or "2,4,8"."""
+    counts = set[int]()
+    for piece in states.split(","):
+        match = re.fullmatch(r" *([1-9]\d{0,4}) *(?:(?:-|–|\.\.|:) *(\d{1,5}) *)?", piece)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"--states is {states!r}; give a number such as 3, or a range as 2-5")
+        counts.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return sorted(counts)
+
+
+def _plot() -> ModuleType:
+    try:
+        return importlib.import_module("markovia.plot")
+    except ModuleNotFoundError:
+        raise ValueError("--report needs Matplotlib; run pip install 'markovia[plot]'") from None

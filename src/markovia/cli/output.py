@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -92,15 +92,13 @@ def beside(given: list["pl.Series"], results: list["pl.Series"]) -> "pl.DataFram
     return pl.DataFrame(columns)
 
 
-def observed_columns(model: HMM, values: np.ndarray, suffix: str = "") -> list["pl.Series"]:
-    """(rows, columns) values under the model's names for them."""
+def observed_columns(
+    names: Sequence[Hashable] | None, values: np.ndarray, suffix: str = ""
+) -> list["pl.Series"]:
+    """(rows, columns) values under these names, or else under numbered ones."""
     import polars as pl
 
-    width = values.shape[1]
-    names = model.columns or (["value"] if width == 1 else [f"value{n + 1}" for n in range(width)])
-    return [
-        pl.Series(
-            f"{name}{suffix}", cells.tolist() if cells.dtype == object else cells, strict=False
-        )
-        for name, cells in zip(names, values.T, strict=True)
-    ]
+    names = names or [f"column{number + 1}" for number in range(values.shape[1])]
+    columns = (cells.tolist() if cells.dtype == object else cells for cells in values.T)
+    pairs = zip(names, columns, strict=True)
+    return [pl.Series(f"{name}{suffix}", cells, strict=False) for name, cells in pairs]

@@ -33,6 +33,6 @@ def sample(
     hmm = mk.load(model)
     covariates = data.held_at(hmm, held)
     values, states = hmm.sample(count, covariates=covariates, rng=seed)
-    columns = output.observed_columns(hmm, values.reshape(count, -1))
+    columns = output.observed_columns(hmm.columns, values.reshape(count, -1))
     columns += [pl.repeat(v, count, eager=True).alias(n) for n, v in (covariates or {}).items()]
     output.write_rows(output.beside(columns, [output.state_column(hmm, states)]), target, as_json)

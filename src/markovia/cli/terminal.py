@@ -23,11 +23,14 @@ _WORDING = {
     r"declare it or use None for a missing value": "fit again, or name it with --missing",
     r"written by mk\.save": "written by 'markovia fit --output'",
 }
+_said = set[str]()  # a stream would repeat its notes with every row
 
 
 def note(remark: str) -> None:
-    """Tell the user something that is no part of the result."""
-    _say("note", "yellow", remark)
+    """Tell the user something that is no part of the result, once."""
+    if remark not in _said:
+        _said.add(remark)
+        _say("note", "yellow", remark)
 
 
 def fail(problem: str) -> None:
@@ -43,6 +46,7 @@ def printable(text: str) -> str:
 @contextmanager
 def attended() -> Iterator[None]:
     """Turn warnings into notes, explain a wait for the compiler, and keep any text printable."""
+    _said.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     with warnings.catch_warnings(), event.install_listener("numba:compile", _Compiling()):

@@ -37,6 +37,38 @@ def readings(cells: pl.Series, order: str | None = None) -> dict[str, pl.Series]
     return found
 
 
+def following(times: pl.Series, span: int, count: int) -> pl.Series | None:
+    """The next times, if these sorted ones lie on an even grid of `span` points."""
+    if len(times) < 2:
+        return None
+    steps, last = (
+        pl.int_range(1, count + 1, eager=True),
+        times.new_from_index(len(times) - 1, count),
+    )
+    if times.dtype.is_numeric():
+        stride = _stride(times, span)
+        return None if stride is None else (last + steps * stride).round(9)
+    dt = times.dt
+    ends = (dt.month_end() == times).all()
+    is_monthly = (ends or dt.day().n_unique() == 1) and dt.time().n_unique() == 1
+    if is_monthly and (stride := _stride(12 * dt.year().cast(pl.Int64) + dt.month(), span)):
+        coming = last.dt.offset_by((steps * stride).cast(pl.String) + "mo")
+        coming = coming.dt.month_end() if ends else coming
+    elif stride := _stride(dt.epoch("us"), span):
+        coming = last + (steps * stride).cast(pl.Duration("us"))
+    else:
+        return None
+    form = "%F" if (dt.truncate("1d") == times).all() else "%F %T%.f"
+    return coming.dt.to_string(form)
+
+
+def _stride(times: pl.Series, span: int) -> float | None:
+    whole = times[-1] - times[0]
+    stride = whole // (span - 1) if whole % (span - 1) == 0 else whole / (span - 1)
+    moves = times.diff().drop_nulls() / stride
+    return stride if ((moves - moves.round()).abs() < 1e-3).all() and moves.gt(0.5).all() else None
+
+
 def _clock() -> pl.Expr:
     def number(name: str) -> pl.Expr:
         return pl.col(name).cast(pl.Float64).fill_null(0)

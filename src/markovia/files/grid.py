@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import zip_longest
 
 import polars as pl
 
@@ -40,6 +41,11 @@ def trimmed(grid: Table, wanted: Collection[str]) -> Table:
     if (holes := rows.diff() > 1).any():
         skip(rows[holes.arg_true()[0] - 1] + 1, "an empty row, and any others like it")
 
+    short = cells[rows, sum(name is not None for name in top[header or 0]) - 1].is_null()
+    if short.any() and top[header or 0][-1]:
+        place = f"{grid.source}, {grid.place(rows[short.arg_true()[0]])}"
+        grid.reading.note(f"{place}: the row ends early, so its last values count as missing")
+
     body = replace(grid, cells=cells[rows], lines=grid.lines.gather(rows))
     return named(body, [""] * cells.width if header is None else top[header])
 
@@ -47,8 +53,9 @@ def trimmed(grid: Table, wanted: Collection[str]) -> Table:
 def named(body: Table, header: Row) -> Table:
     """Give the columns their names, and leave out those with neither a name nor a value."""
     names, columns = list[str](), []
-    for number, (name, cells) in enumerate(zip(header, body.cells, strict=False), 1):
-        column = cells.replace("", None)
+    absent = pl.repeat(None, len(body.lines), dtype=pl.String, eager=True)
+    for number, (name, cells) in enumerate(zip_longest(header, body.cells), 1):
+        column = absent if cells is None else cells.replace("", None)
         if name is None and column.count():
             raise ValueError(
                 f"{body.source}, {body.place(column.is_not_null().arg_true()[0])}: there are more "

@@ -14,9 +14,9 @@ from markovia.files.table import Reading, Table
 def read(source: str, content: bytes, wanted: Collection[str], reading: Reading) -> Table:
     """The sheet that was asked for, or else the first with most of the wanted names, as a grid."""
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [n for n in book.sheet_names if loosely(n) == loosely(reading.sheet or n)]
-        sheets = {name: book.get_sheet_by_name(name) for name in names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise ValueError(
             f"{source} cannot be read as a workbook ({error}); "

@@ -1,0 +1,132 @@
+"""`markovia forecast`."""
+
+from collections.abc import Hashable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+from typer import Context, Option
+
+import markovia as mk
+from markovia.cli import options, output, terminal
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from markovia.cli.data import Rows, Source
+
+_MOST_SYMBOLS = 30  # that each get a column
+
+Steps = Annotated[int, Option("--steps", "-n", min=1, metavar="N", help="How many rows ahead.")]
+Level = Annotated[float, Option(metavar="P", help="The probability that the interval holds.")]
+
+
+def forecast(
+    context: Context,
+    model: options.Model,
+    file: options.File,
+    steps: Steps = 10,
+    level: Level = 0.9,
+    held: options.Held = None,
+    target: options.Output = None,
+    as_json: options.Json = False,
+    observed: options.Observed = None,
+    by: options.By = None,
+    time: options.Time = None,
+    step: options.Step = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    decimal: options.Decimal = None,
+    dates: options.Dates = None,
+    missing: options.Missing = None,
+) -> None:
+    """Predict the rows after each sequence: a mean, an interval and the states.
+
+    ```
+    markovia forecast model.json quakes.csv --steps 5 --time year
+    markovia forecast elk.json elk.csv --covariate dist_water=200
+    ```
+    """
+    import polars as pl
+
+    from markovia.cli import data
+
+    if not 0 < level < 1:
+        raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
+    output.check(target, file, model)
+    hmm, source, rows = data.load(context.params)
+    covariates, ids, frames = data.held_at(hmm, held), data.ids_of(source, rows), []
+    for number, labels in enumerate(_labels(source, rows, steps)):
+        past = rows.sequence(number)
+        ahead = hmm.forecast(past, steps, covariates=covariates)
+        results = [
+            pl.int_range(1, steps + 1, eager=True).alias("step"),
+            *_expected(hmm, past, ahead, covariates, level),
+            *output.belief_columns(hmm, ahead.state_probabilities),
+        ]
+        given = [column.new_from_index(number, steps) for column in ids]
+        frames.append(output.beside([*given, *labels], results))
+    output.write_rows(pl.concat(frames, how="diagonal_relaxed"), target, as_json)
+
+
+def _labels(source: "Source", rows: "Rows", steps: int) -> list[list["pl.Series"]]:
+    """For each sequence, the times to come if all are evenly spaced, and else its last time."""
+    from markovia.files.dates import following
+
+    if source.time is None or rows.times is None:
+        return [[]] * len(rows)
+    places = np.arange(len(rows.times)) if rows.positions is None else rows.positions
+    order = places.argsort()
+    members = np.split(order, np.searchsorted(places[order], rows.bounds[1:-1]))
+    typed = rows.origin.cells[rows.origin.find(source.time)]
+    coming = []
+    for own, length in zip(members, rows.lengths, strict=True):
+        if (times := following(rows.times[own], length, steps)) is None:
+            return [[typed.new_from_index(own[-1], steps).alias("after")] for own in members]
+        coming.append([times.alias(typed.name)])
+    return coming
+
+
+def _expected(
+    model: mk.HMM, past: mk.Sequences, ahead: Any, covariates: Any, level: float
+) -> Iterator["pl.Series"]:
+    """What is expected of each observed column."""
+    steps, names = len(ahead.state_probabilities), past.columns or ()
+    parts = getattr(model.emission, "parts", {})
+    if symbols := _symbols(model.emission):
+        yield from _chances(names[0], symbols, ahead.probability(symbols))
+    elif any(map(_symbols, parts.values())):
+        # Symbols have no mean, so each part goes on alone from the last row's belief.
+        belief, row = model.filter(past)[-1], past.excerpt([(0, 1)])
+        for key, part in parts.items():
+            own = tuple(k if k in names else names[k] for k in np.array(key, object).ravel())
+            blank = row._with(values=np.full((1, len(own)), np.nan), columns=own)
+            alone = mk.HMM(belief, model.transition, part)
+            ahead = alone.forecast(blank, steps, covariates=covariates)
+            yield from _expected(alone, blank, ahead, covariates, level)
+    else:
+        try:
+            low, high = ahead.quantile([(1 - level) / 2, (1 + level) / 2])
+            figures = {"mean": ahead.mean, "low": low, "high": high}
+        except (ValueError, NotImplementedError):
+            kind = type(model.emission).__name__
+            terminal.note(f"{kind} has no mean and interval ahead, so just the states are given")
+            return
+        tables = [
+            output.observed_columns(names, values.reshape(steps, -1), f"_{name}")
+            for name, values in figures.items()
+        ]
+        yield from (column for three in zip(*tables, strict=True) for column in three)
+
+
+def _symbols(emission: Any) -> list[Hashable]:
+    if not isinstance(emission, mk.Categorical):
+        return []
+    return list(emission.symbols or range(emission.probabilities.shape[1]))
+
+
+def _chances(name: Hashable, symbols: list[Hashable], table: np.ndarray) -> Iterator["pl.Series"]:
+    import polars as pl
+
+    yield pl.Series(f"{name}_likeliest", symbols, strict=False)[table.argmax(1)]
+    if len(symbols) <= _MOST_SYMBOLS:
+        yield from (pl.Series(f"{name}_{s}", p) for s, p in zip(symbols, table.T, strict=True))
