@@ -142,7 +142,7 @@ def key_of(table: Table, ids: list[str]) -> pl.Series | None:
     for column in frame:
         if column.has_nulls():
             table.refuse(column.name, column.is_null(), "every row needs an id, so fill it in")
-    return frame.select(pl.int_range(pl.len()).min().over(ids)).to_series()
+    return frame.with_row_index(_BY).select(pl.first(_BY).over(pl.exclude(_BY))).to_series()
 
 
 def ids_of(source: Source, rows: Rows) -> list[pl.Series]:

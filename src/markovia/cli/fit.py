@@ -40,7 +40,7 @@ States = Annotated[
         "--states",
         "-k",
         metavar="K",
-        help="How many states: a number, or a range to compare; 1-5 by default.",
+        help="A number of states, or a range to compare; 1-5 by default.",
     ),
 ]
 Saved = Annotated[

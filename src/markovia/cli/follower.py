@@ -15,6 +15,7 @@ from markovia.files import delimited, grid
 from markovia.files.names import Row, count_matches, is_word
 from markovia.files.table import Table
 from markovia.files.writing import write_table
+from markovia.streaming import OnlineFilter
 
 
 class Follower:
@@ -29,7 +30,7 @@ class Follower:
         self._source = replace(source, time=None, step=None)
         self._observed = observed or [*map(str, model.columns or ())]
         self._covariates = [*map(str, model.covariates)]
-        self._filters: dict[tuple[Any, ...], mk.OnlineFilter] = {}
+        self._filters: dict[tuple[Any, ...], OnlineFilter] = {}
         self._header: Row = ()
         self._separator, self._seen, self._has_printed = "", 0, False
 
@@ -92,7 +93,7 @@ class Follower:
         filters, beliefs = {}, []
         for number, key in enumerate(ids.rows() or [()]):
             known = self._filters.get(key)
-            filters[key] = copy.copy(known) if known else mk.OnlineFilter(self._model)
+            filters[key] = copy.copy(known) if known else OnlineFilter(self._model)
             beliefs.append(filters[key].extend(rows.sequence(number)))
         self._filters.update(filters)
         found = rows.restore(np.concatenate(beliefs))

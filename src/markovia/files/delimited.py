@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import polars as pl
 
-from markovia.files.names import TOP, count_matches, find_header
+from markovia.files.names import TOP, count_matches, find_header, is_word
 from markovia.files.table import Reading, Table
 
 _GLUE = "\x1f"  # ASCII's unit separator, which no text holds
@@ -31,7 +31,10 @@ def find_separator(lines: list[str], wanted: Collection[str]) -> str:
         header, *body = rows[find_header(rows, wanted) or 0 :] or [[]]
         fitting = sum(len(row) >= len(header) and not any(row[len(header) :]) for row in body)
         share = fitting / len(body) if body else 1
-        return count_matches(header, wanted), len(header) > 1 and share >= 0.5, round(share, 1)
+        matches = count_matches(header, wanted)
+        if separator == " " and not matches and any(map(is_word, (body or [header])[-1])):
+            share = 0  # a phrase is likelier than a row of words
+        return matches, len(header) > 1 and share >= 0.5, round(share, 1)
 
     return max(SEPARATORS, key=merit)
 

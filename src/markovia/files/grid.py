@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import polars as pl
 
-from markovia.files.names import TOP, Row, find_header, is_word
+from markovia.files.names import TOP, Row, count_matches, find_header, is_word
 from markovia.files.table import Table
 
 _TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\b.{0,12}"
@@ -32,6 +32,10 @@ def trimmed(grid: Table, wanted: Collection[str]) -> Table:
     def skip(row: int, what: str) -> None:
         grid.reading.note(f"{grid.source}, {grid.place(row)}: skipped {what}")
 
+    if header is not None and not count_matches(top[header], wanted):
+        names = filter(None, top[header])
+        if all(map(is_word, filter(None, cells.row(rows[-1])))):  # which might all be data
+            grid.reading.note(f"{grid.source}: took {', '.join(names)!r:.60} for the header")
     if header is not None and _is_units([cells.row(row) for row in rows[:20]]):
         skip(rows[0], "a row of units")
         rows = rows[1:]

@@ -16,8 +16,9 @@ from markovia.files.grid import trimmed
 from markovia.files.table import Reading, Table
 
 MOST_BYTES = 2**33
-# A table has too few words to tell all code pages apart, and looks like noise beside prose.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
+# A table does not look like prose, and judging it as such mistakes UTF-8 for a code page. So the
+# sample that is judged is one byte, and the first of these that decodes the whole file wins.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 
 
 def read_table(path: Path, wanted: Collection[str] = (), reading: Reading | None = None) -> Table:
@@ -63,8 +64,10 @@ def _unzipped(source: str, content: bytes) -> bytes:
 
 def _decoded(source: str, content: bytes, reading: Reading) -> str:
     choices = [reading.encoding] if reading.encoding else ENCODINGS
-    best = from_bytes(content, cp_isolation=choices, threshold=math.inf).best()
-    if best is None:
+    best = from_bytes(
+        content, cp_isolation=choices, threshold=math.inf, steps=1, chunk_size=1
+    ).best()
+    if best is None or str(best)[:100].count("\0") > 5:
         kind = f"text in {reading.encoding}" if reading.encoding else "text, a workbook or Parquet"
         raise ValueError(f"{source} is not {kind}; save it as UTF-8, or name its --encoding")
     if not reading.encoding and not best.encoding.startswith(("ascii", "utf")):

@@ -154,7 +154,10 @@ class Table:
             self.refuse(name, ~fits, remedy)
         if len(marks) > 1 and (unclear := cells.str.contains("[.,]")).any():
             marks = [self._decimal_mark(name, unclear, cells.filter(unclear)[0])]
-        return numbers.parse(cells, marks[0])
+        values = numbers.parse(cells, marks[0])
+        if values.is_infinite().any():
+            self.refuse(name, values.is_infinite(), "give a number of ordinary size")
+        return values
 
     def _decimal_mark(self, name: str, unclear: pl.Series, example: str) -> str:
         """Settle a column such as 1,234 by the file's other numbers, or else by its separator."""

@@ -1,0 +1,109 @@
+"""`markovia fit` reaches the published fits, and refuses mistakes in one line."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import markovia as mk
+
+QUAKES = "fit examples/earthquakes.csv --observed count:poisson"
+
+
+def test_earthquakes(run):
+    found = run(f"{QUAKES} --states 3 --json -o model.json")
+    assert found.json["log_likelihood"] == pytest.approx(-328.52748, abs=1e-5)
+    assert (found.json["n_states"], found.json["converged"], found.err) == (3, True, "")
+    assert found.json["model"]["columns"] == ["count"]
+    assert mk.load("model.json").emission.rates == pytest.approx([13.134, 19.713, 29.71], abs=1e-3)
+
+
+def test_a_messy_file_gives_the_same_model(run):
+    rows = Path("examples/earthquakes.csv").read_text().replace(",", ";").splitlines()[:0:-1]
+    Path("messy.csv").write_text("\r\n".join(["Séismes", "", "Year; COUNT", *rows]), "utf-16")
+    messy = QUAKES.replace("examples/earthquakes", "messy")
+    options = "-k 2 --time year --json"
+    assert run(f"{messy} {options}").json == run(f"{QUAKES} {options}").json
+    assert "runs backwards" in run(f"{messy} -k 1").err
+
+
+def test_range_of_states(run):
+    found = run(f"{QUAKES} --states 1-3 --criterion aic --json").json
+    scores = [row["log_likelihood"] for row in found["selection"]]
+    assert scores == pytest.approx([-391.9189, -341.8787, -328.5275], abs=1e-4)
+    assert found["n_states"] == 3
+
+
+def test_the_default_family_is_told(run):
+    found = run("fit examples/nile.csv --time year -k 2 --json")
+    assert found.json["log_likelihood"] == pytest.approx(-629.80446, abs=1e-4)
+    assert "'volume' holds numbers, so its family is gaussian" in found.err
+
+
+def test_warnings_are_notes(run):
+    found = run("fit - --family poisson -k 3 --json", "n\n" + "1\n9\n" * 10)
+    assert found.err.startswith("note: there are 3 states but only 2 distinct values")
+
+
+def test_known_states_are_counted(run):
+    rows = "id,word,tag\n007,NA,N\n007,run,V\n7,run,N\n7,run,V\n7,NA,N\n"
+    run("fit - --by id --known-states tag -o tags.json", rows)
+    model = mk.load("tags.json")
+    assert (model.states, model.emission.symbols) == (("N", "V"), ("NA", "run"))
+    assert model.emission.probabilities == pytest.approx(np.array([[2 / 3, 1 / 3], [0, 1]]))
+    assert run("score tags.json -", rows).column("id") == ["007", "7"]
+
+
+def test_several_families_and_a_covariate(run, shared):
+    speed = shared("data/speed.csv")
+    options = "--observed rt corr --by series --covariate Pacc -k 2 --restarts 2 -o speed.json"
+    found = run(f"fit {speed} {options} --json").json
+    assert found["log_likelihood"] == pytest.approx(-247.89151, abs=1e-3)
+    scored = run(f"score speed.json {speed} --json").json
+    assert scored["log_likelihood"] == pytest.approx(found["log_likelihood"])
+
+    ahead = run(f"forecast speed.json {speed} -n 2 --covariate Pacc=0.5")
+    states = np.array([ahead.column(f"p_{k}", float) for k in range(2)]).T
+    parts = mk.load("speed.json").emission
+    assert ahead.column("rt_mean", float) == pytest.approx(states @ parts["rt"].means)
+    assert ahead.column("corr_cor", float) == pytest.approx(
+        states @ parts["corr"].probabilities[:, 0]
+    )
+    assert set(run("sample speed.json --covariate Pacc=0 --seed 0").column("corr")) == {
+        "cor",
+        "inc",
+    }
+    assert "add --covariate Pacc=NUMBER" in run("sample speed.json", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("command", "stdin", "message"),
+    [
+        ("fit absent.csv", "", "absent.csv: No such file"),
+        ("fit examples/geyser.csv", "", "--observed; examples/geyser.csv has 'waiting', 'dur"),
+        ("fit examples/nile.csv --observed volume:poison", "", "did you mean 'poisson'?"),
+        (f"{QUAKES} --states 5-2", "", "--states is '5-2'"),
+        (f"{QUAKES} --states 500", "", "--states is 500, but the data have only 107 rows"),
+        (f"{QUAKES} --covariance tied", "", "--covariance applies to none of these columns"),
+        (f"{QUAKES} -o examples/../examples/earthquakes.csv", "", "would replace"),
+        (f"{QUAKES} -o absent/model.json", "", "no folder absent"),
+        ("fit - --family poisson --time t -k 1", "t,n\n2,1\n1,-3\n", "line 3 of standard input"),
+        (
+            "fit - --family poisson --time t",
+            "t,n\n1,1\n1,3\n",
+            "line 3: column 't' has '1'; an earlier",
+        ),
+        ("fit - --family poisson --by id", "id,n\na,1\n,3\n", "line 3: column 'id' has no value"),
+        ("decode examples/nile.csv examples/nile.csv", "", "is not a model file"),
+    ],
+)
+def test_mistakes(run, command, stdin, message):
+    found = run(command, stdin, status=1)
+    assert message in found.err
+    assert (found.out, found.err[:7], found.err.count("\n")) == ("", "error: ", 1)
+
+
+def test_a_mistyped_option(run):
+    found = run(f"{QUAKES} --stats 3", status=2)
+    assert "--states" in found.err
+    assert found.err.count("\n") == 1

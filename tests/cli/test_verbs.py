@@ -1,0 +1,93 @@
+"""The verbs that put a saved model to work."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+QUAKES = "quakes.json examples/earthquakes.csv"
+PUBLISHED_PATH = (
+    "11111333333222222221111222222222222222222233333333322222222222222222333222222222211111111111"
+    "111111111111111"
+)
+
+
+def test_decode_gives_the_published_path(run, quakes):
+    found = run(f"decode {QUAKES}")
+    assert "".join(str(state + 1) for state in found.column("state", int)) == PUBLISHED_PATH
+    assert found.column("year", int) == list(range(1900, 2007))
+    likeliest = run(f"decode {QUAKES} --method smooth").column("state")
+    differing = np.flatnonzero(np.array(likeliest) != found.column("state")) + 1900
+    assert differing.tolist() == [1911, 1941, 1980]
+
+
+def test_decode_keeps_the_files_rows_and_cells(run, quakes):
+    rows = "id,t,count,state\n007,2,30,=1+1\n07,1,9,\n007,1,12,x\n"
+    found = run("decode quakes.json - --by id --time t --method filter", rows)
+    assert found.column("id") == ["007", "07", "007"]
+    assert found.column("state") == ["'=1+1", "", "x"]
+    (first, second), (alone,) = quakes.filter([12, 30]), quakes.filter([9])
+    assert found.column("p_0", float) == pytest.approx([second[0], alone[0], first[0]])
+    stays = run("decode quakes.json - --by id --time t --segments", rows.replace("30", "11"))
+    assert stays.out == "id,start,end,rows,state\n007,1,2,2,0\n07,1,1,1,0\n"
+
+
+def test_the_fits_order_is_remembered(run):
+    rows = "id,t,n\na,4,9\nb,1,0\na,1,1\na,2,0\nb,2,8\n"
+    fit = run("fit - --family poisson -k 2 --by id --time t --step 1 -o m.json --json", rows)
+    scores = run("score m.json - --json", rows).json
+    assert [row["rows"] for row in scores["rows"]] == [4, 2]
+    assert scores["log_likelihood"] == pytest.approx(fit.json["log_likelihood"])
+    assert run("forecast m.json - -n 1", rows).column("t") == ["5", "3"]
+    assert "the rows are one sequence" in run("score m.json -", "n\n1\n").err
+
+
+def test_a_failure_leaves_the_output_as_it_was(run, weather):
+    Path("out.csv").write_text("earlier")
+    found = run("decode weather.json - -o out.csv", "sky\ndry\nfog\n", status=1)
+    assert "'fog' at line 3 of standard input" in found.err
+    assert Path("out.csv").read_text() == "earlier"
+    run("decode weather.json - -o out.csv", "sky\nvery wet\n")
+    assert Path("out.csv").read_text().splitlines()[1].startswith("very wet,'=rainy,0.")
+
+
+def test_forecast_gives_the_published_figures(run, quakes):
+    found = run(f"forecast {QUAKES} --steps 3 --time year")
+    assert found.column("year", int) == [2007, 2008, 2009]
+    assert found.column("p_0", float) == pytest.approx([0.951, 0.909, 0.871], abs=1e-3)
+    assert found.column("count_mean", float) == pytest.approx([13.679, 14.125, 14.521], abs=3e-3)
+    uneven = "day,count\n4 Jan 2024,9\n5 Jan 2024,9\n8 Jan 2024,9\n"
+    assert run("forecast quakes.json - -n 1 --time day", uneven).column("after") == ["8 Jan 2024"]
+
+
+def test_sample_is_the_librarys(run, quakes):
+    found, (counts, states) = run("sample quakes.json -n 20 --seed 3"), quakes.sample(20, rng=3)
+    assert found.column("count", int) == counts.tolist()
+    assert found.column("state", int) == states.tolist()
+
+
+def test_stream_filters_each_id(run, quakes):
+    found = run("stream quakes.json --by id", "id;count\na;12\nb;30\n\na;NA\nb;28\na;20")
+    a, b = quakes.filter([12, None, 20])[:, 2], quakes.filter([30, 28])[:, 2]
+    assert found.column("p_2", float) == pytest.approx([a[0], b[0], a[1], b[1], a[2]])
+
+
+def test_stream_answers_the_rows_before_a_bad_one(run, weather):
+    found = run("stream weather.json", "very wet\nNA\ndry\nfog\ndry\n", status=1)
+    expected = weather.filter(["very wet", "NA", "dry"])[:, 0]
+    assert found.column("p_sunny", float) == pytest.approx(expected)
+    assert "'fog' at line 4" in found.err
+
+
+def test_stream_answers_before_the_next_row_comes(run, quakes):
+    run("stream quakes.json", "1\n")  # compiles, so that the child finds it all cached
+    command = [sys.executable, "-m", "markovia", "stream", "quakes.json", "--json"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        for count, belief in zip([12, 30], quakes.filter([12, 30]), strict=True):
+            child.stdin.write(b"%d\n" % count)
+            child.stdin.flush()
+            assert json.loads(child.stdout.readline())["p_0"] == pytest.approx(belief[0])
+    assert child.returncode == 0
