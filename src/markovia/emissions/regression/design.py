@@ -1,5 +1,6 @@
 """What the rows say about the regressors, whatever the states."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ class Design(NamedTuple):
 
     centre: Floats  # (C,)
     spread: Floats  # (C,)
+    reach: float  # an intercept's standard error, as a multiple of that of the mean at the centre
     redundant: tuple[int, ...]  # the regressors that the intercept and the earlier ones determine
     floor: Floor
 
@@ -22,7 +24,7 @@ class Design(NamedTuple):
     def unknown(cls, count: int) -> "Design":
         """Before any data have been seen."""
         floor = Floor(np.full(1, 1e-250), np.zeros(1, bool), np.empty((0, 1)))
-        return cls(frozen(np.zeros(count)), np.ones(count), (), floor)
+        return cls(frozen(np.zeros(count)), np.ones(count), 1.0, (), floor)
 
     @classmethod
     def of(cls, rows: Floats) -> "Design":
@@ -39,4 +41,5 @@ class Design(NamedTuple):
                 left = left - np.outer(left[c], left[c] / left[c, c])
             else:
                 redundant.append(c)
-        return cls(frozen(centre), spread, tuple(redundant), Floor.of(rows[:, :1], joint=False))
+        reach, floor = math.hypot(1, *centre / spread), Floor.of(rows[:, :1], joint=False)
+        return cls(frozen(centre), spread, reach, tuple(redundant), floor)

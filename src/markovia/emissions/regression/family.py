@@ -6,14 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_names, as_numbers, as_states, frozen, require
-from markovia.domains import Block, Domain
+from markovia.domains import Block
 from markovia.emissions.base import Family
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.regression import kernels
 from markovia.emissions.regression.design import Design
-from markovia.emissions.regression.least_squares import HELD, OWN, SHARED, solve
+from markovia.emissions.regression.least_squares import HELD, OWN, SHARED, estimates
 from markovia.sequences import Sequences, as_sequences
-from markovia.simplex import FAINTEST
 
 _SHAREABLE = {"intercept": "intercepts", "coefficients": "coefficients", "variance": "variances"}
 
@@ -185,43 +184,26 @@ class Regression(CompiledEmission):
         return kernels.table(self.intercepts, self._slopes, self.variances, self._design.centre)
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        """The coefficients at the present variances, then the variances. Each step gains."""
         level, slope, spread = (
             HELD if name in fixed else SHARED if option in self.shared else OWN
             for option, name in _SHAREABLE.items()
         )
-        # Working about the centre needs an intercept that can follow whatever the slopes do.
-        centre, centred = self._design.centre, level <= slope
-        roles, shift = np.full(len(centre) + 1, slope), np.zeros(len(centre) + 2)
-        roles[0], shift[1:-1] = level, 0 if centred else centre
-        steps, squares = solve(
-            frozen(np.ascontiguousarray(sums).view()), roles, self.variances, shift
-        )
-        rise = steps[:, 0] - (steps[:, 1:] * centre).sum(1) if centred else steps[:, 0]
-        variances, weights = self.variances, sums[:, 0]
-        if spread == SHARED:
-            squares, weights = squares.sum(), weights.sum()
-        if spread != HELD:
-            variances = np.divide(squares, weights, out=variances.copy(), where=weights > FAINTEST)
-            variances = np.maximum(variances, self._design.floor.variances)
-        return self._with(
-            intercepts=self.intercepts + rise,
-            coefficients=self.coefficients + steps[:, 1:].reshape(self.coefficients.shape),
-            variances=variances,
-        )
+        current, design = (self.intercepts, self._slopes, self.variances), self._design
+        sums, floor = frozen(np.ascontiguousarray(sums).view()), design.floor.variances[0]
+        found = estimates(sums, *current, design.centre, floor, (level, slope, spread))
+        coefficients = found[1].reshape(self.coefficients.shape)
+        return self._with(intercepts=found[0], coefficients=coefficients, variances=found[2])
 
     def _blocks(self) -> dict[str, Block]:
         design, noise = self._design, np.sqrt(self.variances)
-        reach = np.sqrt(1 + np.square(design.centre / design.spread).sum())
-        slopes = (noise[:, None] / design.spread).reshape(self.coefficients.shape)
-        blocks = {}
-        for (option, name), scale in zip(
-            _SHAREABLE.items(), (noise * reach, slopes, noise), strict=True
-        ):
-            rows = 1 if option in self.shared else self.n_states
-            domain: Domain = "positive" if name == "variances" else "real"
-            blocks[name] = Block(getattr(self, name)[:rows], domain, scale[:rows])
-        return {name: block for name, block in blocks.items() if block.values.size}
+        level, slope, spread = (1 if option in self.shared else None for option in _SHAREABLE)
+        blocks = {
+            "intercepts": Block(self.intercepts[:level], "real", noise[:level] * design.reach)
+        }
+        if (slopes := self.coefficients[:slope]).size:
+            steps = (noise[:slope, None] / design.spread).reshape(slopes.shape)
+            blocks["coefficients"] = Block(slopes, "real", steps)
+        return blocks | {"variances": Block(self.variances[:spread], "positive")}
 
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
         values = values | {

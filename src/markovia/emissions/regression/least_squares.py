@@ -16,11 +16,49 @@ _DEPENDENT = 1e-12  # the share of a column's square below which the rest is rou
 
 
 @compiled
-def solve(sums: Floats, roles: Integers, variances: Floats, shift: Floats) -> tuple[Floats, Floats]:
+def estimates(
+    sums: Floats,
+    intercepts: Floats,
+    coefficients: Floats,
+    variances: Floats,
+    centre: Floats,
+    floor: float,
+    roles: tuple[int, int, int],
+) -> tuple[Floats, Floats, Floats]:
+    """New lines at the present variances, then new variances. Each step raises the likelihood.
+
+    `roles` tells whether each of the three parameters is a state's own, shared or held.
+    """
+    states, count = coefficients.shape
+    centred = roles[0] <= roles[1]  # the intercept can follow whatever the slopes do
+    unknowns, shift = np.empty(count + 1, np.int64), np.zeros(count + 2)
+    unknowns[0] = roles[0]
+    for c in range(count):
+        unknowns[1 + c], shift[1 + c] = roles[1], 0.0 if centred else centre[c]
+    steps, squares = _solve(sums, unknowns, variances, shift)
+    levels, slopes, spreads = np.empty(states), np.empty((states, count)), np.empty(states)
+    all_squares = all_weight = 0.0
+    for k in range(states):
+        all_squares, all_weight = all_squares + squares[k], all_weight + sums[k, 0]
+    for k in range(states):
+        levels[k] = intercepts[k] + steps[k, 0]
+        for c in range(count):
+            slopes[k, c] = coefficients[k, c] + steps[k, 1 + c]
+            levels[k] -= steps[k, 1 + c] * (centre[c] - shift[1 + c])
+        square, weight = (squares[k], sums[k, 0]) if roles[2] == OWN else (all_squares, all_weight)
+        learns = roles[2] != HELD and weight > FAINTEST
+        spreads[k] = max(square / weight, floor) if learns else variances[k]
+    return levels, slopes, spreads
+
+
+@inner
+def _solve(
+    sums: Floats, roles: Integers, variances: Floats, shift: Floats
+) -> tuple[Floats, Floats]:
     """The steps, (K, 1 + C), that most reduce the squares over the variances; and those squares.
 
-    `sums` comes from `kernels.moments`. `roles` tells whether each unknown is a state's own, shared
-    or held. The intercept's step applies where the regressors are `shift` below the centre.
+    `sums` comes from `kernels.moments`. The intercept's step applies where the regressors are
+    `shift` below the centre.
     """
     states, last = len(sums), len(roles)
     side = last + 1
