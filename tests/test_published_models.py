@@ -62,7 +62,7 @@ def test_gnp_with_a_switching_intercept_matches_statsmodels(read):
     found = fit.model.emission
     assert_allclose(found.intercepts, [-0.44740, 1.11297], atol=1e-3)
     assert_allclose(found.coefficients, [[0.11176, 0.06470, -0.12622, -0.13563]] * 2, atol=1e-3)
-    assert fit.n_parameters == 9
+    assert (fit.n_rows, fit.n_parameters) == (131, 9)
 
 
 def test_hamiltons_model_through_compound_states(read):

@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import markovia as mk
+from markovia.testing import check_emission
 from tests.emissions.combining import Counts, chain, one_update, reloaded, with_gaps
 
 PARTS = {
@@ -73,6 +74,10 @@ def test_a_users_emission_gives_the_same_results(tmp_path):
     assert_allclose(fits[0].history, fits[1].history, 1e-12)
     copy = reloaded(own, tmp_path, emissions=[Counts])
     assert_array_equal(copy.log_density(FRAME), own.log_density(FRAME))
+
+
+def test_check_emission_accepts_it():
+    check_emission(MIXED, n_samples=1000)
 
 
 @pytest.mark.parametrize(

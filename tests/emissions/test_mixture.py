@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import markovia as mk
+from markovia.testing import check_emission
 from tests.emissions.combining import Counts, chain, one_update, reloaded, with_gaps
 
 WEIGHTS = np.array([[0.3, 0.7], [0.6, 0.4]])
@@ -76,6 +77,18 @@ def test_fit_finds_the_components_in_order():
     assert fit.n_parameters == 13
 
 
+def test_a_start_may_come_with_its_family():
+    fit = mk.fit(X, mk.Mixture.family(mk.Gaussian, n_components=2), start=chain(MIXTURE))
+    assert_allclose(fit.model.emission.means, MEANS, atol=0.25)
+
+
+def test_known_states_leave_the_components_to_be_found():
+    x, states = chain(MIXTURE).sample(1500, rng=0)
+    assert_allclose(
+        mk.fit(x, mk.Mixture, known_states=states).model.emission.means, MEANS, atol=0.25
+    )
+
+
 def test_a_collapsed_component_is_reported():
     start = mk.Mixture.gaussian(WEIGHTS, [[-3, 0], [5, 30]], [[4, 1], [9, 1]])
     with pytest.warns(mk.FitWarning, match="state 1 has collapsed"):
@@ -92,6 +105,26 @@ def test_a_users_emission_gives_the_same_results(tmp_path):
         reloaded(own, tmp_path)
     found = mk.fit(x, mk.Mixture.family(Counts), 2, restarts=2)
     assert found.log_likelihood > fits[0].log_likelihood
+
+
+def test_components_part_ways_beside_a_users_emission():
+    x = np.column_stack([X[:500], np.random.default_rng(0).poisson(3, 500)])
+    found = mk.fit(x, {0: mk.Mixture.family(), 1: Counts}, 2, restarts=1).model.emission
+    assert_allclose(found[0].means, MEANS, atol=0.5)
+
+
+def test_angles_are_averaged_around_the_circle():
+    mixture = mk.Mixture([[0.5, 0.5]], mk.VonMises([3, 3.2 - 2 * np.pi], [4, 4]))
+    assert_allclose(mixture.mean(), [3.1])
+
+
+def test_a_pseudocount_reaches_the_components():
+    uniform = mk.Mixture(WEIGHTS, mk.Categorical(np.full((4, 3), 1 / 3)))
+    assert one_update(uniform._with_pseudocount(1), [0, 1, 1, 0]).probabilities.all()
+
+
+def test_check_emission_accepts_it():
+    check_emission(MIXTURE, n_samples=1000)
 
 
 def test_nested_mixtures_equal_a_flat_one_and_survive_saving(tmp_path):

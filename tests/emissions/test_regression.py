@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import markovia as mk
+from markovia.testing import check_emission
 from tests.emissions.combining import Counts, chain, one_update, reloaded, with_gaps
 
 RNG = np.random.default_rng(0)
@@ -123,6 +124,10 @@ def test_each_column_gets_its_own_covariates(kind):
     assert_allclose(whole.log_density(data), densities)
     assert chain(whole).log_likelihood(data) == pytest.approx(chain(whole).log_likelihood(frame))
     assert_allclose(whole.mean(Z)[..., 1], parts["b"].mean(Z[:, 1]))
+
+
+def test_check_emission_accepts_it():
+    check_emission(LINES, covariates=Z, n_samples=1000)
 
 
 @pytest.mark.parametrize(

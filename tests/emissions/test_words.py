@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import markovia as mk
+from markovia.testing import check_emission
 
 TEXT = """
 the/DET dog/NOUN barked/VERB ./PUNCT
@@ -72,6 +73,10 @@ def test_saving_and_reordering_keep_the_unseen_words(tagger, tmp_path):
     expected = tagger.emission.log_density(words)
     assert_array_equal(mk.load(tmp_path / "tagger.json").emission.log_density(words), expected)
     assert_allclose(tagger.emission.reordered(order).log_density(words), expected[:, order])
+
+
+def test_check_emission_accepts_it(tagger):
+    check_emission(tagger.emission, n_samples=1000)
 
 
 def test_only_strings_are_words(tagger):

@@ -4,6 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 import markovia as mk
+from markovia.testing import check_emission
 from tests.emissions.combining import Counts, chain, one_update, reloaded, with_gaps
 
 ZEROS = np.array([0.4, 0.1])
@@ -75,6 +76,10 @@ def test_probabilities_of_zero_and_one():
     emission = mk.ZeroInflated([0, 1], mk.Gaussian([1, 6], [1, 4]))
     assert_array_equal(np.isinf(emission.log_density([0, 2])), [[True, False], [False, True]])
     assert_array_equal(one_update(emission, [0, 2, 1, 0, 3.5]).zero_probabilities, [0, 1])
+
+
+def test_check_emission_accepts_it():
+    check_emission(COUNTS, n_samples=1000)
 
 
 @pytest.mark.parametrize(

@@ -48,6 +48,14 @@ class Combination(CompiledEmission):
     def _values_of(self, values: np.ndarray) -> Iterable[np.ndarray]:
         """Each part's share of the encoded rows."""
 
+    @abstractmethod
+    def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
+        """`angles.resultants` of the whole, from those of the parts."""
+
+    @abstractmethod
+    def _told_apart(self, data: Sequences) -> Self:
+        """A copy in which no mixture has equal components, for a start without `_started`."""
+
     @property
     def _n_own_sums(self) -> int:
         return 0
@@ -183,6 +191,11 @@ def begin(family: Family | Emission, data: Sequences, n_states: int) -> Emission
     """A part to start from. It gets its floors now, in case the whole has no kernels."""
     part = family if isinstance(family, Emission) else family.start(data, n_states)
     return part._for_learning(part._encode(data)) if sources.is_compiled(part) else part
+
+
+def told_apart(part: Emission, data: Sequences) -> Emission:
+    """`Combination._told_apart` for any part."""
+    return part._told_apart(data) if isinstance(part, Combination) else part
 
 
 def encoded_width(part: Any, columns: tuple[Hashable, ...]) -> int:

@@ -18,6 +18,7 @@ from markovia.emissions.combined.combination import (
     encoded_width,
     shares_of,
     statistics_of,
+    told_apart,
 )
 from markovia.emissions.combined.layout import Layout
 from markovia.emissions.compiled import Kernel
@@ -71,17 +72,18 @@ class Independent(Combination):
         """`parts` is a dict of column to family, or a list with a family for each column."""
         families = {key: as_part(family) for key, family in _as_dict(parts).items()}
         names = [name for family in families.values() for name in family.covariates or ()]
-        options = super().family(parts=families, **options).options
+        options = super().family(families=families, **options).options
         return Family(cls, options, Layout.of(tuple(families)).names, tuple(dict.fromkeys(names)))
 
     @classmethod
-    def start(cls, data: Sequences, n_states: int, *, parts: Any = None) -> Self:
-        parts = _as_dict(parts)
+    def start(cls, data: Sequences, n_states: int, *, families: Any = None) -> Self:
+        parts = _as_dict(families)
         layout = Layout.of(tuple(parts))
         pieces = zip(parts.items(), layout.split(data), strict=True)
         started = {key: begin(as_part(family), own, n_states) for (key, family), own in pieces}
         order = [name for name in data.columns or () if name in (layout.names or ())]
-        return cls(started, columns=order or None)
+        whole = cls(started, columns=order or None)
+        return whole if whole._has_kernels else whole._told_apart(data)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         """Each state's expected row: (K, D), with rows in front if covariates matter."""
@@ -179,6 +181,13 @@ class Independent(Combination):
     ) -> Self:
         triples = zip(self._with_values(values), self._held(held), strict=True)
         return self._with(_parts=tuple(p._started(v, weights, h, rng) for (p, v), h in triples))
+
+    def _told_apart(self, data: Sequences) -> Self:
+        return self._with(_parts=tuple(told_apart(*pair) for pair in self._split(data)))
+
+    def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
+        order, pairs = self._layout.order, zip(parts, self._layout.groups, strict=True)
+        return {order.index(group[d]): own for part, group in pairs for d, own in part.items()}
 
     def _collapsed(self, weights: Floats) -> list[int]:
         return sorted({state for part in self._parts for state in part._collapsed(weights)})

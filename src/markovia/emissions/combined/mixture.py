@@ -8,7 +8,7 @@ import numpy as np
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_count, as_distributions, as_numbers, as_states
 from markovia.emissions.base import Emission, Family, Statistics
-from markovia.emissions.combined import kernels, nesting, seeding
+from markovia.emissions.combined import angles, kernels, nesting, seeding
 from markovia.emissions.combined.combination import (
     IDLE,
     Combination,
@@ -17,11 +17,11 @@ from markovia.emissions.combined.combination import (
     densities_of,
     shares_of,
     statistics_of,
+    told_apart,
 )
 from markovia.emissions.combined.independent import as_part
 from markovia.emissions.compiled import Kernel
 from markovia.emissions.gaussian import Gaussian
-from markovia.emissions.sources import is_compiled
 from markovia.sequences import Sequences, as_sequences
 
 
@@ -87,30 +87,29 @@ class Mixture(Combination):
         return self._grouped(value)
 
     @classmethod
-    def family(cls, components: Any = Gaussian, **options: Any) -> Family:
-        """`components` is their family, and `n_components` their number in each state."""
-        part = as_part(components)
-        options = super().family(components=part, **options).options
+    def family(cls, family: Any = Gaussian, **options: Any) -> Family:
+        """`family` is that of the components, and `n_components` their number in each state."""
+        part = as_part(family)
+        options = super().family(family=part, **options).options
         return Family(cls, options, getattr(part, "columns", None), part.covariates or ())
 
     @classmethod
     def start(
-        cls, data: Sequences, n_states: int, *, components: Any = Gaussian, n_components: int = 2
+        cls, data: Sequences, n_states: int, *, family: Any = Gaussian, n_components: int = 2
     ) -> Self:
         size, rows = as_count("n_components", n_components, 1), len(data.values)
         if size > 1 and n_states * size > rows:
             problem = f"there would be {n_states * size:,} components for {rows:,} rows"
             raise ValueError(f"n_components is {size:,}, so {problem}; use fewer")
-        family = as_part(components)
-        part = begin(family, data, n_states * size)
-        if isinstance(family, Family) and not is_compiled(part):
-            part = seeding.told_apart(part, data, n_states, size)
-        return cls(np.full((n_states, size), 1 / size), part)
+        part = begin(as_part(family), data, n_states * size)
+        mixture = cls(np.full((n_states, size), 1 / size), part)
+        return mixture if mixture._has_kernels else mixture._told_apart(data)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         means = np.asarray(self.components.mean(covariates))
         by_row = means.ndim == 3 or (covariates is not None and self._reads_covariates)
-        return self._averaged(means) if by_row else self._averaged(means[None])[0]
+        mixed = self._averaged(means) if by_row else self._averaged(means[None])[0]
+        return angles.with_directions(self, mixed)
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
         data = as_sequences(x, covariates=covariates)
@@ -198,6 +197,13 @@ class Mixture(Combination):
         shares = seeding.divided(part._features(values), weights, size, rng)
         own = {} if "weights" in held else self._own_maximised(shares.sum(0))
         return self._with(_parts=(part._started(values, shares, *self._held(held), rng),), **own)
+
+    def _told_apart(self, data: Sequences) -> Self:
+        part = seeding.leaning(told_apart(self.components, data), data, *self.weights.shape)
+        return self._with(_parts=(part,))
+
+    def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
+        return {column: self._averaged(own[None])[0] for column, own in parts[0].items()}
 
     def _collapsed(self, weights: Floats) -> list[int]:
         rows, size = (weights[:, None] * self.weights).ravel(), self.weights.shape[1]

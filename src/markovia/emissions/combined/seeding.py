@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, check_memory
 from markovia.emissions import sources
 from markovia.emissions.base import Emission
 from markovia.sequences import Sequences
@@ -18,6 +18,7 @@ def divided(features: Floats, weights: Floats, size: int, rng: Any) -> Floats:
     """Turn (rows, K) weights into (rows, K × M), by k-means on each state's rows."""
     from scipy.cluster.vq import kmeans, vq
 
+    check_memory("the components' weights", (2, *weights.shape, size), "use fewer components")
     seen = features == features
     points = np.where(seen, features - np.fmax.reduce(features), 0)
     points = np.where(seen, points - points.sum(0) / np.maximum(seen.sum(0), 1), 0)
@@ -35,8 +36,8 @@ def divided(features: Floats, weights: Floats, size: int, rng: Any) -> Floats:
     return (shares * weights[..., None]).reshape(len(weights), -1)
 
 
-def told_apart(part: Emission, data: Sequences, n_states: int, size: int) -> Emission:
-    """Components of a user's emission, each leaning towards its own range of the first column."""
+def leaning(part: Emission, data: Sequences, n_states: int, size: int) -> Emission:
+    """Components that each lean towards their own range of the first column."""
     column = data.values.reshape(len(data.values), -1)[:, 0]
     keys = column if column.dtype.kind in NUMERIC else column.astype(str)
     ranks = np.argsort(np.argsort(keys, kind="stable"))

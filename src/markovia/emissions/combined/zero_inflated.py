@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats, Integers, as_numbers, as_states, require
 from markovia.emissions.base import Emission, Family, Statistics
-from markovia.emissions.combined import kernels, nesting
+from markovia.emissions.combined import angles, kernels, nesting
 from markovia.emissions.combined.combination import (
     IDLE,
     Combination,
@@ -17,6 +17,7 @@ from markovia.emissions.combined.combination import (
     encoded_width,
     shares_of,
     statistics_of,
+    told_apart,
 )
 from markovia.emissions.combined.independent import as_part
 from markovia.emissions.compiled import CompiledEmission, Kernel
@@ -73,31 +74,32 @@ class ZeroInflated(Combination):
         return value
 
     @classmethod
-    def family(cls, emission: Any = None, **options: Any) -> Family:
-        """`emission` is the family of the other rows."""
-        part = as_part(emission)
+    def family(cls, family: Any = None, **options: Any) -> Family:
+        """`family` is that of the other rows."""
+        part = as_part(family)
         return Family(
-            cls, super().family(emission=part, **options).options, None, part.covariates or ()
+            cls, super().family(family=part, **options).options, None, part.covariates or ()
         )
 
     @classmethod
     def start(
-        cls, data: Sequences, n_states: int, *, emission: Any = None, discrete: bool | None = None
+        cls, data: Sequences, n_states: int, *, family: Any = None, discrete: bool | None = None
     ) -> Self:
         _, others = _split(data, discrete=False)
         if np.isnan(others.values).all():
             raise ValueError("the data are all zero or missing; give at least one other value")
-        part = begin(as_part(emission), others, n_states)
+        part = begin(as_part(family), others, n_states)
         if discrete is None:
             discrete = _is_discrete(part)
         if discrete:  # the part has to allow for zeros of its own
-            part = begin(as_part(emission), data, n_states)
+            part = begin(as_part(family), data, n_states)
         return cls(np.full(n_states, 0.2), part, discrete=discrete)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         means = np.asarray(self.emission.mean(covariates))
         in_columns = means.shape[-2:] == (self.n_states, 1)
-        return means * (1 - self.zero_probabilities).reshape(-1, *[1] * in_columns)
+        rest = (1 - self.zero_probabilities).reshape(-1, *[1] * in_columns)
+        return angles.with_directions(self, means * rest)
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self.emission.cdf, np.greater_equal, x, covariates)
@@ -192,6 +194,14 @@ class ZeroInflated(Combination):
         counts = np.stack([((weights - kept) * (flags == 1)).sum(0), kept.sum(0)], 1)
         zeros = {} if "zero_probabilities" in held else self._own_maximised(counts.ravel())
         return self._with(_parts=(part._started(own, kept, *self._held(held), rng),), **zeros)
+
+    def _told_apart(self, data: Sequences) -> Self:
+        others = _split(data, discrete=self.discrete)[1]
+        return self._with(_parts=(told_apart(self.emission, others),))
+
+    def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
+        zeros = self.zero_probabilities
+        return {column: zeros + (1 - zeros) * own for column, own in parts[0].items()}
 
     def _collapsed(self, weights: Floats) -> list[int]:
         """A state that emits only zeros has not collapsed, whatever has become of its part."""

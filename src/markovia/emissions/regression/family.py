@@ -143,8 +143,8 @@ class Regression(CompiledEmission):
         return self._with(**{name: getattr(self, name)[order] for name in self.parameters})
 
     def to_dict(self) -> dict[str, Any]:
-        options = {"covariates": self.covariates, "shared": self.shared}
-        return super().to_dict() | {name: list(value) for name, value in options.items() if value}
+        named = {"covariates": list(self.covariates)} if self.covariates else {}
+        return super().to_dict() | named | {"shared": list(self.shared)}
 
     @property
     def _slopes(self) -> Floats:
