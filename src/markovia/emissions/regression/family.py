@@ -212,12 +212,12 @@ class Regression(CompiledEmission):
         return self._with(**{k: v.repeat(self.n_states // len(v), 0) for k, v in values.items()})
 
     def _features(self, values: np.ndarray) -> Floats:
-        """The response, and what one regression for all the rows leaves of it."""
+        """The residual from one line for all rows, the response, and each slope's gradient."""
         rows, design = self._complete(values), self._design
         regressors = (values[:, 1:] - design.centre) / design.spread
         response, seen = values[:, 0] - rows[:, 0].mean(), ~np.isnan(values[:, 0])
         left = response - regressors @ np.linalg.lstsq(regressors[seen], response[seen], 1e-6)[0]
-        return np.column_stack([left, response])
+        return np.column_stack([left, response, left[:, None] * regressors])
 
     def _for_learning(self, values: np.ndarray) -> Self:
         if np.isnan(values[:, 0]).all() and not self._n_lags:
