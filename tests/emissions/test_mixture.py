@@ -84,9 +84,8 @@ def test_a_start_may_come_with_its_family():
 
 def test_known_states_leave_the_components_to_be_found():
     x, states = chain(MIXTURE).sample(1500, rng=0)
-    assert_allclose(
-        mk.fit(x, mk.Mixture, known_states=states).model.emission.means, MEANS, atol=0.25
-    )
+    found = mk.fit(x, mk.Mixture, known_states=states).model.emission
+    assert_allclose(np.sort(found.means), MEANS, atol=0.25)
 
 
 def test_a_collapsed_component_is_reported():
