@@ -141,3 +141,50 @@ def test_refusals():
         model_of(mk.Poisson([0, 0])).forecast(COUNTS, 1)
     with pytest.raises(ValueError, match="Laplace has no cdf"):
         model_of(Laplace([0, 1])).forecast([0.5], 1).quantile(0.5)
+
+
+def test_a_regression_takes_the_covariates_of_each_step():
+    model = model_of(mk.Regression([0, 5], [1, -2], [1, 4], covariates=["x"]))
+    past = pd.DataFrame({"y": [0.5, 4.0], "x": [1.0, 0.0]})
+    forecast = model.forecast(past, 2, covariates={"x": [1, 100]})
+    law, weights = stats.norm([[1, 3], [100, -195]], [1, 2]), forecast.state_probabilities
+    assert_allclose(forecast.mean, (weights * law.mean()).sum(1))
+    assert_allclose((weights * law.cdf(forecast.quantile(0.1)[:, None])).sum(1), 0.1)
+    assert_allclose(forecast.probability(99), (weights * law.pdf(99)).sum(1))
+
+
+def test_an_autoregression_agrees_with_simulating_it_forwards():
+    slopes = np.array([[0.9, -0.3, 1], [-0.5, 0.2, 0]])
+    logit = mk.LogitTransition([[0, -1], [-1, 0]], [[[0], [1]], [[-1], [0]]], covariates=["x"])
+    model = model_of(mk.Autoregressive([0, 3], slopes, [1, 0.25], covariates=["x"]), logit)
+    past, ahead = pd.DataFrame({"y": [0, 1, 4, -2.0], "x": 0.5}), [1, -1, 0, 2, 0]
+    forecast = model.forecast(past, 5, covariates={"x": ahead})
+    rng, n = np.random.default_rng(0), 200_000
+    states, lags = (rng.random(n) < model.filter(past)[-1, 1]) * 1, np.tile([-2.0, 4], (n, 1))
+    quantiles, densities = forecast.quantile([0.05, 0.7]), forecast.probability(1.0)
+    for step, x in enumerate(ahead):
+        states = (rng.random(n) < logit.matrices([x])[0, states, 1]) * 1
+        centres = 3 * states + (slopes[states, :2] * lags).sum(1) + slopes[states, 2] * x
+        law = stats.norm(centres, 1 - states / 2)
+        assert forecast.mean[step] == pytest.approx(centres.mean(), abs=0.03)
+        assert_allclose(law.cdf(quantiles[:, step, None]).mean(1), [0.05, 0.7], atol=0.004)
+        assert densities[step] == pytest.approx(law.pdf(1.0).mean(), abs=0.002)
+        lags = np.column_stack([law.rvs(random_state=rng), lags[:, 0]])
+
+
+def test_what_an_autoregression_cannot_forecast_is_refused():
+    emission = mk.Autoregressive([1, 1], [0.5, 0.5], 1.0)
+    far = model_of(emission).forecast([0, 0], 40)
+    assert_allclose(far.mean, 2 - 0.5 ** np.arange(40))
+    with pytest.raises(ValueError, match="at most 17 steps"):
+        far.quantile(0.5)
+    with pytest.raises(ValueError, match="some are missing"):
+        model_of(emission).forecast([0, 1, None], 1).quantile(0.5)
+    both, past = (
+        model_of(mk.Independent([emission, mk.Poisson([3, 3])])),
+        np.array([[0, 1], [4, 2]]),
+    )
+    assert_allclose(both.forecast(past, 1).quantile(0.5), [[3, 3]])
+    assert_allclose(both.forecast(past, 1).probability([3, None]), stats.norm.pdf(0))
+    with pytest.raises(ValueError, match="one step only"):
+        both.forecast(past, 2).quantile(0.5)

@@ -85,3 +85,27 @@ def test_sequences_start_afresh_and_keep_the_callers_order():
 def test_symbols_have_no_residuals():
     with pytest.raises(ValueError, match="residuals: Categorical has no cdf"):
         model_of(mk.Categorical([[0.5, 0.5], [0.1, 0.9]])).residuals([0, 1])
+
+
+def test_an_autoregression_leaves_its_noise():
+    model = mk.HMM([1], [[1]], mk.Autoregressive([1], [0.5], [4]))
+    found = model.residuals(mk.Sequences([[2, 4, 103], [0, -199]]))
+    assert_allclose(found, [np.nan, 1, 50, np.nan, -100])
+
+
+@pytest.mark.parametrize(
+    ("emission", "law", "x"),
+    [
+        (mk.Gamma([2], [3]), stats.gamma(2, scale=3), [1e-100, 4, 150, 1500]),
+        (mk.StudentT([0], [1], [1.5]), stats.t(1.5), [-1e30, 1, 1e8, 1e50]),
+        (mk.LogNormal([0], [1]), stats.lognorm(1), [1e-30, 2, 1e4, 1e30]),
+        (mk.Beta([2], [30]), stats.beta(2, 30), [1e-20, 0.1, 0.7, 0.999]),
+        (mk.Weibull([3], [2]), stats.weibull_min(3, scale=2), [1e-9, 1, 7, 50]),
+    ],
+)
+def test_light_heavy_and_bounded_tails(emission, law, x):
+    model, x = mk.HMM([1], [[1]], emission), np.array(x)
+    truth = expected(
+        model_of(mk.Poisson([1, 1])), 0 * x, law.logcdf(x)[:, None], law.logsf(x)[:, None]
+    )
+    assert_allclose(model.residuals(x), truth, 1e-6)

@@ -12,6 +12,7 @@ from markovia.checks import (
     as_names,
     as_numbers,
 )
+from markovia.display import model_html
 from markovia.domains import Block
 from markovia.emissions.base import Emission, show
 from markovia.emissions.sources import is_compiled
@@ -240,6 +241,9 @@ class HMM(Immutable):
             (nested.setdefault(part, {}) if name else changes)[name or part] = value
         changes |= {part: getattr(self, part)._from_blocks(own) for part, own in nested.items()}
         return self._with(**changes)
+
+    def _repr_html_(self) -> str:
+        return model_html(self)
 
     def __repr__(self) -> str:
         fields = {"initial": self.initial, "transition": self.transition, "emission": self.emission}

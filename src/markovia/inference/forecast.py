@@ -1,5 +1,6 @@
 """The distribution of the rows that come after the data."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -7,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, as_count, as_numbers, check_memory, frozen, require
+from markovia.emissions import Autoregressive
 from markovia.engine.compiler import compiled
-from markovia.inference import angles, beliefs, marginal
+from markovia.inference import angles, autoregression, beliefs, marginal
 from markovia.inference.problem import Problem
 from markovia.inference.simulate import blank_rows, emission_covariates
 from markovia.sequences import Data, Sequences, arrays, as_sequences
@@ -30,19 +32,20 @@ class Forecast:
 
     state_probabilities: Floats
     _model: "HMM" = field(repr=False)
-    _rows: Sequences = field(repr=False)  # those to come: blank, with their covariates
+    _rows: Sequences = field(repr=False)  # any lags, then blank rows with their covariates
 
     @cached_property
     def mean(self) -> Floats:
         """The expected row at each step: (steps,) or (steps, D). For angles, the mean direction."""
-        model, (steps, states) = self._model, self.state_probabilities.shape
+        model, weights = self._model, self.state_probabilities
+        if self._is_autoregression():
+            return frozen(autoregression.means(model, self._rows, weights[0]).reshape(self._shape))
         with marginal.needed_for("the mean", "use the forecast's probability instead"):
             means = np.asarray(model.emission.mean(emission_covariates(model, self._rows)))
-        means = means.reshape(-1, states, self._rows.values[0:1].size)
-        mixed = (self.state_probabilities[:, None] @ means)[:, 0]
+        mixed = (weights[:, None] @ means.reshape(-1, model.n_states, self._width))[:, 0]
         for column, resultant in angles.resultants(model.emission).items():
-            mixed[:, column] = np.angle(self.state_probabilities @ resultant)
-        return frozen(mixed.reshape(steps, *self._rows.values.shape[1:]))
+            mixed[:, column] = np.angle(weights @ resultant)
+        return frozen(mixed.reshape(self._shape))
 
     def quantile(self, q: Any) -> Floats:
         """The least value that has probability `q` of not being exceeded, column by column.
@@ -50,18 +53,24 @@ class Forecast:
         The shape is that of `mean`. For a list of levels, they come first, so that
         `low, high = forecast.quantile([0.05, 0.95])` is a 90% interval.
         """
-        levels = as_numbers("q", q)
-        require("q", levels, (levels > 0) & (levels < 1), "give a level between 0 and 1")
-        shape = self._rows.values.shape
-        check_memory("the quantiles' work", (levels.size, *shape, self._model.n_states))
-        if not levels.size:
-            return np.empty((*levels.shape, *shape))
-        with marginal.needed_for("quantiles", "use the forecast's probability instead"):
-            marginal.shares(self._model, self._rows)
-            columns = [
-                self._inverted(levels.ravel(), d) for d in range(self._rows.values[0:1].size)
-            ]
-        return np.stack(columns, 1).reshape(*levels.shape, *shape)
+        given, model, weights = as_numbers("q", q), self._model, self.state_probabilities
+        require("q", given, (given > 0) & (given < 1), "give a level between 0 and 1")
+        check_memory("the quantiles' work", (given.size, self._width, *weights.shape))
+        if not len(levels := given.ravel()):
+            found = []
+        elif self._is_autoregression():
+            laws = autoregression.mixtures(model, self._rows, weights[0])
+            found = [law.quantiles(levels) for law in list(laws)]
+        else:
+            rows = np.tile(self._steps, len(levels))
+            tiled = np.tile(weights, (len(levels), 1)), levels.repeat(len(weights))
+            with marginal.needed_for("quantiles", "use the forecast's probability instead"):
+                marginal.shares(model, self._rows)
+                found = [
+                    marginal.Marginal(model, self._rows, column, rows[0]).quantiles(rows, *tiled)
+                    for column in range(self._width)
+                ]
+        return np.transpose(found).reshape(*given.shape, *self._shape)
 
     def probability(self, x: Any) -> Floats:
         """The probability of `x` at each step or, for a continuous family, its density.
@@ -69,70 +78,91 @@ class Forecast:
         `x` is one row, which gives shape (steps,), or n of them, which give (steps, n). With
         several columns, NaN leaves a column out.
         """
-        model, (steps, states) = self._model, self.state_probabilities.shape
-        width, given = self._rows.values[0:1].size, np.asarray(x, object)
-        single = not arrays.is_table(x) and given.ndim == (width > 1)
-        if arrays.is_table(x):
-            given = as_sequences(x, model.columns or self._rows.columns).values
+        model, weights, width = self._model, self.state_probabilities, self._width
+        is_table = arrays.is_table(x)
+        given = (
+            as_sequences(x, model.columns or self._rows.columns).values
+            if is_table
+            else np.asarray(x, object)
+        )
+        single = given.ndim == (width > 1)
         values = arrays.as_array("x", given[None] if single else given)
         if not len(values) or values[0:1].size != width:
             remedy = f"give rows of {width} column{'s' * (width > 1)}, as the data have"
             raise ValueError(f"x has shape {given.shape}; {remedy}")
-        varies = emission_covariates(model, self._rows) is not None
-        rows = np.arange(steps if varies else 1)
-        check_memory("the probabilities' work", (steps, len(values), states if varies else 1))
-        tried = np.tile(values.reshape(-1, width), (len(rows), 1))
-        data = marginal.replaced(model, self._rows, rows.repeat(len(values)), tried)
-        data = data._with(bounds=np.array([0, len(tried)]), _keys=range(1))
-        densities = np.exp(marginal.log_densities(model, data)).reshape(len(rows), -1, states)
-        mixed = (densities @ self.state_probabilities[:, :, None])[..., 0]
+        check_memory("the probabilities' work", (len(values), *weights.shape))
+        if self._is_autoregression():
+            laws, points = (
+                autoregression.mixtures(model, self._rows, weights[0]),
+                as_sequences(values).numbers(1),
+            )
+            mixed = np.array([law.densities(points[:, 0]) for law in list(laws)])
+        else:
+            rows = self._steps[: 1 if self._rows.covariates is None else None]
+            tried = np.tile(values.reshape(-1, width), (len(rows), 1))
+            data = marginal.replaced(model, self._rows, rows.repeat(len(values)), tried)
+            densities = np.exp(marginal.log_densities(model, data)[data.bounds[1:] - 1])
+            mixed = (densities.reshape(len(rows), len(values), -1) @ weights[:, :, None])[..., 0]
         return mixed[:, 0] if single else mixed
 
-    def _inverted(self, levels: Floats, column: int) -> Floats:
-        """For each level in turn, one column's quantile at each step."""
-        steps = len(self.state_probabilities)
-        rows, levels = np.tile(np.arange(steps), len(levels)), levels.repeat(steps)
-        law, weights = (
-            marginal.Marginal(self._model, self._rows, column, 0),
-            self.state_probabilities[rows],
-        )
+    @property
+    def _shape(self) -> tuple[int, ...]:
+        return len(self.state_probabilities), *self._rows.values.shape[1:]
 
-        def reached(x: Floats) -> np.ndarray:
-            return (weights * law.cdf(rows, x)).sum(1) >= levels * weights.sum(1)
+    @property
+    def _width(self) -> int:
+        return math.prod(self._shape[1:])
 
-        ends = []
-        for sign, start in zip((-1, 1), law.usual, strict=True):
-            end, stride = np.full(len(rows), start), np.ptp(law.usual) or 1.0
-            while (short := reached(end) == (sign < 0)).any():
-                stride = max(4 * stride, 4 * np.spacing(np.abs(end).max()))
-                further = law.within(end + sign * stride * short)
-                if (further == end).all():
-                    break
-                end = further
-            ends.append(end)
-        return marginal.first_where(reached, *ends)
+    @property
+    def _steps(self) -> np.ndarray:
+        """The places in `_rows` of the rows to come."""
+        return np.arange(len(self._rows.values))[-len(self.state_probabilities) :]
+
+    def _is_autoregression(self) -> bool:
+        """Whether the emission is one, once it is clear that any lags can be dealt with."""
+        emission = self._model.emission
+        if not (lags := getattr(emission, "_n_lags", 0)):
+            return False
+        if arrays.is_missing(self._rows.values[:lags]).any():
+            raise ValueError(
+                f"an autoregression's values follow from the last {lags} rows of the data, of "
+                "which some are missing; end the data earlier, and ask for more steps"
+            )
+        if not isinstance(emission, Autoregressive) and self._shape[0] > 1:
+            raise ValueError(
+                f"steps is {self._shape[0]}, but the values of an autoregression inside "
+                f"{type(emission).__name__} can be forecast for one step only, as later lags are "
+                "unknown; give steps=1, or use state_probabilities"
+            )
+        return isinstance(emission, Autoregressive)
 
 
 def forecast(model: "HMM", data: Data, steps: int, covariates: Any) -> Forecast:
     steps, problem = as_count("steps", steps, 1), Problem(model, data)
     past = problem.data
     require_one_sequence(past, "forecast")
-    shape = (steps, *past.values.shape[1:])
-    check_memory(
-        "the forecast", (steps, model.n_states + past.values[0:1].size), "ask for fewer steps"
-    )
-    if covariates is None and (model.covariates or isinstance(model.transition, LogitTransition)):
+    size = model.n_states + past.values[0:1].size
+    check_memory("the forecast", (steps, size), "ask for fewer steps")
+    driven = isinstance(model.transition, LogitTransition)
+    if covariates is None and (
+        model.covariates or driven or getattr(model.emission, "_n_covariates", 0)
+    ):
         names = f" {list(model.covariates)}" if model.covariates else ""
         raise ValueError(
             f"the model needs the covariates{names} of the rows to come; give them in covariates="
         )
-    rows = blank_rows(model, steps, covariates)._with(
-        values=np.full(shape, np.nan), columns=past.columns
-    )
+    blank = np.full((steps, *past.values.shape[1:]), np.nan)
+    rows = blank_rows(model, steps, covariates)._with(values=blank, columns=past.columns)
     probabilities = np.empty((steps + 1, model.n_states))
     probabilities[0] = beliefs.filtered(model, problem)[-1]
     for block, moves in beliefs.log_moves(model, rows, np.arange(steps)):
         _carry(np.exp(moves), probabilities[block[0] : block[-1] + 2])
+    if lags := getattr(model.emission, "_n_lags", 0):
+        values = arrays.join([blank[:1].repeat(lags, 0), past.values[-lags:], blank], 0)
+        table = None if rows.covariates is None else np.pad(rows.covariates, ((lags, 0), (0, 0)))
+        rows = rows._with(
+            values=values[-lags - steps :], covariates=table, bounds=np.array([0, lags + steps])
+        )
     return Forecast(frozen(probabilities[1:]), model, rows)
 
 

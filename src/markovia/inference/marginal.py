@@ -66,7 +66,9 @@ def replaced(model: "HMM", data: Sequences, rows: Integers, values: np.ndarray) 
     taken = (rows[:, None] + np.arange(1 - span, 1)).ravel()
     table = values.reshape(-1, *data.values.shape[1:])
     if span > 1:
-        table = data.values[taken].astype(np.float64)
+        table = data.values[taken].astype(
+            object if "O" in (data.values.dtype.kind, values.dtype.kind) else np.float64
+        )
         table[span - 1 :: span] = values.reshape(-1, *table.shape[1:])
     return data._with(
         values=table,
@@ -108,6 +110,23 @@ class Marginal:
         with np.errstate(all="ignore"):
             table = log_densities(self._model, data := self._placed(rows, x))
         return table[data.bounds[1:] - 1]
+
+    def quantiles(self, rows: Integers, weights: Floats, levels: Floats) -> Floats:
+        """For each row, where the states' mixture under its (K,) weights reaches its level."""
+
+        def reached(x: Floats) -> np.ndarray:
+            return (weights * self.cdf(rows, x)).sum(1) >= levels * weights.sum(1)
+
+        ends = []
+        for sign, start in zip((-1, 1), self.usual, strict=True):
+            end, stride = np.full(len(rows), start), np.ptp(self.usual) or 1.0
+            while (short := reached(end) == (sign < 0)).any():
+                stride = max(4 * stride, 4 * np.spacing(np.abs(end).max()))
+                if ((further := self.within(end + sign * stride * short)) == end).all():
+                    break
+                end = further
+            ends.append(end)
+        return first_where(reached, *ends)
 
     def within(self, x: Floats) -> Floats:
         """The nearest values that the emission accepts."""

@@ -3,13 +3,17 @@
 import math
 import warnings
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from markovia.checks import Floats, Integers, frozen
+from markovia.display import html_lines
 from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
+from markovia.learning import summary, uncertainty
 from markovia.learning.ascent import Ascent
+from markovia.learning.parameters import Rules
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing
@@ -20,6 +24,8 @@ _IDLE = 1e-3  # expected rows
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A fitted model, and how the fitting went.
+
+    It refers to the data, for the sake of `standard_errors`. To keep the model alone, `save` it.
 
     Attributes
     ----------
@@ -46,6 +52,7 @@ class Fit:
     occupancy: Floats
     notes: tuple[str, ...]
     _n_parameters: int | None = field(repr=False)
+    _rules: Rules = field(repr=False)
 
     @property
     def log_likelihood(self) -> float:
@@ -73,6 +80,43 @@ class Fit:
     def bic(self) -> float:
         """The Bayesian information criterion. Lower is better."""
         return math.log(self.n_rows) * self.n_parameters - 2 * self.log_likelihood
+
+    def standard_errors(self) -> dict[str, Floats]:
+        """From the observed information, computed on the first call.
+
+        Returns
+        -------
+        dict of ndarray
+            Each is shaped like its parameter, under a name such as "transition" or
+            "emission.means". An entry is 0 if it was fixed or is a structural zero, and NaN if its
+            estimate is on a boundary or the data do not determine it.
+        """
+        return {name: sizes.copy() for name, sizes in self._errors.sizes.items()}
+
+    def summary(self) -> str:
+        """The scores, the states and the parameters, with standard errors unless these are slow."""
+        rules, count = self._rules, self._n_parameters
+        errors: uncertainty.Errors | str | None = uncertainty.obstacle(self.model, rules, count)
+        if (
+            not errors
+            and "_errors" not in vars(self)
+            and uncertainty.is_slow(self.model, rules, count or 0)
+        ):
+            errors = "at this size they take a while; call standard_errors() first to include them"
+        try:
+            return summary.summary(self, errors or self._errors)
+        except uncertainty.NoErrorsError as error:
+            return summary.summary(self, error.reason)
+
+    @cached_property
+    def _errors(self) -> uncertainty.Errors:
+        if reason := uncertainty.obstacle(self.model, self._rules, self._n_parameters):
+            raise uncertainty.NoErrorsError(reason)
+        return uncertainty.standard_errors(self.model, self._rules, self.log_likelihood)
+
+    def _repr_html_(self) -> str:
+        notes = [f"Warning: {note}" for note in self.notes]
+        return html_lines(summary.headline(self) + notes) + self.model._repr_html_()
 
     def __repr__(self) -> str:
         outcome = "converged" if self.converged else "not converged"
@@ -110,8 +154,9 @@ def conclude(
     """Report a run, with its states in the given order, and warn about what is doubtful."""
     model, weights, data = run.point.model, run.point.found.weights, run.learner.problem.data
     collapsed = collapsed_states(run)
+    learner, template = run.learner, run.learner.template
     if order is not None:
-        model = model._reordered(order)
+        model, template = model._reordered(order), template._reordered(order)
         weights, collapsed = weights[order], np.flatnonzero(np.isin(order, collapsed)).tolist()
 
     remarks = list(notes)
@@ -139,6 +184,7 @@ def conclude(
         )
     for remark in remarks:
         warnings.warn(remark, FitWarning, stacklevel=3)
+    fixed = frozenset(learner.fixed | {f"emission.{name}" for name in learner.held})
     return Fit(
         model=model,
         history=frozen(np.array(run.history)),
@@ -148,4 +194,5 @@ def conclude(
         occupancy=frozen(weights / weights.sum()),
         notes=tuple(remarks),
         _n_parameters=run.learner.count_parameters(),
+        _rules=Rules(data, template, fixed, learner.stationary, learner.pseudocount),
     )

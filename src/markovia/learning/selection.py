@@ -4,13 +4,16 @@ import numbers
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 from markovia.checks import as_count, check_choice
+from markovia.display import html_table, text_table
 from markovia.errors import FitWarning
 from markovia.inference.marginal import needed_for
 from markovia.learning.fit import fit
 from markovia.learning.result import Fit
+from markovia.learning.template import MOST_STATES
 from markovia.sequences import Data
 
 _COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "converged", "collapsed")
@@ -46,6 +49,25 @@ class Selection:
             for count, found in self.fits.items()
         ]
 
+    def _cells(self) -> list[list[str]]:
+        rows, best = [["states", "log-likelihood", "parameters", "AIC", "BIC", ""]], self.best
+        for count, found in self.fits.items():
+            remarks = {
+                f"best by {self.criterion.upper()}": found is best,
+                "collapsed": found.collapsed,
+                "not converged": not found.converged,
+            }
+            scores = f"{found.log_likelihood:.3f}", f"{found.n_parameters:,}"
+            criteria = f"{found.aic:.2f}", f"{found.bic:.2f}"
+            rows.append([str(count), *scores, *criteria, ", ".join(filter(remarks.get, remarks))])
+        return rows
+
+    def _repr_html_(self) -> str:
+        return html_table(self._cells())
+
+    def __repr__(self) -> str:
+        return text_table(self._cells())
+
 
 def select(
     data: Data,
@@ -70,7 +92,10 @@ def select(
     check_choice("criterion", criterion, ("bic", "aic"))
     if isinstance(n_states, numbers.Number | str) or not isinstance(n_states, Iterable):
         n_states = [n_states]  # type: ignore[list-item]
-    counts = sorted({as_count("n_states", count, 1) for count in n_states})
+    listed = [as_count("n_states", count, 1) for count in islice(n_states, MOST_STATES + 1)]
+    if len(listed) > MOST_STATES:
+        raise ValueError(f"n_states has more than {MOST_STATES:,} entries; try a few")
+    counts = sorted(set(listed))
     if not counts:
         raise ValueError("n_states is empty; give the numbers of states to try, as range(1, 6)")
     with warnings.catch_warnings():
