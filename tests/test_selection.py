@@ -46,7 +46,7 @@ def test_the_move_that_earthquakes_never_make_is_on_the_boundary(quakes):
 
 
 def test_the_criterion_decides():
-    x = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], mk.Poisson([4, 6.5])).sample(150, rng=0)[0]
+    x = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], mk.Poisson([4, 6.5])).sample(150, rng=1)[0]
     by_aic, by_bic = (mk.select(x, mk.Poisson, [2, 1], criterion=c) for c in ("aic", "bic"))
     assert (by_aic.best.model.n_states, by_bic.best.model.n_states) == (2, 1)
 

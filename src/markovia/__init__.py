@@ -3,7 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from markovia import emissions
+from markovia import emissions, streaming
 from markovia.emissions import *  # noqa: F403
 from markovia.errors import FitWarning, ImpossibleDataError
 from markovia.files.models import load, save
@@ -12,6 +12,7 @@ from markovia.inference.viterbi import Path
 from markovia.learning import Fit, Selection, baum_welch, fit, select
 from markovia.model import HMM
 from markovia.sequences import Sequences
+from markovia.streaming import *  # noqa: F403
 from markovia.transitions import LogitTransition
 
 __version__ = "0.1.0"
@@ -33,6 +34,7 @@ __all__ = [
     "select",
 ]
 __all__ += emissions.__all__
+__all__ += streaming.__all__
 
 # Some need optional packages, and none should slow down `import markovia`.
 _LAZY = ("distributed", "estimators", "hybrid_control", "plot", "rbf", "switching", "testing")

@@ -143,10 +143,8 @@ def forecast(model: "HMM", data: Data, steps: int, covariates: Any) -> Forecast:
     require_one_sequence(past, "forecast")
     size = model.n_states + past.values[0:1].size
     check_memory("the forecast", (steps, size), "ask for fewer steps")
-    driven = isinstance(model.transition, LogitTransition)
-    if covariates is None and (
-        model.covariates or driven or getattr(model.emission, "_n_covariates", 0)
-    ):
+    reads = getattr(model.emission, "_n_covariates", 0) or len(model.covariates)
+    if covariates is None and (reads or isinstance(model.transition, LogitTransition)):
         names = f" {list(model.covariates)}" if model.covariates else ""
         raise ValueError(
             f"the model needs the covariates{names} of the rows to come; give them in covariates="

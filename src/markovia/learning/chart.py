@@ -18,7 +18,7 @@ class Chart:
     def __init__(self, blocks: Mapping[str, Block]) -> None:
         self.blocks = blocks
         self._free = {name: _free(block) for name, block in blocks.items()}
-        counts = [np.count_nonzero(free) for free in self._free.values()]
+        counts = [int(free.sum()) for free in self._free.values()]
         self._ends, self.size = np.cumsum([0, *counts]), sum(counts)
         self.is_real = np.repeat([b.domain == "real" for b in blocks.values()], counts).astype(bool)
 

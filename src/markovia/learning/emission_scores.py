@@ -171,9 +171,9 @@ class EmissionScores:
         concerns, totals = self._concerns[:, :-1], self._weights.sum(0)
         pieces = []
         for state, scores in enumerate(self._scores):
-            factor = np.linalg.qr((scores * np.sqrt(self._weights[:, state])).T, "r")
-            pieces.append(np.zeros((len(concerns), len(factor))))
-            pieces[-1][concerns[:, state]] = factor.T
+            triangle = np.asarray(np.linalg.qr((scores * np.sqrt(self._weights[:, state])).T, "r"))
+            pieces.append(np.zeros((len(concerns), len(triangle))))
+            pieces[-1][concerns[:, state]] = triangle.T
         sketch, rows = np.hstack(pieces), np.sqrt(concerns @ totals) + 1e-150
         before = np.linalg.norm(sketch, axis=1) / rows
         waiting, change = np.ones(len(concerns), bool), 1.0
