@@ -86,6 +86,7 @@ def test_several_families_and_a_covariate(run, shared):
         (f"{QUAKES} --states 500", "", "--states is 500, but the data have only 107 rows"),
         (f"{QUAKES} --covariance tied", "", "--covariance applies to none of these columns"),
         (f"{QUAKES} -o examples/../examples/earthquakes.csv", "", "would replace"),
+        (f"{QUAKES} --covariate COUNT", "", "cannot also explain itself"),
         (f"{QUAKES} -o absent/model.json", "", "no folder absent"),
         ("fit - --family poisson --time t -k 1", "t,n\n2,1\n1,-3\n", "line 3 of standard input"),
         (

@@ -64,6 +64,6 @@ def _suited(table: Table, name: str) -> Choice:
         return Choice("categorical")
     values = table.numbers(name)
     are_counts = ((values >= 0) & (values == values.floor())).all()
-    hint = f"; for counts, write {name}:poisson" * are_counts
+    hint = f"; if they are counts, try {name}:poisson" * are_counts
     note(f"{name!r} holds numbers, so its family is gaussian{hint}")
     return Choice("gaussian")

@@ -129,6 +129,9 @@ def fit(
         listed = ", ".join(map(repr, table.cells.columns[:20]))
         raise ValueError(f"say which column to model with --observed; {table.source} has {listed}")
     choices = columns.choose(table, named, family or ("regression" if regressor else None))
+    for name in others:
+        if table.find(name) in map(table.find, choices):
+            raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
     rows = data.gather(source, table, columns.read(table, choices), covariates)
 
     data.check_order(source, table)

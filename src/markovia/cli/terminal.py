@@ -19,6 +19,8 @@ _WORDING = {
     r"\bn_states\b": "--states",
     r"\bknown_states\b": "--known-states",
     r"raise max_iter or tol": "raise --max-iter",
+    r"mk\.ZeroInflated": "a zero-inflated-NAME family",
+    r"^step is": "--step is",
     r"a pseudocount": "--pseudocount 0.1",
     r"declare it or use None for a missing value": "fit again, or name it with --missing",
     r"written by mk\.save": "written by 'markovia fit --output'",

@@ -151,7 +151,7 @@ class Table:
             allowed = [_MARKS[self.reading.decimal]] if self.reading.decimal else _MARKS.values()
             fits = max((numbers.fitting(cells, mark) for mark in allowed), key=pl.Series.sum)
             remedy = "give a number like the others, or name it with --missing if it means none"
-            self.refuse(name, ~fits, remedy)
+            self.refuse(name, ~fits, remedy if fits.any() else "a number is needed here")
         if len(marks) > 1 and (unclear := cells.str.contains("[.,]")).any():
             marks = [self._decimal_mark(name, unclear, cells.filter(unclear)[0])]
         values = numbers.parse(cells, marks[0])
