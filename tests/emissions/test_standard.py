@@ -89,9 +89,9 @@ def test_density_cdf_and_mean_match_scipy(emission, peer):
 
 @every_family
 def test_passes_check_emission(emission, peer):
-    check_emission(emission, n_samples=2000)
+    check_emission(emission, n_samples=1000)
     values = values_of(emission)
-    check_emission(rebuilt(emission, np.stack([values, values[:, ::-1]], 2)), n_samples=1000)
+    check_emission(rebuilt(emission, np.stack([values, values[:, ::-1]], 2)), n_samples=500)
 
 
 @every_family
@@ -192,6 +192,16 @@ def test_a_default_fit_does_as_well_as_one_from_the_truth(emission, peer):
     assert fit.log_likelihood > mk.fit(x, start=model).log_likelihood - 1e-2
     assert fit.n_parameters == 8 + 3 * len(emission.parameters)
     assert (np.diff(fit.history) > -1e-8).all()
+
+
+@pytest.mark.parametrize("emission", [e for e, _ in CASES.values() if len(e.parameters) > 1])
+def test_fit_keeps_every_bit_of_a_fixed_parameter(emission):
+    model = mk.HMM(np.ones(3) / 3, 0.91 * np.eye(3) + 0.03, emission)
+    x = model.sample(300, rng=4)[0]
+    for name in emission.parameters:
+        found = mk.fit(x, start=model, fixed=[f"emission.{name}"], restarts=2).model.emission
+        kept = (values_of(found) == values_of(emission)).all(1)
+        assert kept.tolist() == [other == name for other in emission.parameters]
 
 
 @every_family

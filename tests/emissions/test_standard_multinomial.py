@@ -20,15 +20,12 @@ def rows(totals, gaps=0.0):
 
 def by_scipy(x, chances, trials):
     """Missing entries are one more outcome if the trials are known, and otherwise none."""
-    found = np.zeros(len(x))
-    for i, row in enumerate(x):
-        counts, p = row[row == row], chances[row == row]
-        if trials:
-            counts, p = np.r_[counts, trials - counts.sum()], np.r_[p, chances[row != row].sum()]
-        if counts.sum():
-            found[i] = special.gammaln(counts.sum() + 1) - special.gammaln(counts + 1).sum()
-            found[i] += special.xlogy(counts, p / p.sum()).sum()
-    return found
+    counts, p = np.nan_to_num(x), chances * (x == x)
+    if trials:
+        counts, p = np.c_[counts, trials - counts.sum(1)], np.c_[p, (x != x) @ chances]
+    p = p / np.maximum(p.sum(1, keepdims=True), 1e-300)
+    terms = special.xlogy(counts, p) - special.gammaln(counts + 1)
+    return special.gammaln(counts.sum(1) + 1) + terms.sum(1)
 
 
 @pytest.mark.parametrize("trials", [1, 9, 700])
