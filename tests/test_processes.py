@@ -1,0 +1,120 @@
+"""Threads, forks, pickles, interrupts and awkward installs."""
+
+import multiprocessing
+import os
+import pickle
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+
+import markovia as mk
+from markovia.engine import compiler, functions
+from markovia.engine.threads import spread
+
+MODEL = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], variances=[1, 1]))
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
+
+
+def learn(seed):
+    return mk.baum_welch(MODEL, MODEL.sample(150_000, rng=seed)[0], max_iter=2).history.tolist()
+
+
+def python(code, **environment):
+    return subprocess.Popen([sys.executable, "-c", code], env=os.environ | environment, stdout=subprocess.PIPE, text=True)
+
+
+@pytest.fixture(autouse=True)
+def two_threads(monkeypatch):
+    monkeypatch.setenv("MARKOVIA_THREADS", "2")
+
+
+def test_several_threads_at_once():
+    with ThreadPoolExecutor(6) as pool:
+        assert list(pool.map(learn, [0, 1, 2] * 4)) == [learn(0), learn(1), learn(2)] * 4
+
+
+@posix
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*:DeprecationWarning")
+def test_after_a_fork():
+    expected = learn(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(learn, [0]).get(120) == expected
+
+
+def test_pickle_and_joblib():
+    data = mk.Sequences([MODEL.sample(100, rng=0)[0]])
+    fit = mk.baum_welch(MODEL, data)
+    assert pickle.loads(pickle.dumps(fit)).model.log_likelihood(data) == fit.model.log_likelihood(data)
+    scores = joblib.Parallel(2)([joblib.delayed(fit.model.log_likelihood)(data)])
+    assert scores == [fit.model.log_likelihood(data)]
+
+
+@posix
+def test_ctrl_c_stops_a_fit_that_would_never_end():
+    learn(0)
+    code = """if True:
+        import markovia as mk, numpy as np, signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        model = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], mk.Gaussian([0, 1], [1, 1]))
+        x = model.sample(500_000, rng=0)[0]
+        before = mk.baum_welch(model, x, max_iter=1).log_likelihood
+        try:
+            print("running", flush=True)
+            mk.baum_welch(model, x, max_iter=10**9, tol=0)
+        except KeyboardInterrupt:
+            print(mk.baum_welch(model, x, max_iter=1).log_likelihood == before)
+    """
+    with python(code) as child:
+        assert child.stdout.readline() == "running\n"
+        with pytest.raises(subprocess.TimeoutExpired):
+            child.wait(0.3)
+        child.send_signal(signal.SIGINT)
+        try:
+            assert child.communicate(timeout=120)[0] == "True\n"
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize("culprit", [0, 1])
+def test_an_error_on_one_thread_stops_the_others_in_mid_task(culprit):
+    def task(item):
+        if item == culprit:
+            raise KeyboardInterrupt
+        while True:
+            yield
+
+    with pytest.raises(KeyboardInterrupt):
+        spread(task, [0, 1])
+
+
+def test_a_bad_thread_count(monkeypatch):
+    monkeypatch.setenv("MARKOVIA_THREADS", "many")
+    with pytest.raises(ValueError, match="MARKOVIA_THREADS is 'many'"):
+        learn(0)
+
+
+def test_with_nowhere_to_write_and_no_vector_instructions():
+    """Both need a fresh compilation, so they share one."""
+    code = """if True:
+        from numba.core import caching
+        def refuse(self):
+            raise PermissionError
+        caching._CacheLocator.ensure_cache_path = refuse
+        import markovia as mk, numpy as np
+        model = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], [1, 1]))
+        print(model.log_likelihood(np.sin(np.arange(3000))))
+    """
+    with python(code, NUMBA_CPU_NAME="generic") as child:
+        found = float(child.communicate()[0])
+    assert found == pytest.approx(MODEL.log_likelihood(np.sin(np.arange(3000))), rel=1e-12)
+
+
+def test_variants_never_share_a_cache_entry():
+    source = functions.exp.py_func
+    names = {compiler._copy(source, bound).__qualname__ for bound in ({}, {"LOG_2": 1.0}, {"LOG_2": 2.0})}
+    assert len(names) == 3
