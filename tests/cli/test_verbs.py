@@ -35,6 +35,11 @@ def test_decode_keeps_the_files_rows_and_cells(run, quakes):
     assert stays.out == "id,start,end,rows,state\n007,1,2,2,0\n07,1,1,1,0\n"
 
 
+def test_decode_keeps_columns_with_odd_names(run, quakes):
+    found = run("decode quakes.json -", ",*,^a$,count,b,b\n0,x,y,13,1,2\n")
+    assert found.out.splitlines()[1].startswith("0,x,y,13,1,2,0,")
+
+
 def test_the_fits_order_is_remembered(run):
     rows = "id,t,n\na,4,9\nb,1,0\na,1,1\na,2,0\nb,2,8\n"
     fit = run("fit - --family poisson -k 2 --by id --time t --step 1 -o m.json --json", rows)

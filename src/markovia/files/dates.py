@@ -19,6 +19,14 @@ _ORDERS = {
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 
 
+def standard(cells: pl.Series) -> pl.Series:
+    """The times that are written as 2024-12-31 23:59:59, which is far quicker than `readings`."""
+    spaced = cells.str.replace("T", " ", literal=True)
+    if not spaced.str.contains(r"^\d{4}-").all():
+        spaced = spaced.clear(len(cells))
+    return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+
+
 def readings(cells: pl.Series, order: str | None = None) -> dict[str, pl.Series]:
     """The times under each order of day, month and year, with null where a cell does not fit.
 

@@ -2,7 +2,8 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
+from typing import Any
 
 import polars as pl
 
@@ -41,22 +42,15 @@ def find_separator(lines: list[str], wanted: Collection[str]) -> str:
 
 def split(source: str, lines: list[str], separator: str, reading: Reading, first: int = 1) -> Table:
     """Lines as a grid. Where a line is shorter than others, its last cells are null."""
-    quoting = csv.QUOTE_NONE if _has_stray_quotes(lines, separator) else csv.QUOTE_MINIMAL
-    reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=True, quoting=quoting, strict=True
-    )
-    records, ends = [], [0]
-    try:
-        for row in reader:
-            is_blank = len(row) < 2 and not lines[ends[-1]].strip()
-            records.append(None if is_blank else _GLUE.join(row))
-            ends.append(reader.line_num)
-    except csv.Error:
-        raise ValueError(
-            f"{source}, line {first + ends[-1]}: a quoted value does not end where its cell does; "
-            'close the quote, and write any quote inside it twice ("")'
-        ) from None
-    joined = pl.Series(records, dtype=pl.String)
+    text = pl.Series(lines, dtype=pl.String)
+    starts = pl.int_range(first, first + len(lines), eager=True)
+    if _has_quoted_cells(text, separator):
+        joined, starts = _unquoted(source, lines, separator, first)
+    elif separator == " ":
+        joined = text.str.strip_chars().str.replace_all(" +", _GLUE)
+    else:
+        joined = text.str.replace_all(separator, _GLUE, literal=True)
+    joined = joined.set((text.str.strip_chars(" \n") == "").gather(starts - first), None)
     counts = joined.str.count_matches(_GLUE, literal=True).fill_null(0)
     widest = counts.arg_max() or 0
     if (counts[widest] + 1) * len(counts) > MOST_CELLS:
@@ -65,22 +59,39 @@ def split(source: str, lines: list[str], separator: str, reading: Reading, first
             f"limit is {MOST_CELLS:,} cells; keep only the columns that you need"
         )
     cells = joined.str.split_exact(_GLUE, counts[widest]).struct.unnest()
-    return Table(source, cells, pl.Series(ends[:-1]) + first, reading, separator=separator)
+    return Table(source, cells, starts, reading, separator=separator)
 
 
-def _rows(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _has_stray_quotes(lines: list[str], separator: str) -> bool:
-    """Whether quotes are ordinary characters, as in a list of words.
+def _unquoted(
+    source: str, lines: list[str], separator: str, first: int
+) -> tuple[pl.Series, pl.Series]:
+    """The rows with their cells glued together, and the line on which each starts."""
+    reader, rows, starts = _rows(lines, separator, strict=True), [], [first]
+    try:
+        for row in reader:
+            rows.append(_GLUE.join(row))
+            starts.append(first + reader.line_num)
+    except csv.Error:
+        raise ValueError(
+            f"{source}, line {starts[-1]}: a quoted value does not end where its cell does; "
+            'close the quote, and write any quote inside it twice ("")'
+        ) from None
+    return pl.Series(rows, dtype=pl.String), pl.Series(starts[:-1])
 
-    They are if some line leaves one open, although no row continues on another line.
+
+def _has_quoted_cells(lines: pl.Series, separator: str) -> bool:
+    """Whether there are quotes that enclose cells.
+
+    They are ordinary characters, as in a list of words, if some line leaves one open although no
+    row continues on another line.
     """
-    text = pl.Series(lines, dtype=pl.String)
-    is_open = text.str.count_matches('"', literal=True) % 2 == 1
-    if not is_open.any():
-        return False
-    counts = text.str.count_matches(separator, literal=True)
-    usual = counts.filter(text.str.strip_chars() != "").mode().max()
-    return bool((counts.filter(is_open) == usual).all())
+    quotes = lines.str.count_matches('"', literal=True)
+    if not (is_open := quotes % 2 == 1).any():
+        return bool(quotes.sum())
+    counts = lines.str.count_matches(separator, literal=True)
+    usual = counts.filter(lines.str.strip_chars() != "").mode().max()
+    return bool((counts.filter(is_open) != usual).any())

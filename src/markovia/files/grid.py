@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import polars as pl
 
-from markovia.files.names import TOP, Row, count_matches, find_header, is_word
+from markovia.files.names import TOP, Row, count_matches, find_header, inert, is_word
 from markovia.files.table import Table
 
 _TOTAL = r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt|totale|totaal|average|mean)\b.{0,12}"
@@ -66,7 +66,7 @@ def named(body: Table, header: Row) -> Table:
                 f"cells than column names; put quotes around a value that holds {body.separator!r}"
             )
         if name or column.count():
-            name = name or f"column{number}"
+            name = inert(name or f"column{number}")
             while name in names:
                 name += " (again)"
             names.append(name)

@@ -16,6 +16,11 @@ def loosely(name: str) -> str:
     return re.sub(r"""[\s_.#"'-]""", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
+def inert(name: str) -> str:
+    """A name that Polars does not take for a pattern that selects other columns."""
+    return f"{name} " if re.fullmatch(r"(?s)\*|\^.*\$", name) else name
+
+
 def is_word(cell: str | None) -> bool:
     """Whether a cell could be a name, as against a number, a date or a missing value."""
     if not cell or cell.strip().lower() in MISSING:

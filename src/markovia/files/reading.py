@@ -13,6 +13,7 @@ from charset_normalizer import from_bytes
 
 from markovia.files import delimited, fasta, workbooks
 from markovia.files.grid import trimmed
+from markovia.files.names import inert
 from markovia.files.table import Reading, Table
 
 MOST_BYTES = 2**33
@@ -87,7 +88,7 @@ def _parquet(source: str, content: bytes, reading: Reading) -> Table:
         (column.dt.total_microseconds() / 1e6 if column.dtype == pl.Duration else column)
         .cast(pl.String)
         .replace("", None)
-        for column in frame
+        for column in frame.rename(inert)
         if not column.dtype.is_nested() and column.dtype != pl.Binary
     )
     return Table(source, cells, pl.int_range(1, len(frame) + 1, eager=True), reading, unit="row")

@@ -9,7 +9,7 @@ from typing import NoReturn
 import polars as pl
 
 from markovia.files import dates, numbers
-from markovia.files.names import loosely
+from markovia.files.names import inert, loosely
 
 _MARKS = {"point": ".", "comma": ","}
 _NAMES = {mark: name for name, mark in _MARKS.items()}
@@ -52,6 +52,8 @@ class Table:
 
     def find(self, name: str) -> str:
         """The column of this name, or else the one that differs only in case and spacing."""
+        if name != inert(name):
+            raise ValueError(f"a column called {name!r} cannot be used; rename it")
         columns = self.cells.columns
         found = [name] if name in columns else [c for c in columns if loosely(c) == loosely(name)]
         twins = [c for c in columns if found and c == f"{found[0]} (again)"]
@@ -116,6 +118,8 @@ class Table:
             return whole
         if self.holds_numbers(name):
             return self.numbers(name)
+        if not (standard := dates.standard(cells)).has_nulls():
+            return standard
         found = dates.readings(cells, self.reading.dates)
         order = min(found, key=lambda order: found[order].null_count())
         times = found[order]
