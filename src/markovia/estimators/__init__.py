@@ -1,0 +1,22 @@
+"""scikit-learn estimators with the names, arguments and attributes of hmmlearn 0.3.3."""
+
+try:
+    import sklearn  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "markovia.estimators needs scikit-learn; run pip install 'markovia[sklearn]'"
+    ) from error
+
+from markovia.estimators.categorical import CategoricalHMM
+from markovia.estimators.gaussian import GaussianHMM
+from markovia.estimators.mixture import GMMHMM
+from markovia.estimators.monitor import ConvergenceMonitor
+from markovia.estimators.poisson import PoissonHMM
+
+__all__ = [
+    "GMMHMM",
+    "CategoricalHMM",
+    "ConvergenceMonitor",
+    "GaussianHMM",
+    "PoissonHMM",
+]

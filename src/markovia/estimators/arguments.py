@@ -1,0 +1,75 @@
+"""Checks on an estimator's data, attributes and priors, and the Dirichlet M-step."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from markovia import simplex
+from markovia.checks import Floats, as_distributions, as_numbers
+from markovia.sequences import Sequences, arrays, as_sequences
+
+_SUM_TOLERANCE = 1.001e-5  # what hmmlearn admits
+
+
+def as_table(X: Any) -> np.ndarray:
+    """`X` as an array of shape (rows, columns)."""
+    table = arrays.as_array("X", X)
+    if table.ndim != 2:
+        raise ValueError(
+            f"X has shape {table.shape}, not (n_samples, n_features); "
+            "for a single feature use np.reshape(X, (-1, 1))"
+        )
+    return table
+
+
+def split(table: np.ndarray, lengths: Any) -> Sequences:
+    """The rows as sequences of these lengths, or as one."""
+    return as_sequences(table) if lengths is None else Sequences.from_lengths(table, lengths)
+
+
+def as_shaped(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+    """Finite numbers of the given shape, in which -1 stands for any size."""
+    array = as_numbers(name, value)
+    if array.shape != shape and (
+        array.ndim != len(shape)
+        or any(n not in (-1, size) for n, size in zip(shape, array.shape, strict=True))
+    ):
+        wanted = str(shape).replace("-1", "n_features")
+        raise ValueError(f"{name} has shape {array.shape}; give it shape {wanted}")
+    return array
+
+
+def as_probabilities(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+    """Rows that sum to one, or nearly enough for hmmlearn."""
+    array = as_shaped(name, value, shape)
+    totals = array.sum(-1, keepdims=True)
+    error = np.abs(totals - 1).max()
+    if not array.size or error > _SUM_TOLERANCE or array.min() < 0:
+        return as_distributions(name, array, array.shape)  # which says what is wrong
+    return array / totals if error > 1e-13 else array
+
+
+def as_prior(name: str, value: Any, shape: tuple[int, ...], *, signed: bool = False) -> Any:
+    """A float, or else an array of the given shape."""
+    if type(value) in (int, float) and abs(value) < np.inf and (signed or value >= 0):
+        return float(value)
+    array = as_numbers(name, value)
+    if not signed and (array < 0).any():
+        raise ValueError(f"{name} holds {array.min()}; give numbers that are 0 or more")
+    with contextlib.suppress(ValueError):
+        return np.broadcast_to(array, shape) if array.ndim else float(array)
+    raise ValueError(f"{name} has shape {array.shape}; give one number, or shape {shape}")
+
+
+def is_constant(prior: Any, value: float) -> bool:
+    """Whether a result of `as_prior` is just this number, which lets an M-step skip it."""
+    return type(prior) is float and prior == value
+
+
+def dirichlet_mode(counts: Floats, prior: Any, current: Floats, *, keep_zeros: bool) -> Floats:
+    """The most probable rows of probabilities. A row without counts stays as it is."""
+    if not is_constant(prior, 1):
+        counts = np.maximum(counts + (prior - 1), 0)
+        counts = counts * (current > 0) if keep_zeros else counts
+    return simplex.normalised(counts, current)

@@ -1,0 +1,277 @@
+"""What the five estimators share: attributes become an `HMM`, which does the work."""
+
+import logging
+import math
+import numbers
+import warnings
+from abc import ABC, abstractmethod
+from bisect import bisect_right
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from markovia.checks import Floats, Integers, as_count, as_states, check_choice, check_memory
+from markovia.errors import FitWarning
+from markovia.estimators import arguments
+from markovia.estimators.arguments import as_prior, as_probabilities, dirichlet_mode
+from markovia.estimators.monitor import ConvergenceMonitor
+from markovia.learning.learner import Learner
+from markovia.model import HMM
+from markovia.sequences import Sequences
+from markovia.transitions.stationary import stationary
+
+Update = Callable[[Any, Floats], Any]  # from an emission and its sums to the next emission
+Draw = Callable[[int], Any]  # from a state to a row
+
+_IDLE = 1e-3  # expected rows
+
+
+class Estimator(BaseEstimator, ABC):
+    """The arguments, attributes and methods that do not depend on the emission.
+
+    `X` has shape (n_samples, n_features), with NaN for a missing value. `lengths` splits its rows
+    into sequences.
+
+    Parameters
+    ----------
+    n_components : int
+        The number of states, K.
+    startprob_prior, transmat_prior : float or array
+        Dirichlet concentrations; 1 is no prior.
+    algorithm : {"viterbi", "map"}
+        What `decode` and `predict` find: the best path, or each row's most probable state.
+    random_state : int or numpy.random.RandomState, optional
+    n_iter : int
+        The most updates that `fit` makes.
+    tol : float
+        `fit` stops once the log-likelihood moves by less than this.
+    verbose : bool
+        Whether to print each iteration to standard error.
+    params, init_params : str
+        The first letters of the attributes that `fit` updates, and of those it starts afresh.
+    implementation : {"log", "scaling"}
+        Both run the same exact algorithms.
+
+    Attributes
+    ----------
+    startprob_ : ndarray, (K,)
+    transmat_ : ndarray, (K, K)
+    monitor_ : ConvergenceMonitor
+    """
+
+    _attributes: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
+    startprob_: Floats
+    transmat_: Floats
+
+    @abstractmethod
+    def _start(self, data: Sequences, letters: set[str]) -> None:
+        """Set the emission's attributes that have these letters."""
+
+    @abstractmethod
+    def _emission(self) -> Any:
+        """The emission that the attributes describe."""
+
+    @abstractmethod
+    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
+        """The emission to learn from, and its M-step under the priors."""
+
+    @abstractmethod
+    def _keep(self, emission: Any) -> None:
+        """The reverse of `_emission`."""
+
+    @abstractmethod
+    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+        """Draws a row from the same random numbers as hmmlearn."""
+
+    def fit(self, X: Any, y: Any = None, *, lengths: Any = None) -> Self:
+        """Estimate the parameters by EM.
+
+        `lengths` may also come second, in the place where a `Pipeline` puts None.
+        """
+        data = self._data(X, y if lengths is None else lengths)
+        limit = self._check_options()
+        self._initialise(data)
+        learns = not set(self.params) <= {"s", "t"}
+        learner = Learner(self.to_model(), data, fixed=() if learns else ("emission",))
+        model, shape = learner.template, learner.template.transition.shape
+        emission, update = self._prepare(model.emission, len(data.values))
+        initial, transition = model.initial, model.transition
+        starts = as_prior("startprob_prior", self.startprob_prior, shape[1:])
+        moves = as_prior("transmat_prior", self.transmat_prior, shape)
+        if type(self.monitor_) is ConvergenceMonitor:
+            self._monitor = None  # it may predate `set_params`
+        (monitor := self.monitor_)._reset()
+
+        for _ in range(limit):
+            current = model._with(initial=initial, transition=transition, emission=emission)
+            _, found, statistics, _ = learner.expect(current)
+            if "s" in self.params:
+                initial = dirichlet_mode(found.starts, starts, initial, keep_zeros=True)
+            if "t" in self.params:
+                transition = dirichlet_mode(found.moves, moves, transition, keep_zeros=True)
+            if statistics is not None:
+                emission = update(emission, statistics["sums"])
+            monitor.report(found.log_likelihood)
+            if monitor.converged:
+                break
+
+        self.startprob_, self.transmat_ = initial.copy(), transition.copy()
+        self.n_features_in_ = data.values.shape[1]
+        self._keep(emission)
+        if limit and learns:
+            _warn_of_doubts(emission, found.weights)
+        return self
+
+    def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
+        """The log-likelihood of `X`. As in `fit`, `lengths` may come second."""
+        return self.to_model().log_likelihood(self._data(X, y if lengths is None else lengths))
+
+    def predict_proba(self, X: Any, lengths: Any = None) -> Floats:
+        """P(state | all rows of the sequence), with shape (n_samples, K)."""
+        return self.to_model().smooth(self._data(X, lengths))
+
+    def score_samples(self, X: Any, lengths: Any = None) -> tuple[float, Floats]:
+        """The results of `score` and of `predict_proba`."""
+        model, data = self.to_model(), self._data(X, lengths)
+        return model.log_likelihood(data), model.smooth(data)
+
+    def decode(
+        self, X: Any, lengths: Any = None, algorithm: str | None = None
+    ) -> tuple[float, Integers]:
+        """log P(path, X) and the path, which has a state for each row."""
+        check_choice("algorithm", algorithm := algorithm or self.algorithm, ("viterbi", "map"))
+        model, data = self.to_model(), self._data(X, lengths)
+        if algorithm == "viterbi":
+            path = model.viterbi(data)
+            return path.log_probability, path.states
+        states = model.smooth(data).argmax(1)
+        return model.path_log_probability(states, data), states
+
+    def predict(self, X: Any, lengths: Any = None) -> Integers:
+        """The path that `decode` finds."""
+        if self.algorithm == "map":
+            return self.predict_proba(X, lengths).argmax(1)
+        return self.decode(X, lengths)[1]
+
+    def sample(
+        self, n_samples: int = 1, random_state: Any = None, currstate: int | None = None
+    ) -> tuple[np.ndarray, Integers]:
+        """Simulate `X` and its states. `currstate`, if given, is the first of them."""
+        model, count = self.to_model(), as_count("n_samples", n_samples, 1)
+        check_memory("the sample", (count, 8), "ask for fewer rows")
+        random = check_random_state(self.random_state if random_state is None else random_state)
+        draw, move = self._sampler(model.emission, random), chooser(model.transition, random)
+        if currstate is None:
+            currstate = chooser(model.initial[None], random)(0)
+        states = as_states([currstate], model.n_states).tolist()
+        rows = [draw(states[0])]
+        for _ in range(count - 1):
+            states.append(move(states[-1]))
+            rows.append(draw(states[-1]))
+        return np.array(rows).reshape(count, -1), np.array(states)
+
+    def get_stationary_distribution(self) -> Floats:
+        """The long-run share of time in each state, with shape (K,)."""
+        self._require(["transmat_"])
+        return stationary(as_probabilities("transmat_", self.transmat_, (self.n_components,) * 2))
+
+    def aic(self, X: Any, lengths: Any = None) -> float:
+        """Akaike's information criterion on `X`. Lower is better."""
+        return -2 * self.score(X, lengths) + 2 * self._n_parameters()
+
+    def bic(self, X: Any, lengths: Any = None) -> float:
+        """The Bayesian information criterion on `X`. Lower is better."""
+        return -2 * self.score(X, lengths) + math.log(len(X)) * self._n_parameters()
+
+    def to_model(self) -> HMM:
+        """The parameters as a `markovia.HMM`, which can also filter, forecast and be saved."""
+        self._require(self._attributes.values())
+        count = as_count("n_components", self.n_components, 1)
+        initial = as_probabilities("startprob_", self.startprob_, (count,))
+        transition = as_probabilities("transmat_", self.transmat_, (count, count))
+        return HMM(initial, transition, self._emission())
+
+    @property
+    def monitor_(self) -> ConvergenceMonitor:
+        """The record of the last fit."""
+        if getattr(self, "_monitor", None) is None:
+            self._monitor: Any = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
+        return self._monitor
+
+    @monitor_.setter
+    def monitor_(self, monitor: ConvergenceMonitor) -> None:
+        self._monitor = monitor
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return all(hasattr(self, name) for name in self._attributes.values())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _store(self, given: dict[str, Any]) -> None:
+        """Keep a constructor's arguments untouched, as `clone` requires."""
+        vars(self).update({name: value for name, value in given.items() if name != "self"})
+
+    def _data(self, X: Any, lengths: Any) -> Sequences:
+        return arguments.split(arguments.as_table(X), lengths)
+
+    def _n_parameters(self) -> int:
+        return self.n_components**2 - 1 + self._emission().n_parameters
+
+    def _require(self, names: Any) -> None:
+        if absent := [name for name in names if not hasattr(self, name)]:
+            kind = type(self).__name__
+            raise NotFittedError(f"this {kind} has no {absent[0]}; call fit, or assign it")
+
+    def _check_options(self) -> int:
+        """Returns the most updates to make."""
+        check_choice("implementation", self.implementation, ("log", "scaling"))
+        if not isinstance(self.tol, numbers.Real) or math.isnan(self.tol):
+            raise ValueError(f"tol is {self.tol!r}; give a number")
+        if not set(self.params) <= self._attributes.keys():
+            letters = "".join(self._attributes)
+            raise ValueError(f"params is {self.params!r}; give some of the letters {letters!r}")
+        return as_count("n_iter", self.n_iter, 0)
+
+    def _initialise(self, data: Sequences) -> None:
+        count = as_count("n_components", self.n_components, 1)
+        check_memory("transmat_", (count, count), "lower n_components")
+        letters = set()
+        for letter, name in self._attributes.items():
+            if not hasattr(self, name):
+                letters.add(letter)
+            elif letter in self.init_params:
+                letters.add(letter)
+                if not hasattr(self, "n_features_in_"):
+                    message = "fit replaces the %s you set; to keep it, take %r out of init_params"
+                    logging.getLogger("markovia.estimators").warning(message, name, letter)
+        if letters & {"s", "t"}:
+            random, sparse = check_random_state(self.random_state), np.full(count, 1 / count)
+            if "s" in letters:
+                self.startprob_ = random.dirichlet(sparse)
+            if "t" in letters:
+                self.transmat_ = random.dirichlet(sparse, count)
+        if letters - {"s", "t"}:
+            self._start(data, letters)
+
+
+def chooser(rows: Floats, random: np.random.RandomState) -> Draw:
+    """Draws a column of the given row of probabilities, with one uniform number."""
+    sums = np.cumsum(rows, 1)
+    cumulative = (sums / sums[:, -1:]).tolist()
+    return lambda row: bisect_right(cumulative[row], random.random_sample())
+
+
+def _warn_of_doubts(emission: Any, weights: Floats) -> None:
+    collapsed = emission._collapsed(weights)
+    for state, weight in enumerate(weights.tolist()):
+        if weight < _IDLE or state in collapsed:
+            doubt = "is never visited" if weight < _IDLE else "has collapsed onto a few values"
+            remedy = "try fewer n_components or another random_state"
+            warnings.warn(f"state {state} {doubt}; {remedy}", FitWarning, stacklevel=3)

@@ -1,0 +1,76 @@
+"""`PoissonHMM`."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from markovia.checks import Floats
+from markovia.emissions import Poisson
+from markovia.estimators.arguments import as_prior, as_shaped
+from markovia.estimators.base import Draw, Estimator, Update
+from markovia.sequences import Sequences
+
+
+class PoissonHMM(Estimator):
+    """Each state emits independent counts.
+
+    `markovia.estimators.base.Estimator` describes the other arguments and the methods.
+
+    Parameters
+    ----------
+    lambdas_prior, lambdas_weight : float or array, (K, n_features)
+        With n rows in all, a state's mean count m becomes (prior + n m) / (weight + n).
+
+    Attributes
+    ----------
+    lambdas_ : ndarray, (K, n_features)
+    """
+
+    _attributes = Estimator._attributes | {"l": "lambdas_"}
+
+    def __init__(
+        self,
+        n_components: int = 1,
+        startprob_prior: Any = 1.0,
+        transmat_prior: Any = 1.0,
+        lambdas_prior: Any = 0.0,
+        lambdas_weight: Any = 0.0,
+        algorithm: str = "viterbi",
+        random_state: Any = None,
+        n_iter: int = 10,
+        tol: float = 1e-2,
+        verbose: bool = False,
+        params: str = "stl",
+        init_params: str = "stl",
+        implementation: str = "log",
+    ) -> None:
+        self._store(locals())
+
+    def _start(self, data: Sequences, letters: set[str]) -> None:
+        counts = Poisson.start(data, 1)._encode(data)
+        shape, seen = (self.n_components, counts.shape[1]), counts[counts == counts]
+        mean = (seen.size and seen.mean()) or 1.0
+        variance = (seen.size and seen.var()) or mean
+        random = check_random_state(self.random_state)
+        # Overdispersed counts give a gamma so skewed that a draw may underflow to zero.
+        self.lambdas_ = np.maximum(random.gamma(mean**2 / variance, variance / mean, shape), 1e-300)
+
+    def _emission(self) -> Poisson:
+        return Poisson(as_shaped("lambdas_", np.atleast_2d(self.lambdas_), (self.n_components, -1)))
+
+    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
+        prior = as_prior("lambdas_prior", self.lambdas_prior, emission.rates.shape)
+        weight = as_prior("lambdas_weight", self.lambdas_weight, emission.rates.shape)
+        offset, factor = prior / (weight + n_rows), n_rows / (weight + n_rows)
+
+        def update(current: Poisson, sums: Floats) -> Poisson:
+            return current._with(rates=offset + factor * current._maximised(sums, ()).rates)
+
+        return emission, update
+
+    def _keep(self, emission: Any) -> None:
+        self.lambdas_, self.n_features = emission.rates.copy(), emission.rates.shape[1]
+
+    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+        return lambda state: random.poisson(emission.rates[state])
