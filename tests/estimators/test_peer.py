@@ -32,6 +32,8 @@ CASES = [
     ("CategoricalHMM", {}),
     ("CategoricalHMM", {"emissionprob_prior": 1 + SHARES, **CHAIN}),
     ("CategoricalHMM", {"n_features": 6, "params": "te"}),
+    ("MultinomialHMM", {}),
+    ("MultinomialHMM", {"n_trials": 8, **CHAIN}),
     ("PoissonHMM", {}),
     ("PoissonHMM", {"lambdas_prior": 30.0, "lambdas_weight": 5.0, "params": "sl"}),
     ("GaussianHMM", {"params": "st"}),

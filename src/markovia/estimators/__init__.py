@@ -11,6 +11,7 @@ from markovia.estimators.categorical import CategoricalHMM
 from markovia.estimators.gaussian import GaussianHMM
 from markovia.estimators.mixture import GMMHMM
 from markovia.estimators.monitor import ConvergenceMonitor
+from markovia.estimators.multinomial import MultinomialHMM
 from markovia.estimators.poisson import PoissonHMM
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "CategoricalHMM",
     "ConvergenceMonitor",
     "GaussianHMM",
+    "MultinomialHMM",
     "PoissonHMM",
 ]

@@ -14,12 +14,13 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from markovia.checks import Floats, Integers, as_count, as_states, check_choice, check_memory
+from markovia.checks import Floats, Integers, as_count, check_choice, check_memory
 from markovia.errors import FitWarning
 from markovia.estimators import arguments
 from markovia.estimators.arguments import as_prior, as_probabilities, dirichlet_mode
 from markovia.estimators.monitor import ConvergenceMonitor
 from markovia.learning.learner import Learner
+from markovia.learning.result import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.transitions.stationary import stationary
@@ -28,6 +29,7 @@ Update = Callable[[Any, Floats], Any]  # from an emission and its sums to the ne
 Draw = Callable[[int], Any]  # from a state to a row
 
 _IDLE = 1e-3  # expected rows
+_log = logging.getLogger("markovia.estimators")
 
 
 class Estimator(BaseEstimator, ABC):
@@ -94,6 +96,7 @@ class Estimator(BaseEstimator, ABC):
         """
         data = self._data(X, y if lengths is None else lengths)
         limit = self._check_options()
+        count_rows(data)  # refuses data that are all missing
         self._initialise(data)
         learns = not set(self.params) <= {"s", "t"}
         learner = Learner(self.to_model(), data, fixed=() if learns else ("emission",))
@@ -167,7 +170,9 @@ class Estimator(BaseEstimator, ABC):
         draw, move = self._sampler(model.emission, random), chooser(model.transition, random)
         if currstate is None:
             currstate = chooser(model.initial[None], random)(0)
-        states = as_states([currstate], model.n_states).tolist()
+        if (first := as_count("currstate", currstate, 0)) >= model.n_states:
+            raise ValueError(f"currstate is {first}; give a state from 0 to {model.n_states - 1}")
+        states = [first]
         rows = [draw(states[0])]
         for _ in range(count - 1):
             states.append(move(states[-1]))
@@ -226,8 +231,8 @@ class Estimator(BaseEstimator, ABC):
 
     def _require(self, names: Any) -> None:
         if absent := [name for name in names if not hasattr(self, name)]:
-            kind = type(self).__name__
-            raise NotFittedError(f"this {kind} has no {absent[0]}; call fit, or assign it")
+            kind, name = type(self).__name__, absent[0].lstrip("_")
+            raise NotFittedError(f"this {kind} has no {name}; call fit, or assign it")
 
     def _check_options(self) -> int:
         """Returns the most updates to make."""
@@ -250,7 +255,7 @@ class Estimator(BaseEstimator, ABC):
                 letters.add(letter)
                 if not hasattr(self, "n_features_in_"):
                     message = "fit replaces the %s you set; to keep it, take %r out of init_params"
-                    logging.getLogger("markovia.estimators").warning(message, name, letter)
+                    _log.warning(message, name.lstrip("_"), letter)
         if letters & {"s", "t"}:
             random, sparse = check_random_state(self.random_state), np.full(count, 1 / count)
             if "s" in letters:

@@ -93,8 +93,6 @@ def complete_rows(data: Sequences) -> Floats:
     if not (missing := np.isnan(rows)).any():
         return rows
     means = np.nansum(rows, 0) / np.maximum((~missing).sum(0), 1)
-    if missing.all():
-        raise ValueError("every value of X is missing; give at least one to fit")
     return np.where(missing, means, rows)[~missing.all(1)]
 
 

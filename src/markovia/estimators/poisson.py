@@ -50,8 +50,8 @@ class PoissonHMM(Estimator):
     def _start(self, data: Sequences, letters: set[str]) -> None:
         counts = Poisson.start(data, 1)._encode(data)
         shape, seen = (self.n_components, counts.shape[1]), counts[counts == counts]
-        mean = (seen.size and seen.mean()) or 1.0
-        variance = (seen.size and seen.var()) or mean
+        mean = seen.mean() or 1.0
+        variance = seen.var() or mean
         random = check_random_state(self.random_state)
         # Overdispersed counts give a gamma so skewed that a draw may underflow to zero.
         self.lambdas_ = np.maximum(random.gamma(mean**2 / variance, variance / mean, shape), 1e-300)
