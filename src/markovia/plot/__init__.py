@@ -1,0 +1,41 @@
+"""Matplotlib figures of models and data, and a report that gathers them on one page.
+
+Each figure takes `ax=` and returns it. These arguments mean the same wherever they appear:
+
+model : HMM, Fit or estimator
+data : one sequence, or Sequences, which are laid end to end
+column : name or position, optional
+    The observed column to draw; by default the first.
+sequence : key, optional
+    Draw only this sequence.
+times : array, (rows,), optional
+    Numbers, dates or labels for the horizontal axis, in the order of the caller's rows. By default,
+    the index of pandas data, or else the rows' numbers.
+"""
+
+try:
+    import matplotlib  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        "markovia.plot needs Matplotlib; run pip install 'markovia[plot]'"
+    ) from error
+
+from markovia.plot.diagnostics import residuals, selection
+from markovia.plot.fan import forecast
+from markovia.plot.graph import transitions
+from markovia.plot.histogram import densities
+from markovia.plot.lattice import trellis
+from markovia.plot.page import report
+from markovia.plot.series import probabilities, states
+
+__all__ = [
+    "densities",
+    "forecast",
+    "probabilities",
+    "report",
+    "residuals",
+    "selection",
+    "states",
+    "transitions",
+    "trellis",
+]

@@ -1,0 +1,119 @@
+"""The transition matrix, as a graph or as a heat map."""
+
+import textwrap
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.patches import Circle, FancyArrowPatch
+from matplotlib.path import Path
+
+from markovia.checks import Floats, as_amount, check_choice
+from markovia.inference.simulate import blank_rows
+from markovia.model import HMM
+from markovia.plot import style
+from markovia.transitions import LogitTransition
+
+_MOST_ARROWS = 16
+_MOST_NUMBERED = 10  # states
+
+
+def transitions(
+    model: Any,
+    *,
+    kind: str = "auto",
+    threshold: float = 1e-6,
+    covariates: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The moves between the states, with their probabilities.
+
+    Parameters
+    ----------
+    kind : {"auto", "graph", "matrix"}
+        By default a graph, unless it would be too tangled to read.
+    threshold : float
+        Moves that are no likelier than this get no arrow.
+    covariates : optional
+        The one row of values at which to draw a `LogitTransition`.
+    """
+    check_choice("kind", kind, ("auto", "graph", "matrix"))
+    model = style.as_model(model)
+    matrix = model.transition
+    if isinstance(matrix, LogitTransition):
+        if covariates is None:
+            raise ValueError("the transition depends on covariates; give them in covariates=")
+        matrix = matrix.matrices(matrix.read(blank_rows(model, 1, covariates)))[0]
+    shown = matrix > as_amount("threshold", threshold)
+    tangled = shown.sum() - shown.trace() > _MOST_ARROWS or len(matrix) > len(style.PALETTE)
+    ax = style.axes(ax, style.SMALL)
+    if kind == "matrix" or (kind == "auto" and tangled):
+        _matrix(model, matrix, ax)
+    else:
+        _graph(model, matrix, shown, ax)
+    return ax
+
+
+def _matrix(model: HMM, matrix: Floats, ax: Axes) -> None:
+    # The square root keeps rare moves visible beside a heavy diagonal.
+    image = ax.imshow(matrix, cmap="Blues", norm=PowerNorm(0.5, 0), interpolation="nearest")
+    style.colour_bar(ax, image, "probability")
+    style.name_ticks(ax.xaxis, model.states, 18)
+    style.name_ticks(ax.yaxis, model.states, 18)
+    style.slant(ax, model.states[:18], 36)
+    ax.tick_params(labelsize="small" if len(matrix) <= _MOST_NUMBERED else "x-small", length=0)
+    ax.spines[:].set_visible(False)
+    ax.set(xlabel="to state", ylabel="from state")
+    if len(matrix) <= _MOST_NUMBERED:
+        for i, j in np.argwhere(matrix >= 0.005):
+            colour = "white" if matrix[i, j] > 0.4 * matrix.max() else "black"
+            text = f"{matrix[i, j]:.2f}".removeprefix("0")
+            ax.text(j, i, text, ha="center", va="center", color=colour, size="x-small")
+
+
+def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
+    """Points are complex numbers, and the states stand clockwise on the unit circle."""
+    count, colours = len(matrix), style.colours(len(matrix))
+    first = np.pi / 2 + np.pi / count * (1 if count % 2 == 0 else 2 * (count == 3))
+    centres = np.exp(1j * (first - 2 * np.pi * np.arange(count) / count))
+    radius, reach = min(0.3, 1.4 / count), [*centres]
+    for k, centre in enumerate(centres):
+        look = {"ec": colours[k], "fc": 0.2 * colours[k] + 0.8, "lw": 2, "zorder": 3}
+        ax.add_patch(Circle((centre.real, centre.imag), radius, **look))
+        lines = textwrap.wrap(str(model.states[k])[:40], 9, max_lines=3, placeholder="…")
+        size = "medium" if max(map(len, lines), default=0) * 0.06 <= radius else "x-small"
+        name = "\n".join(map(style.plain, lines))
+        ax.text(centre.real, centre.imag, name, ha="center", va="center", size=size, zorder=4)
+    for i, j in np.argwhere(shown):
+        here, there, rim = centres[i], centres[j], 1.05 * radius
+        if i == j:
+            turns = np.exp(1j * np.array([0.5, 0.6, -0.6, -0.5]))
+            points = here + here * turns * np.array([rim, rim + 0.55, rim + 0.55, rim])
+            label = here * (1 + rim + 0.42 + 0.16 * abs(here.real))
+        else:
+            bend = (here + there) / 2 + 1j * (there - here) * (0.2 if count < 4 else 0.14)
+            start, end = (p + rim * (bend - p) / abs(bend - p) for p in (here, there))
+            points = np.array([start, (start + 2 * bend) / 3, (end + 2 * bend) / 3, end])
+            t = 0.5 if count < 4 else 0.3  # crossing arrows would meet at their middles
+            label = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
+        curve = Path(np.c_[points.real, points.imag], [Path.MOVETO, *[Path.CURVE4] * 3])
+        look = {"color": colours[i], "lw": 0.7 + 2.3 * matrix[i, j] ** 0.5, "joinstyle": "miter"}
+        ax.add_patch(FancyArrowPatch(path=curve, arrowstyle="-|>", mutation_scale=11, **look))
+        box = {"fc": ax.get_facecolor(), "ec": "none", "pad": 0.6}
+        text, size = _probability(matrix[i, j]), "small" if count < 5 else "x-small"
+        ax.text(label.real, label.imag, text, ha="center", va="center", size=size, bbox=box)
+        reach.append(label)
+    real, imaginary = np.real(reach), np.imag(reach)
+    margin = 0.2 if shown.diagonal().all() and count > 2 else radius + 0.1
+    ax.set_xlim(real.min() - margin - 0.1, real.max() + margin + 0.1)
+    ax.set_ylim(imaginary.min() - margin, imaginary.max() + margin)
+    ax.set_aspect("equal")
+    ax.set_axis_off()
+
+
+def _probability(p: float) -> str:
+    """To two figures, and enough more that a likely move does not look certain."""
+    if 0.99 < p < 1 - 1e-6:
+        return f"{p:.{1 - int(np.floor(np.log10(1 - p)))}f}".rstrip("0")
+    return f"{p:.2g}"

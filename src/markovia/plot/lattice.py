@@ -1,0 +1,130 @@
+"""The trellis of states against time, on which the classic recursions work."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from markovia.checks import Floats, as_count, check_choice
+from markovia.inference import beliefs, marginal
+from markovia.inference.forecast import require_one_sequence
+from markovia.plot import style
+from markovia.plot.series import symbol_text
+from markovia.plot.view import View
+from markovia.sequences import Data, arrays
+
+_CAPTIONS = {
+    "forward": "α: the probability of the rows so far, ending in each state",
+    "backward": "β: the probability of the rows to come, from each state",
+    "viterbi": "δ: the probability of the best path so far, ending in each state",
+}
+_MOST_ROWS = 100
+_MOST_NUMBERED = (8, 10)  # states, rows
+
+
+def trellis(
+    model: Any,
+    data: Data,
+    *,
+    show: str = "viterbi",
+    rows: int = 8,
+    sequence: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Each state at each of the first rows, shaded by its share of that row's values.
+
+    The values are written out for up to 8 states and 10 rows. With more states, only the strongest
+    edge of each node is drawn.
+
+    Parameters
+    ----------
+    show : {"viterbi", "forward", "backward"}
+        δ with each node's back pointer and the best path, or α or β with each edge as thick as its
+        share of the node's sum.
+    rows : int
+        How many rows to draw, at most 100. β and the path still take all rows into account.
+    """
+    check_choice("show", show, _CAPTIONS)
+    if as_count("rows", rows, 1) > _MOST_ROWS:
+        raise ValueError(f"rows is {rows}; draw at most {_MOST_ROWS}, or use plot.states")
+    view = View(model, data, None, sequence)
+    require_one_sequence(view.data, "trellis")
+    count, rows = view.model.n_states, min(rows, len(view.data.values))
+    logs, edges = _recursion(view, show, rows)
+    numbered = count <= _MOST_NUMBERED[0] and rows <= _MOST_NUMBERED[1]
+    size = (min(1.5 + 1.05 * rows, 10), 1.1 + 0.6 * min(count, _MOST_NUMBERED[0]))
+    ax = style.axes(ax, (max(size[0], 5.5), size[1]))
+
+    axis = 2 if show == "backward" else 1
+    shares = _shares(edges, axis)
+    if show == "viterbi" or count > _MOST_NUMBERED[0]:
+        others = np.arange(count)[:, None] if axis == 1 else np.arange(count)
+        shares = (others == shares.argmax(axis, keepdims=True)) * (shares > 0) * 0.3
+    t, i, j = np.nonzero(shares)
+    ends = np.stack([np.c_[t, i], np.c_[t + 1, j]], 1)
+    widths = 0.3 + 2.5 * shares[t, i, j]
+    ax.add_collection(LineCollection(list(ends), colors=style.GREY, linewidths=widths, zorder=1))
+    path = view.path[:rows] if show == "viterbi" else np.full(rows, -1)
+    if show == "viterbi":
+        ax.plot(path, color=style.ORANGE, linewidth=3, zorder=2)
+
+    fills = 1 - 0.5 * _shares(logs, 1)[..., None] * (1 - style.colours(1)[0])
+    if numbered:
+        for t, k in np.ndindex(rows, count):
+            colour, width = (style.ORANGE, 2) if path[t] == k else (style.BLUE, 0.8)
+            box = {"boxstyle": "round,pad=0.45", "fc": fills[t, k], "ec": colour, "lw": width}
+            text = _from_log(logs[t, k])
+            ax.text(t, k, text, ha="center", va="center", size="small", color="black", bbox=box)
+    else:
+        area = np.clip((150 / max(count, rows / 2)) ** 2, 2, 90)
+        t, k = np.indices(logs.shape).reshape(2, -1)
+        ax.scatter(t, k, area, fills.reshape(-1, 4), edgecolors=style.BLUE, lw=0.4, zorder=3)
+    style.name_ticks(ax.xaxis, labels := _row_labels(view, rows), 20)
+    style.slant(ax, labels[:20], 100)
+    style.name_ticks(ax.yaxis, view.model.states, 18)
+    ax.set(xlim=(-0.45, rows - 0.55), ylim=(count - 0.6, -0.4), xlabel="observed", ylabel="state")
+    ax.set_title(_CAPTIONS[show], loc="left", size="medium")
+    ax.tick_params(length=0)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _recursion(view: View, show: str, rows: int) -> tuple[Floats, Floats]:
+    """The logs of the nodes' values, (rows, K), and of the terms in them, (rows - 1, K, K)."""
+    model, count, head = view.model, view.model.n_states, view.data.excerpt([(0, rows)])
+    densities, moves = marginal.log_densities(model, head), np.empty((rows, count, count))
+    for block, matrices in beliefs.log_moves(model, head, np.arange(rows)):
+        moves[block] = matrices
+    if show == "backward":
+        logs = model.backward(view.data)[:rows]
+        return logs, moves[1:] + (densities + logs)[1:, None]
+    logs = model.forward(head)
+    if show == "viterbi":  # the engine keeps no δ, and it starts as α does
+        for t in range(1, rows):
+            logs[t] = (logs[t - 1, :, None] + moves[t]).max(0) + densities[t]
+    return logs, logs[:-1, :, None] + moves[1:] + densities[1:, None]
+
+
+def _shares(logs: Floats, axis: int) -> Floats:
+    total = np.logaddexp.reduce(logs, axis, keepdims=True)
+    return np.exp(logs - np.where(np.isfinite(total), total, 0))
+
+
+def _from_log(log: float) -> str:
+    """A number that may be too small for a double."""
+    if log == -math.inf or -6.9 < log < 6.9:
+        return f"{math.exp(log):.3g}"
+    power = math.floor(log / math.log(10))
+    mantissa, _, carry = f"{math.exp(log - power * math.log(10)):.2e}".partition("e")
+    return f"{mantissa}e{power + int(carry)}"
+
+
+def _row_labels(view: View, rows: int) -> list[str]:
+    table = view.data.table(view.n_columns)[:rows]
+    texts = [
+        ["–" if blank else symbol_text(value) for value, blank in zip(row, blanks, strict=True)]
+        for row, blanks in zip(table.tolist(), arrays.is_missing(table), strict=True)
+    ]
+    return [", ".join(row) for row in texts]

@@ -1,0 +1,177 @@
+"""States over time."""
+
+import contextlib
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.lines import Line2D
+
+from markovia.checks import Floats, check_choice
+from markovia.plot import style
+from markovia.plot.timeline import BINS
+from markovia.plot.view import Column, View
+from markovia.sequences import Data, arrays
+
+_FEW = 400  # rows that can be told apart
+_MOST_DOTS = 30_000
+_SPELLED = 60  # symbols that can be written out
+
+
+def states(
+    model: Any,
+    data: Data,
+    *,
+    column: Hashable | None = None,
+    times: Any = None,
+    sequence: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The series, coloured by its most probable path of states.
+
+    A short series also shows the state's mean. A long one shows a sample of its rows, and the
+    extremes of every stretch. Symbols are drawn as one lane for each state.
+    """
+    return draw_states(view := View(model, data, times, sequence), view.column(column), ax)
+
+
+def probabilities(
+    model: Any,
+    data: Data,
+    *,
+    method: str = "smooth",
+    times: Any = None,
+    sequence: Any = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The probability of each state over time: stacked, or as a heat map for many states.
+
+    Parameters
+    ----------
+    method : {"smooth", "filter"}
+        Given all rows, or only those up to each.
+    """
+    check_choice("method", method, ("smooth", "filter"))
+    view = View(model, data, times, sequence)
+    table = view.posterior if method == "smooth" else view.model.filter(view.data)
+    return draw_probabilities(view, table, f"{method}ed probability", ax)
+
+
+def draw_states(view: View, column: Column, ax: Axes | None) -> Axes:
+    path, count = view.path, view.model.n_states
+    ax = style.axes(ax, style.WIDE)
+    view.timeline.draw(ax, view.data)
+    if column.is_symbols:
+        _lanes(view, column, ax)
+        return ax
+    x, y, colours = view.timeline.x, column.values, style.colours(count)
+    shaped = len(x) <= _FEW and count <= len(style.MARKERS)
+    if len(x) <= 2 * BINS:
+        cuts = view.data.bounds[1:-1]
+        broken = np.insert(x, cuts, np.nan), np.insert(y, cuts, np.nan)
+        ax.plot(*broken, color=style.GREY, linewidth=0.7 if len(x) <= _FEW else 0.4, zorder=1)
+    if len(x) <= _FEW:
+        _levels(view, column, ax)
+    if shaped:
+        for k in np.unique(path):
+            marker, own = style.MARKERS[k], path == k
+            ax.scatter(x[own], y[own], 18, [colours[k]], marker=marker, linewidths=0, zorder=3)
+    else:
+        rows = shown_rows(view, y)
+        size = np.interp(len(rows), [_FEW, 5000, _MOST_DOTS], [12, 4, 1.5])
+        dots = ax.scatter(x[rows], y[rows], size, colours[path[rows]], linewidths=0, zorder=3)
+        dots.set_rasterized(True)
+    ax.margins(x=0.01)
+    ax.set_ylabel(column.name)
+    if count <= len(style.PALETTE):
+        handles = [
+            Line2D([], [], color=colour, marker=marker if shaped else "o", linewidth=0, ms=5)
+            for colour, marker in zip(colours, style.MARKERS, strict=False)
+        ]
+        style.legend(ax, handles, style.state_names(view.model))
+    else:
+        scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(colours))
+        style.name_ticks(style.colour_bar(ax, scale, "state").ax.yaxis, view.model.states, 8)
+    return ax
+
+
+def draw_probabilities(view: View, table: Floats, label: str, ax: Axes | None) -> Axes:
+    ax, count = style.axes(ax, (style.WIDE[0], 2.4)), view.model.n_states
+    view.timeline.draw(ax, view.data)
+    edges, shares = view.timeline.averaged(table)
+    if count <= len(style.PALETTE):
+        stack(ax, edges, shares, style.state_names(view.model))
+        ax.set_ylabel(label)
+    else:
+        mesh = ax.pcolormesh(edges, np.arange(count + 1) - 0.5, shares.T, cmap="Blues", vmin=0)
+        mesh.set_rasterized(True)
+        style.colour_bar(ax, mesh, label)
+        style.name_ticks(ax.yaxis, view.model.states)
+        ax.set_ylabel("state")
+    return ax
+
+
+def stack(ax: Axes, edges: Floats, shares: Floats, names: Sequence[str]) -> None:
+    """Stack (bins, n) probabilities."""
+    steps = np.vstack([shares, shares[-1:]]).T
+    ax.stackplot(edges, steps, colors=style.colours(len(names)), step="post", linewidth=0)
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(0, 1), yticks=[0, 0.5, 1])
+    style.legend(ax, style.patches(len(names)), names)
+
+
+def shown_rows(view: View, y: Floats) -> np.ndarray:
+    """All, or else a sample and each bin's least and greatest, so that no spike is lost."""
+    if len(y) <= _MOST_DOTS:
+        return np.arange(len(y))
+    firsts = view.timeline.bins()[0]
+    shown = [np.random.default_rng(0).integers(len(y), size=_MOST_DOTS)]
+    for extreme in (np.fmin, np.fmax):
+        reached = y == extreme.reduceat(y, firsts).repeat(np.diff(firsts, append=len(y)))
+        if len(rows := np.flatnonzero(reached)):
+            shown.append(rows[np.minimum(np.searchsorted(rows, firsts), len(rows) - 1)])
+    return np.unique(np.concatenate(shown))
+
+
+def _levels(view: View, column: Column, ax: Axes) -> None:
+    """A bar at the state's mean for each run, if the mean does not vary from row to row."""
+    with contextlib.suppress(NotImplementedError, ValueError):
+        if view.data.covariates is None or not view.model.emission.covariates:
+            means = np.reshape(view.model.emission.mean(), (view.model.n_states, view.n_columns))
+            firsts = np.union1d(np.flatnonzero(np.diff(view.path)) + 1, view.data.bounds[:-1])
+            edges = view.timeline.bins()[1][np.append(firsts, len(view.path))]
+            runs = view.path[firsts]
+            colours = style.colours(len(means))[runs]
+            ax.hlines(means[runs, column.place], edges[:-1], edges[1:], colours, lw=2, alpha=0.55)
+
+
+def _lanes(view: View, column: Column, ax: Axes) -> None:
+    """The height of a lane is the state's share of the rows there."""
+    (firsts, edges), path = view.timeline.bins(), view.path
+    sizes, (visited, lanes) = (
+        np.diff(firsts, append=len(path)),
+        np.unique(path, return_inverse=True),
+    )
+    cells = np.arange(len(firsts)).repeat(sizes) * len(visited) + lanes
+    counts = np.bincount(cells, minlength=len(firsts) * len(visited)).reshape(len(firsts), -1)
+    halves = 0.4 * counts / sizes[:, None]
+    spelled, colours = len(path) <= _SPELLED, style.colours(view.model.n_states)
+    for lane, half in enumerate(np.vstack([halves, halves[-1:]]).T):
+        look = {"color": colours[visited[lane]], "alpha": 0.4 if spelled else 1, "linewidth": 0}
+        ax.fill_between(edges, lane - half, lane + half, step="post", **look)
+    if spelled:
+        blank = arrays.is_missing(column.values)
+        pairs = zip(column.values, blank, strict=True)
+        texts = ["" if missing else style.plain(symbol_text(s), 12) for s, missing in pairs]
+        angle = 90 * (len(path) * max(map(len, texts)) > 100)
+        for x, lane, text in zip(view.timeline.x, lanes, texts, strict=True):
+            ax.text(x, lane, text, ha="center", va="center", size="small", rotation=angle)
+    style.name_ticks(ax.yaxis, [view.model.states[k] for k in visited], 18)
+    ax.set(xlim=(edges[0], edges[-1]), ylim=(-0.55, len(visited) - 0.45), ylabel="state")
+
+
+def symbol_text(symbol: Any) -> str:
+    """Without the decimal point that a column with gaps gives to whole numbers."""
+    return f"{symbol:.4g}" if isinstance(symbol, float) else str(symbol)

@@ -1,0 +1,98 @@
+"""A model and data, checked and laid out for drawing."""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats, Integers
+from markovia.plot import style
+from markovia.plot.timeline import Timeline
+from markovia.sequences import Data, arrays, as_sequences
+
+
+class Column(NamedTuple):
+    """One observed column."""
+
+    place: int
+    name: str  # safe to draw
+    values: np.ndarray  # doubles, unless they are symbols
+    part: Any  # the emission that models it
+    is_symbols: bool
+
+
+class View:
+    """`data` has its rows in order of time, gaps included, and so have all results."""
+
+    def __init__(self, model: Any, data: Data, times: Any = None, sequence: Any = None) -> None:
+        self.model = style.as_model(model)
+        whole = as_sequences(data, self.model.columns, self.model.covariates)
+        self.data, span = whole._with(positions=None), slice(None)
+        if sequence is not None:
+            if sequence not in whole:
+                choices = ", ".join(map(repr, whole.keys[:5])) + ", ..." * (len(whole) > 5)
+                raise ValueError(f"sequence is {sequence!r}; choose from {choices}")
+            self.data = self.data[sequence]
+            span = slice(*whole.bounds[whole.keys.index(sequence) :][:2])
+        if times is None and type(data).__module__.startswith("pandas"):
+            times = None if type(data.index).__name__ == "RangeIndex" else data.index
+        self.timeline = Timeline.of(times, whole, span)
+        self.n_columns = self.data.values[0:1].size
+
+    @cached_property
+    def path(self) -> Integers:
+        """The most probable states."""
+        return self.model.viterbi(self.data).states
+
+    @cached_property
+    def posterior(self) -> Floats:
+        """γ, (rows, K)."""
+        return self.model.smooth(self.data)
+
+    def column(self, column: Hashable | None) -> Column:
+        """By name or position; the first for None."""
+        names = self.data.columns or self.model.columns
+        if names and column in names:
+            place = names.index(column)
+        elif column is None or column in range(self.n_columns):
+            place = int(column or 0)  # type: ignore[call-overload]
+        else:
+            choices = list(names or range(self.n_columns))
+            raise ValueError(f"column is {column!r}; choose from {choices}")
+        part = _part(self.model.emission, place, names[place] if names else place)
+        values = arrays.as_array("data", self.data.table(self.n_columns)[:, place])
+        is_symbols = hasattr(part, "symbols") or values.dtype.kind not in arrays.NUMERIC
+        name = f"column {place}" if self.n_columns > 1 else "symbol" if is_symbols else "value"
+        return Column(
+            place,
+            style.plain(names[place], 40) if names else name,
+            values if is_symbols else values.astype(np.float64),
+            part,
+            is_symbols,
+        )
+
+
+def commonest(column: Column, count: int) -> tuple[list[Any], Floats]:
+    """Up to `count` symbols with their shares of the rows: all in order, or else by frequency."""
+    values = column.values[~arrays.is_missing(column.values)]
+    if values.dtype.kind == "O":
+        tally = dict(Counter(values.tolist()))
+    else:
+        tally = dict(zip(*(a.tolist() for a in np.unique(values, return_counts=True)), strict=True))
+    symbols = list(getattr(column.part, "symbols", None) or tally)
+    if not hasattr(column.part, "symbols") or column.part.symbols is None:
+        size = np.shape(getattr(column.part, "probabilities", ()))[1:]
+        symbols = list(range(*size)) if size else symbols
+    if len(symbols) > count:
+        symbols = sorted(tally, key=tally.__getitem__, reverse=True)[:count]
+    return symbols, np.array([tally.get(s, 0) for s in symbols]) / max(len(values), 1)
+
+
+def _part(emission: Any, place: int, name: Hashable) -> Any:
+    for key, part in getattr(emission, "parts", {}).items():
+        if {place, name} & set(key if isinstance(key, tuple) else (key,)):
+            return _part(part, place, name)
+    inner = getattr(emission, "components", None)
+    return inner if hasattr(inner, "symbols") else emission
