@@ -81,14 +81,16 @@ def draw_residuals(view: View, column: Column, table: Floats, kind: str, ax: Axe
         _quantiles(scores, ax)
     elif kind == "time":
         view.timeline.draw(ax, view.data)
-        rows = shown_rows(view, scores)
+        rows = shown_rows(view.timeline.x, scores)
         size = np.interp(len(rows), [200, 5000], [12, 2])
         ax.axhspan(-_BAND, _BAND, color=style.PALE, alpha=0.6, linewidth=0, zorder=0)
         ax.scatter(view.timeline.x[rows], scores[rows], size, style.BLUE, lw=0, rasterized=True)
-        ax.margins(x=0.01)
+        for edge in (-_BAND, _BAND):  # many dots would hide the band
+            ax.axhline(edge, color=style.INK, linewidth=0.6)
+        ax.set_xlim(view.timeline.limits)
     else:
         _autocorrelations(view, scores, ax)
-        name = f"autocorrelation of {name}"
+        name = name.replace("residual", "autocorrelation", 1)
     ax.set_ylabel(name)
     return ax
 

@@ -15,7 +15,7 @@ from markovia.model import HMM
 from markovia.plot import style
 from markovia.transitions import LogitTransition
 
-_MOST_ARROWS = 16
+_MOST_ARROWS = 12
 _MOST_NUMBERED = 10  # states
 
 
@@ -77,7 +77,7 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
     count, colours = len(matrix), style.colours(len(matrix))
     first = np.pi / 2 + np.pi / count * (1 if count % 2 == 0 else 2 * (count == 3))
     centres = np.exp(1j * (first - 2 * np.pi * np.arange(count) / count))
-    radius, reach = min(0.3, 1.4 / count), [*centres]
+    radius, reach = min(0.3, 1.4 / count), [*centres, -1, 1]
     for k, centre in enumerate(centres):
         look = {"ec": colours[k], "fc": 0.2 * colours[k] + 0.8, "lw": 2, "zorder": 3}
         ax.add_patch(Circle((centre.real, centre.imag), radius, **look))
@@ -90,12 +90,14 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
         if i == j:
             turns = np.exp(1j * np.array([0.5, 0.6, -0.6, -0.5]))
             points = here + here * turns * np.array([rim, rim + 0.55, rim + 0.55, rim])
-            label = here * (1 + rim + 0.42 + 0.16 * abs(here.real))
+            label = here * (1 + rim + 0.4 + 0.22 * here.real**2)
         else:
             bend = (here + there) / 2 + 1j * (there - here) * (0.2 if count < 4 else 0.14)
             start, end = (p + rim * (bend - p) / abs(bend - p) for p in (here, there))
             points = np.array([start, (start + 2 * bend) / 3, (end + 2 * bend) / 3, end])
-            t = 0.5 if count < 4 else 0.3  # crossing arrows would meet at their middles
+            t = (
+                0.5 if (i - j) % count in (1, count - 1) else 0.27
+            )  # crossing arrows would meet at their middles
             label = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
         curve = Path(np.c_[points.real, points.imag], [Path.MOVETO, *[Path.CURVE4] * 3])
         look = {"color": colours[i], "lw": 0.7 + 2.3 * matrix[i, j] ** 0.5, "joinstyle": "miter"}
@@ -105,7 +107,7 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
         ax.text(label.real, label.imag, text, ha="center", va="center", size=size, bbox=box)
         reach.append(label)
     real, imaginary = np.real(reach), np.imag(reach)
-    margin = 0.2 if shown.diagonal().all() and count > 2 else radius + 0.1
+    margin = 0.2 if shown.diagonal().all() and count > 2 else radius + 0.05
     ax.set_xlim(real.min() - margin - 0.1, real.max() + margin + 0.1)
     ax.set_ylim(imaginary.min() - margin, imaginary.max() + margin)
     ax.set_aspect("equal")
@@ -113,7 +115,7 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
 
 
 def _probability(p: float) -> str:
-    """To two figures, and enough more that a likely move does not look certain."""
+    """To two or three figures, and enough more that a likely move does not look certain."""
     if 0.99 < p < 1 - 1e-6:
         return f"{p:.{1 - int(np.floor(np.log10(1 - p)))}f}".rstrip("0")
-    return f"{p:.2g}"
+    return f"{p:.3g}" if p >= 0.1 else f"{p:.2g}"

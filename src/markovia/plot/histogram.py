@@ -108,22 +108,24 @@ def _numbers(view: View, column: Column, values: Floats, weights: Floats, ax: Ax
     heights = np.histogram(inside, edges)[0] / (total * np.diff(edges))
     ax.bar(edges[:-1], heights, np.diff(edges), align="edge", color=style.PALE, ec="white", lw=0.4)
     fitted = _fitted(view, column, grid, weights)
-    marker = "o" if whole and len(grid) <= _MOST_BARS or len(grid) == 1 else None
+    marker = "o" if (whole and len(grid) <= _MOST_BARS) or len(grid) == 1 else None
     for curve, colour in zip(fitted.T, style.colours(fitted.shape[1]), strict=True):
         ax.plot(grid, curve, color=colour, linewidth=1.5, marker=marker, markersize=2.5)
     ax.plot(grid, fitted.sum(1), color=style.INK, linewidth=1, linestyle="--")
-    if fitted.sum(1).max() > 2 * heights.max():  # a pole would flatten everything else
-        ax.set_ylim(0, 2 * heights.max())
+    if fitted.sum(1).max() > 1.5 * heights.max():  # a pole would flatten everything else
+        ax.set_ylim(0, 1.5 * heights.max())
     note = f" (not shown: {', '.join(notes)})" if notes else ""
     ax.set(xlabel=column.name + note, ylabel="probability" if whole else "density")
 
 
 def _edges(values: Floats) -> Floats:
     """Values rounded to a grid get whole steps of it in each bar, or some bars would hold more."""
-    distinct, bars = np.unique(values), int(np.clip(2 * len(values) ** 0.4, 8, _MOST_BARS))
+    distinct, bulk = np.unique(values), np.ptp(np.quantile(values, [0.25, 0.75]))
     if len(distinct) == 1:
         return distinct + np.array([-0.5, 0.5]) * max(1, 1e-6 * abs(distinct[0]))
     extent, step = np.ptp(distinct), np.diff(distinct).min()
+    bars = len(values) ** (1 / 3) * max(2.5, extent / (2 * bulk or extent))  # Freedman-Diaconis
+    bars = int(np.clip(bars, 8, _MOST_BARS))
     if 2 * len(distinct) > len(values) or extent > 1000 * step:
         return np.linspace(distinct[0], distinct[-1], bars + 1)
     width = step * np.ceil(extent / bars / step)

@@ -11,9 +11,9 @@ from markovia.checks import Floats, as_count, check_choice
 from markovia.inference import beliefs, marginal
 from markovia.inference.forecast import require_one_sequence
 from markovia.plot import style
-from markovia.plot.series import symbol_text
+from markovia.plot.series import as_texts
 from markovia.plot.view import View
-from markovia.sequences import Data, arrays
+from markovia.sequences import Data
 
 _CAPTIONS = {
     "forward": "α: the probability of the rows so far, ending in each state",
@@ -54,7 +54,7 @@ def trellis(
     count, rows = view.model.n_states, min(rows, len(view.data.values))
     logs, edges = _recursion(view, show, rows)
     numbered = count <= _MOST_NUMBERED[0] and rows <= _MOST_NUMBERED[1]
-    size = (min(1.5 + 1.05 * rows, 10), 1.1 + 0.6 * min(count, _MOST_NUMBERED[0]))
+    size = (min(1.5 + 1.05 * rows, 10), 1.1 + 0.6 * min(count, 7))
     ax = style.axes(ax, (max(size[0], 5.5), size[1]))
 
     axis = 2 if show == "backward" else 1
@@ -78,15 +78,16 @@ def trellis(
             text = _from_log(logs[t, k])
             ax.text(t, k, text, ha="center", va="center", size="small", color="black", bbox=box)
     else:
-        area = np.clip((150 / max(count, rows / 2)) ** 2, 2, 90)
+        area = np.clip((110 / max(count, rows / 2)) ** 2, 2, 90)
         t, k = np.indices(logs.shape).reshape(2, -1)
         ax.scatter(t, k, area, fills.reshape(-1, 4), edgecolors=style.BLUE, lw=0.4, zorder=3)
     style.name_ticks(ax.xaxis, labels := _row_labels(view, rows), 20)
     style.slant(ax, labels[:20], 100)
     style.name_ticks(ax.yaxis, view.model.states, 18)
-    ax.set(xlim=(-0.45, rows - 0.55), ylim=(count - 0.6, -0.4), xlabel="observed", ylabel="state")
+    ax.set(xlim=(-0.45, rows - 0.55), ylim=(count - 0.6, -0.4), ylabel="state")
+    ax.set_xlabel("observed" if view.n_columns == 1 else "row")
     ax.set_title(_CAPTIONS[show], loc="left", size="medium")
-    ax.tick_params(length=0)
+    ax.tick_params(length=0, labelsize="medium" if numbered else "small")
     ax.spines[:].set_visible(False)
     return ax
 
@@ -122,9 +123,5 @@ def _from_log(log: float) -> str:
 
 
 def _row_labels(view: View, rows: int) -> list[str]:
-    table = view.data.table(view.n_columns)[:rows]
-    texts = [
-        ["–" if blank else symbol_text(value) for value, blank in zip(row, blanks, strict=True)]
-        for row, blanks in zip(table.tolist(), arrays.is_missing(table), strict=True)
-    ]
-    return [", ".join(row) for row in texts]
+    """Each row's value or, if it has several, its number."""
+    return as_texts(view.data.values.ravel()[:rows] if view.n_columns == 1 else np.arange(rows))

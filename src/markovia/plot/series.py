@@ -14,10 +14,11 @@ from markovia.checks import Floats, check_choice
 from markovia.plot import style
 from markovia.plot.timeline import BINS
 from markovia.plot.view import Column, View
-from markovia.sequences import Data, arrays
+from markovia.sequences import Data
 
 _FEW = 400  # rows that can be told apart
 _MOST_DOTS = 30_000
+_CELLS = (600, 200)
 _SPELLED = 60  # symbols that can be written out
 
 
@@ -32,8 +33,8 @@ def states(
 ) -> Axes:
     """The series, coloured by its most probable path of states.
 
-    A short series also shows the state's mean. A long one shows a sample of its rows, and the
-    extremes of every stretch. Symbols are drawn as one lane for each state.
+    A short series also shows the state's mean. A long one leaves out the dots that others
+    would hide. Symbols are drawn as one lane for each state.
     """
     return draw_states(view := View(model, data, times, sequence), view.column(column), ax)
 
@@ -80,11 +81,11 @@ def draw_states(view: View, column: Column, ax: Axes | None) -> Axes:
             marker, own = style.MARKERS[k], path == k
             ax.scatter(x[own], y[own], 18, [colours[k]], marker=marker, linewidths=0, zorder=3)
     else:
-        rows = shown_rows(view, y)
-        size = np.interp(len(rows), [_FEW, 5000, _MOST_DOTS], [12, 4, 1.5])
+        rows = shown_rows(x, y)
+        size = np.interp(len(rows), [_FEW, 5000, _MOST_DOTS], [12, 4, 2.5])
         dots = ax.scatter(x[rows], y[rows], size, colours[path[rows]], linewidths=0, zorder=3)
         dots.set_rasterized(True)
-    ax.margins(x=0.01)
+    ax.set_xlim(view.timeline.limits)
     ax.set_ylabel(column.name)
     if count <= len(style.PALETTE):
         handles = [
@@ -122,17 +123,18 @@ def stack(ax: Axes, edges: Floats, shares: Floats, names: Sequence[str]) -> None
     style.legend(ax, style.patches(len(names)), names)
 
 
-def shown_rows(view: View, y: Floats) -> np.ndarray:
-    """All, or else a sample and each bin's least and greatest, so that no spike is lost."""
-    if len(y) <= _MOST_DOTS:
-        return np.arange(len(y))
-    firsts = view.timeline.bins()[0]
-    shown = [np.random.default_rng(0).integers(len(y), size=_MOST_DOTS)]
-    for extreme in (np.fmin, np.fmax):
-        reached = y == extreme.reduceat(y, firsts).repeat(np.diff(firsts, append=len(y)))
-        if len(rows := np.flatnonzero(reached)):
-            shown.append(rows[np.minimum(np.searchsorted(rows, firsts), len(rows) - 1)])
-    return np.unique(np.concatenate(shown))
+def shown_rows(x: Floats, y: Floats) -> np.ndarray:
+    """All or, of very many, one for each cell of a fine grid. That looks the same, spikes and all."""
+    rows = np.flatnonzero(y == y)
+    if len(rows) <= _MOST_DOTS:
+        return rows
+    across, up = (
+        ((v - v.min()) / (np.ptp(v) or 1) * (cells - 1)).astype(np.intp)
+        for v, cells in zip((x[rows], y[rows]), _CELLS, strict=True)
+    )
+    last = np.full(_CELLS, -1)
+    last[across, up] = rows
+    return np.sort(last[last >= 0])
 
 
 def _levels(view: View, column: Column, ax: Axes) -> None:
@@ -148,30 +150,39 @@ def _levels(view: View, column: Column, ax: Axes) -> None:
 
 
 def _lanes(view: View, column: Column, ax: Axes) -> None:
-    """The height of a lane is the state's share of the rows there."""
-    (firsts, edges), path = view.timeline.bins(), view.path
-    sizes, (visited, lanes) = (
-        np.diff(firsts, append=len(path)),
-        np.unique(path, return_inverse=True),
-    )
+    """The thickness of a lane follows the state's share of the rows there."""
+    (firsts, edges), path, x = view.timeline.bins(), view.path, view.timeline.x
+    sizes = np.diff(firsts, append=len(path))
+    visited, lanes = np.unique(path, return_inverse=True)
     cells = np.arange(len(firsts)).repeat(sizes) * len(visited) + lanes
     counts = np.bincount(cells, minlength=len(firsts) * len(visited)).reshape(len(firsts), -1)
-    halves = 0.4 * counts / sizes[:, None]
-    spelled, colours = len(path) <= _SPELLED, style.colours(view.model.n_states)
-    for lane, half in enumerate(np.vstack([halves, halves[-1:]]).T):
-        look = {"color": colours[visited[lane]], "alpha": 0.4 if spelled else 1, "linewidth": 0}
-        ax.fill_between(edges, lane - half, lane + half, step="post", **look)
-    if spelled:
-        blank = arrays.is_missing(column.values)
-        pairs = zip(column.values, blank, strict=True)
-        texts = ["" if missing else style.plain(symbol_text(s), 12) for s, missing in pairs]
-        angle = 90 * (len(path) * max(map(len, texts)) > 100)
-        for x, lane, text in zip(view.timeline.x, lanes, texts, strict=True):
-            ax.text(x, lane, text, ha="center", va="center", size="small", rotation=angle)
+    shares, texts = counts / sizes[:, None], []
+    if len(path) <= _SPELLED:
+        texts = [style.plain(text, 14) for text in as_texts(column.values)]
+    inside = 0 < len(texts) * max(map(len, texts), default=0) <= 100
+    many = view.model.n_states > len(style.PALETTE)
+    for lane, half in enumerate(0.42 / shares.max() * np.vstack([shares, shares[-1:]]).T):
+        look = {"color": style.PALETTE[0 if many else visited[lane]], "alpha": 0.4 if inside else 1}
+        ax.fill_between(edges, lane - half, lane + half, step="post", linewidth=0, **look)
+    if inside:
+        for place, lane, text in zip(x, lanes, texts, strict=True):
+            ax.text(place, lane, text, ha="center", va="center", size="small")
+    elif texts:
+        ax.set_xticks(x, texts, size="small")
+        ax.set_xlabel(column.name)
+        style.slant(ax, texts, 0)
     style.name_ticks(ax.yaxis, [view.model.states[k] for k in visited], 18)
     ax.set(xlim=(edges[0], edges[-1]), ylim=(-0.55, len(visited) - 0.45), ylabel="state")
 
 
-def symbol_text(symbol: Any) -> str:
-    """Without the decimal point that a column with gaps gives to whole numbers."""
-    return f"{symbol:.4g}" if isinstance(symbol, float) else str(symbol)
+def as_texts(values: np.ndarray) -> list[str]:
+    """Observed values in short, with a dash for a missing one."""
+
+    def text(value: Any) -> str:
+        if value is None or value != value:
+            return "–"
+        if isinstance(value, float):
+            return f"{value:.0f}" if value.is_integer() or abs(value) >= 100 else f"{value:.3g}"
+        return str(value)
+
+    return [text(value) for value in values.tolist()]

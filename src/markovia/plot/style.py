@@ -62,14 +62,14 @@ def state_names(model: HMM) -> list[str]:
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Above the axes, where it hides nothing."""
+    """Above the axes, where it hides nothing, and to the right of any power of ten."""
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     fitting = max(int(inches / (0.36 + 0.062 * max(map(len, labels)))), 1)
     box = ax.legend(
         handles,
         ["-"] * len(labels),  # a label that starts with an underscore may be dropped
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
         ncols=min(len(labels), fitting),
         frameon=False,
         fontsize="small",
@@ -110,4 +110,4 @@ def slant(ax: Axes, labels: Sequence[Any], room: int) -> None:
     """Tilt the horizontal axis's labels if they would take more than `room` characters."""
     if len(labels) * (1 + max(len(plain(label)) for label in labels)) > room:
         for text in ax.get_xticklabels():
-            text.set(rotation=45, horizontalalignment="right", rotation_mode="anchor")
+            text.set(rotation=50, horizontalalignment="right", rotation_mode="anchor", size="small")

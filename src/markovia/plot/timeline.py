@@ -64,6 +64,13 @@ class Timeline(NamedTuple):
             firsts = np.unique(np.searchsorted(x, np.linspace(x[0], x[-1], BINS, endpoint=False)))
         return firsts, np.append(edges[firsts], edges[-1])
 
+    @property
+    def limits(self) -> tuple[float, float]:
+        """Those of the axis, with room for a dot at each end."""
+        edges = self.bins()[1]
+        margin = 0.003 * (edges[-1] - edges[0])
+        return min(edges[0], self.x[0] - margin), max(edges[-1], self.x[-1] + margin)
+
     def averaged(self, table: Floats) -> tuple[Floats, Floats]:
         """The bins' edges, and the mean of a (rows, any) table in each."""
         firsts, edges = self.bins()
@@ -76,7 +83,7 @@ class Timeline(NamedTuple):
             ax.xaxis.set_major_locator(locator := mdates.AutoDateLocator(self.zone, 3, 9))
             ax.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator, self.zone))
         elif self.labels is not None:
-            style.name_ticks(ax.xaxis, self.labels, 6)
+            style.name_ticks(ax.xaxis, self.labels, 8)
         elif (self.x == np.rint(self.x)).all():
             ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
             grouping = "," if self.name == "row" else ""
