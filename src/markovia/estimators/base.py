@@ -68,6 +68,7 @@ class Estimator(BaseEstimator, ABC):
     _attributes: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
     startprob_: Floats
     transmat_: Floats
+    _monitor: Any = None
 
     @abstractmethod
     def _start(self, data: Sequences, letters: set[str]) -> None:
@@ -203,8 +204,8 @@ class Estimator(BaseEstimator, ABC):
     @property
     def monitor_(self) -> ConvergenceMonitor:
         """The record of the last fit."""
-        if getattr(self, "_monitor", None) is None:
-            self._monitor: Any = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
+        if self._monitor is None:
+            self._monitor = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
         return self._monitor
 
     @monitor_.setter
@@ -221,7 +222,8 @@ class Estimator(BaseEstimator, ABC):
 
     def _store(self, given: dict[str, Any]) -> None:
         """Keep a constructor's arguments untouched, as `clone` requires."""
-        vars(self).update({name: value for name, value in given.items() if name != "self"})
+        for name in given.keys() - {"self"}:
+            setattr(self, name, given[name])
 
     def _data(self, X: Any, lengths: Any) -> Sequences:
         return arguments.split(arguments.as_table(X), lengths)

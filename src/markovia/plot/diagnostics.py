@@ -57,7 +57,7 @@ def selection(selection: Any, *, ax: Axes | None = None) -> Axes:
         values = [row[name] for row in table]
         handles += ax.plot(counts, values, color=colour, marker=marker, markersize=5)
     labels, best = ["BIC", "AIC", "chosen"], selection.best
-    ring = {"color": style.INK, "linewidth": 0, "markerfacecolor": "none", "markersize": 12}
+    ring: dict[str, Any] = {"color": style.INK, "lw": 0, "mfc": "none", "markersize": 12}
     handles += ax.plot(best.model.n_states, getattr(best, selection.criterion), marker="o", **ring)
     if collapsed := [row for row in table if row.get("collapsed")]:
         points = [(row["n_states"], row[name]) for row in collapsed for name in ("aic", "bic")]

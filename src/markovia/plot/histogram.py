@@ -39,7 +39,7 @@ def densities(
 
 def draw_densities(view: View, column: Column, ax: Axes | None) -> Axes:
     seen = ~arrays.is_missing(column.values)
-    if view.data.covariates is not None or getattr(view.model.emission, "_n_lags", 0):
+    if view.is_conditional:
         seen &= marginal.log_densities(view.model, view.data).any(1)  # it has its lags
     if not seen.any():
         raise ValueError(f"every value of {column.name} is missing; choose another column")
@@ -135,8 +135,7 @@ def _edges(values: Floats) -> Floats:
 def _fitted(view: View, column: Column, grid: np.ndarray, weights: Floats) -> Floats:
     """The joint density of value and state, (len(grid), K), with the other columns summed out."""
     model, data, rows = view.model, view.data, np.flatnonzero(weights.any(1))
-    varies = data.covariates is not None or getattr(model.emission, "_n_lags", 0)
-    rows = rows[:: len(rows) // _CONTEXTS + 1] if varies else rows[:1]
+    rows = rows[:: len(rows) // _CONTEXTS + 1] if view.is_conditional else rows[:1]
     values = np.full((len(grid), view.n_columns), None if grid.dtype == object else np.nan)
     values[:, column.place] = grid
     values = arrays.as_array("data", values)

@@ -75,7 +75,7 @@ def trellis(
         for t, k in np.ndindex(rows, count):
             colour, width = (style.ORANGE, 2) if path[t] == k else (style.BLUE, 0.8)
             box = {"boxstyle": "round,pad=0.45", "fc": fills[t, k], "ec": colour, "lw": width}
-            text = _from_log(logs[t, k])
+            text = _from_log(float(logs[t, k]))
             ax.text(t, k, text, ha="center", va="center", size="small", color="black", bbox=box)
     else:
         area = np.clip((110 / max(count, rows / 2)) ** 2, 2, 90)

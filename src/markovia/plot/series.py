@@ -124,7 +124,7 @@ def stack(ax: Axes, edges: Floats, shares: Floats, names: Sequence[str]) -> None
 
 
 def shown_rows(x: Floats, y: Floats) -> np.ndarray:
-    """All or, of very many, one for each cell of a fine grid. That looks the same, spikes and all."""
+    """All or, of very many, one for each cell of a fine grid, which looks the same."""
     rows = np.flatnonzero(y == y)
     if len(rows) <= _MOST_DOTS:
         return rows
@@ -145,7 +145,7 @@ def _levels(view: View, column: Column, ax: Axes) -> None:
             firsts = np.union1d(np.flatnonzero(np.diff(view.path)) + 1, view.data.bounds[:-1])
             edges = view.timeline.bins()[1][np.append(firsts, len(view.path))]
             runs = view.path[firsts]
-            colours = style.colours(len(means))[runs]
+            colours = style.colours(len(means))[runs].tolist()
             ax.hlines(means[runs, column.place], edges[:-1], edges[1:], colours, lw=2, alpha=0.55)
 
 
@@ -162,8 +162,8 @@ def _lanes(view: View, column: Column, ax: Axes) -> None:
     inside = 0 < len(texts) * max(map(len, texts), default=0) <= 100
     many = view.model.n_states > len(style.PALETTE)
     for lane, half in enumerate(0.42 / shares.max() * np.vstack([shares, shares[-1:]]).T):
-        look = {"color": style.PALETTE[0 if many else visited[lane]], "alpha": 0.4 if inside else 1}
-        ax.fill_between(edges, lane - half, lane + half, step="post", linewidth=0, **look)
+        colour = style.PALETTE[0 if many else visited[lane]], 0.4 if inside else 1
+        ax.fill_between(edges, lane - half, lane + half, step="post", linewidth=0, color=colour)
     if inside:
         for place, lane, text in zip(x, lanes, texts, strict=True):
             ax.text(place, lane, text, ha="center", va="center", size="small")

@@ -51,6 +51,12 @@ class View:
         """γ, (rows, K)."""
         return self.model.smooth(self.data)
 
+    @property
+    def is_conditional(self) -> bool:
+        """Whether a state's distribution may depend on covariates or on earlier rows."""
+        lags: int = getattr(self.model.emission, "_n_lags", 0)
+        return lags > 0 or self.data.covariates is not None
+
     def column(self, column: Hashable | None) -> Column:
         """By name or position; the first for None."""
         names = self.data.columns or self.model.columns

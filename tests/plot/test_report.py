@@ -1,0 +1,104 @@
+"""The report holds the figures that apply, and nothing that a user's text could turn into code."""
+
+import base64
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import markovia as mk
+from markovia import plot
+
+HOSTILE = '<script>document.title="x"</script>'
+STICKY = [[0.9, 0.1], [0.2, 0.8]]
+TAGS = {"html", "meta", "title", "style", "main", "h1", "h2", "p", "pre", "img", "div"}
+
+
+class Page(HTMLParser):
+    def __init__(self, source):
+        super().__init__()
+        self.tags, self.images, self.text = set(), {}, ""
+        self.feed(source)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        if tag == "img":
+            kind, _, content = dict(attributes)["src"].partition(",")
+            assert kind == "data:image/svg+xml;base64"
+            self.images[dict(attributes)["alt"]] = ElementTree.fromstring(base64.b64decode(content))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    model = mk.HMM([0.5, 0.5], STICKY, mk.Gaussian([0, 5], [1, 1]), ["<b>&$a$", "低\x00"])
+    data = pd.Series(model.sample(80, rng=0)[0], name='"><i>')
+    path, found = tmp_path_factory.mktemp("report") / "a.html", mk.select(data, mk.Gaussian, [1, 2])
+    times = pd.date_range("2020", periods=80)
+    plot.report(mk.baum_welch(model, data), data, path, selection=found, times=times, title=HOSTILE)
+    return path
+
+
+def test_it_is_whole_and_escaped(written):
+    page = Page(written.read_text("utf-8"))
+    assert page.tags <= TAGS | {"table", "tr", "th", "td"}
+    assert page.text.count(HOSTILE) == 2
+    assert "<b>&$a$" in page.text
+    assert len(page.images) == 9
+    assert "<b>&$a$" in page.images['The series by state: "><i>'].itertext()
+    assert [*written.parent.iterdir()] == [written]
+
+
+def test_a_browser_finds_no_script_in_it(written, tmp_path):
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
+    flags += " disable-component-update disable-sync dump-dom"
+    flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}"]
+    done = subprocess.run([*command, written.as_uri()], capture_output=True, check=True, timeout=60)
+    page = Page(done.stdout.decode())
+    assert page.text.count(HOSTILE) == 2
+    assert not page.tags & {"script", "b", "i"}
+    assert len(page.images) == 9
+
+
+def test_symbols_in_several_sequences_have_no_residuals(tmp_path):
+    data = mk.Sequences({"<u>": "aabbbaab", "<s>": "bbbaaaab"})
+    model = mk.HMM([0.5, 0.5], STICKY, mk.Categorical(STICKY, "ab"))
+    plot.report(mk.baum_welch(model, data, max_iter=1), data, path := tmp_path / "a.html")
+    page = Page(path.read_text("utf-8"))
+    assert "rows of sequence <s>" in page.text
+    assert "Forecast: symbol" in page.images
+    assert "Checks" not in page.text
+
+
+def test_mixed_columns_with_covariates(tmp_path):
+    moves = mk.LogitTransition([[0, -2], [-2, 0]], np.zeros((2, 2, 1)), covariates=["z"])
+    parts = {"size": mk.Gaussian([0, 5], [1, 1]), "kind": mk.Categorical(STICKY, "ab")}
+    model, z = mk.HMM([0.5, 0.5], moves, mk.Independent(parts)), np.linspace(0, 1, 90)
+    rows = model.sample(90, covariates={"z": z}, rng=0)[0]
+    frame = pd.DataFrame({"z": z, "size": rows[:, 0].astype(float), "kind": rows[:, 1]})
+    data = mk.Sequences.from_frame(frame, ["size", "kind"], covariates="z")
+    plot.report(mk.baum_welch(model, data, max_iter=1), data, path := tmp_path / "a.html")
+    page = Page(path.read_text("utf-8"))
+    assert {"Fitted distributions: size", "Fitted distributions: kind"} <= page.images.keys()
+    assert "covariates are at their means" in page.text
+    assert "Forecast" not in page.text
+
+
+def test_a_failure_leaves_the_old_file(tmp_path):
+    (path := tmp_path / "a.html").write_text("old")
+    fit = mk.fit(np.arange(9.0), mk.Gaussian, 1)
+    with pytest.raises(ValueError, match="give a number"):
+        plot.report(fit, ["a", "b"], path)
+    with pytest.raises(ValueError, match="fit is a HMM"):
+        plot.report(fit.model, np.arange(9.0), path)
+    assert path.read_text() == "old"
