@@ -18,13 +18,19 @@ DAYS = ["dry", "damp", "soggy"]
     ("build", "message"),
     [
         (lambda: mk.HMM([0.6, 0.5], MOVES, SEAWEED), "initial sums to 1.1, not 1; divide"),
-        (lambda: mk.HMM([1, 0], [[0.7, 0.3], [0.4, 0.5]], SEAWEED), "row 1 of transition sums to 0.9"),
+        (
+            lambda: mk.HMM([1, 0], [[0.7, 0.3], [0.4, 0.5]], SEAWEED),
+            "row 1 of transition sums to 0.9",
+        ),
         (lambda: mk.HMM([1, 0], np.transpose(MOVES), SEAWEED), "transpose it"),
         (lambda: mk.HMM([1, 0], [[1.2, -0.2], [0, 1]], SEAWEED), r"transition\[0, 1\] is -0.2"),
         (lambda: mk.HMM([1, np.nan], MOVES, SEAWEED), r"initial\[1\] is nan"),
         (lambda: mk.HMM([1, 0], np.eye(3), SEAWEED), r"shape \(3, 3\); give it shape \(2, 2\)"),
         (lambda: mk.HMM([1, 0], [[1], [0, 1]], SEAWEED), "transition must be real numbers"),
-        (lambda: mk.HMM([1, 0], MOVES, mk.Poisson([1, 2, 3])), "emission has 3 states, but initial has 2"),
+        (
+            lambda: mk.HMM([1, 0], MOVES, mk.Poisson([1, 2, 3])),
+            "emission has 3 states, but initial has 2",
+        ),
         (lambda: mk.HMM([1, 0], MOVES, mk.Poisson), "give an Emission"),
         (lambda: mk.HMM([1, 0], MOVES, SEAWEED, ["a", "a"]), "states has 'a' twice"),
         (lambda: mk.Categorical(SEAWEED.probabilities.T), "transpose it"),
@@ -32,10 +38,16 @@ DAYS = ["dry", "damp", "soggy"]
         (lambda: mk.Gaussian([0, 1]), "exactly one"),
         (lambda: mk.Gaussian([0, 1], variances=[1, 0]), r"variances\[1\] is 0.0"),
         (lambda: mk.Gaussian([[0, 1]], variances=[[1, 1, 1]]), r"give \(1,\) or \(1, 2\)"),
-        (lambda: mk.Gaussian([[0, 1]], covariances=[[[1, 2], [2, 1]]]), r"\[0\] is not positive definite"),
+        (
+            lambda: mk.Gaussian([[0, 1]], covariances=[[[1, 2], [2, 1]]]),
+            r"\[0\] is not positive definite",
+        ),
         (lambda: mk.Gaussian([[0, 1]], covariances=[[[1, 0.5], [0, 1]]]), "not symmetric"),
         (lambda: mk.Gaussian([0, 1], variances=[1, 2], covariance="tied"), "covariance is 'tied'"),
-        (lambda: mk.Gaussian.family(covariances="full"), "no option 'covariances'; choose from covariance"),
+        (
+            lambda: mk.Gaussian.family(covariances="full"),
+            "no option 'covariances'; choose from covariance",
+        ),
         (lambda: mk.Poisson([1, -1]), r"rates\[1\] is -1"),
         (lambda: WEATHER.smooth(["dry", "wet"]), "'wet' at row 1.*'soggy'"),
         (lambda: WEATHER.estimate(DAYS, method="mean"), "choose from 'map', 'mmse'"),
@@ -96,7 +108,9 @@ def test_samples_follow_the_model():
     assert_allclose([states[1:][states[:-1] == k].mean() for k in (0, 1)], [0.3, 0.6], atol=0.01)
     assert_allclose([(x[states == 1] == day).mean() for day in DAYS], [0.1, 0.3, 0.6], atol=0.01)
     assert np.array_equal(WEATHER.sample(40_000, rng=np.random.default_rng(0))[0], x)
-    assert np.mean([WEATHER.sample(1, rng=seed)[1] for seed in range(500)]) == pytest.approx(0.4, abs=0.06)
+    assert np.mean([WEATHER.sample(1, rng=seed)[1] for seed in range(500)]) == pytest.approx(
+        0.4, abs=0.06
+    )
 
 
 def test_samples_of_correlated_columns():
@@ -130,4 +144,8 @@ def test_poisson_on_both_sides_of_the_saddle_point_switch():
 
     rates, counts = np.array([0, 1e-320, 0.5, 200, 256, 300, 1000]), np.arange(0, 700, 17)
     counts = np.append(counts, [255, 256, 257])
-    assert_allclose(mk.Poisson(rates).log_density(counts), stats.poisson.logpmf(counts[:, None], rates), rtol=1e-12)
+    assert_allclose(
+        mk.Poisson(rates).log_density(counts),
+        stats.poisson.logpmf(counts[:, None], rates),
+        rtol=1e-12,
+    )

@@ -46,7 +46,9 @@ def test_it_matches_the_built_in_family(overlap):
         for name in ("log_likelihoods", "filter", "smooth", "forward", "backward", "pairwise"):
             assert_allclose(getattr(OWN, name)(data), getattr(BUILT_IN, name)(data), rtol=1e-9)
         path = OWN.viterbi(data)
-        assert OWN.path_log_probability(path.states, data) == pytest.approx(BUILT_IN.viterbi(data).log_probability)
+        assert OWN.path_log_probability(path.states, data) == pytest.approx(
+            BUILT_IN.viterbi(data).log_probability
+        )
         ours, theirs = (mk.baum_welch(model, data, max_iter=3) for model in (OWN, BUILT_IN))
     assert_allclose(ours.history, theirs.history, rtol=1e-12)
     assert ours.bic == pytest.approx(theirs.bic)
@@ -54,7 +56,9 @@ def test_it_matches_the_built_in_family(overlap):
 
 def test_fit_save_and_load(tmp_path):
     fit = mk.fit(X, Counts, 2)
-    assert_allclose(fit.model.emission.rates, mk.fit(X, mk.Poisson, 2).model.emission.rates, rtol=1e-3)
+    assert_allclose(
+        fit.model.emission.rates, mk.fit(X, mk.Poisson, 2).model.emission.rates, rtol=1e-3
+    )
     mk.save(fit.model, path := tmp_path / "own.json")
     assert mk.load(path, emissions=[Counts]).log_likelihood(X) == pytest.approx(fit.log_likelihood)
     with pytest.raises(ValueError, match=r"'Counts'.*emissions=\["):
@@ -82,7 +86,12 @@ def test_an_override_of_a_built_in_family_is_not_ignored():
     [
         ("log_density", lambda self, x, c: 1 / 0, ZeroDivisionError, "division"),
         ("log_density", lambda self, x, c: np.zeros(len(x)), ValueError, r"make it \(rows, K\)"),
-        ("log_density", lambda self, x, c: np.full((len(x), 2), np.nan), ValueError, "nan for state 0 at row"),
+        (
+            "log_density",
+            lambda self, x, c: np.full((len(x), 2), np.nan),
+            ValueError,
+            "nan for state 0 at row",
+        ),
         ("statistics", lambda self, x, c, w: {"weight": w}, ValueError, "sums over the rows"),
         ("updated", lambda self, s: None, ValueError, "return a new emission"),
     ],

@@ -25,7 +25,12 @@ def learn(seed):
 
 
 def python(code, **environment):
-    return subprocess.Popen([sys.executable, "-c", code], env=os.environ | environment, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        stdout=subprocess.PIPE,
+        text=True,
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -49,7 +54,9 @@ def test_after_a_fork():
 def test_pickle_and_joblib():
     data = mk.Sequences([MODEL.sample(100, rng=0)[0]])
     fit = mk.baum_welch(MODEL, data)
-    assert pickle.loads(pickle.dumps(fit)).model.log_likelihood(data) == fit.model.log_likelihood(data)
+    assert pickle.loads(pickle.dumps(fit)).model.log_likelihood(data) == fit.model.log_likelihood(
+        data
+    )
     scores = joblib.Parallel(2)([joblib.delayed(fit.model.log_likelihood)(data)])
     assert scores == [fit.model.log_likelihood(data)]
 
@@ -116,5 +123,7 @@ def test_with_nowhere_to_write_and_no_vector_instructions():
 
 def test_variants_never_share_a_cache_entry():
     source = functions.exp.py_func
-    names = {compiler._copy(source, bound).__qualname__ for bound in ({}, {"LOG_2": 1.0}, {"LOG_2": 2.0})}
+    names = {
+        compiler._copy(source, bound).__qualname__ for bound in ({}, {"LOG_2": 1.0}, {"LOG_2": 2.0})
+    }
     assert len(names) == 3

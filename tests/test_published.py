@@ -26,7 +26,9 @@ def textbook(shared):
         if "stop" in entry:
             return entry
         emission = mk.Categorical(entry["emission"], symbols=entry["symbols"])
-        return entry | {"model": mk.HMM(entry["start"], entry["transition"], emission, entry["states"])}
+        return entry | {
+            "model": mk.HMM(entry["start"], entry["transition"], emission, entry["states"])
+        }
 
     return load
 
@@ -55,12 +57,18 @@ def test_ice_cream_with_its_end_state(textbook):
     published, x = entry["published"], [*entry["observations"], "end"]
     transition = [*np.column_stack([entry["transition"], entry["stop"]]), [0, 0, 1]]
     probabilities = [*np.column_stack([entry["emission"], [0, 0]]), [0, 0, 0, 1]]
-    model = mk.HMM([*entry["start"], 0], transition, mk.Categorical(probabilities, [1, 2, 3, "end"]))
+    model = mk.HMM(
+        [*entry["start"], 0], transition, mk.Categorical(probabilities, [1, 2, 3, "end"])
+    )
     assert_allclose(model.smooth(x)[:-1, 1], published["smoothed_hot_initial_model"], atol=1e-12)
     fit, last = mk.baum_welch(model, x, max_iter=10, tol=0), published["after_10_iterations"]
-    assert_allclose(np.exp(fit.history), published["likelihood_after_0_to_10_iterations"], rtol=1e-10)
+    assert_allclose(
+        np.exp(fit.history), published["likelihood_after_0_to_10_iterations"], rtol=1e-10
+    )
     assert_allclose(fit.model.initial[:2], last["start"], rtol=1e-9)
-    assert_allclose(fit.model.transition[:2], np.column_stack([last["transition"], last["stop"]]), rtol=1e-9)
+    assert_allclose(
+        fit.model.transition[:2], np.column_stack([last["transition"], last["stop"]]), rtol=1e-9
+    )
     assert_allclose(fit.model.emission.probabilities[:2, :3], last["emission"], rtol=1e-9)
 
 
@@ -81,20 +89,46 @@ def test_healthy_or_fever(textbook):
 @pytest.mark.parametrize(
     ("updates", "two", "three"),
     [
-        (0, "10.000 30.000 0.100000 0.10000 0.50000 413.27542", "10.000 20.000 30.000 0.33333 342.90781"),
-        (1, "13.742 24.169 0.138816 0.11622 0.99963 343.76023", "11.699 19.030 29.741 0.92471 332.12143"),
-        (2, "14.090 24.061 0.115510 0.10079 1.00000 343.13618", "12.265 19.078 29.581 0.99588 330.63689"),
-        (30, "15.419 26.014 0.071653 0.11895 1.00000 341.87871", "13.134 19.713 29.710 1.00000 328.52748"),
+        (
+            0,
+            "10.000 30.000 0.100000 0.10000 0.50000 413.27542",
+            "10.000 20.000 30.000 0.33333 342.90781",
+        ),
+        (
+            1,
+            "13.742 24.169 0.138816 0.11622 0.99963 343.76023",
+            "11.699 19.030 29.741 0.92471 332.12143",
+        ),
+        (
+            2,
+            "14.090 24.061 0.115510 0.10079 1.00000 343.13618",
+            "12.265 19.078 29.581 0.99588 330.63689",
+        ),
+        (
+            30,
+            "15.419 26.014 0.071653 0.11895 1.00000 341.87871",
+            "13.134 19.713 29.710 1.00000 328.52748",
+        ),
     ],
 )
 def test_earthquakes_iterate_for_iterate(updates, two, three):
     """Zucchini and MacDonald's tables 4.1 and 4.2."""
-    for start, expected in ((sticky(mk.Poisson([10, 30]), 0.9), two), (sticky(mk.Poisson([10, 20, 30]), 0.8), three)):
+    for start, expected in (
+        (sticky(mk.Poisson([10, 30]), 0.9), two),
+        (sticky(mk.Poisson([10, 20, 30]), 0.8), three),
+    ):
         fit = mk.baum_welch(start, QUAKES, max_iter=updates, tol=0)
         model = fit.model
-        moves = [f"{model.transition[0, 1]:.6f}", f"{model.transition[1, 0]:.5f}"] * (model.n_states == 2)
+        moves = [f"{model.transition[0, 1]:.6f}", f"{model.transition[1, 0]:.5f}"] * (
+            model.n_states == 2
+        )
         rates = [f"{rate:.3f}" for rate in model.emission.rates]
-        assert [*rates, *moves, f"{model.initial[0]:.5f}", f"{-fit.log_likelihood:.5f}"] == expected.split()
+        assert [
+            *rates,
+            *moves,
+            f"{model.initial[0]:.5f}",
+            f"{-fit.log_likelihood:.5f}",
+        ] == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -142,7 +176,11 @@ def test_geyser_which_alternates(columns, states, expected):
 
 @pytest.mark.parametrize(
     ("columns", "states", "expected"),
-    [("usd", 2, -5509.85089), ("usd", 3, -5398.52016), (["usd", "gbp", "jpy", "chf"], 2, -15416.66180)],
+    [
+        ("usd", 2, -5509.85089),
+        ("usd", 3, -5398.52016),
+        (["usd", "gbp", "jpy", "chf"], 2, -15416.66180),
+    ],
 )
 def test_euro_rates(columns, states, expected):
     returns = 100 * np.log(pd.read_csv(EXAMPLES / "euro_fx.csv")[columns]).diff()[1:]

@@ -38,11 +38,15 @@ def test_a_round_trip_is_exact(tmp_path, emission):
     np.testing.assert_equal(loaded.emission.to_dict(), emission.to_dict())
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("saved/*/*.json")), ids=lambda p: p.stem)
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parent.glob("saved/*/*.json")), ids=lambda p: p.stem
+)
 def test_files_from_every_release_still_open(path):
     """Each is named after its family, and the log-likelihood that it gave is kept beside it."""
     record = json.loads(path.with_suffix(".score").read_text())
-    data = mk.Sequences([record["rows"]], covariates=record["covariates"] and [record["covariates"]])
+    data = mk.Sequences(
+        [record["rows"]], covariates=record["covariates"] and [record["covariates"]]
+    )
     assert mk.load(path).log_likelihood(data) == pytest.approx(record["log_likelihood"], rel=1e-12)
 
 
@@ -53,7 +57,10 @@ def test_files_from_every_release_still_open(path):
         (lambda text: "", "damaged"),
         (lambda text: "year,count\n1900,13", "not a model file"),
         (lambda text: '{"a":' * 100_000, "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer format version 2.*upgrade"),
+        (
+            lambda text: text.replace('"version": 1', '"version": 2'),
+            "newer format version 2.*upgrade",
+        ),
         (lambda text: text.replace('"version": 1, ', ""), "version is None"),
         (lambda text: text.replace('"emission"', '"emitter"'), "lacks 'emission'"),
         (lambda text: text.replace("0.7", "0.9"), "row 0 of transition"),

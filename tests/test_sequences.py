@@ -57,7 +57,9 @@ def test_spellings_of_symbols(data):
 @pytest.mark.parametrize("repeat", [1, 200])
 def test_short_and_long_symbols_of_every_dtype(repeat):
     text, codes = "abbab" * repeat, np.array([0, 1, 1, 0, 1] * repeat)
-    scores = [LETTERS.log_likelihood(x) for x in (text, text.encode(), list(text), np.array(list(text)))]
+    scores = [
+        LETTERS.log_likelihood(x) for x in (text, text.encode(), list(text), np.array(list(text)))
+    ]
     scores += [CODES.log_likelihood(codes.astype(t)) for t in (bool, "u1", "i2", "i8", "u8", "f4")]
     assert len(set(scores)) == 1
     for bad in (2, 3, -1, 258, 2**32):
@@ -72,13 +74,22 @@ def test_a_missing_row_advances_the_chain_and_scores_nothing():
 
 def test_numbers_and_text_stay_apart():
     assert mk.fit([1, "1", 1, "1"], mk.Categorical, 1).model.emission.symbols == (1, "1")
-    assert mk.fit(mk.Sequences([[1, 2], "12"]), mk.Categorical, 1).model.emission.symbols == (1, 2, "1", "2")
+    assert mk.fit(mk.Sequences([[1, 2], "12"]), mk.Categorical, 1).model.emission.symbols == (
+        1,
+        2,
+        "1",
+        "2",
+    )
 
 
 def test_the_three_forms_agree():
     a, b = [0.1, 2.5, 3.0], [1.0, -1.0]
     frame = pd.DataFrame({"id": ["z", "z", "z", "y", "y"], "x": a + b})
-    forms = mk.Sequences({"z": a, "y": b}), mk.Sequences.from_lengths(a + b, [3, 2]), mk.Sequences.from_frame(frame, "x", by="id")
+    forms = (
+        mk.Sequences({"z": a, "y": b}),
+        mk.Sequences.from_lengths(a + b, [3, 2]),
+        mk.Sequences.from_frame(frame, "x", by="id"),
+    )
     for data in forms:
         assert_allclose(NUMBERS.log_likelihoods(data), [NUMBERS.log_likelihood(x) for x in (a, b)])
         assert_array_equal(np.asarray(data[data.keys[1]]), b)
@@ -88,7 +99,11 @@ def test_the_three_forms_agree():
 
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_results_keep_the_frames_row_order(library):
-    columns = {"id": ["b", "a", "b", "a", "b"], "t": [3, 2, 1, 1, 2], "x": [3.0, 0.5, 0.0, 4.0, 1.0]}
+    columns = {
+        "id": ["b", "a", "b", "a", "b"],
+        "t": [3, 2, 1, 1, 2],
+        "x": [3.0, 0.5, 0.0, 4.0, 1.0],
+    }
     data = mk.Sequences.from_frame(library(columns), "x", by="id", time="t")
     ordered, places = mk.Sequences([[0.0, 1.0, 3.0], [4.0, 0.5]]), [2, 4, 0, 3, 1]
     assert data.keys == ["b", "a"]
@@ -107,12 +122,17 @@ def test_results_keep_the_frames_row_order(library):
         ([0.1, 0.2, 0.5], 0.1),
         (["2024-02-28", "2024-02-29", "2024-03-03"], "1d"),
         ([datetime.date(2024, m, 1) for m in (1, 2, 5)], "1mo"),
-        ([datetime.datetime(2024, 1, 1, h, tzinfo=datetime.UTC) for h in (1, 2, 5)], datetime.timedelta(hours=1)),
+        (
+            [datetime.datetime(2024, 1, 1, h, tzinfo=datetime.UTC) for h in (1, 2, 5)],
+            datetime.timedelta(hours=1),
+        ),
     ],
 )
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_gaps_in_time_are_missing_rows(library, times, step):
-    data = mk.Sequences.from_frame(library({"t": times, "x": list("abb")}), "x", time="t", step=step)
+    data = mk.Sequences.from_frame(
+        library({"t": times, "x": list("abb")}), "x", time="t", step=step
+    )
     assert_array_equal(LETTERS.smooth(data), LETTERS.smooth(["a", "b", None, None, "b"])[[0, 1, 4]])
     paths = np.array(np.unravel_index(range(8), (2, 2, 2))).T
     total = sum(np.exp(LETTERS.path_log_probability(path, data)) for path in paths)
@@ -146,14 +166,35 @@ def frame(**columns):
         (lambda: mk.Sequences([1, 2]), "sequence 0 has shape"),
         (lambda: mk.Sequences([[1], []]), "sequence 1 is empty"),
         (lambda: mk.Sequences([np.ones((2, 2)), np.ones((2, 3))]), "sequence 1 has shape"),
-        (lambda: mk.Sequences({"a": [1], "b": [2, np.inf]}), r"inf at row 1 of sequence 'b' \(row 2 overall\)"),
+        (
+            lambda: mk.Sequences({"a": [1], "b": [2, np.inf]}),
+            r"inf at row 1 of sequence 'b' \(row 2 overall\)",
+        ),
         (lambda: mk.Sequences([[1, 2]], covariates=[[1]]), r"covariates have \[1\] rows"),
-        (lambda: mk.Sequences.from_frame(frame(), "y"), r"'y', which is no column; choose from \['x'\]"),
-        (lambda: mk.Sequences.from_frame(frame(t=[1, 2, 1]), "x", time="t"), "rows 0 and 2 .* repeat the time 1"),
-        (lambda: mk.Sequences.from_frame(frame(t=[0, 2, 5]), "x", time="t", step=2), "rows 1 and 2 .* whole number of steps"),
-        (lambda: mk.Sequences.from_frame(frame(t=[0, 1, 10**14]), "x", time="t", step=1), "longer step"),
-        (lambda: mk.Sequences.from_frame(frame(t=["1/2/20"] * 3), "x", time="t"), "'1/2/20' in row 0"),
-        (lambda: mk.Sequences.from_frame(frame(id=["a", None, "a"]), "x", by="id"), "'id' has no value in row 1"),
+        (
+            lambda: mk.Sequences.from_frame(frame(), "y"),
+            r"'y', which is no column; choose from \['x'\]",
+        ),
+        (
+            lambda: mk.Sequences.from_frame(frame(t=[1, 2, 1]), "x", time="t"),
+            "rows 0 and 2 .* repeat the time 1",
+        ),
+        (
+            lambda: mk.Sequences.from_frame(frame(t=[0, 2, 5]), "x", time="t", step=2),
+            "rows 1 and 2 .* whole number of steps",
+        ),
+        (
+            lambda: mk.Sequences.from_frame(frame(t=[0, 1, 10**14]), "x", time="t", step=1),
+            "longer step",
+        ),
+        (
+            lambda: mk.Sequences.from_frame(frame(t=["1/2/20"] * 3), "x", time="t"),
+            "'1/2/20' in row 0",
+        ),
+        (
+            lambda: mk.Sequences.from_frame(frame(id=["a", None, "a"]), "x", by="id"),
+            "'id' has no value in row 1",
+        ),
     ],
 )
 def test_errors(build, message):

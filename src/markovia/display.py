@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from markovia.model import HMM
 
@@ -62,3 +64,15 @@ def model_html(model: "HMM") -> str:
     )
     lines += [repr(model.transition)] * driven + [repr(model.emission)]
     return html_table(rows) + html_lines(lines)
+
+
+def show(value: Any) -> str:
+    """A value on one line, cut short if it is long."""
+    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
+        text = np.array2string(
+            value, separator=", ", threshold=64, formatter={"float": "{:.6g}".format}
+        )
+        return " ".join(text.split())
+    if isinstance(value, list | tuple) and len(value) > 12:
+        return f"{list(value[:6])!r:.200}"[:-1] + ", ...]"
+    return repr(value)

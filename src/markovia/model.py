@@ -12,9 +12,9 @@ from markovia.checks import (
     as_names,
     as_numbers,
 )
-from markovia.display import model_html
+from markovia.display import model_html, show
 from markovia.domains import Block
-from markovia.emissions.base import Emission, show
+from markovia.emissions.base import Emission
 from markovia.emissions.sources import is_compiled
 from markovia.engine import records
 from markovia.immutable import Immutable

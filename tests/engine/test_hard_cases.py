@@ -35,7 +35,9 @@ def test_case(shared, number, batched, overlap, threads):
         assert model.log_likelihoods(data)[2 * batched] == exactly(case["log_likelihood"])
         if case["log_likelihood"] == "-inf":
             for method in (model.filter, model.smooth, model.viterbi):
-                with pytest.raises(mk.ImpossibleDataError, match=f"20002 of sequence {2 * batched}"):
+                with pytest.raises(
+                    mk.ImpossibleDataError, match=f"20002 of sequence {2 * batched}"
+                ):
                     method(data)
             tables = {"filtered": model.filter(x[:20002])}
             offset = 0

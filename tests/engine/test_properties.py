@@ -21,7 +21,9 @@ LENGTHS = [1, 2, 7, 8, 9, 15, 16, 17, 31, 32, 33, 127, 128, 129, 257, 400]
 def rows_of(rng, shape, kind):
     rows = rng.exponential(size=shape)
     if kind in ("zeros", "tiny"):
-        rows *= np.where(rng.random(shape) < 0.4, 10.0 ** -rng.integers(20, 320, shape) * (kind == "tiny"), 1)
+        rows *= np.where(
+            rng.random(shape) < 0.4, 10.0 ** -rng.integers(20, 320, shape) * (kind == "tiny"), 1
+        )
         rows[np.arange(shape[0]), rng.integers(shape[1], size=shape[0])] += 0.1
     return rows / rows.sum(1, keepdims=True)
 
@@ -76,7 +78,9 @@ def problems(draw, most_states, lengths):
 def test_enumeration_the_twin_and_the_engine_agree(problem):
     model, parts = problem
     reference.assert_agrees(model, parts, reference.enumerated)
-    paths, twin = (reference.solve(model, parts[0], t) for t in (reference.enumerated, reference.recursions))
+    paths, twin = (
+        reference.solve(model, parts[0], t) for t in (reference.enumerated, reference.recursions)
+    )
     for name, value in vars(paths).items():
         np.testing.assert_allclose(getattr(twin, name), value, rtol=1e-12, atol=1e-12)
 
@@ -98,7 +102,9 @@ def test_the_engine_agrees_with_the_twin():
 def test_that_test_fails_without_the_guard(monkeypatch):
     guarded = passes._visitor
     bare = variant(visit, ring=scaled, TINY=0.0)
-    monkeypatch.setattr(passes, "_visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest))
+    monkeypatch.setattr(
+        passes, "_visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest)
+    )
     with pytest.raises(AssertionError):
         check_hostile_models(250, [Phase.generate])
 
@@ -141,12 +147,16 @@ def test_no_bit_depends_on_the_number_of_threads(family):
     for threads in (1, 2, 5):
         with geometry(20, threads):
             fit = mk.baum_welch(model, x, max_iter=3, tol=0)
-            results.add((fit.history.tobytes(), fit.model.transition.tobytes(), model.smooth(x).tobytes()))
+            results.add(
+                (fit.history.tobytes(), fit.model.transition.tobytes(), model.smooth(x).tobytes())
+            )
     assert len(results) == 1
 
 
 def test_ties_go_to_the_same_path_wherever_the_data_are_cut():
-    model = mk.HMM([0.5, 0.5], [[0.8, 0.2], [0.2, 0.8]], mk.Categorical([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]]))
+    model = mk.HMM(
+        [0.5, 0.5], [[0.8, 0.2], [0.2, 0.8]], mk.Categorical([[0.7, 0.2, 0.1], [0.1, 0.2, 0.7]])
+    )
     x = np.random.default_rng(0).integers(3, size=20_000)
     whole = model.viterbi(x).states
     for overlap in (1, 30):
@@ -156,7 +166,9 @@ def test_ties_go_to_the_same_path_wherever_the_data_are_cut():
 
 
 def test_long_data_with_a_gap_that_no_overlap_bridges():
-    model = mk.HMM([1, 0], [[0.9995, 0.0005], [0.001, 0.999]], mk.Gaussian([0, 1.5], variances=[1, 1]))
+    model = mk.HMM(
+        [1, 0], [[0.9995, 0.0005], [0.001, 0.999]], mk.Gaussian([0, 1.5], variances=[1, 1])
+    )
     x = model.sample(40_000, rng=0)[0]
     x[9_000:16_000] = np.nan
     with pytest.MonkeyPatch.context() as patch:

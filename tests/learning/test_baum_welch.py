@@ -22,7 +22,9 @@ EMISSIONS = {
 
 
 def build(name):
-    return mk.HMM([0.2, 0.3, 0.5], [[0.8, 0.2, 0], [0.1, 0.6, 0.3], [0.2, 0.1, 0.7]], EMISSIONS[name])
+    return mk.HMM(
+        [0.2, 0.3, 0.5], [[0.8, 0.2, 0], [0.1, 0.6, 0.3], [0.2, 0.1, 0.7]], EMISSIONS[name]
+    )
 
 
 @pytest.mark.parametrize("overlap", [None, 4])
@@ -70,11 +72,19 @@ def test_missing_entries_lead_to_the_maximum_of_the_marginal_likelihood():
     assert fit.n_rows == (~np.isnan(x)).any(1).sum()
 
 
-@pytest.mark.parametrize("learn", [mk.baum_welch, lambda model, x, **k: mk.fit(x, start=model, restarts=2, **k)])
+@pytest.mark.parametrize(
+    "learn", [mk.baum_welch, lambda model, x, **k: mk.fit(x, start=model, restarts=2, **k)]
+)
 @pytest.mark.parametrize("name", ["full", "diagonal"])
 @pytest.mark.parametrize(
     ("fixed", "saved"),
-    [("initial", 2), ("transition", 5), ("emission", None), ("emission.means", 6), ("emission.variances", None)],
+    [
+        ("initial", 2),
+        ("transition", 5),
+        ("emission", None),
+        ("emission.means", 6),
+        ("emission.variances", None),
+    ],
 )
 def test_fixed(learn, name, fixed, saved):
     model = build(name)
@@ -95,7 +105,9 @@ def test_fixed(learn, name, fixed, saved):
 def test_variances_are_taken_about_fixed_means():
     x = np.array([1.0, 2.5, 4.1, 3.3])
     model = mk.HMM([1], [[1]], mk.Gaussian([0], variances=[1]))
-    assert_allclose(mk.baum_welch(model, x, fixed="emission.means").model.emission.variances, np.mean(x**2))
+    assert_allclose(
+        mk.baum_welch(model, x, fixed="emission.means").model.emission.variances, np.mean(x**2)
+    )
 
 
 def test_history_and_tolerance():
@@ -110,7 +122,11 @@ def test_history_and_tolerance():
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"fixed": ["means"]}, "fixed has 'means'.*emission.rates"), ({"tol": -1}, "tol is -1"), ({"max_iter": 2.5}, "max_iter is 2.5")],
+    [
+        ({"fixed": ["means"]}, "fixed has 'means'.*emission.rates"),
+        ({"tol": -1}, "tol is -1"),
+        ({"max_iter": 2.5}, "max_iter is 2.5"),
+    ],
 )
 def test_errors(options, message):
     with pytest.raises(ValueError, match=message):

@@ -31,7 +31,9 @@ def states_of(result, x):
 
 def assert_valid(result, x):
     model = result.model
-    rebuilt = mk.HMM(model.initial, model.transition, type(model.emission)(**model.emission.to_dict()))
+    rebuilt = mk.HMM(
+        model.initial, model.transition, type(model.emission)(**model.emission.to_dict())
+    )
     assert np.isfinite(result.log_likelihood)
     assert rebuilt.log_likelihood(x) == pytest.approx(result.log_likelihood, rel=1e-10, abs=1e-9)
 
@@ -62,7 +64,11 @@ def test_redundant_column(plain):
 @pytest.mark.parametrize("unit", [1, 1e-6])
 def test_baum_welch_stops_a_collapse_at_a_relative_floor(unit):
     x = np.where(np.arange(300) % 150 < 20, 10, X) * unit
-    model = mk.HMM(np.full(3, 1 / 3), np.full((3, 3), 1 / 3), mk.Gaussian(np.array([0, 4, 10]) * unit, np.full(3, unit**2)))
+    model = mk.HMM(
+        np.full(3, 1 / 3),
+        np.full((3, 3), 1 / 3),
+        mk.Gaussian(np.array([0, 4, 10]) * unit, np.full(3, unit**2)),
+    )
     with pytest.warns(mk.FitWarning, match="state 2 has collapsed"):
         result = mk.baum_welch(model, x)
     assert 1e-14 < result.model.emission.variances[2] / x.var() < 1e-6
@@ -74,7 +80,9 @@ def test_fit_prefers_a_solution_that_has_not_collapsed():
     result = fit(x, 3)
     assert result.model.emission.variances.min() > 1e-3
     with pytest.warns(mk.FitWarning, match="collapsed"):
-        cheat = mk.baum_welch(mk.HMM([1 / 3] * 3, [[1 / 3] * 3] * 3, mk.Gaussian([0, 2, 4], [1, 1e-4, 1])), x)
+        cheat = mk.baum_welch(
+            mk.HMM([1 / 3] * 3, [[1 / 3] * 3] * 3, mk.Gaussian([0, 2, 4], [1, 1e-4, 1])), x
+        )
     assert cheat.log_likelihood > result.log_likelihood
 
 
@@ -84,7 +92,9 @@ def test_fit_warns_if_every_solution_has_collapsed():
 
 
 def test_a_tick_grid_with_rounding_noise_is_still_a_grid():
-    prices = 100 + np.cumsum(np.round(np.where(TRUTH, 0.004, 0.05) * np.random.default_rng(1).normal(size=300), 2))
+    prices = 100 + np.cumsum(
+        np.round(np.where(TRUTH, 0.004, 0.05) * np.random.default_rng(1).normal(size=300), 2)
+    )
     with warnings.catch_warnings(action="ignore", category=mk.FitWarning):
         result = fit(np.diff(prices), 3)
     assert result.model.emission.variances.min() >= 0.999 * 0.01**2 / 12
@@ -92,7 +102,9 @@ def test_a_tick_grid_with_rounding_noise_is_still_a_grid():
 
 def test_narrow_states_far_apart_are_fitted_truly():
     x = 1e6 * TRUTH + 1e-3 * (X - 4 * TRUTH)
-    assert_allclose(fit(x).model.emission.variances, [x[TRUTH == k].var() for k in (0, 1)], rtol=1e-5)
+    assert_allclose(
+        fit(x).model.emission.variances, [x[k == TRUTH].var() for k in (0, 1)], rtol=1e-5
+    )
 
 
 def test_state_never_visited():
@@ -114,7 +126,11 @@ def test_a_state_whose_weight_underflows_is_updated_exactly():
 
 
 def test_an_unreachable_state_keeps_its_parameters():
-    model = mk.HMM([0.5, 0.5, 0], [[0.9, 0.1, 0], [0.1, 0.9, 0], [0.2, 0.3, 0.5]], mk.Gaussian([0, 4, 2], [1, 1, 3]))
+    model = mk.HMM(
+        [0.5, 0.5, 0],
+        [[0.9, 0.1, 0], [0.1, 0.9, 0], [0.2, 0.3, 0.5]],
+        mk.Gaussian([0, 4, 2], [1, 1, 3]),
+    )
     with pytest.warns(mk.FitWarning, match="never visited"):
         found = mk.baum_welch(model, X).model
     assert (found.emission.means[2], found.emission.variances[2]) == (2, 3)
@@ -160,11 +176,17 @@ def test_declared_but_never_seen():
         strict.viterbi([0, 3, 1])
     for own, general in ((1, 0), (0, 1)):
         family = mk.Categorical.family(symbols=range(4), pseudocount=own)
-        assert np.isfinite(fit(SYMBOLS, family=family, pseudocount=general).model.viterbi([0, 3, 1]).log_probability)
+        assert np.isfinite(
+            fit(SYMBOLS, family=family, pseudocount=general)
+            .model.viterbi([0, 3, 1])
+            .log_probability
+        )
 
 
 def test_symbols_need_not_be_contiguous():
-    dense, sparse = (fit(np.array(names)[SYMBOLS], family=mk.Categorical) for names in ([0, 1, 2], [3, 10, 5000]))
+    dense, sparse = (
+        fit(np.array(names)[SYMBOLS], family=mk.Categorical) for names in ([0, 1, 2], [3, 10, 5000])
+    )
     assert sparse.model.emission.symbols == (3, 10, 5000)
     assert (sparse.log_likelihood, sparse.bic) == (dense.log_likelihood, dense.bic)
 
@@ -205,7 +227,14 @@ def test_wrong_shape(plain):
 
 @pytest.mark.parametrize(
     ("family", "value"),
-    [(mk.Gaussian, np.inf), (mk.Gaussian, -1e200), (mk.Categorical, np.inf), (mk.Poisson, np.inf), (mk.Poisson, -1.0), (mk.Poisson, 1.5)],
+    [
+        (mk.Gaussian, np.inf),
+        (mk.Gaussian, -1e200),
+        (mk.Categorical, np.inf),
+        (mk.Poisson, np.inf),
+        (mk.Poisson, -1.0),
+        (mk.Poisson, 1.5),
+    ],
 )
 def test_invalid_values(family, value):
     with pytest.raises(ValueError, match=f"{value} at row 17".replace("+", r"\+")):
@@ -228,12 +257,19 @@ def test_layouts():
     assert both.flags.writeable
 
 
-@pytest.mark.parametrize(("scale", "offset", "error"), [(1e-2, 0, 1e-9), (1e-4, 0, 1e-9), (1e30, 0, 1e-9), (1, 1e9, 1e-5)])
+@pytest.mark.parametrize(
+    ("scale", "offset", "error"),
+    [(1e-2, 0, 1e-9), (1e-4, 0, 1e-9), (1e30, 0, 1e-9), (1, 1e9, 1e-5)],
+)
 def test_units_and_offsets(plain, scale, offset, error):
     result = fit(x := X * scale + offset)
     assert states_of(result, x) == states_of(plain, X)
-    assert result.log_likelihood == pytest.approx(plain.log_likelihood - 300 * np.log(scale), abs=error)
-    assert_allclose(result.model.emission.variances / scale**2, plain.model.emission.variances, rtol=1e-6)
+    assert result.log_likelihood == pytest.approx(
+        plain.log_likelihood - 300 * np.log(scale), abs=error
+    )
+    assert_allclose(
+        result.model.emission.variances / scale**2, plain.model.emission.variances, rtol=1e-6
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"restarts": 5}, {"restarts": 5, "pseudocount": 1}])

@@ -29,7 +29,9 @@ def test_it_does_as_well_as_em_from_the_truth(family, sticky):
 def test_letters_fall_into_vowels_and_consonants():
     with contextlib.redirect_stdout(io.StringIO()):
         import this
-    text = " ".join("".join(c if c.isalpha() else " " for c in codecs.decode(this.s, "rot13").lower()).split())
+    text = " ".join(
+        "".join(c if c.isalpha() else " " for c in codecs.decode(this.s, "rot13").lower()).split()
+    )
     emission = mk.fit(text, n_states=2).model.emission
     state = dict(zip(emission.symbols, emission.probabilities.argmax(0), strict=True))
     assert len({state[c] for c in "aeio"}) == len({state[c] for c in "lnrs"}) == 1
@@ -52,11 +54,16 @@ def test_the_search_on_an_excerpt_misses_neither_a_rare_symbol_nor_a_rare_state(
     symbols[31_234] = 9
     assert mk.fit(symbols, mk.Categorical, 2).model.emission.probabilities[:, -1].max() > 0
     states[20_777:20_800] = 5
-    assert_allclose(mk.fit(rng.normal(4 * states), n_states=3).model.emission.means, [0, 4, 20], atol=0.6)
+    assert_allclose(
+        mk.fit(rng.normal(4 * states), n_states=3).model.emission.means, [0, 4, 20], atol=0.6
+    )
 
 
 def test_known_states_are_counted():
-    words, tags = [["the", "dog", "barks"], ["the", "old", "dog"]], [["D", "N", "V"], ["D", "N", "N"]]
+    words, tags = (
+        [["the", "dog", "barks"], ["the", "old", "dog"]],
+        [["D", "N", "V"], ["D", "N", "N"]],
+    )
     fit = mk.fit(mk.Sequences(words), mk.Categorical, known_states=tags)
     assert fit.model.states == ("D", "N", "V")
     assert fit.model.initial.tolist() == [1, 0, 0]
@@ -80,7 +87,9 @@ def test_a_few_known_states_name_the_states_in_the_callers_row_order():
 
 def test_left_right():
     rng = np.random.default_rng(0)
-    data = mk.Sequences([rng.normal(np.repeat([3, -2, 3, 8], rng.integers(3, 30, 4))) for _ in range(12)])
+    data = mk.Sequences(
+        [rng.normal(np.repeat([3, -2, 3, 8], rng.integers(3, 30, 4))) for _ in range(12)]
+    )
     fit = mk.fit(data, mk.Gaussian, 4, topology="left-right")
     assert_allclose(fit.model.emission.means, [3, -2, 3, 8], atol=0.3)
     assert ((fit.model.transition > 0) == np.eye(4) + np.eye(4, k=1)).all()
@@ -106,7 +115,9 @@ def test_stationary_reaches_the_direct_maximum_on_many_short_sequences():
         return -mk.HMM(initial, moves, mk.Poisson(np.exp(free[2:]))).log_likelihood(data)
 
     fit = mk.fit(data, mk.Poisson, 2, stationary=True)
-    assert fit.log_likelihood == pytest.approx(-optimize.minimize(loss, [1, 1, 0.7, 2]).fun, abs=1e-5)
+    assert fit.log_likelihood == pytest.approx(
+        -optimize.minimize(loss, [1, 1, 0.7, 2]).fun, abs=1e-5
+    )
     assert_allclose(fit.model.initial, fit.model.stationary())
     assert (np.diff(fit.history) > -1e-9).all()
     assert fit.n_parameters == 4

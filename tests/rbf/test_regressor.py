@@ -29,4 +29,4 @@ def test_only_the_regressor_needs_scikit_learn():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout.strip() == "1"
-    assert "install 'markovia[sklearn]'" in result.stderr
+    assert "pip install scikit-learn" in result.stderr

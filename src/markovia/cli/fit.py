@@ -185,4 +185,4 @@ def _plot() -> ModuleType:
     try:
         return importlib.import_module("markovia.plot")
     except ModuleNotFoundError:
-        raise ValueError("--report needs Matplotlib; run pip install 'markovia[plot]'") from None
+        raise ValueError("--report needs Matplotlib; run pip install matplotlib") from None

@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from markovia.emissions.base import show
+from markovia.display import show
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import NUMERIC, is_missing
 

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers
+from markovia.display import show
 from markovia.sequences import Sequences
 
 Statistics = Mapping[str, Any]
@@ -137,15 +138,3 @@ class Family:
     def start(self, data: Sequences, n_states: int) -> Emission:
         """Any valid emission of this family."""
         return self.kind.start(data, n_states, **self.options)
-
-
-def show(value: Any) -> str:
-    """A value on one line, cut short if it is long."""
-    if isinstance(value, np.ndarray) and value.dtype.kind == "f":
-        text = np.array2string(
-            value, separator=", ", threshold=64, formatter={"float": "{:.6g}".format}
-        )
-        return " ".join(text.split())
-    if isinstance(value, list | tuple) and len(value) > 12:
-        return f"{list(value[:6])!r:.200}"[:-1] + ", ...]"
-    return repr(value)

@@ -20,7 +20,9 @@ def enter(
     for lane in range(WIDTH):
         poke(tiles.scales, 0, SPARE, lane, cuts[lane])
     # Gains count from the cut's own vector, so it stands even at the last row of a sequence.
-    restart = (load(tiles.scales, t + direction, BREAK) > 0.0) & (load(tiles.scales, 0, SPARE) < 0.0)
+    restart = (load(tiles.scales, t + direction, BREAK) > 0.0) & (
+        load(tiles.scales, 0, SPARE) < 0.0
+    )
     for k in range(chain.states):
         for lane in range(WIDTH):
             cut = cuts[lane]

@@ -34,10 +34,15 @@ def spread(
     queue, stopped = iter(items), False
 
     def work() -> None:
-        for item in queue:
-            for _ in task(item):
-                if stopped:
-                    return
+        nonlocal stopped
+        try:
+            for item in queue:
+                for _ in task(item):
+                    if stopped:
+                        return
+        except BaseException:
+            stopped = True
+            raise
 
     if not delegated and (calls_python or len(items) == 1):
         return work()

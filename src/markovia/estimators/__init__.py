@@ -4,7 +4,7 @@ try:
     import sklearn  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "markovia.estimators needs scikit-learn; run pip install 'markovia[sklearn]'"
+        "markovia.estimators needs scikit-learn; run pip install scikit-learn"
     ) from error
 
 from markovia.estimators.categorical import CategoricalHMM

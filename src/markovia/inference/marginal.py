@@ -8,8 +8,8 @@ import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.emissions import sources
+from markovia.emissions.combined import angles
 from markovia.emissions.compiled import CompiledEmission
-from markovia.inference import angles
 from markovia.inference.simulate import emission_covariates
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovia.checks import Floats, Integers, check_memory
-from markovia.inference import angles, beliefs, marginal
+from markovia.emissions.combined import angles
+from markovia.inference import beliefs, marginal
 from markovia.inference.problem import Problem
 from markovia.inference.tails import log_tail
 from markovia.sequences import Data

@@ -7,6 +7,7 @@ import numpy as np
 
 from markovia.checks import as_amount, as_count
 from markovia.emissions import Categorical, Emission, Family, Gaussian, alphabet, as_family
+from markovia.emissions.sources import is_compiled
 from markovia.learning.result import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences, as_sequences
@@ -136,10 +137,9 @@ def from_start(
 
 def with_pseudocount(model: HMM, pseudocount: float) -> HMM:
     """`fit`'s pseudocount reaches the symbols too, unless their family has its own."""
-    emission = model.emission
-    if not pseudocount or not isinstance(emission, Categorical) or emission.pseudocount:
+    if not pseudocount or not is_compiled(emission := model.emission):
         return model
-    return model._with(emission=emission._with(pseudocount=as_amount("pseudocount", pseudocount)))
+    return model._with(emission=emission._with_pseudocount(as_amount("pseudocount", pseudocount)))
 
 
 def _allowed(topology: Any, states: int) -> np.ndarray:

@@ -17,7 +17,7 @@ try:
     import matplotlib  # noqa: F401
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "markovia.plot needs Matplotlib; run pip install 'markovia[plot]'"
+        "markovia.plot needs Matplotlib; run pip install matplotlib"
     ) from error
 
 from markovia.plot.diagnostics import residuals, selection

@@ -12,7 +12,7 @@ try:
     from sklearn.base import BaseEstimator, RegressorMixin
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError("RBFRegressor needs scikit-learn; install 'markovia[sklearn]'") from error
+    raise ImportError("RBFRegressor needs scikit-learn; run pip install scikit-learn") from error
 
 
 class RBFRegressor(RegressorMixin, BaseEstimator):

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_names, as_numbers, frozen, require
+from markovia.display import show
 from markovia.domains import Block
-from markovia.emissions.base import show
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences
 from markovia.simplex import FAINTEST
