@@ -61,7 +61,8 @@ def selection(selection: Any, *, ax: Axes | None = None) -> Axes:
     handles += ax.plot(best.model.n_states, getattr(best, selection.criterion), marker="o", **ring)
     if collapsed := [row for row in table if row.get("collapsed")]:
         points = [(row["n_states"], row[name]) for row in collapsed for name in ("aic", "bic")]
-        handles += ax.plot(*zip(*points, strict=True), marker="x", **ring | {"markersize": 9})
+        ring["markersize"] = 9
+        handles += ax.plot(*zip(*points, strict=True), marker="x", **ring)
         labels.append("collapsed")
     style.legend(ax, handles, labels)
     ax.ticklabel_format(axis="y", style="plain", useOffset=False)
