@@ -200,3 +200,11 @@ def frame(**columns):
 def test_errors(build, message):
     with pytest.raises(ValueError, match=message):
         NUMBERS.smooth(build())
+
+
+def test_the_device_is_checked_and_kept_by_parts():
+    data = mk.Sequences([[1.0, 2.0], [3.0]])
+    assert data.device == data.to("cpu").device == "cpu"
+    assert data._with(device="cuda")[1].device == "cuda"
+    with pytest.raises(ValueError, match="device is 'tpu'"):
+        data.to("tpu")

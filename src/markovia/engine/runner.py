@@ -48,12 +48,13 @@ class Runner:
         driven: bool = False,
         known: int = -1,
         extent: r.Extent | None = None,
+        device: str = "cpu",
     ) -> None:
         raw = values.reshape(-1).view(np.uint8)
         raw.setflags(write=False)
         self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], known, bounds)
         self.count, self.states, self.driven = len(values), states, driven
-        self.extent = extent
+        self.extent, self.device = extent, device
         self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP, extent)
         self._passes = 0
 

@@ -13,7 +13,7 @@ from markovia.emissions.compiled import CompiledEmission
 from markovia.inference.simulate import emission_covariates
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing
-from markovia.sequences.collection import LARGEST
+from markovia.sequences.checked import LARGEST
 
 if TYPE_CHECKING:
     from markovia.model import HMM

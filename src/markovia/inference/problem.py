@@ -43,7 +43,8 @@ class Problem:
 
     def runner_on(self, extent: Extent | None) -> Runner:
         """The engine, on a range of the rows."""
-        return Runner(self.table, self.data.bounds, extent=extent, **self._layout)
+        data = self.data
+        return Runner(self.table, data.bounds, extent=extent, device=data.device, **self._layout)
 
     def bind(self, model: "HMM") -> Model:
         """The model as the engine sees it."""

@@ -5,7 +5,7 @@ objects, with None where it is missing.
 """
 
 import numbers
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,19 @@ def is_table(data: Any) -> bool:
     """Whether this is a data frame or a series, without importing any library to find out."""
     library = type(data).__module__.partition(".")[0]
     return library in ("pandas", "polars", "pyarrow", "narwhals") or hasattr(data, "columns")
+
+
+def names_of(data: Any) -> tuple[Hashable, ...] | None:
+    """The column names of a data frame or the name of a series, if they are text."""
+    if data is None or type(data) is np.ndarray or not is_table(data):
+        return None
+    if hasattr(data, "collect_schema"):
+        names = list(data.collect_schema())
+    elif hasattr(data, "columns"):
+        names = list(data.column_names if hasattr(type(data), "column_names") else data.columns)
+    else:
+        names = [getattr(data, "name", None)]
+    return tuple(names) if all(name and isinstance(name, str) for name in names) else None
 
 
 def from_column(column: Any) -> np.ndarray:

@@ -75,6 +75,17 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     return Layout(keys, np.bincount(groups, strides).astype(np.int64), positions)
 
 
+def scatter(values: np.ndarray, positions: Integers) -> np.ndarray:
+    """Move each row to its position, and leave the others missing."""
+    shape = (positions.max() + 1, *values.shape[1:])
+    if shape[0] == len(values):
+        moved = np.empty(shape, values.dtype)
+    else:
+        moved = np.full(shape, np.nan if values.dtype.kind in NUMERIC else None)
+    moved[positions] = values
+    return moved
+
+
 def _column(table: Any, argument: str, name: Any) -> Any:
     if name not in table.columns:
         raise ValueError(

@@ -10,7 +10,7 @@ from markovia.emissions import Gaussian
 from markovia.emissions.sources import is_compiled
 from markovia.emissions.standard.continuous import Continuous
 from markovia.model import HMM
-from markovia.sequences.collection import LARGEST, count_beyond
+from markovia.sequences.checked import LARGEST, count_beyond
 from markovia.transitions import LogitTransition
 
 _REALS = frozenset({float, np.float64, int, np.int64})

@@ -1,0 +1,117 @@
+"""Rows that can be read in the form a model needs, and can say where a bad value lies."""
+
+from collections.abc import Hashable, Sequence
+from typing import NoReturn
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, frozen
+from markovia.engine.compiler import compiled
+from markovia.immutable import Immutable
+from markovia.sequences import arrays
+
+LARGEST = 1e100  # squares, and sums of them, must not overflow
+
+
+class CheckedRows(Immutable):
+    """The part of `Sequences` that emissions and transitions read."""
+
+    values: np.ndarray
+    bounds: Integers
+    covariates: Floats | None = None
+    columns: tuple[Hashable, ...] | None = None
+    covariate_names: tuple[Hashable, ...] | None = None
+    positions: Integers | None = None
+    _keys: Sequence[Hashable]
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def table(self, columns: int) -> np.ndarray:
+        """The values with shape (rows, `columns`), which must be what they have."""
+        table = self.values.reshape(len(self.values), -1)
+        if table.shape[1] != columns:
+            remedy = (
+                "give it one column, or several sequences as mk.Sequences(x)"
+                if columns == 1
+                else "give it those columns"
+            )
+            raise ValueError(
+                f"the data have shape {self.values.shape}, but the model takes shape "
+                f"({len(table)}, {columns}); {remedy}"
+            )
+        return table
+
+    def numbers(self, columns: int | None = None, *, what: str = "data") -> Floats:
+        """The values as C-ordered doubles of shape (rows, columns), with NaN where missing."""
+        table = self.table(columns or self.values[0:1].size)
+        if table.dtype.kind not in arrays.NUMERIC:
+            text = np.vectorize(
+                lambda value: not hasattr(value, "__float__") or isinstance(value, str)
+            )
+            self.require(~text(table) | arrays.is_missing(table), "give a number", what)
+        table = np.ascontiguousarray(table if table.flags.aligned else table.copy(), np.float64)
+        if count_beyond(frozen(table.reshape(-1)), LARGEST):
+            remedy = f"give a finite number of at most {LARGEST:g}, or NaN if it is missing"
+            self.require(~(np.abs(table) > LARGEST), remedy, what)
+        return table
+
+    def covariate_table(self, names: tuple[Hashable, ...] | None, count: int) -> Floats:
+        """(rows, `count`) covariates: by name where both sides have names, else as they stand."""
+        wanted = (
+            f"the covariates {list(names)}" if names else f"{count} covariate{'s' * (count != 1)}"
+        )
+        if self.covariates is None:
+            if not count:
+                return np.empty((len(self.values), 0))
+            raise ValueError(
+                f"the model needs {wanted}; pass them as mk.Sequences(..., covariates=...)"
+            )
+        if names and self.covariate_names and set(names) <= set(self.covariate_names):
+            return np.ascontiguousarray(
+                self.covariates[:, [*map(self.covariate_names.index, names)]]
+            )
+        if (names and self.covariate_names) or (count and self.covariates.shape[1] != count):
+            found = list(self.covariate_names) if self.covariate_names else self.covariates.shape[1]
+            raise ValueError(
+                f"the model needs {wanted}, but the data have {found}; pass just those"
+            )
+        return self.covariates[:, :count]
+
+    def require(self, valid: np.ndarray, remedy: str, what: str = "data") -> None:
+        """Name the first value that is not `valid`."""
+        if not valid.all():
+            self.refuse(*divmod(int(np.argmin(valid)), valid.size // len(valid)), remedy, what)
+
+    def refuse(self, row: int, column: int, remedy: str, what: str = "data") -> NoReturn:
+        """Raise an error that names one value and its place."""
+        entries = np.atleast_1d(self.values[row : row + 1][0]).tolist()
+        place = self.place(row, name_sequence=len(self) > 1)
+        if self.columns or len(entries) > 1:
+            place += f", column {self.columns[column] if self.columns else column!r}"
+        raise ValueError(f"the {what} have {entries[column]!r} at {place}; {remedy}")
+
+    def place(self, row: int, *, name_sequence: bool = True) -> str:
+        """Where a row of `values` is, in the caller's terms."""
+        sequence = int(np.searchsorted(self.bounds, row, "right")) - 1
+        place = f"row {row - self.bounds[sequence]}"
+        if name_sequence:
+            place += f" of sequence {self._keys[sequence]!r}"
+        overall = (
+            [row] if self.positions is None else np.flatnonzero(self.positions == row).tolist()
+        )
+        if not overall:
+            return f"{place} (a gap in time)"
+        return (
+            place
+            if overall[0] == row - self.bounds[sequence]
+            else f"{place} (row {overall[0]} overall)"
+        )
+
+
+@compiled
+def count_beyond(values: Floats, limit: float) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += abs(values[i]) > limit
+    return count

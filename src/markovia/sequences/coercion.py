@@ -1,0 +1,54 @@
+"""From whatever a caller passes as data to `Sequences`."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from markovia.sequences import arrays
+from markovia.sequences.collection import Data, Sequences
+
+
+def as_sequences(
+    data: Data,
+    columns: tuple[Hashable, ...] | None = None,
+    covariate_names: tuple[Hashable, ...] = (),
+    *,
+    covariates: Any = None,
+) -> Sequences:
+    """Anything but `Sequences` is one sequence. Named data are matched to `columns` by name.
+
+    The `covariate_names` that a bare data frame has become its covariates.
+    """
+    if not isinstance(data, Sequences):
+        if isinstance(data, list | tuple) and _is_nested(data):
+            raise ValueError(
+                "a nested list could be several sequences or the rows of one; write "
+                "mk.Sequences(data) for several, or np.array(data) for one with several columns"
+            )
+        names = arrays.names_of(data)
+        if names and len(names) > 1:
+            extra = [name for name in covariate_names if name in names]
+            picked = columns and set(columns) <= set(names)
+            if picked or extra:
+                rest = (
+                    list(columns or ()) if picked else [name for name in names if name not in extra]
+                )
+                return Sequences.from_frame(
+                    data, rest if len(rest) > 1 else rest[0], covariates=extra or None
+                )
+        values = arrays.as_array("data", data)
+        given = None if covariates is None else arrays.as_array("covariates", covariates)
+        data = Sequences.__new__(Sequences)
+        data._fill(values, [len(values)], None, names, given, arrays.names_of(covariates))
+    if not columns or not data.columns or columns == data.columns:
+        return data
+    if set(columns) <= set(data.columns):
+        order = [data.columns.index(name) for name in columns]
+        return data._with(values=data.values[:, order], columns=columns)
+    if set(columns) & set(data.columns):
+        raise ValueError(f"the data have columns {list(data.columns)}; give them {list(columns)}")
+    return data
+
+
+def _is_nested(rows: Sequence[Any]) -> bool:
+    first = next((row for row in rows if row is not None), None)
+    return isinstance(first, (*arrays.NESTED, Sequences)) or arrays.is_table(first)
