@@ -108,3 +108,9 @@ def test_a_mistyped_option(run):
     found = run(f"{QUAKES} --stats 3", status=2)
     assert "--states" in found.err
     assert found.err.count("\n") == 1
+
+
+def test_the_summary_has_scores_and_standard_errors(run):
+    out = run("fit examples/earthquakes.csv --observed count:poisson --states 2").out
+    assert "Log-likelihood -341.878" in out
+    assert "std. error" in out

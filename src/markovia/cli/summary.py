@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from rich.console import Console
-from rich.table import Column, Table
 
 import markovia as mk
 from markovia.cli.terminal import printable
@@ -29,10 +28,10 @@ def show(
     report: Path | None,
 ) -> None:
     """Print the comparison, the summary and, on a terminal, what to do next."""
-    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     if selection:
-        console.print(_comparison(selection), "")
-    print(printable(f"{fit!r}\n{fit.model!r}"), flush=True)
+        print(selection, end="\n\n")
+    print(printable(fit.summary()), flush=True)
+    console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not console.is_terminal:
         return
     console.print()
@@ -43,21 +42,3 @@ def show(
         console.print(f"Saved. For each row's state: {command}", style="dim")
     else:
         console.print("Add -o model.json to keep the model for decode and forecast.", style="dim")
-
-
-def _comparison(selection: mk.Selection) -> Table:
-    titles = ("states", "log-likelihood", "parameters", "AIC", "BIC")
-    table = Table(*(Column(title, justify="right") for title in titles), "", box=None)
-    for count, fit in selection.fits.items():
-        remarks = {
-            f"best by {selection.criterion.upper()}": fit is selection.best,
-            "collapsed": fit.collapsed,
-            "not converged": not fit.converged,
-        }
-        table.add_row(
-            *(str(count), f"{fit.log_likelihood:.3f}", f"{fit.n_parameters:,}"),
-            *(f"{fit.aic:.2f}", f"{fit.bic:.2f}"),
-            ", ".join(remark for remark, holds in remarks.items() if holds),
-            style="bold" if fit is selection.best else None,
-        )
-    return table
