@@ -26,15 +26,9 @@ MIXTURES = [  # states, components, columns, covariance, sequences, rows in each
 def mixture_model(states: int, components: int, columns: int, covariance: str) -> mk.HMM:
     rng, shape = np.random.default_rng(0), (states, components, columns)
     weights, variances = rng.dirichlet([5] * components, states), rng.uniform(0.5, 2, shape)
-    spread = (
-        (variances,) if covariance == "diag" else (None, variances[..., None] * np.eye(columns))
-    )
+    matrices = variances[..., None] * np.eye(columns)
+    spread = (variances,) if covariance == "diag" else (None, matrices)
     emission = mk.Mixture.gaussian(weights, rng.normal(0, 2, shape), *spread)
-    return sticky(emission)
-
-
-def sticky(emission: mk.Emission) -> mk.HMM:
-    states = emission.n_states
     return mk.HMM(np.full(states, 1 / states), 0.9 * np.eye(states) + 0.1 / states, emission)
 
 
@@ -74,30 +68,6 @@ def mixtures() -> Iterator[list]:
         times = [1e3 * best_time(call)[0] / ITERATIONS for call in (ours, theirs)]
         name = f"K={states}, M={components}, D={columns}, {covariance}"
         yield [name, *times, times[1] / times[0], f"{difference:.0e}"]
-
-
-def families(rows: int = 200_000) -> Iterator[list]:
-    """Each beside a diagonal Gaussian with as many columns, and a state for each component."""
-    rng, levels = np.random.default_rng(0), np.arange(1.0, 5)
-    gaussian, z = mk.Gaussian(levels, np.ones(4)), rng.normal(size=(rows, 3))
-    mixed = mk.Independent([gaussian, mk.Poisson(levels), mk.Gamma(levels, levels)])
-    cases = {
-        "Mixture of 2 Gaussians": (mixture_model(4, 2, 1, "diag").emission, 8, 1),
-        "Gaussian, Poisson and Gamma columns": (mixed, 4, 3),
-        "ZeroInflated Poisson": (mk.ZeroInflated(levels / 10, mk.Poisson(levels)), 4, 1),
-        "ZeroInflated Gamma": (mk.ZeroInflated(levels / 10, mk.Gamma(levels, levels)), 4, 1),
-        "Regression on 3 covariates": (mk.Regression(levels, rng.normal(size=(4, 3)), 1), 4, 4),
-        "Autoregressive of order 2": (mk.Autoregressive(levels, [[0.3, 0.1]] * 4, 1), 4, 3),
-    }
-    for name, (emission, states, columns) in cases.items():
-        path = sticky(gaussian).sample(rows, rng=rng)[1]
-        covariates = z if type(emission) is mk.Regression else None
-        x = emission.sample(path, covariates, rng)
-        data = mk.Sequences.from_lengths(x, [rows], covariates=covariates)
-        plain = sticky(mk.Gaussian(rng.normal(0, 2, (states, columns)), np.ones((states, columns))))
-        calls = (sticky(emission), data), (plain, plain.sample(rows, rng=rng)[0])
-        times = [1e3 * best_time(partial(learned, *call))[0] / ITERATIONS for call in calls]
-        yield [name, *times, times[0] / times[1]]
 
 
 def economics(folder: Path) -> Iterator[list]:
@@ -158,8 +128,6 @@ def main(folder: str | Path = Path(__file__).parents[2] / "shared" / "data") -> 
     ours = "markovia, ms"
     header = ["model", ours, "hmmlearn, ms", "ratio", "difference"]
     print_table("A Baum-Welch iteration with Gaussian mixtures", header, mixtures())
-    header = ["family", "ms", "Gaussian, ms", "times slower"]
-    print_table("A Baum-Welch iteration beside a Gaussian of the same size", header, families())
     header = ["fit", ours, "statsmodels, ms", "ratio", "log L", "its log L"]
     print_table("Switching regressions", header, economics(Path(folder)))
     header = ["words", ours, "TnT, ms", "ratio", "right", "TnT right"]

@@ -58,10 +58,8 @@ def dynamax(work: Workload) -> dict:
     if work.family == "categorical":
         own = (emission.probabilities,)
     else:
-        own = (
-            emission.means,
-            emission.covariances if work.family == "full" else emission.variances,
-        )
+        spread = emission.covariances if work.family == "full" else emission.variances
+        own = (emission.means, spread)
 
     def densities(own, x):
         if work.family == "categorical":
@@ -89,13 +87,14 @@ def dynamax(work: Workload) -> dict:
             own = (means, squares - means[:, :, None] * means[:, None])
         return found.smoothed_probs[:, 0].mean(0), moves / moves.sum(1, keepdims=True), own
 
+    def learn(parameters, x):
+        return jax.lax.fori_loop(0, ITERATIONS, lambda _, p: update(p, x), parameters)[1]
+
     functions = {
         "likelihood": lambda p, x: run(hmm_filter, p, x).marginal_loglik.sum(),
         "smooth": lambda p, x: run(hmm_smoother, p, x).smoothed_probs.reshape(len(x), -1),
         "Viterbi": lambda p, x: run(hmm_posterior_mode, p, x).ravel(),
-        "Baum-Welch": lambda p, x: jax.lax.fori_loop(0, ITERATIONS, lambda _, p: update(p, x), p)[
-            1
-        ],
+        "Baum-Welch": learn,
     }
     arguments = jax.tree.map(jnp.asarray, ((model.initial, model.transition, own), work.x))
     compiled = {name: jax.jit(function) for name, function in functions.items()}
@@ -111,9 +110,8 @@ def mixle(work: Workload) -> dict:
     if work.family == "categorical":
         topics = [stats.IntegerCategoricalDistribution(0, row) for row in emission.probabilities]
     elif work.family == "full":
-        topics = [
-            *map(stats.MultivariateGaussianDistribution, emission.means, emission.covariances)
-        ]
+        normal = stats.MultivariateGaussianDistribution
+        topics = [*map(normal, emission.means, emission.covariances)]
     elif work.width > 1:
         topics = [*map(stats.DiagonalGaussianDistribution, emission.means, emission.variances)]
     else:

@@ -1,10 +1,10 @@
 """RBF networks: errors against orthogonal least squares, and memory against the samples."""
 
-import tracemalloc
+from functools import partial
 
 import numpy as np
 
-from benchmarks.timing import print_table
+from benchmarks.timing import peak_memory, print_table
 from markovia.rbf import fit
 from tests.rbf.reference import mackey_glass, plant, train_and_test_errors
 
@@ -26,12 +26,7 @@ def memory():
     for n_samples in (1_000, 3_000, 10_000, 100_000):
         x = rng.uniform(-2, 2, (n_samples, 3))
         y = np.sin(x).prod(axis=1)
-        peaks = []
-        for method in ("hybrid", "continuous"):
-            tracemalloc.start()
-            fit(x, y, method=method, max_nodes=10)
-            peaks.append(tracemalloc.get_traced_memory()[1])
-            tracemalloc.stop()
+        peaks = [peak_memory(partial(fit, x, y, method=m, max_nodes=10)) for m in METHODS[1:]]
         yield f"{n_samples:,}", peaks[0] / 1e6, peaks[1] / 1e6, peaks[1] / n_samples
 
 

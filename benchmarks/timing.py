@@ -1,8 +1,11 @@
 """Timing and reporting, shared by all benchmarks."""
 
 import time
+import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+from markovia.engine import workspace
 
 
 def best_time(function: Callable[[], Any], budget: float = 1.0) -> tuple[float, Any]:
@@ -16,6 +19,17 @@ def best_time(function: Callable[[], Any], budget: float = 1.0) -> tuple[float, 
         result = function()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def peak_memory(function: Callable[[], Any]) -> int:
+    """The most bytes that a call holds at once, its result included. Compile it beforehand."""
+    workspace._spare.clear()  # tiles kept from earlier calls would go uncounted
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import markovia as mk
 
 ITERATIONS = 10
+CALLS = ("likelihood", "smooth", "Viterbi", "Baum-Welch")
 
 
 @dataclass(frozen=True)
@@ -52,20 +53,19 @@ class Workload:
         rng, model = np.random.default_rng(1), self.model
         if not self.left_to_right:
             return model.sample(self.sequences * self.length, rng=rng)[0]
-        return np.concatenate(
-            [model.sample(self.length, rng=rng)[0] for _ in range(self.sequences)]
-        )
+        return np.concatenate([model.sample(length, rng=rng)[0] for length in self.lengths])
 
     @cached_property
     def lengths(self) -> np.ndarray:
         return np.full(self.sequences, self.length)
 
-    def calls(self) -> dict:
-        """markovia's public calls, from NumPy arrays. Each gives figures to compare."""
-        model, x, lengths = self.model, self.x, self.lengths
+    def data(self):
+        """What a user would pass. Making it counts towards every timing."""
+        return self.x if self.sequences == 1 else mk.Sequences.from_lengths(self.x, self.lengths)
 
-        def data():
-            return x if self.sequences == 1 else mk.Sequences.from_lengths(x, lengths)
+    def calls(self) -> dict:
+        """markovia's public calls. Each gives figures to compare."""
+        model, data = self.model, self.data
 
         def learn():
             return mk.baum_welch(model, data(), max_iter=ITERATIONS, tol=0).model.transition
