@@ -92,6 +92,12 @@ def test_a_pandas_index_serves_as_times(ax):
     assert_allclose(in_order(ax)[:, 0], mdates.date2num(DAYS))
 
 
+def test_consecutive_years_are_no_default_index(ax):
+    years = pd.RangeIndex(1900, 1900 + len(X), name="year")
+    plot.states(LEVELS, pd.Series(X, years), ax=ax)
+    assert_array_equal(in_order(ax)[:, 0], years)
+
+
 def test_times_that_cannot_be_measured_label_the_ticks(ax):
     plot.states(LEVELS, X[:3], times=["1951Q2", "1951Q3", "1951Q4"], ax=ax)
     assert {"1951Q2", "1951Q4"} <= set(texts(ax))

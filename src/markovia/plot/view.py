@@ -37,7 +37,8 @@ class View:
             self.data = self.data[sequence]
             span = slice(*whole.bounds[whole.keys.index(sequence) :][:2])
         if times is None and type(data).__module__.startswith("pandas"):
-            times = None if type(data.index).__name__ == "RangeIndex" else data.index
+            is_default = type(data.index).__name__ == "RangeIndex" and data.index.name is None
+            times = None if is_default else data.index
         self.timeline = Timeline.of(times, whole, span)
         self.n_columns = self.data.values[0:1].size
 
