@@ -28,6 +28,7 @@ class Source:
     time: str | None
     step: str | None
     reading: Reading
+    device: str = "cpu"
     inherited: frozenset[str] = frozenset()  # the options that came from a model's file
 
     @classmethod
@@ -37,7 +38,8 @@ class Source:
         reading = Reading(**hints, missing=tuple(options.get("missing") or ()), note=note)
         by = tuple(name for name in options["by"] or () if name)
         path = Path(options.get("file", "-"))
-        return cls(path, by, options.get("time") or None, options.get("step") or None, reading)
+        time, step = options.get("time") or None, options.get("step") or None
+        return cls(path, by, time, step, reading, options.get("device", "cpu"))
 
     @property
     def layout(self) -> dict[str, Any]:
@@ -122,7 +124,7 @@ def gather(
         )
     except ValueError as error:
         raise ValueError(str(error).replace(repr(_TIME), repr(source.time))) from None
-    return rows._with(origin=table, times=times)
+    return rows._with(origin=table, times=times).to(source.device)
 
 
 def covariates_in(table: Table, names: Iterable[Hashable]) -> list[pl.Series]:

@@ -31,6 +31,7 @@ def decode(
     segments: Segments = False,
     target: options.Output = None,
     as_json: options.Json = False,
+    device: options.Device = "cpu",
     observed: options.Observed = None,
     by: options.By = None,
     time: options.Time = None,

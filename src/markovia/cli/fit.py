@@ -60,6 +60,7 @@ def fit(
         Path | None, Option(metavar="PATH", help="Write an HTML page with figures.")
     ] = None,
     as_json: options.Json = False,
+    device: options.Device = "cpu",
     by: options.By = None,
     time: options.Time = None,
     step: options.Step = None,

@@ -29,6 +29,7 @@ def forecast(
     held: options.Held = None,
     target: options.Output = None,
     as_json: options.Json = False,
+    device: options.Device = "cpu",
     observed: options.Observed = None,
     by: options.By = None,
     time: options.Time = None,

@@ -29,6 +29,9 @@ Output = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Seed = Annotated[int | None, Option(min=0, metavar="N", help="Seed for the random numbers.")]
+Device = Annotated[
+    Literal["cpu", "cuda"], Option(metavar="NAME", help="Compute on the cpu, or on a cuda GPU.")
+]
 Held = Annotated[
     list[str] | None,
     Option("--covariate", metavar="NAME=VALUE", help="Hold a covariate of the model at a value."),

@@ -13,6 +13,7 @@ def score(
     file: options.File,
     target: options.Output = None,
     as_json: options.Json = False,
+    device: options.Device = "cpu",
     observed: options.Observed = None,
     by: options.By = None,
     time: options.Time = None,
