@@ -125,6 +125,8 @@ def test_workbook_tells_stored_numbers_from_typed_ones(read):
         ('x,y\n"1,234",5\n', "x", [1234]),
         ("x\n12 kg\n1e1 kg\n", "x", [12, 10]),
         ("x\nYes\nno\nNA\n", "x", [1, 0, None]),
+        ("x\n１３\n14\n", "x", [13, 14]),
+        ("x\n3\n($1.5)\n2-\n", "x", [3, -1.5, -2]),
         ("2019,2020\n1,2\n", "2020", [2]),
     ],
 )
@@ -174,6 +176,8 @@ def test_dates(read, cell, expected):
         ("x\nabout 3\n4\n5\n6\n", "numbers", "line 2: column 'x' has 'about 3'"),
         ('x,y\n1,"a\nb"\ninf,c\n', "numbers", "line 4: column 'x' has 'inf'"),
         ("x\n1\n1e999\n", "numbers", "line 3: column 'x' has '1e999'"),
+        ("x\n1\n٣\n", "numbers", "line 3: column 'x' has '٣'"),
+        ("x\n1\n10²\n", "numbers", "line 3: column 'x' has '10²'"),
         ("x\n5 kg\n6 g\n7 kg\n", "numbers", "line 2"),
         ("x\n$5\n€6\n", "numbers", "line 3.*one unit"),
         ("x,y\n1,2\n3,4,5\n", "numbers", "line 3: there are more cells than column names"),

@@ -9,7 +9,7 @@ _CLOCK = (
     r"(?i)^(?<day>.*?)(?:(?:^|[T ,]+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
     r"(?::(?<second>[0-6]\d(?:\.\d+)?))? ?(?<half>[ap]m)? ?"
     r"(?:Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
-)
+).replace(r"\d", "[0-9]")
 _PLAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "")
 _ORDERS = {
     "day-first": ("%d %m %Y", "%d %m %y", "%d %b %y"),
@@ -49,10 +49,8 @@ def following(times: pl.Series, span: int, count: int) -> pl.Series | None:
     """The next times, if these sorted ones lie on an even grid of `span` points."""
     if len(times) < 2:
         return None
-    steps, last = (
-        pl.int_range(1, count + 1, eager=True),
-        times.new_from_index(len(times) - 1, count),
-    )
+    steps = pl.int_range(1, count + 1, eager=True)
+    last = times.new_from_index(len(times) - 1, count)
     if times.dtype.is_numeric():
         stride = _stride(times, span)
         return None if stride is None else (last + steps * stride).round(9)

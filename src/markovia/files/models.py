@@ -65,11 +65,6 @@ def to_document(model: HMM) -> dict[str, Any]:
     """What a model's file holds, in JSON's types."""
     if not isinstance(model, HMM):
         raise ValueError(f"model is a {type(model).__name__}; give an HMM, such as a fit's .model")
-    kind = type(model.emission)
-    try:
-        parameters = model.emission.to_dict()
-    except NotImplementedError as error:
-        raise ValueError(f"the model cannot be saved: {error}") from None
     moves = model.transition
     document = {
         "format": FORMAT,
@@ -78,10 +73,7 @@ def to_document(model: HMM) -> dict[str, Any]:
         "columns": model.columns,
         "initial": model.initial,
         "transition": {"logit": moves.to_dict()} if isinstance(moves, LogitTransition) else moves,
-        "emission": {
-            "family" if kind in BUILT_IN else "custom": kind.__name__,
-            "parameters": parameters,
-        },
+        "emission": model.emission,
     }
     return {name: _plain(value, name) for name, value in document.items()}
 

@@ -9,13 +9,15 @@ MISSING = (
 )
 TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
+_NEGATIVE = r"^(?:[−–](.+)|\((.+)\)|(.*\d)-)$"  # accounts write (12) or 12-
 _UNIT = r"^([-+]?)[$€£¥] ?|\s?[%$€£¥°]$"
 _NAMED_UNIT = r"\d ?([\p{L}°][\p{L}°/]*)$"
 
 
 def _pattern(mark: str, grouping: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}([{grouping} '’]\d{{2,3}})*[{grouping} '’]\d{{3}})"
-    return rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    number = rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    return number.replace(r"\d", "[0-9]")  # the digits of other scripts would not convert
 
 
 PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -27,8 +29,9 @@ def without_missing(cells: pl.Series) -> pl.Series:
 
 
 def bare(cells: pl.Series) -> pl.Series:
-    """The cells without currency and percent signs, or a unit that all of them share."""
-    cells = cells.str.normalize("NFKC").str.replace("^[−–]", "-").str.replace_all(_UNIT, "$1")
+    """The cells with a plain minus, and without currency and percent signs or a shared unit."""
+    cells = cells.str.replace_all("[¹²³⁰-⁹]", "^$0").str.normalize("NFKC")  # 10² is not 102
+    cells = cells.str.replace(_NEGATIVE, "-$1$2$3").str.replace_all(_UNIT, "$1")
     units = cells.drop_nulls().str.extract(_NAMED_UNIT).unique()
     if len(units) == 1 and units[0]:
         return cells.str.strip_suffix(units[0]).str.strip_chars_end()
