@@ -48,7 +48,7 @@ def written(tmp_path_factory):
 
 def test_it_is_whole_and_escaped(written):
     page = Page(written.read_text("utf-8"))
-    assert page.tags <= TAGS | {"table", "tr", "th", "td"}
+    assert page.tags <= TAGS | {"table", "thead", "tbody", "tr", "th", "td"}
     assert page.text.count(HOSTILE) == 2
     assert "<b>&$a$" in page.text
     assert len(page.images) == 9

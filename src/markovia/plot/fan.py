@@ -45,10 +45,8 @@ def forecast(
     shares = np.atleast_1d(as_numbers("levels", levels))
     require("levels", shares, (shares > 0) & (shares < 1), "give a level between 0 and 1")
     view = View(model, data, times, sequence)
-    chosen, ahead = (
-        view.column(column),
-        view.model.forecast(view.data, steps, covariates=covariates),
-    )
+    chosen = view.column(column)
+    ahead = view.model.forecast(view.data, steps, covariates=covariates)
     if chosen.is_symbols:
         return _symbols(view, chosen, ahead, ax)
     shown = as_count("history", max(4 * steps, 40) if history is None else history, 1)

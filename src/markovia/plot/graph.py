@@ -95,9 +95,8 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
             bend = (here + there) / 2 + 1j * (there - here) * (0.2 if count < 4 else 0.14)
             start, end = (p + rim * (bend - p) / abs(bend - p) for p in (here, there))
             points = np.array([start, (start + 2 * bend) / 3, (end + 2 * bend) / 3, end])
-            t = (
-                0.5 if (i - j) % count in (1, count - 1) else 0.27
-            )  # crossing arrows would meet at their middles
+            are_neighbours = (i - j) % count in (1, count - 1)
+            t = 0.5 if are_neighbours else 0.27  # crossing arrows would meet at their middles
             label = (1 - t) ** 2 * start + 2 * t * (1 - t) * bend + t**2 * end
         curve = Path(np.c_[points.real, points.imag], [Path.MOVETO, *[Path.CURVE4] * 3])
         look = {"color": colours[i], "lw": 0.7 + 2.3 * matrix[i, j] ** 0.5, "joinstyle": "miter"}

@@ -85,9 +85,8 @@ def _symbols(view: View, column: Column, weights: Floats, ax: Axes) -> None:
 
 def _numbers(view: View, column: Column, values: Floats, weights: Floats, ax: Axes) -> None:
     total, notes = len(values), []
-    whole = marginal.Marginal(
-        view.model, view.data, column.place, int(weights.sum(1).argmax())
-    ).whole
+    seen_row = int(weights.sum(1).argmax())
+    whole = marginal.Marginal(view.model, view.data, column.place, seen_row).whole
     if not whole and type(column.part).__name__ == "ZeroInflated" and values.any():
         values = values[values != 0]  # a single value's probability has no place among densities
         notes += [f"{total - len(values):,} at zero"] * (len(values) < total)

@@ -53,6 +53,7 @@ def report(
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
         parts = [*_overview(fit, view), *_figures(view, data, times), *_comparison(selection)]
+    parts.append(f"<h2>Scores and parameters</h2>\n<pre>{escape(str(fit.summary()))}</pre>")
     sheet = files(__package__).joinpath("page.css").read_text("utf-8")
     page = [
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -70,7 +71,7 @@ def _overview(fit: Fit, view: View) -> Iterator[str]:
     sequences = f" in {len(view.data):,} sequences" * (len(view.data) > 1)
     states = f"{fit.model.n_states} state{'s' * (fit.model.n_states > 1)}"
     yield f'<p class="lead">{states}, fitted to {fit.n_rows:,} rows{sequences}.</p>'
-    yield f"<h2>Summary</h2>\n<pre>{escape(str(fit.summary()))}</pre>"
+    yield from (f'<p class="note">Warning: {escape(note)}.</p>' for note in fit.notes)
 
 
 def _figures(view: View, data: Data, times: Any) -> Iterator[str]:
@@ -135,20 +136,9 @@ def _comparison(selection: Any) -> Iterator[str]:
     if selection is None:
         return
     image = _image(partial(diagnostics.selection, selection), "AIC and BIC", size=style.SMALL)
-    lead = (
-        f"The model with the lowest {selection.criterion.upper()} is chosen, unless it collapsed."
-    )
-    yield _section("Number of states", lead) + image
-    heads = ("states", "log-likelihood", "parameters", "AIC", "BIC", "")
-    yield '<div class="half"><table><tr>' + "".join(f"<th>{head}</th>" for head in heads) + "</tr>"
-    for row in selection.table:
-        chosen = row["n_states"] == selection.best.model.n_states
-        marks = {"chosen": chosen, "collapsed": row["collapsed"], "stopped": not row["converged"]}
-        cells = [row["n_states"], f"{row['log_likelihood']:,.2f}", row["n_parameters"]]
-        cells += [f"{row['aic']:,.1f}", f"{row['bic']:,.1f}", ", ".join(filter(marks.get, marks))]
-        opening = '<tr class="chosen">' if chosen else "<tr>"
-        yield opening + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>"
-    yield "</table></div>"
+    name = selection.criterion.upper()
+    yield _section("Number of states", f"The lowest {name} wins, unless its model has collapsed.")
+    yield f'{image}<div class="half">{selection._repr_html_()}</div>'
 
 
 def _section(heading: str, lead: str) -> str:
