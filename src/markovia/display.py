@@ -59,9 +59,8 @@ def model_html(model: "HMM") -> str:
     for k, name in enumerate(names):
         moves = () if driven else model.transition[k, :_MOST_STATES]
         rows.append([name, *(f"{p:.4g}" for p in (model.initial[k], *moves))])
-    lines = [f"The first {len(names)} of {model.n_states:,} states."] * (
-        model.n_states > len(names)
-    )
+    is_cut = model.n_states > len(names)
+    lines = [f"The first {len(names)} of {model.n_states:,} states."] if is_cut else []
     lines += [repr(model.transition)] * driven + [repr(model.emission)]
     return html_table(rows) + html_lines(lines)
 

@@ -69,10 +69,8 @@ def test_several_families_and_a_covariate(run, shared):
     assert ahead.column("corr_cor", float) == pytest.approx(
         states @ parts["corr"].probabilities[:, 0]
     )
-    assert set(run("sample speed.json --covariate Pacc=0 --seed 0").column("corr")) == {
-        "cor",
-        "inc",
-    }
+    drawn = run("sample speed.json --covariate Pacc=0 --seed 0")
+    assert set(drawn.column("corr")) == {"cor", "inc"}
     assert "add --covariate Pacc=NUMBER" in run("sample speed.json", status=1).err
 
 
@@ -95,6 +93,7 @@ def test_several_families_and_a_covariate(run, shared):
             "line 3: column 't' has '1'; an earlier",
         ),
         ("fit - --family poisson --by id", "id,n\na,1\n,3\n", "line 3: column 'id' has no value"),
+        ("fit - --observed w0", "".join(f"w{n}\n" for n in range(40)), "never repeats"),
         ("decode examples/nile.csv examples/nile.csv", "", "is not a model file"),
     ],
 )
@@ -114,3 +113,9 @@ def test_the_summary_has_scores_and_standard_errors(run):
     out = run("fit examples/earthquakes.csv --observed count:poisson --states 2").out
     assert "Log-likelihood -341.878" in out
     assert "std. error" in out
+
+
+def test_the_report_calls_sequences_by_their_ids(run):
+    rows = "id,n\n" + "north,1\nnorth,9\nnorth,8\n" * 5 + "south,0\nsouth,2\nsouth,9\n" * 5
+    run("fit - --family poisson --by id -k 2 --report report.html", rows)
+    assert "rows of sequence south" in Path("report.html").read_text("utf-8")

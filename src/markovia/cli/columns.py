@@ -4,17 +4,27 @@ from collections.abc import Iterable, Mapping
 
 import polars as pl
 
-from markovia.cli import data
 from markovia.cli.families import Choice
+from markovia.cli.source import Source
 from markovia.cli.terminal import note
 from markovia.files.names import loosely
 from markovia.files.table import Table
+
+_FEW = 25  # symbols that might all differ by chance
 
 
 def candidates(specifications: Iterable[str]) -> list[str]:
     """Every name that these could mean. A name may itself hold a comma or a colon."""
     pieces = [piece for whole in specifications for piece in (whole, *whole.split(","))]
     return [name for piece in pieces for name in (piece, piece.rpartition(":")[0]) if name]
+
+
+def only_spare(source: Source, table: Table, taken: Iterable[str]) -> str:
+    """Without `--observed`, the one column that no other option names."""
+    if len(spare := source.spare(table, taken)) != 1:
+        listed = ", ".join(map(repr, table.cells.columns[:20]))
+        raise ValueError(f"say which column to model with --observed; {table.source} has {listed}")
+    return spare[0]
 
 
 def choose(table: Table, specifications: Iterable[str], default: str | None) -> dict[str, Choice]:
@@ -38,7 +48,7 @@ def choose(table: Table, specifications: Iterable[str], default: str | None) -> 
 def read(table: Table, choices: Mapping[str, Choice]) -> list[pl.Series]:
     """The columns, as their families take them."""
     columns = [
-        data.words(table, name)
+        words(table, name)
         if choice.takes_words and (choice.name == "words" or not _holds_only_numbers(table, name))
         else table.numbers(name)
         for name, choice in choices.items()
@@ -47,6 +57,16 @@ def read(table: Table, choices: Mapping[str, Choice]) -> list[pl.Series]:
         if not column.count():
             raise ValueError(f"{table.source} has no values in column {column.name!r}; use another")
     return columns
+
+
+def words(table: Table, name: str) -> pl.Series:
+    """A column of symbols, with a remark if one of them could have meant a missing value."""
+    column = table.words(name)
+    doubtful = column.filter(column.is_in(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]))
+    if len(doubtful):
+        word = doubtful[0]
+        note(f"column {name!r}: {word} counts as a word; if it means none, add --missing {word}")
+    return column
 
 
 def _holds_only_numbers(table: Table, name: str) -> bool:
@@ -59,7 +79,13 @@ def _holds_only_numbers(table: Table, name: str) -> bool:
 
 def _suited(table: Table, name: str) -> Choice:
     if table.is_fasta or not table.holds_numbers(name):
-        if table.words(name).count():
+        words = table.words(name).drop_nulls()
+        if len(words) > _FEW and words.is_unique().all():
+            raise ValueError(
+                f"column {name!r} holds text such as {words[0]!r:.40} that never repeats, so there "
+                "is nothing to learn from it; name a column of numbers or symbols with --observed"
+            )
+        if len(words):
             note(f"{name!r} holds text, so its family is categorical")
         return Choice("categorical")
     values = table.numbers(name)

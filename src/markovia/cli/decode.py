@@ -9,7 +9,8 @@ from markovia.cli import options, output
 if TYPE_CHECKING:
     import polars as pl
 
-    from markovia.cli.data import Rows, Source
+    from markovia.cli.rows import Rows
+    from markovia.cli.source import Source
 
 Method = Annotated[
     Literal["viterbi", "smooth", "filter"],
@@ -72,7 +73,7 @@ def _stays(source: "Source", rows: "Rows", labels: "pl.Series") -> "pl.DataFrame
     """The runs of one state, in order of time, each with its first and last time or place."""
     import polars as pl
 
-    from markovia.cli.data import key_of
+    from markovia.cli.rows import key_of
 
     table = rows.origin
     ids = source.ids(table)

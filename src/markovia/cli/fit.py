@@ -18,6 +18,10 @@ def _model(help: str, metavar: str | None = None, **settings: Any) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Shape of the model", **settings)
 
 
+def _flag(name: str, help: str) -> Any:
+    return Option(name, help=help, rich_help_panel="Shape of the model")
+
+
 def _search(help: str, metavar: str = "N") -> Any:
     return Option(help=help, metavar=metavar, min=0, rich_help_panel="The search")
 
@@ -79,17 +83,8 @@ def fit(
     covariance: Annotated[
         Covariance | None, _model("full, diagonal, spherical or tied.", "KIND")
     ] = None,
-    left_right: Annotated[
-        bool, Option("--left-right", help="Never go back.", rich_help_panel="Shape of the model")
-    ] = False,
-    stationary: Annotated[
-        bool,
-        Option(
-            "--stationary",
-            help="Start from the long-run distribution.",
-            rich_help_panel="Shape of the model",
-        ),
-    ] = False,
+    left_right: Annotated[bool, _flag("--left-right", "Stay, or move on by one.")] = False,
+    stationary: Annotated[bool, _flag("--stationary", "Start from the long-run shares.")] = False,
     criterion: Annotated[
         Literal["bic", "aic"],
         Option(help="What compares numbers of states.", rich_help_panel="The search"),
@@ -112,34 +107,32 @@ def fit(
     markovia fit elk.csv --observed step:gamma angle:von-mises --by id -k 2
     ```
     """
-    from markovia.cli import columns, data
+    from markovia.cli import columns
+    from markovia.cli.rows import gather, named
+    from markovia.cli.source import Source, check_order
 
     counts = [] if states is None else _counts(states)
     output.check(target, file)
     output.check(report, file, target)
     if report:
         _plot()  # so that its absence is known before the wait
-    source = data.Source.of(context.params)
     if context.args and not observed:
         raise ValueError(f"fit takes one file, so {context.args[0]!r} is one too many")
-    named = [*(observed or ()), *context.args]
+    source, asked = Source.of(context.params), [*(observed or ()), *context.args]
     covariates = list(dict.fromkeys([*(covariate or ()), *(regressor or ())]))
     others = [*covariates, *filter(None, [known_states])]
-    table = source.read([*columns.candidates(named), *others])
-    if not named and len(named := source.spare(table, others)) != 1:
-        listed = ", ".join(map(repr, table.cells.columns[:20]))
-        raise ValueError(f"say which column to model with --observed; {table.source} has {listed}")
-    choices = columns.choose(table, named, family or ("regression" if regressor else None))
+    table = source.read([*columns.candidates(asked), *others])
+    asked = asked or [columns.only_spare(source, table, others)]
+    choices = columns.choose(table, asked, family or ("regression" if regressor else None))
     for name in others:
         if table.find(name) in map(table.find, choices):
             raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
-    rows = data.gather(source, table, columns.read(table, choices), covariates)
-
-    data.check_order(source, table)
+    rows = gather(source, table, columns.read(table, choices), covariates)
+    check_order(source, table)
 
     emission = families.build(choices, context.params)
     settings: dict[str, Any] = {
-        "known_states": data.words(table, known_states).to_list() if known_states else None,
+        "known_states": columns.words(table, known_states).to_list() if known_states else None,
         "transition": mk.LogitTransition.family(covariates=covariate) if covariate else None,
         "topology": "left-right" if left_right else None,
         "stationary": stationary,
@@ -163,8 +156,8 @@ def fit(
         output.write_json(document, target)
     if report:
         times = None if rows.times is None else rows.times.to_numpy()
-        title = Path(table.source).name
-        _plot().report(result, rows, report, selection=selection, times=times, title=title)
+        title, shown = Path(table.source).name, named(source, rows)
+        _plot().report(result, shown, report, selection=selection, times=times, title=title)
     if as_json:
         output.write_json(summary.as_document(result, selection) | {"model": document})
     elif str(target) != "-":

@@ -12,7 +12,8 @@ from markovia.cli import options, output, terminal
 if TYPE_CHECKING:
     import polars as pl
 
-    from markovia.cli.data import Rows, Source
+    from markovia.cli.rows import Rows
+    from markovia.cli.source import Source
 
 _MOST_SYMBOLS = 30  # that each get a column
 
@@ -50,12 +51,13 @@ def forecast(
     import polars as pl
 
     from markovia.cli import data
+    from markovia.cli.rows import ids_of
 
     if not 0 < level < 1:
         raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
     output.check(target, file, model)
     hmm, source, rows = data.load(context.params)
-    covariates, ids, frames = data.held_at(hmm, held), data.ids_of(source, rows), []
+    covariates, ids, frames = data.held_at(hmm, held), ids_of(source, rows), []
     for number, labels in enumerate(_labels(source, rows, steps)):
         past = rows.sequence(number)
         ahead = hmm.forecast(past, steps, covariates=covariates)

@@ -34,6 +34,7 @@ def score(
     import polars as pl
 
     from markovia.cli import data
+    from markovia.cli.rows import ids_of
 
     output.check(target, file, model)
     hmm, source, rows = data.load(context.params)
@@ -42,5 +43,5 @@ def score(
     if math.isinf(total):
         terminal.note("the model holds these data impossible; 'markovia decode' names the row")
     results = [pl.Series("rows", rows.lengths), pl.Series("log_likelihood", scores)]
-    frame = output.beside(data.ids_of(source, rows), results)
+    frame = output.beside(ids_of(source, rows), results)
     output.write_rows(frame, target, as_json, log_likelihood=total)

@@ -168,9 +168,8 @@ class GMMHMM(Estimator):
             part = normals.with_estimates(part, means, scatter, counts)
             return current._with(weights=weights, _parts=(part,))
 
-        return emission._with(
-            _parts=(normals.yielding_floor(emission.components, prior, n_rows),)
-        ), update
+        components = normals.yielding_floor(emission.components, prior, n_rows)
+        return emission._with(_parts=(components,)), update
 
     def _keep(self, emission: Any) -> None:
         kind, spreads = self.covariance_type, emission.components._spreads
