@@ -95,9 +95,9 @@ def solve(model, x, twin=recursions):
     return twin(model.initial, model.transition, log_densities(model.emission, x))
 
 
-def assert_agrees(model, parts, twin=recursions):
+def assert_agrees(model, parts, twin=recursions, device="cpu"):
     """Every inference call keeps the promised accuracy on these sequences, taken as one batch."""
-    data, answers = mk.Sequences(parts), [solve(model, part, twin) for part in parts]
+    data, answers = mk.Sequences(parts).to(device), [solve(model, part, twin) for part in parts]
     rows = len(data.values)
 
     def joined(name):

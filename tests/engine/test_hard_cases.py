@@ -27,27 +27,29 @@ def exactly(value):
 @pytest.mark.parametrize("number", range(16))
 def test_case(shared, number, batched, overlap, threads):
     case = json.loads(shared("cases/hard_cases.json").read_text())[number]
+    with geometry(overlap, threads):
+        check(case, batched)
+
+
+def check(case, batched, device="cpu"):
     model, x = build(case)
     others = [model.sample(n, rng=n)[0] for n in (5, 130, 1, 40)] if batched else []
-    data, offset = mk.Sequences([*others[:2], x, *others[2:]]), 135 * batched
+    data, offset = mk.Sequences([*others[:2], x, *others[2:]]).to(device), 135 * batched
 
-    with geometry(overlap, threads):
-        assert model.log_likelihoods(data)[2 * batched] == exactly(case["log_likelihood"])
-        if case["log_likelihood"] == "-inf":
-            for method in (model.filter, model.smooth, model.viterbi):
-                with pytest.raises(
-                    mk.ImpossibleDataError, match=f"20002 of sequence {2 * batched}"
-                ):
-                    method(data)
-            tables = {"filtered": model.filter(x[:20002])}
-            offset = 0
-        else:
-            tables = {"filtered": model.filter(data), "smoothed": model.smooth(data)}
-            path, best = model.viterbi(data), case["viterbi_log_probability"]
-            assert model.path_log_probability(path.states[offset:][: len(x)], x) == exactly(best)
-            rest = sum(model.viterbi(other).log_probability for other in others)
-            assert path.log_probability == exactly(best + rest)
-            assert np.isfinite(model.expected_transitions(data)).all()
+    assert model.log_likelihoods(data)[2 * batched] == exactly(case["log_likelihood"])
+    if case["log_likelihood"] == "-inf":
+        for method in (model.filter, model.smooth, model.viterbi):
+            with pytest.raises(mk.ImpossibleDataError, match=f"20002 of sequence {2 * batched}"):
+                method(data)
+        tables = {"filtered": model.filter(x[:20002])}
+        offset = 0
+    else:
+        tables = {"filtered": model.filter(data), "smoothed": model.smooth(data)}
+        path, best = model.viterbi(data), case["viterbi_log_probability"]
+        assert model.path_log_probability(path.states[offset:][: len(x)], x) == exactly(best)
+        rest = sum(model.viterbi(other).log_probability for other in others)
+        assert path.log_probability == exactly(best + rest)
+        assert np.isfinite(model.expected_transitions(data)).all()
     for name, table in tables.items():
         for t, expected in case[name].items():
             np.testing.assert_allclose(table[offset + int(t)], expected, rtol=0, atol=1e-8)

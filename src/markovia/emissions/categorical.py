@@ -20,7 +20,7 @@ from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.engine.compiler import compiled, inner
 from markovia.engine.lanes import minimum
-from markovia.engine.tiles import Tile, add_four, gather_four, load, store_four
+from markovia.engine.tiles import DOUBLES, Tile, add_four, gather_four, load, store_four
 from markovia.sequences import Sequences
 
 SPARE_ROWS = 4
@@ -152,7 +152,7 @@ def _look_up(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> No
     for t in range(steps):
         index = minimum(load(x, t, 0), missing) * states
         for k in range(0, states, 4):
-            store_four(tile, t, k, gather_four(address, np.float64, index, k), states - k)
+            store_four(tile, t, k, gather_four(address, DOUBLES, index, k), states - k)
 
 
 @inner

@@ -11,7 +11,7 @@ from markovia.checks import Floats, frozen
 from markovia.domains import Block, Domain
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine.emitters import address_of, apply_to_rows
-from markovia.engine.records import Emitter
+from markovia.engine.records import Emitter, Layers
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences, as_sequences
 
@@ -24,6 +24,7 @@ class CompiledEmission(Immutable, Emission):
     n_states: int
     _domains: ClassVar[dict[str, Domain]]  # of each of the `parameters`
     _looks_up: ClassVar[bool] = False  # whether the kernel only copies densities from `_table`
+    _parts: tuple[Any, ...] = ()  # the emissions whose kernels its own call
     _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
     _n_covariates: int = 0  # that `_encode` reads, named or not
 
@@ -129,6 +130,16 @@ class CompiledSource:
         self._densities, self._statistics, width = emission._kernels()
         self._table, self._looks_up = frozen(emission._table()), emission._looks_up
         self.sums_shape = (len(self._table), width)
+        self._states, self._parts = emission.n_states, emission._parts
+
+    @cached_property
+    def layers(self) -> Layers:
+        layers, level = [], [self]
+        while level:
+            kernels = (kernel for each in level for kernel in (each._densities, each._statistics))
+            layers.append((tuple(dict.fromkeys(kernels)), max(each._states for each in level)))
+            level = [part._source for each in level for part in each._parts]
+        return tuple(layers)
 
     def emitter(self, *, needs_logs: bool, learns: bool) -> Emitter:
         table = self._log_table if needs_logs and self._looks_up else self._table

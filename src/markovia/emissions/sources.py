@@ -9,7 +9,7 @@ from markovia.checks import Floats, frozen
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.compiled import CompiledEmission, CompiledSource
 from markovia.engine.emitters import PythonKernel
-from markovia.engine.records import Emitter
+from markovia.engine.records import Emitter, Layers
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing
 
@@ -51,6 +51,11 @@ class PythonSource:
     def emitter(self, *, needs_logs: bool, learns: bool) -> Emitter:
         densities, statistics = (kernel.address for kernel in self._kernels)
         return Emitter(densities, statistics if learns else 0, _NO_PARAMETERS, True)
+
+    @property
+    def layers(self) -> Layers:
+        name = type(self._emission).__name__
+        raise ValueError(f"{name} runs in NumPy, not on a GPU; leave the data on the CPU")
 
     @property
     def sums_shape(self) -> tuple[int, int]:

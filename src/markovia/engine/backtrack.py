@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from markovia.engine.compiler import inline, inner
+from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.lanes import WIDTH, Lanes, maximum, splat, where
 from markovia.engine.records import (
     BACKWARD,
@@ -17,12 +17,12 @@ from markovia.engine.records import (
     Tiles,
 )
 from markovia.engine.rings import tropical
-from markovia.engine.tiles import Tile, gather_four, load, peek, store
+from markovia.engine.tiles import DOUBLES, Tile, gather_four, load, peek, store
 
 DRIVEN = False  # bound to true for a transition that depends on covariates
 
 
-@inner
+@compiled
 def arrival_table(transition: Floats) -> Floats:
     """log A with a row for each target, and a last row of zeros for the end of a sequence."""
     states = len(transition)
@@ -53,7 +53,7 @@ def backtrack(tiles: Tiles, arrivals: Floats, steps: int, path: Integers) -> Non
                 move = where(after == j, load(tiles.moves, t + 1, i * states + j), move)
             state, best = _better(tiles.joint, t, i, move, state, best)
         for first in range(0, 0 if DRIVEN else states, 4):
-            moves = gather_four(address, np.float64, row, first)
+            moves = gather_four(address, DOUBLES, row, first)
             state, best = _better(tiles.joint, t, first, moves[0], state, best)
             if first + 1 < states:
                 state, best = _better(tiles.joint, t, first + 1, moves[1], state, best)

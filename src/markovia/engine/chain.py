@@ -8,7 +8,7 @@ from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.lanes import Lanes
 from markovia.engine.records import FORWARD, Floats
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import Tile, pointer
+from markovia.engine.tiles import DOUBLES, WORDS, Tile, pointer
 
 DRIVEN = False  # bound to true for a transition that depends on covariates
 PANEL = 4  # target states that share one pass over their sources
@@ -28,16 +28,28 @@ class Chain(NamedTuple):
 
 def chain_bytes(states: int, parts: int) -> int:
     """The most memory that `lay_out` takes, in whole cache lines."""
-    return 64 * (1 + (3 * states + 1 + (states + PANEL) * states * (parts + 1)) // 8)
+    return 64 * (1 + (3 * states + 2 + (states + PANEL) * states * (parts + 1)) // 8)
+
+
+_chain_bytes = inner(chain_bytes)
 
 
 @inline
 def chain_at(address: int, states: int, moves: Tile) -> Chain:
-    """The chain that `lay_out` puts at an address, without its smallest weight."""
-    start, offsets = pointer(address, np.float64), pointer(address + 16 * states, np.int64)
-    address += 8 * (3 * states + 1)
-    weights = pointer(address + 8 * (states + PANEL) * states, np.float64)
-    return Chain(states, offsets, pointer(address, np.int64), weights, start, 0.0, moves)
+    """The chain that `lay_out` has put at an address."""
+    start, offsets = pointer(address, DOUBLES), pointer(address + 16 * states + 8, WORDS)
+    address += 8 * (3 * states + 2)
+    weights = pointer(address + 8 * (states + PANEL) * states, DOUBLES)
+    return Chain(states, offsets, pointer(address, WORDS), weights, start, start[2 * states], moves)
+
+
+def lay_out_both(initial: Floats, transition: Floats, first: int, last: int) -> Floats:
+    """A row for each direction, filled from the `first` to the `last`, that can be moved."""
+    layout = np.empty((2, _chain_bytes(len(initial), ring.ROWS) // 8))
+    for direction in range(first, last + 1):
+        address = int(np.int64(layout.ctypes.data)) + direction * layout.strides[0]
+        lay_out(address, initial, transition, direction, (address, address))
+    return layout
 
 
 @inner
@@ -67,7 +79,8 @@ def lay_out(
         offsets[first // PANEL + 1] = entries
     for k in range(states):
         start[2 * k], start[2 * k + 1] = ring.parts(initial[k] if direction == FORWARD else 1.0)
-    return Chain(states, offsets, sources, weights, start, smallest, moves)
+    start[2 * states] = smallest
+    return chain_at(address, states, moves)
 
 
 @inline

@@ -18,14 +18,14 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
-from markovia.engine.compiler import callback, compiled, inner
+from markovia.engine.compiler import callback, compiled, inline, inner
 from markovia.engine.lanes import WIDTH
 from markovia.engine.records import Floats
-from markovia.engine.tiles import Tile, call, pointer
+from markovia.engine.tiles import DOUBLES, Tile, call, pointer
 
-_WORDS = 10
-_SIGNATURE = types.void(*[types.int64] * _WORDS)
-_PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * _WORDS)
+WORDS_PASSED = 10
+_SIGNATURE = types.void(*[types.int64] * WORDS_PASSED)
+_PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * WORDS_PASSED)
 
 kernel: Any = None  # bound by `address_of`
 
@@ -39,7 +39,7 @@ def run_kernel(
     call(address, (*x, steps, *table, *tile, np.int64(sums.ctypes.data), sums.shape[1]))
 
 
-def _receive(
+def receive(
     x: int,
     columns: int,
     steps: int,
@@ -51,17 +51,21 @@ def _receive(
     sums: int,
     sums_width: int,
 ) -> None:
-    table, totals = (
-        carray(pointer(parameters, np.float64), (rows, width)),
-        carray(pointer(sums, np.float64), (rows, sums_width)),
-    )
+    """The other end of `run_kernel`."""
+    table, totals = matrix(parameters, rows, width), matrix(sums, rows, sums_width)
     kernel((x, columns), steps, table, (tile, height), totals)
+
+
+@inline
+def matrix(address: int, rows: int, columns: int) -> Floats:
+    """The doubles at an address."""
+    return carray(pointer(address, DOUBLES), (rows, columns))
 
 
 @cache
 def address_of(function: Callable[..., None]) -> int:
     """Compile a family's kernel, which is an `inner` function."""
-    return int(callback(_receive, _SIGNATURE, kernel=function).address)
+    return int(callback(receive, _SIGNATURE, kernel=function).address)
 
 
 class PythonKernel:
@@ -71,7 +75,7 @@ class PythonKernel:
     """
 
     def __init__(self, function: Callable[..., None], errors: list[BaseException]) -> None:
-        def receive(*words: int) -> None:
+        def relay(*words: int) -> None:
             x, columns, steps, _, rows, _, tile, height, sums, sums_width = words
             target = _view(tile, steps, height, WIDTH)
             try:
@@ -82,7 +86,7 @@ class PythonKernel:
             if errors:
                 target[:] = 0
 
-        self._entry = _PROTOTYPE(receive)
+        self._entry = _PROTOTYPE(relay)
         self.address = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
 
 

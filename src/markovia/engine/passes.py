@@ -9,6 +9,8 @@ import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine import workspace
+from markovia.engine.backtrack import arrival_table
+from markovia.engine.chain import lay_out_both
 from markovia.engine.compiler import variant
 from markovia.engine.plan import Plan
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
@@ -30,6 +32,10 @@ class Source(Protocol):
     @property
     def sums_shape(self) -> tuple[int, int]:
         """That of the array which the kernel for statistics adds to."""
+
+    @property
+    def layers(self) -> r.Layers:
+        """Its kernels and those that they call, for a GPU."""
 
     def unpack(self, sums: Floats) -> Mapping[str, Any]:
         """The statistics that the sums stand for."""
@@ -74,6 +80,7 @@ class Pass:
         states, stretches = len(model.initial), len(plan.stretches)
         self.job, self.ring, self.rows, self.plan, self.model = job, ring, rows, plan, model
         self.learns, self.given = learns, given
+        self._laid_out: dict[ModuleType, tuple[Floats, Floats, Floats]] = {}
         self.rounds, self.mended, self.ran_in_order = 0, 0, False
         vectors = np.zeros((2, 2, stretches + 1, states + 1, 2))
         self.seams = r.Seams(vectors[0], vectors[1])
@@ -219,24 +226,35 @@ class Pass:
         results: r.Results,
         failed: Integers,
     ) -> int:
-        (initial, transition, source, drive), rows, cuts = self.model, self.rows, self.plan.cuts
+        source, drive, cuts = self.model.source, self.model.drive, self.plan.cuts
         emitter = source.emitter(needs_logs=ring is not scaled, learns=self.learns)
-        memory = workspace.borrow(cuts.span, len(initial), rows.columns, drive.size > 0, ring.ROWS)
-        given = (
-            rows[:],
-            cuts[:],
-            emitter[:],
-            self.seams[:],
-            results[:],
-            (initial, transition, drive),
+        records = self.rows[:], cuts[:], emitter[:], self.seams[:], results[:], self._moves(ring)
+        driven = drive.size > 0
+        if card := self.plan.card:
+            return card.visit(ring, source.layers, job, stretches, overlap, records, failed)
+        memory = workspace.borrow(
+            cuts.span, len(results.lifts), self.rows.columns, driven, ring.ROWS
         )
-        failures = _visitor(ring, drive.size > 0)(
-            job, stretches, overlap, given, failed, memory.address
-        )
+        failures = _visitor(ring, driven)(job, stretches, overlap, records, failed, *memory[1:])
         workspace.give_back(memory)
         if source.errors:
             raise source.errors[0]
         return failures
+
+    def _moves(self, ring: ModuleType) -> tuple[Floats, Floats, Floats]:
+        """The transition as visits read it: its chains, Viterbi's arrivals, and the drive."""
+        if ring not in self._laid_out:
+            initial, transition, _, drive = self.model
+            lay_out = _chain_maker(ring, drive.size > 0)
+            layout = lay_out(initial, transition, *r.directions(self.job))
+            arrivals = arrival_table(transition) if ring is tropical else _NO_TABLE
+            self._laid_out[ring] = layout, arrivals, drive
+        return self._laid_out[ring]
+
+
+@cache
+def _chain_maker(ring: ModuleType, driven: bool) -> Any:
+    return variant(lay_out_both, ring=ring, DRIVEN=driven)
 
 
 @cache

@@ -5,6 +5,7 @@ Nothing here depends on the number of threads, so no result does.
 
 import math
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from markovia.engine.lanes import WIDTH
 from markovia.engine.records import Cuts, Extent, Integers, Rows
 from markovia.engine.window import sequence_at
 from markovia.engine.workspace import step_bytes
+
+if TYPE_CHECKING:
+    from markovia.engine.cuda.launch import Card
 
 CACHE_BYTES = 2**19  # tiles of this size stay in a core's own cache
 TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a longer overlap
@@ -27,10 +31,17 @@ class Plan:
     """Stretches of about equal length, which are warmed up on `overlap` rows where they need it.
 
     With an `extent`, they cover only that range of rows, whose ends may lie within sequences.
+    With a `card`, each is the work of one of its threads.
     """
 
     def __init__(
-        self, rows: Rows, states: int, driven: bool, overlap: int, extent: Extent | None = None
+        self,
+        rows: Rows,
+        states: int,
+        driven: bool,
+        overlap: int,
+        extent: Extent | None = None,
+        card: "Card | None" = None,
     ) -> None:
         bounds = rows.bounds
         if extent:
@@ -50,10 +61,13 @@ class Plan:
         blocks = -(-count // (WIDTH * wanted))
         blocks += blocks % 2 * (self.cycles > 2 * _GRAIN)
         span = -(-count // (WIDTH * blocks))
+        if card:  # as many threads as the warm-up allows
+            span = max(16, min(longest, _SPAN_PER_OVERLAP * overlap // 2, self.widest))
         if longest <= min(span + overlap, self.widest):  # whole sequences pack a little loosely
-            span = max(longest, span + count // sequences - 1) if sequences > WIDTH else longest
+            packs = sequences > WIDTH and not card
+            span = max(longest, span + count // sequences - 1) if packs else longest
 
-        self.overlap, self.no_lifts = overlap, np.zeros(states)
+        self.overlap, self.card, self.no_lifts = overlap, card, np.zeros(states)
         most = 2 * (count // span) + 3
         found, inside = np.empty((2, most), np.int64), np.empty(most, bool)
         cuts = _cut(bounds, span, found, inside)
@@ -73,13 +87,15 @@ class Plan:
 
         It is shorter than the span, and the lanes of a block must reach their cuts together.
         """
+        if self.card:
+            return [group]
         if len(group) > 1 and self.cuts.inside[-1] and group[-1] == self.stretches[-1]:
             return [*self.batches(group[:-1]), group[-1:]]
         return [group[begin : begin + self.batch] for begin in range(0, len(group), self.batch)]
 
     def groups(self, stretches: Integers, sums_size: int = 0) -> list[Integers]:
         """Deal out whole blocks, to fewer groups when each must keep large sums of its own."""
-        if len(stretches) <= WIDTH:
+        if len(stretches) <= WIDTH or self.card:
             return [stretches]
         blocks = -(-len(stretches) // WIDTH)
         cycles = self.cycles * len(stretches) / len(self.stretches)

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from markovia.engine.chain import PANEL, Chain, weight
 from markovia.engine.compiler import inline, inner
 from markovia.engine.guard import BLUR_PER_ROW, TINY
@@ -23,7 +21,7 @@ from markovia.engine.records import (
 )
 from markovia.engine.rings import scaled as ring
 from markovia.engine.sweep import backward_joint
-from markovia.engine.tiles import load, peek, pointer, poke, store
+from markovia.engine.tiles import DOUBLES, load, peek, pointer, poke, store
 from markovia.engine.window import sequence_at
 
 
@@ -72,7 +70,7 @@ def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
 def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
     """Add the expected moves of a combined window to `counts`, for a constant matrix."""
     states, ahead = backward.states, backward_joint(tiles)
-    totals = pointer(counts.ctypes.data, np.float64)
+    totals = pointer(counts.ctypes.data, DOUBLES)
     batch = 40  # steps; four rows of each stay in the nearest cache
     for begin in range(0, steps - 1, batch):
         for panel in range((states + PANEL - 1) // PANEL):

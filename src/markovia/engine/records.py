@@ -1,6 +1,6 @@
 """What the engine's kernels are handed. K is the number of states and S of stretches."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from markovia.engine.tiles import Tile
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Layers = tuple[tuple[tuple[Any, ...], int], ...]  # at each depth, the kernels and their most states
 Extent = tuple[int, int]  # a first row, and the row after the last
 
 FORWARD, BACKWARD = 0, 1
@@ -32,6 +33,11 @@ STARTS, WEIGHTS = -4, -3  # the expected number of sequences that start, and of 
 PEAKS = -2  # the exponent of each state's largest posterior, on the wide ring
 BLUR = -1  # in column 0, a bound on the weight that a state may have lost to underflow
 COUNT_ROWS = 4
+
+
+def directions(job: int) -> tuple[int, int]:
+    """The first and the last direction that a job travels in."""
+    return BACKWARD if job >= LOG_BETA else FORWARD, BACKWARD if job >= SMOOTH else FORWARD
 
 
 class Rows(NamedTuple):

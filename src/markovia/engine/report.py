@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from markovia.engine.compiler import inner
 from markovia.engine.functions import log
 from markovia.engine.lanes import WIDTH, any_lane
@@ -20,7 +18,7 @@ from markovia.engine.records import (
     Tiles,
 )
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import load, peek, pointer, scatter_four, store
+from markovia.engine.tiles import DOUBLES, load, peek, pointer, scatter_four, store
 from markovia.engine.window import sequence_at
 
 
@@ -82,7 +80,7 @@ def write_table(tiles: Tiles, steps: int, table: Floats) -> None:
             c, d = load(source, shared, k + 2), load(source, shared, k + 3)
             scatter_four(address, first * states, shared * states + k, (a, b, c, d))
         shared += 1
-    entries = pointer(address, np.float64)
+    entries = pointer(address, DOUBLES)
     for begin in range(shared, steps, 16):  # every lane reads the same cache lines
         for lane in range(WIDTH):
             row = int(peek(tiles.scales, 0, FIRST_ROW, lane))

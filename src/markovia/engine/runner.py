@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from markovia.engine import cuda
 from markovia.engine import records as r
 from markovia.engine.chain import reachable
 from markovia.engine.expectations import Expectations, Tally, add_up, expectations
@@ -54,8 +55,8 @@ class Runner:
         raw.setflags(write=False)
         self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], known, bounds)
         self.count, self.states, self.driven = len(values), states, driven
-        self.extent, self.device = extent, device
-        self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP, extent)
+        self.extent, self.card = extent, None if device == "cpu" else cuda.card(self.rows)
+        self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP, extent, self.card)
         self._passes = 0
 
     def scores(self, model: Model) -> Floats:
@@ -142,7 +143,7 @@ class Runner:
 
     def _replan(self, overlap: int) -> None:
         overlap = min(overlap, self.plan.widest, self.count)
-        self.plan = Plan(self.rows, self.states, self.driven, overlap, self.extent)
+        self.plan = Plan(self.rows, self.states, self.driven, overlap, self.extent, self.card)
 
 
 def _pruned(model: Model) -> Model:

@@ -7,6 +7,7 @@ no bounds and no reference count, which keeps both the kernels and their compile
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
@@ -16,6 +17,7 @@ from markovia.engine.lanes import VECTOR, WIDTH, Lanes, any_lane, lanes, splat
 
 Tile = tuple[int, int]
 ROW_BYTES = 8 * WIDTH
+DOUBLES, WORDS, BYTES = np.float64, np.int64, np.uint8  # what `gather` and `pointer` can read
 
 _DOUBLE, _WORD, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 _FOUR, _FOUR_LANES = ir.VectorType(_DOUBLE, 4), types.UniTuple(lanes, 4)
@@ -163,6 +165,21 @@ def has_gaps(x: Tile, begin: int, end: int, columns: int) -> bool:
         for column in range(columns):
             found = found | (load(x, t, column) != load(x, t, column))
     return any_lane(found)
+
+
+@inline
+def scratch(rows: int) -> tuple[np.ndarray, int]:
+    """Memory for a kernel's own tiles, and its address. Touch it at the end, to keep it alive.
+
+    A kernel asks once, for no more than `most_scratch` rows.
+    """
+    memory = np.empty(rows * WIDTH + 8)
+    return memory, int(np.int64(memory.ctypes.data) + 63) & -64
+
+
+def most_scratch(columns: int, states: int) -> int:
+    """The rows that a GPU, which cannot allocate, sets aside for each kernel."""
+    return 36 * (columns + states + 2) + columns * (columns + 2)
 
 
 @intrinsic

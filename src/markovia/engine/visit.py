@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from markovia.engine import records as r
-from markovia.engine.backtrack import arrival_table, backtrack, record_ends
-from markovia.engine.chain import Chain, chain_bytes, lay_out
+from markovia.engine.backtrack import backtrack, record_ends
+from markovia.engine.chain import Chain, chain_at
 from markovia.engine.compiler import inner
 from markovia.engine.drive import count_driven_moves, fill_moves
 from markovia.engine.emitters import run_kernel
@@ -33,7 +33,7 @@ from markovia.engine.workspace import carve
 
 DECODES = False  # bound to true along with the tropical ring
 DRIVEN = False  # bound to true for a transition that depends on covariates
-_chain_bytes = inner(chain_bytes)
+_directions = inner(r.directions)
 _NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
 
 
@@ -44,29 +44,25 @@ def visit(
     given: tuple[Any, ...],
     failed: Integers,
     memory: int,
+    ends: Integers,
 ) -> int:
     """Returns how many stretches failed the guard, having added to no sum, and lists them.
 
     With an `overlap`, each lane first warms up on that many rows to get the vectors at its cuts.
     Otherwise it takes them from `seams.assumed`. The records are `given` as plain tuples, which
-    cross into compiled code several times faster than named ones.
+    cross into compiled code several times faster than named ones. `memory` and the (3, WIDTH)
+    `ends`, for the cut where each lane enters in each direction, are the thread's own.
     """
     rows, cuts, emitter = r.Rows(*given[0]), r.Cuts(*given[1]), r.Emitter(*given[2])
     seams, results = r.Seams(*given[3]), r.Results(*given[4])
-    initial, transition, drive = given[5]
-    states = len(initial)
-    size = _chain_bytes(states, ring.ROWS)
-    tiles = carve(memory + 2 * size, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
-    low = BACKWARD if job >= r.LOG_BETA else FORWARD
-    high = BACKWARD if job >= r.SMOOTH else FORWARD
-    chain = lay_out(memory, initial, transition, low, tiles.moves)
+    layout, arrivals, drive = given[5]
+    states = len(results.lifts)
+    tiles = carve(memory, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
+    low, high = _directions(job)
     chains = (
-        chain,
-        lay_out(memory + size, initial, transition, high, tiles.moves) if high != low else chain,
+        chain_at(np.int64(layout[low].ctypes.data), states, tiles.moves),
+        chain_at(np.int64(layout[high].ctypes.data), states, tiles.moves),
     )
-    if DECODES:
-        arrivals = arrival_table(transition)
-    ends = np.empty((3, WIDTH), np.int64)  # the cut where each lane enters, by direction, or -1
     failures = 0
 
     for begin in range(0, len(stretches), WIDTH):

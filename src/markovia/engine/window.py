@@ -9,7 +9,18 @@ from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.records import BREAK, FIRST_ROW, SHIFT, Emitter, Floats, Integers, Rows, Tiles
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import gather, gather_four, load, peek, poke, store, store_four
+from markovia.engine.tiles import (
+    BYTES,
+    DOUBLES,
+    WORDS,
+    gather,
+    gather_four,
+    load,
+    peek,
+    poke,
+    store,
+    store_four,
+)
 
 DTYPES = (np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.uint8))
 
@@ -64,19 +75,17 @@ def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
 @inline
 def _one(address: int, dtype: int, index: Lanes) -> Lanes:
     if dtype == 0:
-        return gather(address, np.float64, index, 0)
-    return (
-        gather(address, np.int64, index, 0) if dtype == 1 else gather(address, np.uint8, index, 0)
-    )
+        return gather(address, DOUBLES, index, 0)
+    return gather(address, WORDS, index, 0) if dtype == 1 else gather(address, BYTES, index, 0)
 
 
 @inline
 def _four(address: int, dtype: int, index: Lanes, offset: int) -> tuple[Lanes, ...]:
     if dtype == 0:
-        return gather_four(address, np.float64, index, offset)
+        return gather_four(address, DOUBLES, index, offset)
     if dtype == 1:
-        return gather_four(address, np.int64, index, offset)
-    return gather_four(address, np.uint8, index, offset)
+        return gather_four(address, WORDS, index, offset)
+    return gather_four(address, BYTES, index, offset)
 
 
 @inner

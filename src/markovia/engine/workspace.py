@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.engine.chain import chain_bytes
 from markovia.engine.compiler import inner
-from markovia.engine.records import SCALE_ROWS, Tiles
+from markovia.engine.lanes import WIDTH
+from markovia.engine.records import SCALE_ROWS, Integers, Tiles
 from markovia.engine.tiles import ROW_BYTES
 
 _MARGIN = 6  # steps that each tile has beyond the span
@@ -14,10 +14,11 @@ _KEPT_BYTES = 2**26
 
 
 class Memory(NamedTuple):
-    """A buffer, and the address of a cache line near its start."""
+    """A buffer, the address of a cache line near its start, and room for each lane's cuts."""
 
     buffer: np.ndarray
     address: int
+    ends: Integers
 
 
 _spare: list[Memory] = []  # reused, because touching fresh pages costs as much as a sweep
@@ -25,8 +26,7 @@ _spare: list[Memory] = []  # reused, because touching fresh pages costs as much 
 
 def borrow(span: int, states: int, columns: int, driven: bool, rows_per_number: int) -> Memory:
     """Memory for one visit, which no other thread uses until it is given back."""
-    size = (span + _MARGIN + 1) * step_bytes(states, columns, driven, rows_per_number)
-    size += 2 * chain_bytes(states, rows_per_number) + 64
+    size = tile_bytes(span, states, columns, driven, rows_per_number) + 64
     try:
         memory = _spare.pop()
         if len(memory.buffer) >= size:
@@ -34,13 +34,20 @@ def borrow(span: int, states: int, columns: int, driven: bool, rows_per_number: 
     except IndexError:
         pass
     buffer = np.empty(size, np.uint8)
-    return Memory(buffer, buffer.ctypes.data + -buffer.ctypes.data % 64)
+    return Memory(
+        buffer, buffer.ctypes.data + -buffer.ctypes.data % 64, np.empty((3, WIDTH), np.int64)
+    )
 
 
 def give_back(memory: Memory) -> None:
     """Keep memory for the next visit, unless it is very large."""
     if len(memory.buffer) <= _KEPT_BYTES:
         _spare.append(memory)
+
+
+def tile_bytes(span: int, states: int, columns: int, driven: bool, rows_per_number: int) -> int:
+    """The memory that `carve` divides."""
+    return (span + _MARGIN + 1) * step_bytes(states, columns, driven, rows_per_number)
 
 
 def step_bytes(states: int, columns: int, driven: bool, rows_per_number: int = 1) -> int:

@@ -7,9 +7,9 @@ from markovia.emissions.combined.nesting import (
     DENSITIES,
     RECORD,
     STATISTICS,
+    batch_tiles,
     call_part,
     from_step,
-    scratch,
 )
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import exp, log
@@ -21,7 +21,7 @@ from markovia.engine.tiles import Tile, load, store
 def mixture_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
     """The mixture's own parameters are K, M and the logarithms of the weights."""
     states, size = int(table[0, RECORD]), int(table[0, RECORD + 1])
-    memory, parts = scratch(states * size + 1)
+    memory, parts, _ = batch_tiles(states * size + 1, 0)
     for begin in range(0, steps, BATCH):
         count = min(BATCH, steps - begin)
         call_part(DENSITIES, 0, from_step(x, begin), count, table, parts, sums)
@@ -36,7 +36,7 @@ def mixture_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floa
 def mixture_statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """Share each state's weight among its components, count the shares and pass them on."""
     states, size = int(table[0, RECORD]), int(table[0, RECORD + 1])
-    memory, parts = scratch(states * size + 1)
+    memory, parts, _ = batch_tiles(states * size + 1, 0)
     for begin in range(0, steps, BATCH):
         count = min(BATCH, steps - begin)
         call_part(DENSITIES, 0, from_step(x, begin), count, table, parts, sums)
@@ -79,7 +79,7 @@ def _weigh(parts: Tile, t: int, first: int, size: int, table: Floats) -> tuple[L
 def independent_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
     """The table ends with K and the number of parts."""
     states, n_parts = int(table[0, -2]), int(table[0, -1])
-    (memory, own), (more, terms) = scratch(x[1]), scratch(states)
+    memory, own, terms = batch_tiles(x[1], states)
     for begin in range(0, steps, BATCH):
         count, first, target = min(BATCH, steps - begin), 0, from_step(tile, begin)
         for part in range(n_parts):
@@ -89,12 +89,12 @@ def independent_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: 
             for t in range(count if part else 0):
                 for k in range(states):
                     store(target, t, k, load(target, t, k) + load(terms, t, k))
-    memory[0] = more[0] = 0
+    memory[0] = 0
 
 
 @inner
 def independent_statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
-    memory, own = scratch(x[1])
+    memory, own, _ = batch_tiles(x[1], 0)
     for begin in range(0, steps, BATCH):
         count, first = min(BATCH, steps - begin), 0
         for part in range(int(table[0, -1])):
@@ -111,7 +111,7 @@ def inflated_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Flo
     The own parameters are K and then, for each state, log P(zero), the log of the part's weight,
     and the part's share of the zeros.
     """
-    memory, own = scratch(x[1])
+    memory, own, _ = batch_tiles(x[1], 0)
     for begin in range(0, steps, BATCH):
         count, target = min(BATCH, steps - begin), from_step(tile, begin)
         columns = _copy_columns(from_step(x, begin), 1, count, table, 0, own)
@@ -129,7 +129,7 @@ def inflated_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Flo
 def inflated_statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """For each state, the weight of the extra zeros and the weight that goes to the part."""
     states = int(table[0, RECORD])
-    (memory, own), (more, passed) = scratch(x[1]), scratch(states)
+    memory, own, passed = batch_tiles(x[1], states)
     for begin in range(0, steps, BATCH):
         count = min(BATCH, steps - begin)
         for k in range(states):
@@ -144,7 +144,7 @@ def inflated_statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums:
             sums[0, 2 * k + 1] += lane_sum(others)
         columns = _copy_columns(from_step(x, begin), 1, count, table, 0, own)
         call_part(STATISTICS, 0, columns, count, table, passed, sums)
-    memory[0] = more[0] = 0
+    memory[0] = 0
 
 
 @inline

@@ -11,8 +11,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.compiled import CompiledEmission
 from markovia.engine.compiler import inline
-from markovia.engine.lanes import WIDTH
-from markovia.engine.tiles import Tile, call
+from markovia.engine.tiles import ROW_BYTES, Tile, call, scratch
 
 BATCH = 32  # steps that go to a part at a time, so that scratch tiles stay in cache
 _MARGIN = 4  # steps that a kernel may touch beyond those it is given
@@ -50,13 +49,14 @@ def call_part(
 
 
 @inline
-def scratch(height: int) -> tuple[Floats, Tile]:
-    """A tile for one batch, and its memory, which the caller must touch when it has finished."""
-    memory = np.empty((BATCH + _MARGIN) * height * WIDTH + 8)
-    return memory, (int(np.int64(memory.ctypes.data) + 63) & -64, height)
+def batch_tiles(height: int, other_height: int) -> tuple[Floats, Tile, Tile]:
+    """Two tiles for one batch, after their `scratch` memory."""
+    memory, address = scratch((BATCH + _MARGIN) * (height + other_height))
+    first = (address, height)
+    return memory, first, (from_step(first, BATCH + _MARGIN)[0], other_height)
 
 
 @inline
 def from_step(tile: Tile, step: int) -> Tile:
     """The rest of a tile."""
-    return tile[0] + step * tile[1] * 8 * WIDTH, tile[1]
+    return tile[0] + step * tile[1] * ROW_BYTES, tile[1]

@@ -13,8 +13,18 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import log
-from markovia.engine.lanes import WIDTH, Lanes, any_lane, lane_sum, maximum, splat, where
-from markovia.engine.tiles import ROW_BYTES, Tile, has_gaps, load, pointer, store, store_four
+from markovia.engine.lanes import Lanes, any_lane, lane_sum, maximum, splat, where
+from markovia.engine.tiles import (
+    DOUBLES,
+    ROW_BYTES,
+    Tile,
+    has_gaps,
+    load,
+    pointer,
+    scratch,
+    store,
+    store_four,
+)
 from markovia.simplex import FAINTEST
 
 _BATCH = 16  # steps whose rows stay in the nearest cache
@@ -55,13 +65,13 @@ def estimates(
 @inner
 def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
     columns = _columns(table)
-    memory = np.empty((4 + columns + 2) * columns * WIDTH + 8)
-    gaps = (_aligned(memory), 4)  # [column, step]
+    memory, address = scratch((4 + columns + 2) * columns)
+    gaps = (address, 4)  # [column, step]
     work = (gaps[0] + 4 * columns * ROW_BYTES, columns)
     for t in range(0, steps, 4):
         t1, t2, t3 = min(t + 1, steps - 1), min(t + 2, steps - 1), min(t + 3, steps - 1)
         for k in range(len(table)):
-            row = pointer(table.ctypes.data + k * table.strides[0], np.float64)
+            row = pointer(table.ctypes.data + k * table.strides[0], DOUBLES)
             q0 = q1 = q2 = q3 = splat(0.0)
             for i in range(columns):
                 z0, z1 = load(x, t, i) - row[i], load(x, t1, i) - row[i]
@@ -102,11 +112,13 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
     A missing entry counts as its conditional mean, with its conditional covariance.
     """
     columns = _columns(table)
-    memory = np.zeros(((columns + 5) * _BATCH + (columns + 2) * columns) * WIDTH + 8)
-    gaps = (_aligned(memory), _BATCH)  # [weight, one and then each column; step]
+    memory, address = scratch((columns + 5) * _BATCH + (columns + 2) * columns)
+    gaps = (address, _BATCH)  # [weight, one, each column, and three zeros to spill into; step]
     work = (gaps[0] + (columns + 5) * _BATCH * ROW_BYTES, columns)
     for t in range(_BATCH):
         store(gaps, 1, t, splat(1.0))
+        for spill in range(columns + 2, columns + 5):
+            store(gaps, spill, t, splat(0.0))
     for begin in range(0, steps, _BATCH):
         size = min(_BATCH, steps - begin)
         complete = not has_gaps(x, begin, begin + size, columns)
@@ -119,7 +131,7 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
                     _fill_in(
                         x, begin + t, table, k, work, (gaps[0] + t * ROW_BYTES, _BATCH), sums[k]
                     )
-            _add_products(gaps, size, columns + 1, pointer(sums[k].ctypes.data, np.float64))
+            _add_products(gaps, size, columns + 1, pointer(sums[k].ctypes.data, DOUBLES))
     memory[0] = 0  # keeps the memory alive until here
 
 
@@ -203,11 +215,6 @@ def _seen(x: Tile, t: int, columns: int) -> Lanes:
 @inline
 def _is_partial(seen: Lanes, columns: int) -> bool:
     return any_lane((seen > 0.0) & (seen < columns))
-
-
-@inline
-def _aligned(memory: Floats) -> int:
-    return int(np.int64(memory.ctypes.data) + 63) & -64
 
 
 @inline

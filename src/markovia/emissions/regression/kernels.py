@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.combined.nesting import BATCH, scratch
+from markovia.emissions.combined.nesting import BATCH, batch_tiles
 from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.lanes import Lanes, lane_sum, splat, where
 from markovia.engine.tiles import Tile, load, store
@@ -42,7 +42,7 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """The lower triangle of the products of (1, regressors, residual) with itself."""
     side = (table.shape[1] + 1) // 2
-    memory, terms = scratch(side + 1)  # the last row is the weight
+    memory, terms, _ = batch_tiles(side + 1, 0)  # the last row is the weight
     for begin in range(0, steps, BATCH):
         count = min(BATCH, steps - begin)
         for t in range(count):

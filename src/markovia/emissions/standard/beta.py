@@ -16,10 +16,10 @@ from markovia.emissions.standard.functions import (
     log1p,
     log_of,
 )
-from markovia.emissions.standard.memory import Address, put, take
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import log
 from markovia.engine.lanes import Lanes
+from markovia.engine.tuples import Address, put, take
 from markovia.sequences import Sequences
 
 Summary = tuple[float, float, float, float]  # for x and 1 - x: their means, log mean - mean log

@@ -9,9 +9,9 @@ from markovia.checks import Floats
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Formulas, Held, Values
-from markovia.emissions.standard.memory import Address, put, take
 from markovia.engine.compiler import inline
 from markovia.engine.lanes import Lanes
+from markovia.engine.tuples import Address, put, take
 from markovia.sequences import Sequences
 
 

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.standard.memory import (
+from markovia.engine.compiler import inline, inner, variant
+from markovia.engine.lanes import Lanes, lane_sum, splat, where
+from markovia.engine.tiles import Tile, load, store
+from markovia.engine.tuples import (
     BATCH,
     Address,
     add_weighted,
     batch_like,
     zeros_like,
 )
-from markovia.engine.compiler import inline, inner, variant
-from markovia.engine.lanes import Lanes, lane_sum, splat, where
-from markovia.engine.tiles import Tile, load, store
 from markovia.simplex import FAINTEST
 
 Formula = Callable[..., Any]
@@ -120,7 +120,7 @@ def _statistics(prepare: Formula, terms: Formula, size: int, count: int) -> Form
     def statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
         first, columns = np.int64(table.ctypes.data), table.shape[1] // size
         example = prepare(splat(np.nan), first)
-        values, zeros = batch_like(example), zeros_like(terms(example, first))
+        values, example_terms = batch_like(example), terms(example, first)
         for begin in range(0, steps, BATCH):
             end = min(begin + BATCH, steps)
             for d in range(columns):
@@ -128,7 +128,7 @@ def _statistics(prepare: Formula, terms: Formula, size: int, count: int) -> Form
                     values[t - begin] = prepare(load(x, t, d), first + 8 * size * d)
                 for k in range(len(table)):
                     entry = first + 8 * size * (k * columns + d)
-                    seen, totals = splat(0.0), zeros
+                    seen, totals = splat(0.0), zeros_like(example_terms)
                     for t in range(begin, end):
                         given, weight = load(x, t, d), load(weights, t, k)
                         counted = (given == given) & (weight > 0.0)

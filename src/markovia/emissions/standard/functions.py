@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from markovia.emissions.standard.formulas import Values
-from markovia.emissions.standard.memory import Address
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import LOG_2, atanh_excess, log
 from markovia.engine.lanes import Lanes, any_lane, minimum, where
-from markovia.engine.tiles import gather
+from markovia.engine.tiles import DOUBLES, gather
+from markovia.engine.tuples import Address
 
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
 SMALL = 256  # textbook formulas keep twelve decimals for counts and shapes below this
@@ -66,7 +66,7 @@ def deviance(count: Lanes, log_count: Lanes, mean: Lanes, log_mean: Lanes) -> La
 @inline
 def small_log_factorial(count: Lanes) -> Lanes:
     """log(count!), for counts up to `SMALL`."""
-    return gather(_LOG_FACTORIALS.ctypes.data, np.float64, minimum(count, SMALL), 0)
+    return gather(_LOG_FACTORIALS.ctypes.data, DOUBLES, minimum(count, SMALL), 0)
 
 
 @inline
@@ -74,7 +74,7 @@ def factorial_excess(count: Lanes, log_count: Lanes) -> Lanes:
     """log(count!) - count · log(count) + count."""
     excess = 0.5 * log_count + HALF_LOG_2PI + stirling(1.0 / count)
     if any_lane(count < _SERIES):
-        listed = gather(_EXCESSES.ctypes.data, np.float64, minimum(count, _SERIES), 0)
+        listed = gather(_EXCESSES.ctypes.data, DOUBLES, minimum(count, _SERIES), 0)
         return where(count < _SERIES, listed, excess)
     return excess
 

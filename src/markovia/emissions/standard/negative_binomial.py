@@ -20,11 +20,11 @@ from markovia.emissions.standard.functions import (
     shortfall,
     stirling,
 )
-from markovia.emissions.standard.memory import Address, put, take
 from markovia.engine.compiler import inline
 from markovia.engine.functions import log
 from markovia.engine.lanes import Lanes, any_lane, minimum, splat, where
-from markovia.engine.tiles import gather_four
+from markovia.engine.tiles import DOUBLES, gather_four
+from markovia.engine.tuples import Address, put, take
 
 _LISTED = 64  # an entry ends with the log mass and the two terms of each count below this
 _HEAD = 8
@@ -48,7 +48,7 @@ def _tabulate(entry: Address) -> None:
 
 @inline
 def _listed(x: Lanes, entry: Address) -> Values:
-    return gather_four(entry, np.float64, 4.0 * minimum(x, _LISTED - 1), _HEAD)
+    return gather_four(entry, DOUBLES, 4.0 * minimum(x, _LISTED - 1), _HEAD)
 
 
 @inline

@@ -8,9 +8,9 @@ import numpy as np
 from markovia.checks import Floats, require
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Formulas, Held, Values
-from markovia.emissions.standard.memory import Address, put, take
 from markovia.engine.compiler import inline, inner
 from markovia.engine.lanes import Lanes, rint
+from markovia.engine.tuples import Address, put, take
 from markovia.sequences import Sequences
 
 _LARGEST = 4 * math.pi  # admits every convention for radians, and catches degrees

@@ -1,0 +1,32 @@
+"""The engine on an NVIDIA GPU. Importing this module does not touch CUDA; its siblings do."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from markovia.engine.records import Rows
+
+if TYPE_CHECKING:
+    from markovia.engine.cuda.launch import Card
+
+
+def card(rows: Rows) -> "Card":
+    """The rows, moved to the GPU."""
+    require()
+    from markovia.engine.cuda.launch import Card
+
+    return Card(rows)
+
+
+def require() -> None:
+    """Refuse to go on without a GPU, or Numba's simulator of one."""
+    if not find_spec("numba_cuda"):
+        raise ValueError(
+            "device 'cuda' needs numba-cuda; run pip install 'numba-cuda[cu12]', or use 'cpu'"
+        )
+    from numba import cuda
+
+    if not cuda.is_available():
+        raise ValueError(
+            "device 'cuda' needs an NVIDIA GPU, and none was found; check that nvidia-smi lists "
+            "one and that 'numba-cuda[cu12]' is installed, or use 'cpu'"
+        )

@@ -1,0 +1,52 @@
+"""Compile the GPU's kernels for an H100, which takes no card: ``python -m tests.gpu.ptx [all]``.
+
+The simulator interprets kernels, so only this shows that NVIDIA's compiler accepts them.
+"""
+
+import sys
+from types import SimpleNamespace
+from unittest.mock import patch
+
+from numba import boolean, cuda, float64, int64, uint8
+from numba.types import Tuple, UniTuple
+
+from markovia.engine.cuda import kernels
+from markovia.engine.cuda.binding import bound_kernel
+from markovia.engine.rings import scaled, tropical, wide
+from tests.gpu.families import EMISSIONS
+
+CAPABILITY = (9, 0)
+WORDS, VECTOR, MATRIX, STACK = int64[::1], float64[::1], float64[:, ::1], float64[:, :, ::1]
+RECORDS = [
+    (uint8[::1], int64, int64, int64, WORDS),
+    (WORDS, boolean[::1], int64),
+    (int64, int64, MATRIX, boolean),
+    (float64[:, :, :, ::1],) * 2,
+    (VECTOR, WORDS, MATRIX, WORDS, STACK, STACK, STACK, VECTOR),
+    (MATRIX,) * 3,
+]
+VISIT = (int64, int64, WORDS, WORDS, Tuple([*map(Tuple, RECORDS)]), UniTuple(int64, 4))
+
+
+def compile_to_ptx(kernel, signature):
+    return cuda.compile_ptx(kernel.py_func, signature, cc=CAPABILITY)[0]
+
+
+def main(everything):
+    """A kernel of nested families or, with `everything`, of all, and the other rings too."""
+    layers = [set(), set(), set()]
+    for emission in EMISSIONS.values() if everything else [EMISSIONS["nested"]]:
+        for depth, (functions, _) in enumerate(emission._source.layers):
+            layers[depth] |= set(functions)
+    variants = [(scaled, False, tuple((tuple(functions), 1) for functions in layers))]
+    for ring, driven in [(wide, True), (tropical, False), (tropical, True)] * everything:
+        variants.append((ring, driven, EMISSIONS["Categorical"]._source.layers))
+    assert ".entry" in compile_to_ptx(kernels.fold, (STACK, int64, int64))
+    for variant in variants:
+        assert ".entry" in compile_to_ptx(bound_kernel(kernels.visit_shares, *variant), VISIT)
+
+
+if __name__ == "__main__":
+    card = SimpleNamespace(compute_capability=CAPABILITY)
+    with patch("numba.cuda.dispatcher.get_current_device", return_value=card):
+        main("all" in sys.argv)

@@ -1,0 +1,137 @@
+"""The GPU binding against the plain twins: on a card, or with NUMBA_ENABLE_CUDASIM=1."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import markovia as mk
+from markovia.engine import cuda
+from tests import reference
+from tests.engine import test_hard_cases
+from tests.engine.geometry import geometry
+from tests.engine.test_properties import CHAINS, FAMILIES, hostile_model, hostile_rows
+from tests.gpu.families import EMISSIONS
+
+try:
+    cuda.require()
+except ValueError as error:
+    pytest.skip(str(error), allow_module_level=True)
+
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+on_a_card = pytest.mark.skipif(SIMULATED, reason="too large for the simulator")
+CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.3, 0.0, 0.7]]
+
+
+def assert_same_update(model, data):
+    ours, theirs = (mk.baum_welch(model, d, max_iter=1, tol=0) for d in (data.to("cuda"), data))
+    assert_allclose(ours.history, theirs.history, rtol=1e-10)
+    for name, block in theirs.model._blocks().items():
+        assert_allclose(ours.model._blocks()[name].values, block.values, rtol=1e-8, atol=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(len(CHAINS) if SIMULATED else 200))
+def test_hostile_models(seed):
+    rng = np.random.default_rng(seed)
+    model = hostile_model(rng, 2 + seed % 4, CHAINS[seed % 7], FAMILIES[seed % 4])
+    parts = [hostile_rows(rng, model, length) for length in (3, 37, 1)]
+    with geometry(4):
+        reference.assert_agrees(model, parts, device="cuda")
+
+
+@pytest.mark.filterwarnings("ignore::markovia.FitWarning")
+@pytest.mark.parametrize("name", EMISSIONS)
+def test_every_family(name):
+    model = mk.HMM(*CHAIN, EMISSIONS[name])
+    x = model.sample(70, rng=0)[0].astype(float)
+    x.flat[[4, 31]] = np.nan
+    assert_same_update(model, mk.Sequences([x[:36], x[36:]]))
+
+
+def test_covariates_drive_the_moves():
+    rng = np.random.default_rng(0)
+    moves = mk.LogitTransition([[0, -1], [-2, 0]], [[[0], [1]], [[-2], [0]]])
+    model = mk.HMM([0.5, 0.5], moves, mk.Poisson([1, 5]))
+    data = mk.Sequences([rng.poisson(3, 50)], covariates=[rng.normal(size=50)])
+    with geometry(4):
+        assert_same_update(model, data)
+        assert np.array_equal(model.viterbi(data.to("cuda")).states, model.viterbi(data).states)
+
+
+def test_the_guard_saves_a_state_that_underflows():
+    model = mk.HMM([0.5, 0.5], np.eye(2), mk.Gaussian([0, 30], variances=[1, 1]))
+    x = np.repeat([0.0, 30], [10, 30])
+    with geometry(4):
+        reference.assert_agrees(model, [x], device="cuda")
+    assert_allclose(model.smooth(mk.Sequences([x]).to("cuda"))[0], [0, 1], atol=1e-12)
+
+
+def test_a_faint_state_is_still_updated():
+    model = mk.HMM([0.5, 0.5], np.full((2, 2), 0.5), mk.Gaussian([0, 60], variances=[1, 1]))
+    x = np.random.default_rng(0).normal(size=(3, 6))
+    with pytest.warns(mk.FitWarning):
+        assert_same_update(model, mk.Sequences(list(x)))
+
+
+def test_an_impossible_row_is_named():
+    model = mk.HMM([1, 0], [[0.9, 0.1], [0, 1]], mk.Categorical([[0.5, 0.5, 0], [0, 0.5, 0.5]]))
+    with geometry(4):
+        parts = [np.zeros(30, int), np.array([1] * 20 + [2] + [1] * 20 + [0])]
+        reference.assert_agrees(model, parts, device="cuda")
+
+
+@pytest.mark.parametrize("budget", [1, 300, 4000])
+def test_data_larger_than_the_card(monkeypatch, budget):
+    monkeypatch.setattr("markovia.engine.cuda.memory.free_bytes", lambda: 4 * budget)
+    model = mk.HMM(*CHAIN, EMISSIONS["diagonal"])
+    parts = [model.sample(length, rng=length)[0] for length in (5, 60, 2, 19)]
+    with geometry(4):
+        reference.assert_agrees(model, parts, device="cuda")
+        assert_same_update(model, mk.Sequences(parts))
+
+
+def test_sums_of_many_threads():
+    model = mk.HMM(*CHAIN, EMISSIONS["Categorical"])
+    assert_same_update(model, mk.Sequences.from_lengths(model.sample(630, rng=0)[0], [9] * 70))
+
+
+def test_rows_are_sent_once_for_all_iterations(monkeypatch):
+    from markovia.engine.cuda import memory
+
+    sent, upload = [], memory.upload
+    monkeypatch.setattr(memory, "upload", lambda a, b: (sent.append(a.dtype), upload(a, b)))
+    model = mk.HMM(*CHAIN, EMISSIONS["Poisson"])
+    mk.baum_welch(model, mk.Sequences([model.sample(30, rng=0)[0]]).to("cuda"), max_iter=3, tol=0)
+    assert sent.count(np.uint8) == 1
+
+
+def test_fit():
+    data = mk.Sequences([[1, 0, 2, 1, 9, 12, 8, 11, 0, 1]])
+    ours, theirs = (mk.fit(d, mk.Poisson, 2, restarts=0) for d in (data.to("cuda"), data))
+    assert_allclose(ours.model.emission.rates, theirs.model.emission.rates, rtol=1e-6)
+
+
+def test_an_emission_in_numpy_is_refused():
+    class Mine(mk.Poisson):
+        def log_density(self, x, covariates=None):
+            return super().log_density(x)
+
+    with pytest.raises(ValueError, match="Mine runs in NumPy"):
+        mk.HMM(*CHAIN, Mine([1, 2, 3])).smooth(mk.Sequences([[1, 2]]).to("cuda"))
+
+
+@on_a_card
+@pytest.mark.parametrize("number", range(16))
+def test_the_hard_cases(shared, number):
+    case = json.loads(shared("cases/hard_cases.json").read_text())[number]
+    test_hard_cases.check(case, batched=True, device="cuda")
+
+
+@on_a_card
+@pytest.mark.parametrize(("states", "published"), [(2, -341.87870), (3, -328.52748)])
+def test_the_earthquakes(states, published):
+    counts = np.loadtxt("examples/earthquakes.csv", delimiter=",", skiprows=1)[:, 1]
+    fit = mk.fit(mk.Sequences([counts]).to("cuda"), mk.Poisson, states)
+    assert fit.log_likelihood == pytest.approx(published, abs=1e-4)
