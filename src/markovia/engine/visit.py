@@ -60,8 +60,8 @@ def visit(
     tiles = carve(memory, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
     low, high = _directions(job)
     chains = (
-        chain_at(np.int64(layout[low].ctypes.data), states, tiles.moves),
-        chain_at(np.int64(layout[high].ctypes.data), states, tiles.moves),
+        chain_at(int(np.int64(layout[low].ctypes.data)), states, tiles.moves),
+        chain_at(int(np.int64(layout[high].ctypes.data)), states, tiles.moves),
     )
     failures = 0
 
