@@ -1,7 +1,11 @@
-"""A live display of a search."""
+"""What a person sees while waiting: a search's progress, and a word about the compiler."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
 
 Report = Callable[[int, float], None]
 
@@ -17,7 +21,29 @@ def searching(shown: bool) -> Iterator[Report]:
 
     columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("starting (the first run after installing also compiles)", total=None)
+        task = bar.add_task("starting", total=None)
         yield lambda tried, best: bar.update(
             task, description=f"{tried} starts tried, best log-likelihood {best:,.3f}"
         )
+
+
+class Compiling(event.Listener):
+    """Explains the wait once, at a terminal or in a notebook.
+
+    Numba announces a compilation only when its cache does not have the result.
+    """
+
+    has_spoken = False
+
+    def on_start(self, event: Any) -> None:
+        is_ours = str(event.data["dispatcher"].py_func.__module__).startswith("markovia.")
+        is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
+        if is_ours and is_watched and not self.has_spoken:
+            self.has_spoken = True
+            print("markovia is compiling for this machine; later runs skip this", file=sys.stderr)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", Compiling())

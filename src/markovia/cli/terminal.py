@@ -1,4 +1,4 @@
-"""Everything that goes to standard error: notes, errors, and a word while Numba compiles."""
+"""Everything that goes to standard error: notes and errors."""
 
 import io
 import re
@@ -6,9 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from numba.core import event
 from rich.console import Console
 from rich.text import Text
 
@@ -19,7 +17,10 @@ _WORDING = {
     r"\bn_states\b": "--states",
     r"\bknown_states\b": "--known-states",
     r"raise max_iter or tol": "raise --max-iter",
-    r"mk\.ZeroInflated": "a zero-inflated-NAME family",
+    r"mk\.ZeroInflated(\.family\(.*\))?": "a zero-inflated-NAME family",
+    r"mk\.Categorical": "the categorical family",
+    r"fit mk\.Binomial\.family.*": "add --trials N",
+    r"(?<=Regression needs covariates; ).*": "name them with --regressor COL",
     r"^step is": "--step is",
     r"a pseudocount": "--pseudocount 0.1",
     r"declare it or use None for a missing value": "fit again, or name it with --missing",
@@ -47,11 +48,11 @@ def printable(text: str) -> str:
 
 @contextmanager
 def attended() -> Iterator[None]:
-    """Turn warnings into notes, explain a wait for the compiler, and keep any text printable."""
+    """Turn warnings into notes, and keep any text printable."""
     _said.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    with warnings.catch_warnings(), event.install_listener("numba:compile", _Compiling()):
+    with warnings.catch_warnings():
         warnings.simplefilter("default", FitWarning)
         warnings.showwarning = lambda message, *_, **__: note(str(message))
         yield
@@ -62,18 +63,3 @@ def _say(label: str, style: str, message: str) -> None:
         message = re.sub(argument, option, message)
     line = Text.assemble((f"{label}:", style), " ", printable(" ".join(message.splitlines())))
     Console(stderr=True, soft_wrap=True).print(line)
-
-
-class _Compiling(event.Listener):
-    """Numba announces a compilation only when its cache does not have the result."""
-
-    has_spoken = False
-
-    def on_start(self, event: Any) -> None:
-        if not self.has_spoken and sys.stderr.isatty():
-            self.has_spoken = True
-            remark = "note: compiling for this machine; this happens once, and later runs skip it"
-            print(remark, file=sys.stderr)  # through the progress bar, if there is one
-
-    def on_end(self, event: Any) -> None:
-        pass
