@@ -94,6 +94,10 @@ def test_several_families_and_a_covariate(run, shared):
         ),
         ("fit - --family poisson --by id", "id,n\na,1\n,3\n", "line 3: column 'id' has no value"),
         ("fit - --observed w0", "".join(f"w{n}\n" for n in range(40)), "never repeats"),
+        ("fit - --family binomial -k 1", "n\n1\n", "add --trials N"),
+        ("fit - --family regression -k 1", "n\n1\n", "name them with --regressor COL"),
+        (f"{QUAKES} --report report.pdf", "", "name it .html"),
+        ("decode examples/nile.csv model.json", "", "the model comes before the data"),
         ("decode examples/nile.csv examples/nile.csv", "", "is not a model file"),
     ],
 )

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import markovia as mk
+
 QUAKES = "quakes.json examples/earthquakes.csv"
 PUBLISHED_PATH = (
     "11111333333222222221111222222222222222222233333333322222222222222222333222222222211111111111"
@@ -68,6 +70,21 @@ def test_forecast_gives_the_published_figures(run, quakes):
     assert run("forecast quakes.json - -n 1 --time day", uneven).column("after") == ["8 Jan 2024"]
 
 
+def test_a_long_autoregressive_forecast_keeps_its_mean(run):
+    emission = mk.Autoregressive([0, 2], [[0.5], [0.5]], variances=1)
+    mk.save(model := mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emission), "lags.json")
+    found = run("forecast lags.json - --steps 30", "x\n1\n3\n")
+    assert found.column("x_mean", float) == pytest.approx(model.forecast([1, 3], 30).mean)
+    assert "no interval" in found.err
+
+
+def test_a_column_of_another_name(run, quakes):
+    assert "with --observed" in run("score quakes.json -", "n\n12\n", status=1).err
+    run("score quakes.json - --observed n -o scores.json", "n\n12\n")
+    scores = json.loads(Path("scores.json").read_text())
+    assert scores["log_likelihood"] == pytest.approx(quakes.log_likelihood([12]))
+
+
 def test_sample_is_the_librarys(run, quakes):
     found, (counts, states) = run("sample quakes.json -n 20 --seed 3"), quakes.sample(20, rng=3)
     assert found.column("count", int) == counts.tolist()
@@ -96,3 +113,21 @@ def test_stream_answers_before_the_next_row_comes(run, quakes):
             child.stdin.flush()
             assert json.loads(child.stdout.readline())["p_0"] == pytest.approx(belief[0])
     assert child.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"decode {QUAKES}",
+        f"score {QUAKES}",
+        f"forecast {QUAKES}",
+        "fit examples/nile.csv --time year",
+    ],
+)
+def test_the_device_reaches_the_data(run, quakes, command, monkeypatch):
+    def refuse(data, device):
+        raise ValueError(f"there is no {device}")
+
+    monkeypatch.setattr(mk.Sequences, "to", refuse)
+    last = run(f"{command} --device cuda", status=1).err.splitlines()[-1]
+    assert last == "error: there is no cuda"

@@ -8,6 +8,7 @@ from markovia import __version__
 from markovia.cli.decode import decode
 from markovia.cli.fit import fit
 from markovia.cli.forecast import forecast
+from markovia.cli.options import flag
 from markovia.cli.sample import sample
 from markovia.cli.score import score
 from markovia.cli.stream import stream
@@ -23,7 +24,7 @@ for verb in (decode, score, forecast, sample, stream):
     app.command()(verb)
 
 
-def _show_version(is_asked: bool) -> None:
+def _version(is_asked: bool) -> None:
     if is_asked:
         print(f"markovia {__version__}")
         raise typer.Exit
@@ -31,9 +32,7 @@ def _show_version(is_asked: bool) -> None:
 
 @app.callback()
 def markovia(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
-    ] = False,
+    version: Annotated[bool, flag("--version", "Show the version.", callback=_version)] = False,
 ) -> None:
     """Find the hidden states behind a series, with hidden Markov models.
 

@@ -7,7 +7,6 @@ import polars as pl
 from markovia.cli.families import Choice
 from markovia.cli.source import Source
 from markovia.cli.terminal import note
-from markovia.files.names import loosely
 from markovia.files.table import Table
 
 _FEW = 25  # symbols that might all differ by chance
@@ -22,22 +21,21 @@ def candidates(specifications: Iterable[str]) -> list[str]:
 def only_spare(source: Source, table: Table, taken: Iterable[str]) -> str:
     """Without `--observed`, the one column that no other option names."""
     if len(spare := source.spare(table, taken)) != 1:
-        listed = ", ".join(map(repr, table.cells.columns[:20]))
-        raise ValueError(f"say which column to model with --observed; {table.source} has {listed}")
+        present = f"{table.source} has {table.listing}"
+        raise ValueError(f"say which column to model with --observed; {present}")
     return spare[0]
 
 
 def choose(table: Table, specifications: Iterable[str], default: str | None) -> dict[str, Choice]:
     """A family for each column: its own, or else `default`, or else one that suits its cells."""
-    present = set(map(loosely, table.cells.columns))
 
     def parted(text: str) -> tuple[str, str | None]:
         name, _, family = text.rpartition(":")
-        return (name, family) if name and loosely(text) not in present else (text, default)
+        return (name, family) if name and not table.has(text) else (text, default)
 
     choices: dict[str, Choice] = {}
     for whole in specifications:
-        for text in [whole] if loosely(parted(whole)[0]) in present else whole.split(","):
+        for text in [whole] if table.has(parted(whole)[0]) else whole.split(","):
             name, family = parted(text.strip())
             if table.find(name) in map(table.find, choices):
                 raise ValueError(f"--observed names {name!r} twice; leave one out")

@@ -18,6 +18,8 @@ from markovia.files.table import Table
 def open_model(options: Mapping[str, Any]) -> tuple[mk.HMM, Source]:
     """The model, and the file ordered as it was for the fit, unless the options say otherwise."""
     path = Path(options["model"])
+    if path.suffix.lower() != ".json" and str(options.get("file")).lower().endswith(".json"):
+        raise ValueError(f"the model comes before the data; swap {path} and {options['file']}")
     model = mk.load(path)
     layout = json.loads(path.read_text("utf-8-sig")).get("layout", {}) if path.is_file() else {}
     if options.get("time") is not None:
@@ -34,6 +36,11 @@ def load(options: Mapping[str, Any]) -> tuple[mk.HMM, Source, Rows]:
     source = source.suited_to(table)
     if not names or table.is_fasta:
         names = source.spare(table, map(str, model.covariates))
+    elif not options["observed"] and (absent := [n for n in names if not table.has(n)]):
+        raise ValueError(
+            f"the model takes a column {absent[0]!r}, but {table.source} has {table.listing}; "
+            "name the one to use with --observed"
+        )
     columns = observed_by(model, table, names)
     for column in columns:
         if not column.count():

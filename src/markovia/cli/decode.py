@@ -21,7 +21,7 @@ Method = Annotated[
         "filter: the same from the past alone, with no look-ahead.",
     ),
 ]
-Segments = Annotated[bool, Option("--segments", help="One line for each stay in a state.")]
+Segments = Annotated[bool, options.flag("--segments", "One line for each stay in a state.")]
 
 
 def decode(

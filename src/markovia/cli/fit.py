@@ -19,7 +19,7 @@ def _model(help: str, metavar: str | None = None, **settings: Any) -> Any:
 
 
 def _flag(name: str, help: str) -> Any:
-    return Option(name, help=help, rich_help_panel="Shape of the model")
+    return options.flag(name, help, rich_help_panel="Shape of the model")
 
 
 def _search(help: str, metavar: str = "N") -> Any:
@@ -112,8 +112,8 @@ def fit(
     from markovia.cli.source import Source, check_order
 
     counts = [] if states is None else _counts(states)
-    output.check(target, file)
-    output.check(report, file, target)
+    output.check(target, file, suffix=".json")
+    output.check(report, file, target, suffix=".html")
     if report:
         _plot()  # so that its absence is known before the wait
     if context.args and not observed:

@@ -107,18 +107,23 @@ def _expected(
             ahead = alone.forecast(blank, steps, covariates=covariates)
             yield from _expected(alone, blank, ahead, covariates, level)
     else:
-        try:
-            low, high = ahead.quantile([(1 - level) / 2, (1 + level) / 2])
-            figures = {"mean": ahead.mean, "low": low, "high": high}
-        except (ValueError, NotImplementedError):
-            kind = type(model.emission).__name__
-            terminal.note(f"{kind} has no mean and interval ahead, so just the states are given")
-            return
+        figures = _figures(ahead, level)
         tables = [
             output.observed_columns(names, values.reshape(steps, -1), f"_{name}")
             for name, values in figures.items()
         ]
         yield from (column for three in zip(*tables, strict=True) for column in three)
+
+
+def _figures(ahead: mk.Forecast, level: float) -> dict[str, np.ndarray]:
+    """The mean and the interval, or as much of them as the family can give."""
+    figures = {}
+    try:
+        figures["mean"] = ahead.mean
+        figures["low"], figures["high"] = ahead.quantile([(1 - level) / 2, (1 + level) / 2])
+    except (ValueError, NotImplementedError) as error:
+        terminal.note(f"the forecast has no interval: {error}")
+    return figures
 
 
 def _symbols(emission: Any) -> list[Hashable]:

@@ -6,6 +6,11 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 
+def flag(name: str, help: str, **settings: Any) -> Any:
+    """An option that takes no value. Typer's help would show it with one, as <bool>."""
+    return Option(name, help=help, metavar=" ", **settings)
+
+
 def _rows(help: str, metavar: str = "COL") -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Order of the rows")
 
@@ -25,9 +30,9 @@ Observed = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    Option("--output", "-o", metavar="PATH", help="Write to this CSV or TSV file."),
+    Option("--output", "-o", metavar="PATH", help="Write to this CSV, TSV or JSON file."),
 ]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Json = Annotated[bool, flag("--json", "Print one JSON object.")]
 Seed = Annotated[int | None, Option(min=0, metavar="N", help="Seed for the random numbers.")]
 Device = Annotated[
     Literal["cpu", "cuda"], Option(metavar="NAME", help="Compute on the cpu, or on a cuda GPU.")
@@ -40,7 +45,7 @@ Held = Annotated[
 By = Annotated[list[str] | None, _rows("Rows with the same value here form one sequence.")]
 Time = Annotated[str | None, _rows("Sort each sequence by these numbers or dates.")]
 Step = Annotated[
-    str | None, _rows("Time between rows, such as 1, 1d or 15min; gaps count as missing.", "STEP")
+    str | None, _rows("Time between rows, such as 1, 1d or 15min; gaps count as missing.", "SIZE")
 ]
 
 Sheet = Annotated[str | None, _file("The sheet of a workbook.", "NAME")]

@@ -16,9 +16,14 @@ from markovia.model import HMM
 if TYPE_CHECKING:
     import polars as pl
 
+_BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".pdf", ".png", ".docx")
 
-def check(target: Path | None, *others: Path | None) -> None:
-    """Refuse, before any work is done, a path that cannot or should not be written."""
+
+def check(target: Path | None, *others: Path | None, suffix: str = ".csv") -> None:
+    """Refuse, before any work is done, a path that cannot or should not be written.
+
+    `suffix` is the usual one for what will be written there.
+    """
     if target is None or str(target) == "-":
         return
     for other in filter(None, others):
@@ -29,8 +34,8 @@ def check(target: Path | None, *others: Path | None) -> None:
         raise ValueError(f"{target} is a folder; give the name of a file")
     if not target.resolve().parent.is_dir():
         raise ValueError(f"there is no folder {target.parent} to write into; create it first")
-    if target.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".gz"):
-        raise ValueError(f"results are plain text, so {target} would not open; name it .csv")
+    if target.suffix.lower() in _BINARY:
+        raise ValueError(f"results are plain text, so {target} would not open; name it {suffix}")
 
 
 @contextmanager
@@ -54,13 +59,13 @@ def write_rows(frame: "pl.DataFrame", target: Path | None, as_json: bool, **tota
     """A table as CSV, or as a JSON object of its rows and the totals."""
     from markovia.files.writing import write_table
 
-    if as_json:
+    suffix = target.suffix.lower() if target else ""
+    if as_json or suffix == ".json":
         summary = {name: value if math.isfinite(value) else None for name, value in totals.items()}
         write_json(summary | {"rows": json.loads(frame.write_json())}, target)
         return
     with opened(target) as file:
-        is_tabbed = target is not None and target.suffix.lower() == ".tsv"
-        write_table(frame, file, separator="\t" if is_tabbed else ",")
+        write_table(frame, file, separator="\t" if suffix == ".tsv" else ",")
 
 
 def state_column(model: HMM, states: np.ndarray) -> "pl.Series":

@@ -47,11 +47,11 @@ class Source:
 
     def suited_to(self, table: Table) -> Self:
         """Without the inherited options whose columns this table lacks."""
-        present, source = set(map(loosely, table.cells.columns)), self
-        if "by" in self.inherited and not present >= set(map(loosely, self.by)):
+        source = self
+        if "by" in self.inherited and not all(map(table.has, self.by)):
             note(f"there is no column {self.by[0]!r} as in the fit, so the rows are one sequence")
             source = replace(source, by=())
-        if "time" in self.inherited and self.time and loosely(self.time) not in present:
+        if "time" in self.inherited and self.time and not table.has(self.time):
             note(f"there is no column {self.time!r} as in the fit, so the rows keep their order")
             source = replace(source, time=None, step=None)
         return source

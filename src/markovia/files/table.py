@@ -50,6 +50,15 @@ class Table:
     separator: str | None = None
     is_fasta: bool = False
 
+    @property
+    def listing(self) -> str:
+        """The first names of the columns, for a message."""
+        return ", ".join(map(repr, self.cells.columns[:20])) + ", ..." * (self.cells.width > 20)
+
+    def has(self, name: str) -> bool:
+        """Whether a column has this name, but for case and spacing."""
+        return loosely(name) in map(loosely, self.cells.columns)
+
     def find(self, name: str) -> str:
         """The column of this name, or else the one that differs only in case and spacing."""
         if name != inert(name):
@@ -61,8 +70,7 @@ class Table:
             raise ValueError(f"{self.source} has several columns called {name!r}; rename one")
         if not found:
             close = difflib.get_close_matches(name, columns, 1)
-            listed = ", ".join(map(repr, columns[:20])) + ", ..." * (len(columns) > 20)
-            remedy = f"did you mean {close[0]!r}?" if close else f"choose from {listed}"
+            remedy = f"did you mean {close[0]!r}?" if close else f"choose from {self.listing}"
             raise ValueError(f"{self.source} has no column {name!r}; {remedy}")
         return found[0]
 

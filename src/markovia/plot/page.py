@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -103,6 +104,8 @@ def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iter
     if view.data.covariates is not None and view.model.covariates:
         return  # those of the rows to come are unknown
     key, steps = view.data.keys[-1], min(max(int(view.data.lengths[-1]) // 5, 5), 30)
+    if getattr(view.model.emission, "_n_lags", 0):  # its intervals sum over all paths of states
+        steps = min(steps, max(int(12 / math.log2(max(view.model.n_states, 2))), 1))
     which = f" of sequence {key}" * (len(view.data) > 1)
     yield _section("Forecast", f"The next {steps} rows{which}, taking the model as true.")
     options = {"times": times, "sequence": key}
