@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import expm
+from scipy.stats import norm
 
-from markovia.switching import JumpLinearSystem
+from markovia.switching import JumpLinearSystem, OnlineFilter
 from markovia.switching.merged_smoothing import smooth_merged
 from tests.switching.cases import (
     LAM_ESTIMATES,
@@ -144,14 +145,51 @@ def test_smoothing_is_stable_when_the_filter_becomes_certain(form, theta):
     assert_allclose(result.covariances[:60], truth.covariances[:60], atol=1e-6)
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_state_known_exactly_gives_the_next_row_no_density(seed):
-    rng = np.random.default_rng(seed)
-    n = 1 + seed % 3
-    dynamics, sensor = np.linalg.qr(rng.normal(size=(n, n)))[0], rng.normal(size=(1, n))
-    system = JumpLinearSystem([1], [[1]], np.zeros(n), np.eye(n), dynamics, 0 * dynamics, sensor, 0)
-    with pytest.raises(ValueError, match=f"mode 0 predicts row {n} of y with a singular"):
-        system.filter(rng.normal(size=n + 1))
+def random_single(seed, shocks):
+    """One mode with up to six states, a noiseless sensor and process noise of rank `shocks`."""
+    rng, n = np.random.default_rng(seed), 1 + seed % 6
+    dynamics, root = rng.normal(size=(n, n)), rng.normal(size=(n, shocks))
+    dynamics *= 0.9 / abs(np.linalg.eigvals(dynamics)).max()
+    parts = dynamics, root @ root.T, rng.normal(size=(1, n)), 0
+    return JumpLinearSystem([1], [[1]], np.zeros(n), np.eye(n), *parts)
+
+
+def test_a_state_known_exactly_gives_the_next_row_no_density():
+    for seed in range(240):
+        system = random_single(seed, shocks=0)
+        n = len(system.start_mean)
+        y = system.sample(n + 1, rng=seed).observations
+        with pytest.raises(ValueError, match=r"predicts row \d of y with a singular") as refusal:
+            system.filter(y)
+        # With more states, the last of them can already be lost in rounding.
+        assert n > 3 or f"row {n}" in str(refusal.value)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_noiseless_sensor_has_a_density_if_noise_reaches_it_a_row_later(method):
+    parts = [0, 0], np.eye(2), [[1, 1], [0, 1]], np.diag([0, 4]), [[1, 0]], 0
+    system = JumpLinearSystem([0.3, 0.7], TRACKER.transition, *parts)
+    y = system.sample(3000, rng=0).observations[:, 0]
+    expected = norm.logpdf(np.diff(y, 2), scale=2)
+    assert_allclose(system.filter(y, method=method).log_densities[2:], expected, atol=1e-8)
+    online = OnlineFilter(system, method=method)
+    found = [online.extend(block).log_densities for block in np.split(y, 30)]
+    assert_allclose(np.concatenate(found)[2:], expected, atol=1e-8)
+
+
+def test_smoothing_is_right_when_several_variances_die_at_different_rates():
+    for seed in (*range(30), 47, 113, 118, 262, 290, 410):  # the last six are the hardest
+        system = random_single(seed, shocks=1)
+        y = system.sample(50, rng=seed).observations
+        assert_same(system.smooth(y), exact(system, y), tolerance=1e-5)
+
+
+def test_a_wide_mode_that_later_rows_rule_out_does_not_excuse_a_divergence():
+    system = random_system(285, singular=True)
+    y, states, _ = system.sample(150, rng=285)
+    y[np.random.default_rng(285).random(y.shape) < 0.1] = np.nan
+    errors = [np.mean((call(y).means - states) ** 2) for call in (system.smooth, system.filter)]
+    assert errors[0] < errors[1]
 
 
 def turning_target():

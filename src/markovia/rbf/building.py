@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markovia.checks import Floats, as_count, as_numbers, check_choice, frozen, require
+from markovia.checks import Floats, as_amount, as_count, as_numbers, check_choice, frozen, require
 from markovia.rbf.basis import Basis
 from markovia.rbf.network import Network, as_inputs, column
 from markovia.rbf.starts import Pool, WorstFit, strongest
@@ -68,7 +68,7 @@ def fit(
         raise ValueError(f"bias is {bias!r}; give True or False")
     max_nodes, starts = as_count("max_nodes", max_nodes, 1), as_count("starts", starts, 1)
     pool_size = None if pool_size is None else as_count("pool_size", pool_size, 1)
-    tol, generator = _as_amount("tol", tol), _as_generator(rng)
+    tol, generator = as_amount("tol", tol), _as_generator(rng)
     problem = _as_problem(x, widths, ridge)
     n_samples, dimension = problem.inputs.shape
     targets, level, scale = _standardise(y, n_samples, bias)
@@ -115,7 +115,7 @@ def _as_problem(x: ArrayLike, widths: ArrayLike | None, ridge: float) -> Problem
     if widths.ndim > 1 or not widths.size:
         raise ValueError(f"widths has shape {widths.shape}; give a list of one or more widths")
     require("widths", widths, widths > 0, "use positive widths")
-    return Problem(inputs, widths.reshape(-1), _as_amount("ridge", ridge), low, high, diagonal)
+    return Problem(inputs, widths.reshape(-1), as_amount("ridge", ridge), low, high, diagonal)
 
 
 def _standardise(y: ArrayLike, n_samples: int, bias: bool) -> tuple[Floats, float, float]:
@@ -128,13 +128,6 @@ def _standardise(y: ArrayLike, n_samples: int, bias: bool) -> tuple[Floats, floa
     level = float(targets.mean()) if bias else 0.0
     scale = float(np.abs(targets - level).max()) or 1.0
     return (targets.ravel() - level) / scale, level, scale
-
-
-def _as_amount(name: str, value: float) -> float:
-    amount = as_numbers(name, value)
-    if amount.ndim or amount < 0:
-        raise ValueError(f"{name} is {value!r}; give one number, 0 or more")
-    return float(amount)
 
 
 def _as_generator(rng: int | np.random.Generator | None) -> np.random.Generator:

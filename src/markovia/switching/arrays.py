@@ -36,12 +36,16 @@ class Summary(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    """A whole system. `start` is the belief about the first row, before that row is seen."""
+    """A whole system. `start` is the belief about the first row, before that row is seen.
+
+    `twin` is there if only a second run can tell whether a row has a density; see `twin.py`.
+    """
 
     start: Mixture
     log_transition: Floats
     dynamics: Maps
     sensors: Maps
+    twin: "Parameters | None" = None
 
 
 class Scratch(NamedTuple):
@@ -50,6 +54,7 @@ class Scratch(NamedTuple):
     mean: Floats
     covariance: Floats
     scale: Floats
+    left: Floats
     whitener: Floats
     cross: Floats
     whitened_cross: Floats
@@ -57,7 +62,6 @@ class Scratch(NamedTuple):
     product: Floats
     square: Floats
     half: Floats
-    prior: Floats
 
 
 def new_mixture(*shape: int) -> Mixture:
@@ -75,5 +79,5 @@ def new_summary(rows: int, n_modes: int, size: int) -> Summary:
 def new_scratch(maps: Maps) -> Scratch:
     """Room for working with these maps, which take n entries to p."""
     _, p, n = maps.matrices.shape
-    shapes = p, (p, p), p, (p, p), (p, n), (p, n), (n, p), (n, p), (n, n), (n, n), (n, n)
+    shapes = p, (p, p), p, p, (p, p), (p, n), (p, n), (n, p), (n, p), (n, n), (n, n)
     return Scratch(*map(np.zeros, shapes))

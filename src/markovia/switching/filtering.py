@@ -8,6 +8,7 @@ import numpy as np
 from markovia.checks import Floats, check_choice
 from markovia.engine.compiler import compiled, inline
 from markovia.switching.arrays import (
+    Maps,
     Mixture,
     Parameters,
     Scratch,
@@ -18,17 +19,20 @@ from markovia.switching.arrays import (
 )
 from markovia.switching.gaussians import merge, transform, update
 from markovia.switching.matrices import copy_matrix, copy_vector
+from markovia.switching.twin import first_artefact
 
 METHODS = ("gpb2", "imm")
 
+Progress = tuple[Mixture, ...]  # the belief of a system and of any twin; empty before the first row
+
 
 class Pass(NamedTuple):
-    """What a filter leaves. `belief` is None for as long as it has seen no row."""
+    """What a filter leaves."""
 
     log_densities: Floats
     summary: Summary
     history: Mixture
-    belief: Mixture | None
+    progress: Progress
 
 
 def run_filter(
@@ -36,12 +40,12 @@ def run_filter(
     y: Floats,
     method: str,
     *,
-    belief: Mixture | None = None,
+    progress: Progress = (),
     keep_summary: bool = False,
     keep_history: bool = False,
     name: str = "y",
 ) -> Pass:
-    """Filter `y`, (rows, p), from the start or onwards from `belief`, which is not changed.
+    """Filter `y`, (rows, p), from the start or onwards from `progress`, which is not changed.
 
     The merged estimates and the mixtures behind them are kept for every row only on request.
     """
@@ -49,24 +53,42 @@ def run_filter(
     rows, shape = len(y), parameters.start.means.shape
     history = new_mixture(rows if keep_history else 0, *shape)
     summary = new_summary(rows if keep_summary else 1, *shape)
-    log_densities = np.zeros(rows)
-    current = Mixture(*(part.copy() for part in belief or parameters.start))
-    room = new_mixture(*shape), new_mixture(*shape), new_scratch(parameters.sensors)
-    outputs = current, log_densities, summary, history
-    row = _filter(parameters, y, method == "imm", belief is None, *outputs, *room)
-    if row < rows:
-        raise ValueError(_explain(current, f"row {row} of {name}"))
-    return Pass(log_densities, summary, history, current if rows else belief)
+    belief, log_densities = _advance(parameters, y, method, progress[:1], summary, history)
+    beliefs = [belief]
+    if parameters.twin:
+        unkept = new_summary(1, *shape), new_mixture(0, *shape)
+        other, repeated = _advance(parameters.twin, y, method, progress[1:], *unkept)
+        beliefs.append(other)
+        if (row := first_artefact(log_densities, repeated)) < len(log_densities):
+            raise ValueError(_no_density(f"the system predicts row {row} of {name}"))
+    if len(log_densities) < rows:
+        raise ValueError(_explain(belief, f"row {len(log_densities)} of {name}"))
+    return Pass(log_densities, summary, history, tuple(beliefs) if rows else progress)
+
+
+def _advance(
+    parameters: Parameters, y: Floats, method: str, progress: Progress, *outputs: Summary | Mixture
+) -> tuple[Mixture, Floats]:
+    """The new belief, and the log densities of the rows before any that failed."""
+    start, log_transition, dynamics, sensors, _ = parameters
+    belief = Mixture(*(part.copy() for part in (progress[0] if progress else start)))
+    log_densities, shape = np.zeros(len(y)), start.means.shape
+    room = new_mixture(*shape), new_mixture(*shape), new_scratch(sensors)
+    task = log_transition, dynamics, sensors, y, method == "imm", not progress
+    return belief, log_densities[: _filter(*task, belief, log_densities, *outputs, *room)]
+
+
+def _no_density(prediction: str) -> str:
+    return (
+        f"{prediction} with a singular covariance, so the row has no density; add "
+        "observation_noise, drop a column that others determine, or reduce a start_covariance so "
+        "vast that the noise is lost in rounding"
+    )
 
 
 def _explain(belief: Mixture, place: str) -> str:
-    if np.isposinf(belief.log_weights).any():
-        mode = np.argmax(np.isposinf(belief.log_weights))
-        return (
-            f"mode {mode} predicts {place} with a singular covariance, so the row has no density; "
-            "add observation_noise, drop a column that others determine, or reduce a "
-            "start_covariance so vast that the noise is lost in rounding"
-        )
+    if (singular := np.isposinf(belief.log_weights)).any():
+        return _no_density(f"mode {singular.argmax()} predicts {place}")
     return (
         f"the filter overflowed at {place}; look for a wild value there (write a missing one as "
         "NaN), or for dynamics that explode while nothing observes them"
@@ -75,7 +97,9 @@ def _explain(belief: Mixture, place: str) -> str:
 
 @compiled
 def _filter(
-    parameters: Parameters,
+    log_transition: Floats,
+    dynamics: Maps,
+    sensors: Maps,
     y: Floats,
     merge_first: bool,
     at_start: bool,
@@ -87,16 +111,12 @@ def _filter(
     ways: Mixture,
     scratch: Scratch,
 ) -> int:
-    """Advance `belief` through `y`. Returns the row that failed, or else the number of rows.
-
-    Each way into a mode takes a Kalman step, and the results merge. IMM, by merging first, leaves
-    one way; so does the first row, which each mode enters from its own start.
-    """
-    _, log_transition, dynamics, sensors = parameters
+    """Advance `belief` through `y`. Returns the row that failed, or else the number of rows."""
     log_weights, means, covariances = belief
     old_weights, old_means, old_covariances = previous
     way_weights, way_means, way_covariances = ways
-    n_modes = len(log_weights)
+    sources = Mixture(way_weights, old_means, old_covariances)
+    n_modes, unused = len(log_weights), scratch.square
     for t in range(len(y)):
         first, slot = at_start and t == 0, min(t, len(summary.means) - 1)
         weights = summary.mode_probabilities[slot]
@@ -105,28 +125,23 @@ def _filter(
             mean, covariance = means[j], covariances[j]
             for i in range(n_modes):
                 way_weights[i] = old_weights[i] + log_transition[i, j]
-            if merge_first and not first:
-                log_weights[j] = merge(
-                    way_weights, old_means, old_covariances, weights, mean, covariance
-                )
-            for i in range(n_modes):
-                source = old_means[i], old_covariances[i]
-                if merge_first or first:
-                    source = mean, covariance
-                    way_weights[i] = log_weights[j] if i == j else -math.inf
-                if way_weights[i] > -math.inf:
-                    state, spread = way_means[i], way_covariances[i]
-                    if first:
-                        copy_vector(mean, state)
-                        copy_matrix(covariance, spread)
-                    else:
-                        transform(dynamics, j, source[0], source[1], state, spread, scratch.square)
-                    way_weights[i] += update(sensors, j, y[t], state, spread, scratch)
-            log_weights[j] = merge(
-                way_weights, way_means, way_covariances, weights, mean, covariance
-            )
+            if not (merge_first or first):
+                for i in range(n_modes):
+                    if way_weights[i] > -math.inf:
+                        way = way_means[i], way_covariances[i]
+                        old = old_means[i], old_covariances[i]
+                        transform(dynamics, j, old[0], old[1], way[0], way[1], unused)
+                        way_weights[i] += update(sensors, j, y[t], way[0], way[1], scratch)
+                log_weights[j] = merge(ways, weights, mean, covariance)
+                continue
+            if not first:
+                mixed = way_means[j], way_covariances[j]
+                log_weights[j] = merge(sources, weights, *mixed)
+                transform(dynamics, j, mixed[0], mixed[1], mean, covariance, unused)
+            if log_weights[j] > -math.inf:
+                log_weights[j] += update(sensors, j, y[t], mean, covariance, scratch)
         mean, covariance = summary.means[slot], summary.covariances[slot]
-        log_densities[t] = merge(log_weights, means, covariances, weights, mean, covariance)
+        log_densities[t] = merge(belief, weights, mean, covariance)
         if not (math.isfinite(log_densities[t]) and _is_finite(mean, covariance)):
             return t
         for j in range(n_modes):

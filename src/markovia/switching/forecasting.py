@@ -12,21 +12,19 @@ from markovia.switching.arrays import (
     new_mixture,
     new_summary,
 )
-from markovia.switching.filtering import run_filter
+from markovia.switching.filtering import Progress, run_filter
 from markovia.switching.gaussians import merge, transform
 from markovia.switching.results import Forecast
 
 
-def run_forecast(parameters: Parameters, belief: Mixture | None, steps: int) -> Forecast:
-    """Look `steps` rows past `belief`, or at the first rows if there is none."""
+def run_forecast(parameters: Parameters, progress: Progress, steps: int) -> Forecast:
+    """Look `steps` rows past `progress`, or at the first rows if there is none."""
     steps = as_count("steps", steps, 1)
     n_modes, p, n = parameters.sensors.matrices.shape
     check_memory("the forecast", (steps, n_modes + 1, n * n + p * p), "ask for fewer steps")
     unseen = np.full((steps, p), np.nan)
-    ahead = run_filter(
-        parameters, unseen, "imm", belief=belief, keep_summary=True, keep_history=True,
-        name="the forecast",
-    )  # fmt: skip
+    kept = {"keep_summary": True, "keep_history": True}
+    ahead = run_filter(parameters, unseen, "imm", progress=progress, name="the forecast", **kept)
     observed = new_summary(steps, n_modes, p)
     _observe(parameters.sensors, ahead.history, observed, new_mixture(n_modes, p), np.zeros((p, n)))
     return Forecast(*ahead.summary, observed.means, observed.covariances)
@@ -39,5 +37,5 @@ def _observe(sensors: Maps, states: Mixture, out: Summary, images: Mixture, cros
         for j in range(len(means)):
             mean, covariance = states.means[t, j], states.covariances[t, j]
             transform(sensors, j, mean, covariance, means[j], covariances[j], cross)
-        weights = out.mode_probabilities[t]
-        merge(states.log_weights[t], means, covariances, weights, out.means[t], out.covariances[t])
+        mixture = Mixture(states.log_weights[t], means, covariances)
+        merge(mixture, out.mode_probabilities[t], out.means[t], out.covariances[t])

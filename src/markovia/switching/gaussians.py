@@ -4,7 +4,7 @@ import math
 
 from markovia.checks import Floats
 from markovia.engine.compiler import inline, inner
-from markovia.switching.arrays import Maps, Scratch
+from markovia.switching.arrays import Maps, Mixture, Scratch
 from markovia.switching.matrices import (
     ROUNDING,
     add_sandwich,
@@ -14,6 +14,7 @@ from markovia.switching.matrices import (
     dot,
     multiply,
     reach,
+    row_product,
     whiten,
 )
 
@@ -72,7 +73,7 @@ def update(
             n_seen += 1
     if n_seen == 0:
         return 0.0
-    log_density = whiten(spread, scale, whitener) - n_seen * _HALF_LOG_TWO_PI
+    log_density = whiten(spread, scale, whitener, scratch.left) - n_seen * _HALF_LOG_TWO_PI
     if not math.isfinite(log_density):
         return log_density
     multiply(whitener, cross, whitened_cross)
@@ -96,22 +97,29 @@ def _correct_mean(mean: Floats, error: Floats, whitener: Floats, whitened_cross:
 
 @inline
 def _shrink(covariance: Floats, matrix: Floats, noise: Floats, scratch: Scratch) -> None:
-    """Joseph's form, (I - GC) V (I - GC)' + G R G', which errors in G barely disturb."""
-    size, gain, kept, prior = len(covariance), scratch.gain, scratch.square, scratch.prior
-    multiply(gain, matrix, kept)
+    """Joseph's form, (I - GC) V (I - GC)' + G R G', which errors in G barely disturb.
+
+    With H = V - G (C V) that is H + (G R - H C') G', which multiplies no two square matrices.
+    """
+    gain, cross, half, misfit = scratch.gain, scratch.cross, scratch.half, scratch.product
+    size, n_sensors = gain.shape
+    multiply(gain, cross, half)
     for a in range(size):
         for b in range(size):
-            kept[a, b] = (1.0 if a == b else 0.0) - kept[a, b]
-            prior[a, b], covariance[a, b] = covariance[a, b], 0.0
-    add_sandwich(kept, prior, scratch.half, covariance)
-    add_sandwich(gain, noise, scratch.product, covariance)
+            half[a, b] = covariance[a, b] - half[a, b]
+        for k in range(n_sensors):
+            misfit[a, k] = row_product(gain, a, noise, k) - row_product(half, a, matrix, k)
     for a in range(size):
+        floor = ROUNDING**2 * covariance[a, a]
+        for b in range(a + 1):
+            fixed = b < a and covariance[b, b] == 0
+            entry = 0.0 if fixed else half[a, b] + row_product(misfit, a, gain, b)
+            covariance[a, b] = covariance[b, a] = entry
         # A noiseless observation can fix an entry. Left in place, its rounding error would later
         # pass for a tiny variance, and so for a huge density.
-        floor = ROUNDING * (deviation_reach(kept, a, prior) ** 2 + ROUNDING * prior[a, a])
-        noiseless = deviation_reach(gain, a, noise) ** 2 <= ROUNDING * floor
-        if covariance[a, a] < (floor if noiseless else 0.0):
-            for b in range(size):
+        variance = covariance[a, a]
+        if variance < 0 or (variance < floor and not deviation_reach(gain, a, noise)):
+            for b in range(a + 1):
                 covariance[a, b] = covariance[b, a] = 0.0
 
 
@@ -128,7 +136,7 @@ def revise(
     size, gain, half, whitened = len(mean), scratch.gain, scratch.half, scratch.square
     for a in range(size):
         scale[a] += math.sqrt(ROUNDING) * abs(error[a])  # merging rounded means leaves a spread
-    whiten(change, scale, whitener)
+    whiten(change, scale, whitener, scratch.left)
     for a in range(size):
         error[a] = later_mean[a] - error[a]
         for b in range(size):
@@ -145,8 +153,6 @@ def revise(
             if abs(whitened[a, b]) < noise:
                 whitened[a, b] = 0.0
     add_sandwich(gain, whitened, half, covariance)
-    for a in range(size):
-        covariance[a, a] = max(covariance[a, a], 0.0)
 
 
 @inner
@@ -172,18 +178,12 @@ def normalise(log_weights: Floats, weights: Floats) -> tuple[float, int]:
 
 
 @inner
-def merge(
-    log_weights: Floats,
-    means: Floats,
-    covariances: Floats,
-    weights: Floats,
-    mean: Floats,
-    covariance: Floats,
-) -> float:
+def merge(mixture: Mixture, weights: Floats, mean: Floats, covariance: Floats) -> float:
     """Give the last three arrays a mixture's weights and moments; return its log total weight.
 
     Components of no weight are never read, and a mixture of no weight leaves the moments alone.
     """
+    log_weights, means, covariances = mixture
     log_total, heaviest = normalise(log_weights, weights)
     if not math.isfinite(log_total):
         return log_total

@@ -7,6 +7,7 @@ from markovia.engine.compiler import inline, inner
 
 ROUNDING = 1e-14  # a sum this small beside its terms has lost all its digits
 _SMALLEST_VARIANCE = 1e-290  # clear of the denormals, which have too few digits
+_DONE, _NULL = -math.inf, math.inf  # marks for a whitened row, and for one without variance
 
 
 @inline
@@ -35,6 +36,15 @@ def dot(matrix: Floats, row: int, vector: Floats) -> float:
     total = 0.0
     for k in range(len(vector)):
         total += matrix[row, k] * vector[k]
+    return total
+
+
+@inline
+def row_product(left: Floats, a: int, right: Floats, b: int) -> float:
+    """``left[a] @ right[b]``."""
+    total = 0.0
+    for k in range(left.shape[1]):
+        total += left[a, k] * right[b, k]
     return total
 
 
@@ -73,60 +83,68 @@ def add_sandwich(outer: Floats, middle: Floats, half: Floats, out: Floats) -> No
     multiply(outer, middle, half)
     for a in range(len(out)):
         for b in range(a + 1):
-            total = out[a, b]
-            for k in range(len(middle)):
-                total += half[a, k] * outer[b, k]
-            out[a, b] = out[b, a] = total
+            out[a, b] = out[b, a] = out[a, b] + row_product(half, a, outer, b)
 
 
 @inner
-def whiten(covariance: Floats, scale: Floats, whitener: Floats) -> float:
+def whiten(covariance: Floats, scale: Floats, whitener: Floats, left: Floats) -> float:
     """Find W with W V W' = I, so that W'W is the inverse of V; return log det W.
 
     `scale` bounds the square roots of the terms that were summed into each variance, which tells
     a small variance from rounding error in any units. If V is singular the result is infinite,
-    some rows of W are zero and W'W is the Moore-Penrose inverse.
+    some rows of W are zero and W'W is the Moore-Penrose inverse. `left` is room for the variances
+    that the rows so far leave unexplained.
     """
     size = len(covariance)
-    log_determinant = 0.0
+    clear(whitener)
     for a in range(size):
-        for k in range(size):
-            whitener[a, k] = 1.0 if k == a else 0.0
-        variance = covariance[a, a]
-        for b in range(a):
-            if whitener[b, b] > 0:
-                factor = 0.0  # the Cholesky factor's entry (a, b)
-                for k in range(b + 1):
-                    factor += whitener[b, k] * covariance[a, k]
-                for k in range(b + 1):
-                    whitener[a, k] -= factor * whitener[b, k]
-                variance -= factor * factor
-        if not math.isfinite(variance):
+        whitener[a, a], left[a] = 1.0, covariance[a, a]
+        if not math.isfinite(left[a]):
             return math.nan
-        if variance > max(ROUNDING * reach(whitener, a, scale) ** 2, _SMALLEST_VARIANCE):
-            weight = 1 / math.sqrt(variance)
-            log_determinant += math.log(weight)
-        else:
-            weight = -1.0  # the row is a null vector of V, marked by its negative diagonal
-            log_determinant = math.inf
-        for k in range(a + 1):
+    log_determinant = 0.0
+    for _ in range(size):
+        a = _widest(left, scale)
+        if left[a] <= max(ROUNDING * reach(whitener, a, scale) ** 2, _SMALLEST_VARIANCE):
+            left[a], log_determinant = _NULL, math.inf
+            continue
+        weight, left[a] = 1 / math.sqrt(left[a]), _DONE
+        log_determinant += math.log(weight)
+        for k in range(size):
             whitener[a, k] *= weight
-    if log_determinant == math.inf:
-        _project_out_null_rows(whitener)
+        for b in range(size):
+            if math.isfinite(left[b]):
+                share = row_product(whitener, a, covariance, b)
+                _subtract(whitener, b, share, a)
+                left[b] -= share * share
+    for a in range(size):
+        if left[a] == _NULL:
+            _project_out(whitener, a)
     return log_determinant
 
 
+@inline
+def _widest(left: Floats, scale: Floats) -> int:
+    """The row to take next. After a narrow one, rounding error would swamp the wide ones."""
+    widest, width = 0, -math.inf
+    for a in range(len(left)):
+        if math.isfinite(left[a]):
+            own = left[a] / scale[a] / scale[a] if left[a] > 0 else 0.0
+            if own > width:
+                widest, width = a, own
+    return widest
+
+
+@inline
+def _subtract(matrix: Floats, target: int, share: float, source: int) -> None:
+    for k in range(matrix.shape[1]):
+        matrix[target, k] -= share * matrix[source, k]
+
+
 @inner
-def _project_out_null_rows(whitener: Floats) -> None:
-    size = len(whitener)
-    # A row changes no later row's diagonal, so the marks last until they are read.
-    for a in range(size):
-        if whitener[a, a] < 0:
-            length = dot(whitener, a, whitener[a])
-            for b in range(size):
-                if b != a:
-                    share = dot(whitener, b, whitener[a]) / length
-                    for k in range(size):
-                        whitener[b, k] -= share * whitener[a, k]
-            for k in range(size):
-                whitener[a, k] = 0.0
+def _project_out(matrix: Floats, null: int) -> None:
+    """Make the other rows orthogonal to this one, and then this one zero."""
+    length = row_product(matrix, null, matrix, null)
+    for b in range(len(matrix)):
+        if b != null:
+            _subtract(matrix, b, row_product(matrix, b, matrix, null) / length, null)
+    _subtract(matrix, null, 1.0, null)

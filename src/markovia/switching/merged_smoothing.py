@@ -61,7 +61,7 @@ def _smooth(
             log_weights[pair] = history.log_weights[t, i] + log_transition[i, j]
             image = pair_means[pair], pair_covariances[pair], joint.cross
             transform(both, j, history.means[t, i], history.covariances[t, i], *image)
-        merge(log_weights, pair_means, pair_covariances, weights, joint.mean, joint.covariance)
+        merge(pairs, weights, joint.mean, joint.covariance)
         for a in range(size):
             scratch.mean[a] = joint.mean[a]
             scratch.scale[a] = math.sqrt(abs(joint.covariance[a, a]))

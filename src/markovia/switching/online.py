@@ -3,8 +3,7 @@
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, check_choice
-from markovia.switching.arrays import Mixture
-from markovia.switching.filtering import METHODS, run_filter
+from markovia.switching.filtering import METHODS, Progress, run_filter
 from markovia.switching.forecasting import run_forecast
 from markovia.switching.inputs import as_row, as_rows
 from markovia.switching.results import Belief, Estimates, Forecast
@@ -35,7 +34,7 @@ class OnlineFilter:
         self._parameters = system._parameters
         self._width = system.offset.shape[1]
         self._method = method
-        self._belief: Mixture | None = None
+        self._progress: Progress = ()
 
     def update(self, observation: ArrayLike | None) -> Belief:
         """Take in one row: (p,), a number if p is 1, or None for a row that is missing."""
@@ -48,13 +47,12 @@ class OnlineFilter:
 
     def forecast(self, steps: int) -> Forecast:
         """The next `steps` rows, given all so far."""
-        return run_forecast(self._parameters, self._belief, steps)
+        return run_forecast(self._parameters, self._progress, steps)
 
     def _advance(self, name: str, y: Floats) -> Estimates:
-        run = run_filter(
-            self._parameters, y, self._method, belief=self._belief, keep_summary=True, name=name
-        )
+        task = self._parameters, y, self._method
+        run = run_filter(*task, progress=self._progress, keep_summary=True, name=name)
         total = float(run.log_densities.sum())
-        self._belief = run.belief
+        self._progress = run.progress
         self.log_likelihood += total
         return Estimates(total, run.log_densities, *run.summary, self._method)

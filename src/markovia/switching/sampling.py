@@ -15,7 +15,7 @@ from markovia.switching.results import Sample
 def run_sampler(parameters: Parameters, n: int, rng: Any) -> Sample:
     """Draw `n` rows."""
     n = as_count("n", n, 0)
-    start, log_transition, dynamics, sensors = parameters
+    start, log_transition, dynamics, sensors, _ = parameters
     _, p, size = sensors.matrices.shape
     check_memory("the sample", (n, 2 * (p + size + 1)), "ask for fewer rows")
     rng = np.random.default_rng(rng)

@@ -21,7 +21,7 @@ from markovia.switching.gaussians import measure_terms, merge, normalise, revise
 from markovia.switching.matrices import ROUNDING, copy_matrix, copy_vector
 from markovia.switching.merged_smoothing import smooth_merged
 
-_DIVERGED = 10  # times the widest filtered variance; on Lam's GNP data Kim's smoother reaches 3.5
+_DIVERGED = 10  # times the widest filtered variance; on Lam's GNP data Kim's smoother reaches 6.3
 
 
 def run_smoother(parameters: Parameters, y: Floats, method: str) -> tuple[Floats, Summary, str]:
@@ -33,24 +33,37 @@ def run_smoother(parameters: Parameters, y: Floats, method: str) -> tuple[Floats
     """
     run = run_filter(parameters, y, method, keep_history=True)
     rows, n_modes, size = run.history.means.shape
-    summary, limits = new_summary(rows, n_modes, size), _variance_limits(run.history)
+    summary = new_summary(rows, n_modes, size)
+    means, variances = run.history.means.copy(), _variances(run.history.covariances)
     room = np.zeros(n_modes), new_mixture(n_modes, size), new_scratch(parameters.dynamics)
     _smooth(parameters.log_transition, parameters.dynamics, run.history, summary, *room)
-    if (np.diagonal(summary.covariances, axis1=1, axis2=2) <= limits).all():
-        return run.log_densities, summary, "kim"
-    means, covariances = smooth_merged(parameters, y, method)
-    return run.log_densities, summary._replace(means=means, covariances=covariances), "merged"
+    limits = _variance_limits(summary.mode_probabilities, means, variances)
+    name = "kim"
+    if not (_variances(summary.covariances) <= limits).all():
+        means, covariances = smooth_merged(parameters, y, method)
+        summary, name = summary._replace(means=means, covariances=covariances), "merged"
+    # Only now: within the pass, the steps back would magnify even this small a correction.
+    diagonals = np.einsum("taa->ta", summary.covariances)
+    np.maximum(diagonals, 0, out=diagonals)
+    return run.log_densities, summary, name
 
 
-def _variance_limits(filtered: Mixture) -> Floats:
-    """What no smoothed variance should reach, given how wide the filter gets from each row on."""
-    live = np.isfinite(filtered.log_weights)[..., None]
-    deviations = np.sqrt(abs(np.diagonal(filtered.covariances, axis1=2, axis2=3)))
-    deviations += ROUNDING * abs(filtered.means)
-    high = np.where(live, filtered.means + deviations, -np.inf).max(1)
-    low = np.where(live, filtered.means - deviations, np.inf).min(1)
-    with np.errstate(over="ignore"):
-        return _DIVERGED * np.maximum.accumulate((high - low)[::-1] / 2)[::-1] ** 2
+def _variances(covariances: Floats) -> Floats:
+    return abs(np.diagonal(covariances, axis1=-2, axis2=-1))
+
+
+def _variance_limits(probabilities: Floats, means: Floats, variances: Floats) -> Floats:
+    """What no smoothed variance should reach, given how wide the filter gets from each row on.
+
+    The filter's moments are weighted by the smoothed `probabilities`, so that a mode which the
+    later rows rule out excuses nothing, however wide it is.
+    """
+    weights = probabilities[..., None]
+    with np.errstate(over="ignore", invalid="ignore"):
+        centre = (weights * means).sum(1, where=weights > 0, keepdims=True)
+        squares = variances + (abs(means - centre) + ROUNDING * abs(means)) ** 2
+        widths = (weights * squares).sum(1, where=weights > 0)
+        return _DIVERGED * np.maximum.accumulate(widths[::-1])[::-1]
 
 
 @compiled
@@ -90,12 +103,6 @@ def _smooth(
                         measure_terms(dynamics, j, covariance, scratch.scale)
                         later = history.means[t + 1, j], history.covariances[t + 1, j]
                         revise(mean, covariance, later[0], later[1], scratch)
-                log_weights[i] = merge(
-                    target_weights,
-                    target_means,
-                    target_covariances,
-                    weights,
-                    means[i],
-                    covariances[i],
-                )
-        merge(log_weights, means, covariances, weights, summary.means[t], summary.covariances[t])
+                log_weights[i] = merge(targets, weights, means[i], covariances[i])
+        smoothed = Mixture(log_weights, means, covariances)
+        merge(smoothed, weights, summary.means[t], summary.covariances[t])

@@ -14,6 +14,7 @@ from markovia.switching.inputs import as_covariances, as_per_mode, as_rows, as_s
 from markovia.switching.results import Estimates, Forecast, Sample
 from markovia.switching.sampling import run_sampler
 from markovia.switching.smoothing import run_smoother
+from markovia.switching.twin import with_twin
 from markovia.transitions.stationary import stationary
 
 
@@ -85,6 +86,7 @@ class JumpLinearSystem:
         n = max(as_numbers("start_mean", start_mean).size, 1)
         observation = as_numbers("observation", observation)
         p = max(observation.shape[-2], 1) if observation.ndim > 1 else 1
+        start_covariance = as_shaped("start_covariance", start_covariance, (n, n))
 
         def noise(name: str, value: ArrayLike, size: int) -> Floats:
             return as_covariances(name, as_per_mode(name, value, k, (size, size)))
@@ -93,9 +95,7 @@ class JumpLinearSystem:
             initial=as_distributions("initial", initial, (k,)),
             transition=transition,
             start_mean=as_shaped("start_mean", start_mean, (n,)),
-            start_covariance=as_covariances(
-                "start_covariance", as_shaped("start_covariance", start_covariance, (n, n))
-            ),
+            start_covariance=as_covariances("start_covariance", start_covariance),
             dynamics=as_per_mode("dynamics", dynamics, k, (n, n)),
             process_noise=noise("process_noise", process_noise, n),
             observation=as_per_mode("observation", observation, k, (p, n)),
@@ -140,8 +140,8 @@ class JumpLinearSystem:
 
     def forecast(self, y: ArrayLike, steps: int, *, method: str = "gpb2") -> Forecast:
         """The modes, states and observations of the `steps` rows that follow `y`."""
-        belief = run_filter(self._parameters, self._rows(y), method).belief
-        return run_forecast(self._parameters, belief, steps)
+        progress = run_filter(self._parameters, self._rows(y), method).progress
+        return run_forecast(self._parameters, progress, steps)
 
     def sample(self, n: int, *, rng: Any = None) -> Sample:
         """Simulate `n` rows, as ``(observations, states, modes)``. `rng` is a seed or Generator."""
@@ -154,12 +154,13 @@ class JumpLinearSystem:
         with np.errstate(divide="ignore"):
             log_initial, log_transition = np.log(self.initial), np.log(self.transition)
         start = (np.array([x] * self.n_modes) for x in (self.start_mean, self.start_covariance))
-        return Parameters(
+        parameters = Parameters(
             Mixture(log_initial, *start),
             log_transition,
             Maps(self.dynamics.copy(), self.drift.copy(), self.process_noise.copy()),
             Maps(self.observation.copy(), self.offset.copy(), self.observation_noise.copy()),
         )
+        return with_twin(parameters)
 
 
 def _total(log_densities: Floats, burn: int) -> float:
