@@ -10,6 +10,7 @@ exclude_docs: |
   *.py
   __pycache__/
 
+extra_css: [wide.css]
 hooks: [docs/formulas.py]
 
 validation:

@@ -312,3 +312,10 @@ def test_extreme_sizes(draw, count, rows, ax):
 def test_refusals(call, message, ax):
     with pytest.raises(ValueError, match=message):
         call(ax)
+
+
+def test_a_forecast_of_many_symbols_shows_the_likeliest(ax):
+    shares = np.arange(1, 13) / 78
+    model = mk.HMM([1], [[1]], mk.Categorical([shares], symbols="abcdefghijkl"))
+    plot.forecast(model, "aab", 3, ax=ax)
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == [*"fghijkl", "any other"]

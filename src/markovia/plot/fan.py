@@ -1,5 +1,6 @@
 """The forecast, after the last rows of the data."""
 
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -86,10 +87,13 @@ def forecast(
 
 
 def _symbols(view: View, column: Column, ahead: Any, ax: Axes | None) -> Axes:
-    symbols = commonest(column, len(style.PALETTE) - 1)[0]
+    """Of many symbols, the likeliest are shown."""
+    symbols = commonest(column, sys.maxsize)[0]
     rows = np.full((len(symbols), view.n_columns), None)
     rows[:, column.place] = np.fromiter(symbols, object)
-    table, names = ahead.probability(rows), [style.plain(symbol) for symbol in symbols]
+    table = ahead.probability(rows)
+    shown = np.sort(np.argsort(-table.sum(0), kind="stable")[: len(style.PALETTE) - 1])
+    table, names = table[:, shown], [style.plain(symbols[place]) for place in shown]
     if (rest := 1 - table.sum(1)).max() > 1e-9:
         table, names = np.c_[table, rest], [*names, "any other"]
     timeline = Timeline(np.arange(1.0, len(table) + 1), "steps ahead")

@@ -15,7 +15,7 @@ from markovia.model import HMM
 from markovia.plot import style
 from markovia.transitions import LogitTransition
 
-_MOST_ARROWS = 12
+_MOST_ARROWS = 8  # between states; the labels of more run into each other
 _MOST_NUMBERED = 10  # states
 
 
@@ -78,12 +78,13 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
     first = np.pi / 2 + np.pi / count * (1 if count % 2 == 0 else 2 * (count == 3))
     centres = np.exp(1j * (first - 2 * np.pi * np.arange(count) / count))
     radius, reach = min(0.3, 1.4 / count), [*centres, -1, 1]
+    names = [textwrap.wrap(str(s)[:40], 9, max_lines=3, placeholder="…") for s in model.states]
+    widest = max((len(line) for lines in names for line in lines), default=0)
+    size = "medium" if widest * 0.06 <= radius else "x-small"
     for k, centre in enumerate(centres):
         look = {"ec": colours[k], "fc": 0.2 * colours[k] + 0.8, "lw": 2, "zorder": 3}
         ax.add_patch(Circle((centre.real, centre.imag), radius, **look))
-        lines = textwrap.wrap(str(model.states[k])[:40], 9, max_lines=3, placeholder="…")
-        size = "medium" if max(map(len, lines), default=0) * 0.06 <= radius else "x-small"
-        name = "\n".join(map(style.plain, lines))
+        name = "\n".join(map(style.plain, names[k]))
         ax.text(centre.real, centre.imag, name, ha="center", va="center", size=size, zorder=4)
     for i, j in np.argwhere(shown):
         here, there, rim = centres[i], centres[j], 1.05 * radius

@@ -110,7 +110,8 @@ def draw_probabilities(view: View, table: Floats, label: str, ax: Axes | None) -
         mesh = ax.pcolormesh(edges, np.arange(count + 1) - 0.5, shares.T, cmap="Blues", vmin=0)
         mesh.set_rasterized(True)
         style.colour_bar(ax, mesh, label)
-        style.name_ticks(ax.yaxis, view.model.states)
+        style.name_ticks(ax.yaxis, view.model.states, 18)
+        ax.tick_params("y", labelsize="x-small")
         ax.set_ylabel("state")
     return ax
 
@@ -172,6 +173,8 @@ def _lanes(view: View, column: Column, ax: Axes) -> None:
         ax.set_xlabel(column.name)
         style.slant(ax, texts, 0)
     style.name_ticks(ax.yaxis, [view.model.states[k] for k in visited], 18)
+    if many:
+        ax.tick_params("y", labelsize="x-small")
     ax.set(xlim=(edges[0], edges[-1]), ylim=(-0.55, len(visited) - 0.45), ylabel="state")
 
 
