@@ -123,3 +123,12 @@ def test_the_report_calls_sequences_by_their_ids(run):
     rows = "id,n\n" + "north,1\nnorth,9\nnorth,8\n" * 5 + "south,0\nsouth,2\nsouth,9\n" * 5
     run("fit - --family poisson --by id -k 2 --report report.html", rows)
     assert "rows of sequence south" in Path("report.html").read_text("utf-8")
+
+
+def test_each_autoregressive_column_has_its_own_lags(run):
+    run(
+        "fit examples/geyser.csv --observed waiting duration --family autoregressive -k 1 -o m.json"
+    )
+    waiting = np.loadtxt("examples/geyser.csv", delimiter=",", skiprows=1, usecols=0)
+    slope = np.polyfit(waiting[:-1], waiting[1:], 1)[0]
+    assert mk.load("m.json").emission["waiting"].coefficients[0, 0] == pytest.approx(slope)

@@ -17,7 +17,7 @@ _KINDS = {
     if kind.__name__ not in ("Independent", "Mixture", "ZeroInflated")
 }
 NAMES = (*sorted(_KINDS), f"{_INFLATED}NAME")
-_JOINT = ("gaussian", "multinomial", "autoregressive")  # their columns form one vector
+_JOINT = ("gaussian", "multinomial")  # their columns form one vector
 _OPTIONS = {"covariance": "covariance", "trials": "trials", "order": "lags"}
 
 

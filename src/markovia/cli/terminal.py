@@ -21,6 +21,7 @@ _WORDING = {
     r"mk\.Categorical": "the categorical family",
     r"fit mk\.Binomial\.family.*": "add --trials N",
     r"(?<=Regression needs covariates; ).*": "name them with --regressor COL",
+    r"; use the forecast's probability instead": "",
     r"^step is": "--step is",
     r"a pseudocount": "--pseudocount 0.1",
     r"declare it or use None for a missing value": "fit again, or name it with --missing",
