@@ -38,7 +38,8 @@ class HMM(Immutable):
 
     `data` is one sequence (an array, flat list, string, series or data frame) or `Sequences`.
     Results for each row come in the caller's row order. Asking for the states of data that have
-    probability zero raises `ImpossibleDataError`.
+    probability zero raises `ImpossibleDataError`. Where a method takes `out`, the result for each
+    row goes into that array, which may be mapped to a file and have a narrower dtype.
 
     Parameters
     ----------
@@ -117,19 +118,19 @@ class HMM(Immutable):
 
     def forward(self, data: Data) -> Floats:
         """log α = log P(rows up to t, state at t), exact however small, with shape (rows, K)."""
-        return forward_backward.per_row(self, data, records.LOG_ALPHA)
+        return forward_backward.logarithms(self, data, records.LOG_ALPHA)
 
     def backward(self, data: Data) -> Floats:
         """log β = log P(rows after t | state at t), exact however small, with shape (rows, K)."""
-        return forward_backward.per_row(self, data, records.LOG_BETA)
+        return forward_backward.logarithms(self, data, records.LOG_BETA)
 
-    def filter(self, data: Data) -> Floats:
+    def filter(self, data: Data, *, out: Any = None) -> Floats:
         """P(state at t | rows up to t), with shape (rows, K). It never looks ahead."""
-        return forward_backward.per_row(self, data, records.FILTER)
+        return forward_backward.beliefs(self, data, records.FILTER, out)
 
-    def smooth(self, data: Data) -> Floats:
+    def smooth(self, data: Data, *, out: Any = None) -> Floats:
         """γ = P(state at t | all rows of the sequence), with shape (rows, K)."""
-        return forward_backward.per_row(self, data, records.SMOOTH)
+        return forward_backward.beliefs(self, data, records.SMOOTH, out)
 
     def pairwise(self, data: Data) -> Floats:
         """ξ = P(state before, state at t | all rows) for each row but a sequence's first.
@@ -154,9 +155,9 @@ class HMM(Immutable):
         """
         return forward_backward.estimate(self, data, method, values)
 
-    def viterbi(self, data: Data) -> Path:
+    def viterbi(self, data: Data, *, out: Any = None) -> Path:
         """The most probable path. Ties go to the lowest state, from the last row back."""
-        return viterbi.viterbi(self, data)
+        return viterbi.viterbi(self, data, out)
 
     def best_paths(self, data: Data, n: int) -> list[Path]:
         """The `n` most probable paths of one sequence, best first, or all if there are fewer."""

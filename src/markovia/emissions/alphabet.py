@@ -64,6 +64,9 @@ class Alphabet:
         dtype, unknown = np.uint8 if self.size < 255 else np.int64, self.size + 1
         if self._are_codes and values.dtype in (np.uint8, np.int64) and values.flags.aligned:
             return values
+        is_whole = self._are_codes and values.dtype.kind in "iu"
+        if is_whole and values.min() >= 0 and values.max() < self.size:
+            return values.astype(dtype)
         keys, index = _distinct(values)
         codes = np.fromiter(map(self._codes.get, keys, repeat(unknown)), dtype, len(keys))
         if index is not None:

@@ -1,7 +1,7 @@
 """The engine's front door: the algorithms, on one data set, for any model of K states."""
 
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class DeadEndError(Exception):
         self.row = row
 
 
+class Tuning(NamedTuple):
+    """What a runner has learnt about how fast the chain forgets."""
+
+    overlap: int
+    passes: int
+
+
 class Runner:
     """Runs the algorithms on `values`, a C-ordered (rows, columns) array of one of `DTYPES`.
 
@@ -37,7 +44,8 @@ class Runner:
     With an `extent`, only that range of rows counts, and those around it serve to warm up. Where it
     cuts a sequence short, there must be a row before it, and two after it if the sequence has them.
 
-    A runner adapts its overlap from one call to the next, so it belongs to one thread.
+    A runner adapts its overlap from one call to the next, so it belongs to one thread. It may
+    start from the `tuning` of another on similar data.
     """
 
     def __init__(
@@ -50,14 +58,20 @@ class Runner:
         known: int = -1,
         extent: r.Extent | None = None,
         device: str = "cpu",
+        tuning: Tuning | None = None,
     ) -> None:
         raw = values.reshape(-1).view(np.uint8)
         raw.setflags(write=False)
         self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], known, bounds)
         self.count, self.states, self.driven = len(values), states, driven
         self.extent, self.card = extent, None if device == "cpu" else cuda.card(self.rows)
-        self.plan = Plan(self.rows, states, driven, USUAL_OVERLAP, extent, self.card)
-        self._passes = 0
+        overlap, self._passes = tuning or (USUAL_OVERLAP, 0)
+        self.plan = Plan(self.rows, states, driven, overlap, extent, self.card)
+
+    @property
+    def tuning(self) -> Tuning:
+        """What it has learnt so far."""
+        return Tuning(self.plan.overlap, self._passes)
 
     def scores(self, model: Model) -> Floats:
         """The log-likelihood of each sequence."""

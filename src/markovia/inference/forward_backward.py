@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, as_numbers, check_choice, check_memory
-from markovia.engine.records import FILTER, LOG_ALPHA, LOG_BETA, PAIRWISE
+from markovia.engine.records import FILTER, PAIRWISE
 from markovia.engine.runner import Runner
+from markovia.inference.divided import pose
 from markovia.inference.problem import Problem
 from markovia.sequences import Data
 
@@ -15,21 +16,23 @@ if TYPE_CHECKING:
 
 
 def log_likelihood(model: "HMM", data: Data) -> float:
-    problem = Problem(model, data)
-    return problem.runner.score(problem.bind(model))
+    return pose(model, data).score(model)
 
 
 def log_likelihoods(model: "HMM", data: Data) -> Floats:
-    problem = Problem(model, data)
-    return problem.runner.scores(problem.bind(model))
+    return pose(model, data).scores(model)
 
 
-def per_row(model: "HMM", data: Data, job: int) -> Floats:
-    """The (rows, K) result of `FILTER`, `SMOOTH`, `LOG_ALPHA` or `LOG_BETA`."""
+def beliefs(model: "HMM", data: Data, job: int, out: Any = None) -> Floats:
+    """The (rows, K) result of `FILTER` or `SMOOTH`."""
+    return pose(model, data, out).beliefs(job, model, out)
+
+
+def logarithms(model: "HMM", data: Data, job: int) -> Floats:
+    """The (rows, K) result of `LOG_ALPHA` or `LOG_BETA`."""
     problem = Problem(model, data)
     check_memory("the result", (len(problem.values), model.n_states))
-    method = Runner.logarithms if job in (LOG_ALPHA, LOG_BETA) else Runner.table
-    return problem.data.restore(problem.solve(method, job, problem.bind(model)))
+    return problem.data.restore(problem.solve(Runner.logarithms, job, problem.bind(model)))
 
 
 def pairwise(model: "HMM", data: Data) -> Floats:
@@ -45,8 +48,7 @@ def pairwise(model: "HMM", data: Data) -> Floats:
 
 
 def expected_transitions(model: "HMM", data: Data) -> Floats:
-    problem = Problem(model, data)
-    return problem.solve(Runner.expect, problem.bind(model), learns=False).moves
+    return pose(model, data).expect(model, learns=False)[0].moves
 
 
 def estimate(model: "HMM", data: Data, method: str, values: Any) -> np.ndarray:
@@ -56,5 +58,5 @@ def estimate(model: "HMM", data: Data, method: str, values: Any) -> np.ndarray:
         remedy = f"give one value for each of the {model.n_states} states"
         raise ValueError(f"values has shape {values.shape}; {remedy}")
     if method == "map":
-        return values[per_row(model, data, FILTER).argmax(1)]
-    return np.tensordot(per_row(model, data, FILTER), as_numbers("values", values), 1)
+        return values[beliefs(model, data, FILTER).argmax(1)]
+    return np.tensordot(beliefs(model, data, FILTER), as_numbers("values", values), 1)

@@ -6,18 +6,23 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from markovia.checks import Floats, Integers, check_memory
 from markovia.emissions import sources
+from markovia.emissions.base import Statistics
+from markovia.engine.expectations import Expectations
 from markovia.engine.passes import Model
 from markovia.engine.records import Extent
-from markovia.engine.runner import DeadEndError, Runner
+from markovia.engine.runner import DeadEndError, Runner, Tuning
 from markovia.errors import ImpossibleDataError
-from markovia.sequences import Data, as_sequences
+from markovia.sequences import Data, arrays, as_sequences
 from markovia.transitions import LogitTransition
 
 if TYPE_CHECKING:
     from markovia.model import HMM
 
 Answer = TypeVar("Answer")
+
+_USE_OUT = "give out=, an array mapped to a file"
 
 
 class Problem:
@@ -35,16 +40,21 @@ class Problem:
         driven = isinstance(transition, LogitTransition)
         self.table = table  # `values`, then the known states and the transition's covariates
         self._layout: dict[str, Any] = {"states": model.n_states, "driven": driven, "known": column}
+        self._layout["device"] = self.data.device
+
+    @property
+    def sample(self) -> "Problem":
+        """Rows in memory that show what the data are like: here, all of them."""
+        return self
 
     @cached_property
     def runner(self) -> Runner:
         """The engine, on these data."""
         return self.runner_on(None)
 
-    def runner_on(self, extent: Extent | None) -> Runner:
+    def runner_on(self, extent: Extent | None, tuning: Tuning | None = None) -> Runner:
         """The engine, on a range of the rows."""
-        data = self.data
-        return Runner(self.table, data.bounds, extent=extent, device=data.device, **self._layout)
+        return Runner(self.table, self.data.bounds, extent=extent, tuning=tuning, **self._layout)
 
     def bind(self, model: "HMM") -> Model:
         """The model as the engine sees it."""
@@ -60,6 +70,60 @@ class Problem:
             return method(self.runner, *arguments, **options)
         except DeadEndError as error:
             raise impossible(self.data.place(error.row)) from None
+
+    def score(self, model: "HMM") -> float:
+        """The log-likelihood of all the data."""
+        return self.runner.score(self.bind(model))
+
+    def scores(self, model: "HMM") -> Floats:
+        """The log-likelihood of each sequence."""
+        return self.runner.scores(self.bind(model))
+
+    def beliefs(self, job: int, model: "HMM", out: Any = None) -> Floats:
+        """The rows of `FILTER` or `SMOOTH`, in the caller's order."""
+        check_memory("the result", (len(self.values), model.n_states), _USE_OUT)
+        table = self.data.restore(self.solve(Runner.table, job, self.bind(model)))
+        return table if out is None else _copied(table, out)
+
+    def decode(self, model: "HMM", out: Any = None) -> tuple[Integers, float]:
+        """The most probable path, in the caller's order, and its log probability."""
+        path, log_probability = self.solve(Runner.decode, self.bind(model))
+        path = self.data.restore(path)
+        return path if out is None else _copied(path, out, model.n_states), log_probability
+
+    def expect(self, model: "HMM", *, learns: bool) -> tuple[Expectations, Statistics | None]:
+        """The expected counts and, if it `learns`, the emission's statistics."""
+        bound = self.bind(model)
+        found = self.solve(Runner.expect, bound, learns=learns)
+        return found, bound.source.unpack(found.sums) if learns else None
+
+    def count_rows(self, model: "HMM", rows: slice = slice(None)) -> int:
+        """How many of these rows count towards the likelihood."""
+        emission = model.emission
+        count = emission._count_rows(self.values[rows]) if sources.is_compiled(emission) else None
+        return arrays.count_present(self.data.values[rows]) if count is None else count
+
+
+def room_for(out: Any, shape: tuple[int, ...], states: int = 0) -> Any:
+    """An array for probabilities, or for the numbers of `states`: the caller's, once checked."""
+    if out is None:
+        check_memory("the result", shape, _USE_OUT)
+        return np.empty(shape, np.int64 if states else np.float64)
+    if (found := getattr(out, "shape", None)) != shape:
+        given = f"is a {type(out).__name__}" if found is None else f"has shape {found}"
+        raise ValueError(f"out {given}; give an array of shape {shape}")
+    if states and (out.dtype.kind not in "iu" or np.iinfo(out.dtype).max < states - 1):
+        raise ValueError(f"out has dtype {out.dtype}; give integers that reach {states - 1}")
+    if not states and out.dtype.kind != "f":
+        raise ValueError(f"out has dtype {out.dtype}; give floats, to hold probabilities")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise ValueError("out is read-only; open its file with mode 'r+' or 'w+'")
+    return out
+
+
+def _copied(result: np.ndarray, out: Any, states: int = 0) -> Any:
+    room_for(out, result.shape, states)[:] = result
+    return out
 
 
 def impossible(place: str) -> ImpossibleDataError:

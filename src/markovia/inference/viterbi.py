@@ -9,7 +9,7 @@ import numpy as np
 
 from markovia.checks import Integers, as_states
 from markovia.emissions.alphabet import as_labels
-from markovia.engine.runner import Runner
+from markovia.inference.divided import pose
 from markovia.inference.problem import Problem
 from markovia.sequences import Data
 from markovia.transitions import LogitTransition
@@ -41,10 +41,8 @@ class Path:
         return as_labels(self._names)[self.states]
 
 
-def viterbi(model: "HMM", data: Data) -> Path:
-    problem = Problem(model, data)
-    states, log_probability = problem.solve(Runner.decode, problem.bind(model))
-    return Path(problem.data.restore(states), log_probability, model.states)
+def viterbi(model: "HMM", data: Data, out: Any) -> Path:
+    return Path(*pose(model, data, out).decode(model, out), model.states)
 
 
 def path_log_probability(model: "HMM", states: Any, data: Data | None) -> float:

@@ -1,28 +1,24 @@
 """Find the best model of a family, without being told where to start."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from markovia.checks import Integers, as_amount, as_count, check_memory
+from markovia.checks import Integers, as_amount, as_count
 from markovia.emissions import Emission
-from markovia.emissions.sources import is_compiled
 from markovia.errors import ImpossibleDataError
-from markovia.learning import template
+from markovia.learning import scouting, template
 from markovia.learning.ascent import Ascent
 from markovia.learning.learner import Learner
-from markovia.learning.moves import loosened
 from markovia.learning.result import Fit, collapsed_states, conclude
-from markovia.learning.search import Search
 from markovia.learning.starts import matching
 from markovia.model import HMM
-from markovia.progress import Report, searching
+from markovia.progress import searching
 from markovia.sequences import Data, Sequences, as_sequences
+from markovia.sequences.digest import digest
 
 _DEFAULT_LIMIT = 5000
-_SEARCHED_ROWS = 60_000  # of more data, the search sees an excerpt
 
 
 def fit(
@@ -86,7 +82,8 @@ def fit(
     if start is not None and not isinstance(start, HMM):
         raise ValueError(f"start is a {type(start).__name__}; give an HMM, such as a fit's .model")
     named = start.covariates if start else template.covariates_named(family, transition)
-    data, names = as_sequences(data, start.columns if start else None, named), None
+    columns, names = start.columns if start else None, None
+    data = as_sequences(data, columns, named, lazily=known_states is None)
     if start is None and fixed:
         raise ValueError("fixed needs values to hold; give them in start, an HMM")
     if known_states is not None:
@@ -94,25 +91,27 @@ def fit(
             data, known_states, n_states, start.states if start else None
         )
         restarts = 0 if restarts is None and not np.isnan(data.known).any() else restarts
+    sample = data.read() if len(data.values) <= 2 * scouting.SEARCHED_ROWS else digest(data)
     if start is None:
-        model = template.build(data, family, n_states, names, transition, topology)
+        model = template.build(sample, family, n_states, names, transition, topology)
     else:
         model = template.from_start(start, family, n_states, transition, topology)
     model = template.with_pseudocount(model, pseudocount)
-    learner = Learner(model, data, fixed=fixed, pseudocount=pseudocount, stationary=stationary)
+    rules = {"fixed": fixed, "pseudocount": pseudocount, "stationary": stationary}
+    learner = Learner(model, data, sample=sample, **rules)
 
     with searching(progress) as report:
         runs = [] if start is None else [Ascent(learner, learner.template, limit, accelerated=True)]
         if start is None or restarts:
             fresh = None if restarts is None else restarts + (start is None)
-            runs += _search(learner, fresh, limit, rng, report)
+            runs += scouting.search(learner, fresh, limit, rng, report)
         if not runs:
             raise ImpossibleDataError("no start could explain the data; give one in start")
         best = max(
             (run.climb(tol) for run in runs), key=lambda r: (not collapsed_states(r), r.objective)
         )
 
-    notes = _doubts(data, model.n_states) if names is None else ()
+    notes = _doubts(sample, model.n_states) if names is None else ()
     if max_iter is None and tol and best.gain >= tol:
         notes += (f"the fit has not converged in {limit:,} updates; raise max_iter or tol",)
     free = names is None and not learner.fixed and model.initial.all() and model._allowed.all()
@@ -120,42 +119,6 @@ def fit(
     if start is not None and order is not None:
         order = None if best is runs[0] else _like(runs[0], best)
     return conclude(best, tol, order, notes)
-
-
-def _search(
-    learner: Learner, fresh: int | None, limit: int, rng: np.random.Generator, report: Report
-) -> list[Ascent]:
-    """The runs that are worth polishing, on all the data."""
-    data, model = learner.problem.data, learner.template
-    size = max(_SEARCHED_ROWS, 20 * (learner.count_parameters() or 0))
-    whole = (
-        len(data.values) <= 2 * size or not is_compiled(model.emission) or data.known is not None
-    )
-    scout = learner if whole else learner.on(_excerpt(data, size, rng))
-    check_memory("the search", (4 * len(scout.problem.values), model.n_states), "use fewer states")
-    search = Search(scout, rng, limit, report)
-    search.run(fresh)
-    if not whole:
-        models = [loosened(learner, run.point.model, 1e-4) for run in search.contenders(np.inf)]
-        search = Search(learner, rng, limit, report)
-        search.race(models)
-    return search.contenders(0.5)
-
-
-def _excerpt(data: Sequences, size: int, rng: np.random.Generator) -> Sequences:
-    """About `size` rows, in runs spread evenly over the data."""
-    rows, pieces = len(data.values), 40
-    spans: list[tuple[int, int]] = []
-    for first in (
-        np.arange(pieces) * (rows // pieces) + rng.integers((rows - size) // pieces)
-    ).tolist():
-        last = first + size // pieces
-        inner = data.bounds[
-            np.searchsorted(data.bounds, first, "right") : np.searchsorted(data.bounds, last)
-        ]
-        edges = [first, *inner.tolist(), last]
-        spans += pairwise(edges)
-    return data.excerpt(spans)
 
 
 def _doubts(data: Sequences, states: int) -> tuple[str, ...]:
@@ -186,8 +149,8 @@ def _by_means(emission: Emission) -> Integers | None:
 
 def _like(given: Ascent, best: Ascent) -> Integers:
     """The order in which a winner's states are most like those that the caller's start led to."""
-    problem = best.learner.problem
-    first, second = (
-        problem.runner.decode(problem.bind(run.point.model))[0] for run in (given, best)
-    )
+    problem, initial = best.learner.problem, best.learner.template.initial
+    # A digest starts sequences anywhere, which a fitted initial distribution may rule out.
+    models = (run.point.model._with(initial=initial) for run in (given, best))
+    first, second = (problem.decode(model)[0] for model in models)
     return matching(first, second, best.point.model.n_states)

@@ -1,8 +1,8 @@
-"""The two steps of EM, on one data set and under one set of rules."""
+"""The two steps of EM: the rules of the M-step, and the E-step on one data set."""
 
 import copy
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +11,9 @@ from markovia.checks import Floats, as_amount
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.sources import is_compiled
 from markovia.engine.expectations import Expectations
-from markovia.engine.runner import Runner
-from markovia.inference.problem import Problem
+from markovia.inference.divided import pose
 from markovia.model import HMM
-from markovia.sequences import Data
+from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
 from markovia.transitions.stationary import improved, stationary
 
@@ -28,53 +27,25 @@ class Point(NamedTuple):
     objective: float  # the log-likelihood, plus the log prior that pseudocounts stand for
 
 
-class Learner:
-    """Improves models that have the family, the size and the zeros of `template`."""
+class Updater:
+    """The M-step, for models that have the family, the size and the zeros of `template`."""
 
     def __init__(
         self,
         template: HMM,
-        data: Data,
         *,
         fixed: Iterable[str] = (),
         pseudocount: float = 0,
         stationary: bool = False,
     ) -> None:
-        self.problem = Problem(template, data)
+        self.template = template
         self.fixed, self.held = _parse_fixed(fixed, template.emission)
         self.pseudocount = as_amount("pseudocount", pseudocount)
         self.learns_emission = "emission" not in self.fixed
-        emission = template.emission
-        if is_compiled(emission):
-            emission = emission._for_learning(self.problem.values)
-        columns = template.columns or self.problem.data.columns
-        transition = template.transition
-        self.stationary, self.driven = stationary, isinstance(transition, LogitTransition)
-        if self.driven:
-            transition = transition._for_learning(self.problem.data)
+        self.stationary, self.driven = stationary, isinstance(template.transition, LogitTransition)
         if stationary and (self.driven or "initial" in self.fixed):
             cause = "a transition that covariates drive" if self.driven else "a fixed initial"
             raise ValueError(f"stationary does not go with {cause}; leave one of them out")
-        self.template = template._with(emission=emission, transition=transition, columns=columns)
-
-    def on(self, data: Data) -> "Learner":
-        """The same rules, floors included, on other data."""
-        other = copy.copy(self)
-        other.problem = Problem(self.template, data)
-        return other
-
-    def expect(self, model: HMM) -> Point:
-        """The E-step."""
-        bound = self.problem.bind(model := self._tied(model))
-        found = self.problem.solve(Runner.expect, bound, learns=self.learns_emission)
-        statistics = bound.source.unpack(found.sums) if self.learns_emission else None
-        return Point(model, found, statistics, found.log_likelihood + self._log_prior(model))
-
-    def score(self, model: HMM, before: Point) -> Point:
-        """A last step, which needs no expectations: it keeps those from `before`."""
-        log_likelihood = self.problem.runner.score(self.problem.bind(model := self._tied(model)))
-        found = before.found._replace(log_likelihood=log_likelihood)
-        return Point(model, found, None, log_likelihood + self._log_prior(model))
 
     def maximise(self, point: Point) -> HMM:
         """The M-step. A state without weight keeps its parameters."""
@@ -134,11 +105,58 @@ class Learner:
                 count -= sum(emission._blocks()[name].n_free for name in self.held)
         return int(count)
 
-    def _tied(self, model: HMM) -> HMM:
-        return model._with(initial=stationary(model.transition)) if self.stationary else model
-
     def _smoothed(self, counts: Floats, allowed: np.ndarray) -> Floats:
         return counts + self.pseudocount * allowed
+
+
+class Learner(Updater):
+    """Both steps, on one data set. The `rules` are the options of `Updater`.
+
+    Attributes
+    ----------
+    whole : Problem or DividedProblem
+        The data, which are asked only for their sums under a model.
+    problem : Problem
+        Rows in memory: all, if the data are, or else their digest, which may be given as `sample`.
+    """
+
+    def __init__(
+        self, template: HMM, data: Data, *, sample: Sequences | None = None, **rules: Any
+    ) -> None:
+        super().__init__(template, **rules)
+        self._take(data, sample)
+        emission, transition = template.emission, template.transition
+        if is_compiled(emission):
+            emission = emission._for_learning(self.problem.values)
+        if self.driven:
+            transition = transition._for_learning(self.problem.data)
+        columns = template.columns or self.problem.data.columns
+        self.template = template._with(emission=emission, transition=transition, columns=columns)
+
+    def on(self, data: Data) -> "Learner":
+        """The same rules, floors included, on other data."""
+        other = copy.copy(self)
+        other._take(data, None)
+        return other
+
+    def expect(self, model: HMM) -> Point:
+        """The E-step."""
+        model = self._tied(model)
+        found, statistics = self.whole.expect(model, learns=self.learns_emission)
+        return Point(model, found, statistics, found.log_likelihood + self._log_prior(model))
+
+    def score(self, model: HMM, before: Point) -> Point:
+        """A last step, which needs no expectations: it keeps those from `before`."""
+        log_likelihood = self.whole.score(model := self._tied(model))
+        found = before.found._replace(log_likelihood=log_likelihood)
+        return Point(model, found, None, log_likelihood + self._log_prior(model))
+
+    def _take(self, data: Data, sample: Sequences | None) -> None:
+        self.whole = pose(self.template, data, sample=sample)
+        self.problem = self.whole.sample
+
+    def _tied(self, model: HMM) -> HMM:
+        return model._with(initial=stationary(model.transition)) if self.stationary else model
 
     def _log_prior(self, model: HMM) -> float:
         prior = model.emission._log_prior() if is_compiled(model.emission) else 0.0

@@ -13,14 +13,14 @@ from markovia.checks import Floats
 from markovia.emissions.sources import is_compiled
 from markovia.engine.records import SMOOTH
 from markovia.engine.runner import Runner
-from markovia.learning.learner import Learner
+from markovia.learning.learner import Updater
 from markovia.learning.starts import Starts
 from markovia.model import HMM
 
 _MOST_SPLITS = 12
 
 
-def loosened(learner: Learner, model: HMM, share: float) -> HMM:
+def loosened(learner: Updater, model: HMM, share: float) -> HMM:
     """Reopen what has shrunk to nothing, from where EM would take an age to bring it back."""
     template, emission = learner.template, model.emission
     if (
@@ -43,7 +43,7 @@ def split_and_merge(starts: Starts, model: HMM, turn: int) -> Iterator[HMM]:
     posterior = problem.solve(Runner.table, SMOOTH, problem.bind(model)) + 1e-3 / len(
         problem.values
     )
-    pairs = _ranked_merges(starts, model, posterior)
+    pairs = ranked_merges(starts, model, posterior)
     targets = np.argsort(-posterior.sum(0) * rng.exponential(size=states))[:_MOST_SPLITS]
     for place, target in enumerate(targets):
         kept, freed = pairs[min(rng.geometric(1 / (1 + turn)) - 1, len(pairs) - 1)]
@@ -63,7 +63,7 @@ def split_and_merge(starts: Starts, model: HMM, turn: int) -> Iterator[HMM]:
         yield starts.from_weights(weights, model)
 
 
-def _ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[int, int]]:
+def ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[int, int]]:
     """Pairs of states, those whose merger loses the least first."""
     problem, sizes = starts.learner.problem, np.linalg.norm(posterior, axis=0)
     overlap = posterior.T @ posterior / np.outer(sizes, sizes)

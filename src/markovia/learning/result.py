@@ -16,7 +16,7 @@ from markovia.learning.ascent import Ascent
 from markovia.learning.parameters import Rules
 from markovia.model import HMM
 from markovia.sequences import Sequences
-from markovia.sequences.arrays import is_missing
+from markovia.sequences.arrays import count_present
 
 _IDLE = 1e-3  # expected rows
 
@@ -126,11 +126,7 @@ class Fit:
 
 def count_rows(data: Sequences) -> int:
     """The rows that are not wholly missing, of which there must be some."""
-    values = data.values.reshape(len(data.values), -1)
-    count = len(values)
-    if values.dtype.kind in "fO" and np.count_nonzero(blank := is_missing(values[:, 0])):
-        count -= int(is_missing(values[blank]).all(1).sum())
-    if not count:
+    if not (count := count_present(data.values)):
         raise ValueError("every value of the data is missing; give at least one to fit")
     return count
 
@@ -173,9 +169,7 @@ def conclude(
             f"state {model.states[k]!r} is never visited, so the data do not determine its "
             "parameters; try fewer states or another start"
         )
-    n_rows = count_rows(data)
-    if is_compiled(model.emission):
-        n_rows = model.emission._count_rows(run.learner.problem.values) or n_rows
+    n_rows = learner.whole.count_rows(model) or count_rows(data)
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
     if fell:
         remarks.append(
@@ -194,5 +188,5 @@ def conclude(
         occupancy=frozen(weights / weights.sum()),
         notes=tuple(remarks),
         _n_parameters=run.learner.count_parameters(),
-        _rules=Rules(data, template, fixed, learner.stationary, learner.pseudocount),
+        _rules=Rules(learner.whole.data, template, fixed, learner.stationary, learner.pseudocount),
     )

@@ -65,6 +65,7 @@ def is_slow(model: HMM, rules: Rules, n_parameters: int) -> bool:
 
 def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
     """Invert the information where there is some, and carry it over to the parameters."""
+    rules = rules._replace(data=rules.data.read())
     problem = Problem(model, rules.data)
     if not math.isclose(
         problem.runner.score(problem.bind(model)), log_likelihood, rel_tol=1e-9, abs_tol=1e-6

@@ -23,7 +23,8 @@ def as_array(name: str, data: Any) -> np.ndarray:
     if array.dtype.kind in "OT":
         return _from_objects(name, array.astype(object, copy=False))
     if array.dtype.kind == "S":
-        return array.astype(str)
+        is_letters = array.itemsize == 1  # whose codes widen many times faster than they decode
+        return array.view(np.uint8).astype("<u4").view("<U1") if is_letters else array.astype(str)
     if array.dtype.kind not in NUMERIC + "U":
         raise ValueError(f"{name} has dtype {array.dtype}; give real numbers or symbols")
     return array
@@ -32,6 +33,14 @@ def as_array(name: str, data: Any) -> np.ndarray:
 def is_missing(array: np.ndarray) -> np.ndarray:
     """Where an array from `as_array` has no value."""
     return np.equal(array, np.array(None)) if array.dtype.kind == "O" else array != array
+
+
+def count_present(array: np.ndarray) -> int:
+    """The rows that are not wholly missing."""
+    table = array.reshape(len(array), -1)
+    if table.dtype.kind in "fO" and np.count_nonzero(blank := is_missing(table[:, 0])):
+        return len(table) - int(is_missing(table[blank]).all(1).sum())
+    return len(table)
 
 
 def join(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:

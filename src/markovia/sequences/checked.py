@@ -23,6 +23,7 @@ class CheckedRows(Immutable):
     covariate_names: tuple[Hashable, ...] | None = None
     positions: Integers | None = None
     _keys: Sequence[Hashable]
+    _origins: Integers | None = None  # in a part of the data, a row for each sequence
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -86,27 +87,29 @@ class CheckedRows(Immutable):
     def refuse(self, row: int, column: int, remedy: str, what: str = "data") -> NoReturn:
         """Raise an error that names one value and its place."""
         entries = np.atleast_1d(self.values[row : row + 1][0]).tolist()
-        place = self.place(row, name_sequence=len(self) > 1)
+        is_one_of_many = len(self) > 1 if self._origins is None else any(self._keys)
+        place = self.place(row, name_sequence=is_one_of_many)
         if self.columns or len(entries) > 1:
             place += f", column {self.columns[column] if self.columns else column!r}"
         raise ValueError(f"the {what} have {entries[column]!r} at {place}; {remedy}")
 
     def place(self, row: int, *, name_sequence: bool = True) -> str:
-        """Where a row of `values` is, in the caller's terms."""
+        """Where a row of `values` is, in the caller's terms.
+
+        `_origins` tells where each sequence began, in the caller's sequence and then, if that is
+        known, among all rows.
+        """
         sequence = int(np.searchsorted(self.bounds, row, "right")) - 1
-        place = f"row {row - self.bounds[sequence]}"
-        if name_sequence:
-            place += f" of sequence {self._keys[sequence]!r}"
-        overall = (
-            [row] if self.positions is None else np.flatnonzero(self.positions == row).tolist()
-        )
+        own, overall = row - self.bounds[sequence], [row]
+        if self._origins is not None:
+            rows = (own + self._origins[sequence]).tolist()
+            own, overall = rows[0], rows[-1:]
+        elif self.positions is not None:
+            overall = np.flatnonzero(self.positions == row).tolist()
+        place = f"row {own} of sequence {self._keys[sequence]!r}" if name_sequence else f"row {own}"
         if not overall:
             return f"{place} (a gap in time)"
-        return (
-            place
-            if overall[0] == row - self.bounds[sequence]
-            else f"{place} (row {overall[0]} overall)"
-        )
+        return place if overall[0] == own else f"{place} (row {overall[0]} overall)"
 
 
 @compiled

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from markovia.sequences import arrays
+from markovia.sequences import arrays, stored
 from markovia.sequences.collection import Data, Sequences
 
 
@@ -13,10 +13,12 @@ def as_sequences(
     covariate_names: tuple[Hashable, ...] = (),
     *,
     covariates: Any = None,
+    lazily: bool = False,
 ) -> Sequences:
     """Anything but `Sequences` is one sequence. Named data are matched to `columns` by name.
 
-    The `covariate_names` that a bare data frame has become its covariates.
+    The `covariate_names` that a bare data frame has become its covariates. Rows that are not in
+    memory are read, unless the caller takes them `lazily`, to match them block by block.
     """
     if not isinstance(data, Sequences):
         if isinstance(data, list | tuple) and _is_nested(data):
@@ -35,10 +37,14 @@ def as_sequences(
                 return Sequences.from_frame(
                     data, rest if len(rest) > 1 else rest[0], covariates=extra or None
                 )
-        values = arrays.as_array("data", data)
+        values = stored.open_rows("data", data)
         given = None if covariates is None else arrays.as_array("covariates", covariates)
         data = Sequences.__new__(Sequences)
         data._fill(values, [len(values)], None, names, given, arrays.names_of(covariates))
+    if data.is_stored:
+        if lazily:
+            return data
+        data = data.read()
     if not columns or not data.columns or columns == data.columns:
         return data
     if set(columns) <= set(data.columns):

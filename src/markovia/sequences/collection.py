@@ -6,14 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, check_choice
-from markovia.sequences import arrays
-from markovia.sequences.checked import CheckedRows
+from markovia.checks import Integers, check_choice
+from markovia.sequences import arrays, stored
+from markovia.sequences.parts import Divisible
 
 Data = Any  # an array, flat list, string, series or data frame, or `Sequences`
 
 
-class Sequences(CheckedRows):
+class Sequences(Divisible):
     """Several independent sequences, of any lengths.
 
     Parameters
@@ -27,7 +27,8 @@ class Sequences(CheckedRows):
     Attributes
     ----------
     values : ndarray
-        All rows, one sequence after another.
+        All rows, one sequence after another. Large arrays that are mapped to files stay there, and
+        this is then an object that reads them by slices.
     covariates : ndarray, (rows, covariates), or None
     columns, covariate_names : tuple or None
         The names that a data frame gave.
@@ -35,12 +36,11 @@ class Sequences(CheckedRows):
         Each sequence's first row in `values`, then the number of rows.
     positions : ndarray or None
         For each of the caller's rows, its place in `values`, if they were reordered.
+    is_stored : bool
+        Whether the rows are on disk or on a cluster, to be read and checked in blocks.
     device : {"cpu", "cuda"}
         Where the work on these data is done.
     """
-
-    known: Floats | None = None  # for learning: the number of the state where it is known
-    device: str = "cpu"
 
     def __init__(self, sequences: Iterable[Any] | Mapping[Any, Any], *, covariates: Any = None):
         if isinstance(sequences, str) or arrays.is_table(sequences):
@@ -60,7 +60,7 @@ class Sequences(CheckedRows):
     @classmethod
     def from_lengths(cls, x: Any, lengths: Any, *, covariates: Any = None) -> Self:
         """Split the rows of `x` into consecutive sequences of the given lengths."""
-        values, counts = arrays.as_array("x", x), np.asarray(lengths)
+        values, counts = stored.open_rows("x", x), np.asarray(lengths)
         if counts.ndim != 1 or counts.dtype.kind not in "iuf" or (counts != np.rint(counts)).any():
             raise ValueError(f"lengths is {lengths!r}; give a flat list of whole numbers")
         if (counts < 0).any():
@@ -70,7 +70,7 @@ class Sequences(CheckedRows):
             raise ValueError(
                 f"lengths add up to {total:.0f}, but x has {len(values)} rows; make them equal"
             )
-        extra = None if covariates is None else arrays.as_array("covariates", covariates)
+        extra = None if covariates is None else stored.open_rows("covariates", covariates)
         columns, names = arrays.names_of(x), arrays.names_of(covariates)
         return cls.__new__(cls)._fill(values, counts, None, columns, extra, names)
 
@@ -132,21 +132,13 @@ class Sequences(CheckedRows):
             raise ValueError(f"sequence {keys[int(np.argmin(lengths))]!r} is empty; leave it out")
         else:
             bounds = np.cumsum(np.append(0, lengths), dtype=np.int64)
-        # A view, so that the caller's own array stays writable.
-        self._set(
-            values=values.view(), bounds=bounds, _keys=keys, columns=columns, positions=positions
-        )
+        self._set(bounds=bounds, _keys=keys, columns=columns, positions=positions)
         if covariates is not None:
             if len(covariates) != len(values):
                 rows = f"{len(covariates)} rows; give them {len(values)}"
                 raise ValueError(f"covariates have {rows}, as the data")
-            holder = self._with(values=covariates.view(), columns=covariate_names)
-            table = holder.numbers(what="covariates")
-            holder.require(
-                table == table, "covariates cannot be missing, so fill it in", "covariates"
-            )
-            self._set(covariates=table.view(), covariate_names=covariate_names)
-        return self
+            self._set(covariate_names=covariate_names)
+        return self._hold(values, covariates)
 
     @property
     def keys(self) -> list[Hashable]:
@@ -167,14 +159,15 @@ class Sequences(CheckedRows):
     def __getitem__(self, key: Hashable) -> "Sequences":
         """One sequence, with its rows in order of time."""
         start, stop = self.bounds[self._index[key] :][:2]
-        one = self.excerpt([(start, stop)])._with(_keys=[key])
+        one = self.window(start, stop)._with(_origins=None)
         if self.positions is None:
             return one
         own = self.positions[(start <= self.positions) & (self.positions < stop)]
         return one._with(positions=np.sort(own) - start)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self.restore(self.values), dtype, copy=copy)
+        data = self.read()
+        return np.array(data.restore(data.values), dtype, copy=copy)
 
     def __repr__(self) -> str:
         names = f" of {list(self.columns)}" if self.columns else ""
@@ -193,33 +186,20 @@ class Sequences(CheckedRows):
             import_module("markovia.engine.cuda").require()
         return self._with(device=device)
 
-    def excerpt(self, spans: Sequence[tuple[int, int]]) -> Self:
-        """These ranges of `values`, each as a sequence of its own."""
-
-        def pick(array: np.ndarray) -> np.ndarray:
-            return np.concatenate([array[start:stop] for start, stop in spans])
-
-        return self._with(
-            values=pick(self.values),
-            covariates=None if self.covariates is None else pick(self.covariates),
-            known=None if self.known is None else pick(self.known),
-            bounds=np.cumsum([0, *(stop - start for start, stop in spans)], dtype=np.int64),
-            _keys=range(len(spans)),
-            positions=None,
-        )
-
     def restore(self, rows: np.ndarray) -> np.ndarray:
         """Put per-row results into the caller's order."""
         return rows if self.positions is None else rows[self.positions]
 
 
-def _join(what: str, parts: Any, keys: list[Any] | None) -> tuple[np.ndarray, list[int], Any]:
+def _join(what: str, parts: Any, keys: list[Any] | None) -> tuple[Any, list[int], Any]:
     """The rows of all parts, their lengths and their column names."""
     from markovia.sequences.coercion import as_sequences  # which builds on this module
 
     parts = [parts[key] for key in keys] if keys and isinstance(parts, Mapping) else list(parts)
     if not parts:
         raise ValueError("the list of sequences is empty; give at least one")
+    if (rows := stored.open_all(what, parts)) is not None:
+        return rows, np.diff(rows.edges).tolist(), None
     columns, blocks = arrays.names_of(parts[0]), list[np.ndarray]()
     for key, part in zip(keys or range(len(parts)), parts, strict=False):
         if columns and len(columns) > 1 and arrays.is_table(part):

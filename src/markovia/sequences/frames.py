@@ -45,10 +45,10 @@ def take(table: Any, argument: str, names: Any) -> tuple[np.ndarray, tuple[Hasha
 
 def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     """Sequences in order of first appearance, each sorted by time."""
-    keys, groups = _groups(table, by)
+    keys, groups = groups_of(table, by)
     if time is None and step is not None:
         raise ValueError("step needs time; name the column of times")
-    times = _times(table, time) if time is not None else None
+    times = times_of(table, time) if time is not None else None
     order = np.argsort(groups, kind="stable") if times is None else np.lexsort((times, groups))
     groups, strides = groups[order], np.ones(len(order), np.int64)
 
@@ -61,10 +61,9 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
             strides[within] = _count_steps(times, within, step)
         if (strides <= 0).any():
             at = int(np.argmax(strides <= 0))
-            pair = f"rows {order[at - 1]} and {order[at]} of column {time!r}"
             if times[at] == times[at - 1]:
-                remedy = "drop one, or tell the sequences apart with by"
-                raise ValueError(f"{pair} repeat the time {times[at]}; {remedy}")
+                raise repeated_time(time, order[at - 1 : at + 1], times[at])
+            pair = f"rows {order[at - 1]} and {order[at]} of column {time!r}"
             raise ValueError(
                 f"{pair}, {times[at - 1]} and {times[at]}, are not a whole number of steps apart; "
                 f"round the times, or give a step other than {step!r}"
@@ -73,6 +72,13 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     positions = np.empty_like(order)
     positions[order] = np.cumsum(strides) - 1
     return Layout(keys, np.bincount(groups, strides).astype(np.int64), positions)
+
+
+def repeated_time(name: Any, rows: Integers, time: Any) -> ValueError:
+    """The error for two rows of a sequence at one time."""
+    pair = f"rows {rows[0]} and {rows[1]} of column {name!r}"
+    remedy = "drop one, or tell the sequences apart with by"
+    return ValueError(f"{pair} repeat the time {time}; {remedy}")
 
 
 def scatter(values: np.ndarray, positions: Integers) -> np.ndarray:
@@ -105,7 +111,8 @@ def _complete(table: Any, argument: str, name: Any) -> Any:
     return column
 
 
-def _groups(table: Any, by: Any) -> tuple[list[Hashable], Integers]:
+def groups_of(table: Any, by: Any) -> tuple[list[Hashable], Integers]:
+    """The keys, in order of first appearance, and the number of each row's."""
     if by is None:
         return [0], np.zeros(len(table), np.int64)
     if isinstance(by, list | tuple):
@@ -116,7 +123,8 @@ def _groups(table: Any, by: Any) -> tuple[list[Hashable], Integers]:
     return list(number), np.fromiter(map(number.__getitem__, labels), np.int64, len(labels))
 
 
-def _times(table: Any, name: Any) -> np.ndarray:
+def times_of(table: Any, name: Any) -> np.ndarray:
+    """A column as numbers or dates that sort."""
     column = _complete(table, "time", name)
     if isinstance(column.dtype, nw.Datetime) and column.dtype.time_zone:
         column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)

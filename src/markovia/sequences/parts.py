@@ -1,0 +1,86 @@
+"""Rows that can be taken a part at a time, whether or not they are in memory."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, check_memory
+from markovia.sequences import stored
+from markovia.sequences.blocks import Blocks
+from markovia.sequences.checked import CheckedRows
+
+
+class Divisible(CheckedRows):
+    """The part of `Sequences` that reads rows. An error in a part names its place in the whole."""
+
+    known: Floats | None = None  # for learning: the number of the state where it is known
+    device: str = "cpu"
+    is_stored: bool = False  # whether `values` or `covariates` is `Stored`, and yet to be checked
+
+    def read(self) -> Self:
+        """The same data, in memory."""
+        if not self.is_stored:
+            return self
+        remedy = "use fewer rows, or a call that works in blocks"
+        check_memory("read into memory, the data", self.values.shape, remedy)
+        return self.window(0, len(self.values))._with(_origins=None)
+
+    def blocks(self, states: int) -> Blocks:
+        """The data in blocks that leave room for a result for each of `states`."""
+        return Blocks(self, states)
+
+    def window(self, first: int, last: int) -> Self:
+        """A range of `values`, in memory."""
+        return self._read(slice(first, last), self._outline(np.array([first]), np.array([last])))
+
+    def excerpt(self, spans: Sequence[tuple[int, int]]) -> Self:
+        """The rows in these ranges of `values`, in memory. A sequence ends wherever a run does."""
+        rows = np.unique(np.concatenate([np.arange(*span) for span in spans]))
+        ends = np.flatnonzero(np.diff(rows) > 1)
+        return self._read(rows, self._outline(rows[[0, *ends + 1]], rows[[*ends, -1]] + 1))
+
+    def _outline(self, firsts: Integers, lasts: Integers) -> Self:
+        """All but the rows of a part that consists of these runs."""
+        lows, highs = self.bounds.searchsorted(firsts, "right") - 1, self.bounds.searchsorted(lasts)
+        counts = highs - lows
+        owners = np.arange(counts.sum()) + (highs - counts.cumsum()).repeat(counts)
+        starts = np.maximum(self.bounds[owners], firsts.repeat(counts))
+        stops = np.minimum(self.bounds[owners + 1], lasts.repeat(counts))
+        keys = self._keys[lows[0] : highs[0]] if len(lows) == 1 else [self._keys[i] for i in owners]
+        origins = np.column_stack([starts - self.bounds[owners], starts])
+        part = self._shell()
+        part._set(
+            bounds=np.append(0, np.cumsum(stops - starts)),
+            _keys=keys,
+            _origins=origins if self._keeps_order else origins[:, :1],
+        )
+        return part
+
+    def _shell(self) -> Self:
+        return self._with(values=None, covariates=None, positions=None, is_stored=False)
+
+    @property
+    def _keeps_order(self) -> bool:
+        return self.positions is None
+
+    def _read(self, rows: stored.Selection, part: Self) -> Self:
+        if self.known is not None:
+            part._set(known=self.known[rows])
+        covariates = None if self.covariates is None else self.covariates[rows]
+        return part._hold(self.values[rows], covariates)
+
+    def _hold(self, values: Any, covariates: Any) -> Self:
+        """Take these rows, as views, so that the caller's own arrays stay writable."""
+        is_array = isinstance(values, np.ndarray)
+        self._set(values=values.view() if is_array else values)
+        if not is_array or isinstance(covariates, stored.Stored):
+            covariates = covariates.view() if isinstance(covariates, np.ndarray) else covariates
+            self._set(covariates=covariates, is_stored=True)
+        elif covariates is not None:
+            holder = self._with(values=covariates.view(), columns=self.covariate_names)
+            table = holder.numbers(what="covariates")
+            remedy = "covariates cannot be missing, so fill it in"
+            holder.require(table == table, remedy, "covariates")
+            self._set(covariates=table.view())
+        return self
