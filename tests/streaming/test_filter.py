@@ -136,3 +136,23 @@ def test_words_and_gaps():
     stream.reset()
     close(stream.belief, model.initial)
     close(stream.extend(rows), model.filter(rows))
+
+
+@pytest.mark.parametrize("name", ["gaussian", "columns", "driven", "lags"])
+def test_a_forecast_starts_from_the_current_belief(name):
+    model, x, covariates = simulate("gaussian" if name == "lags" else name, 30)
+    if name == "lags":
+        emission = mk.Autoregressive([0, 1, -1], [[0.5, 0.1], [0, 0.3], [-0.4, 0]], [1, 0.5, 2])
+        model, x = mk.HMM(model.initial, model.transition, emission), np.nan_to_num(x)
+    coming = None if covariates is None else np.array([[1.0], [-2.0], [0.5]])
+    stream = mk.OnlineFilter(model, lag=2)
+    first = stream.forecast(3, covariates=coming).state_probabilities
+    blank = whole(np.full((3, *x.shape[1:]), np.nan), coming)
+    np.testing.assert_allclose(first, model.filter(blank), rtol=1e-12)
+
+    feed(stream, x, covariates, [0, 28, 29, 30])
+    found = stream.forecast(3, covariates=coming)
+    expected = model.forecast(whole(x, covariates), 3, covariates=coming)
+    np.testing.assert_allclose(found.state_probabilities, expected.state_probabilities, rtol=1e-12)
+    np.testing.assert_allclose(found.mean, expected.mean, rtol=1e-12)
+    np.testing.assert_allclose(found.quantile(0.9), expected.quantile(0.9), rtol=1e-9)

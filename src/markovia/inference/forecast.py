@@ -139,9 +139,16 @@ class Forecast:
 
 
 def forecast(model: "HMM", data: Data, steps: int, covariates: Any) -> Forecast:
-    steps, problem = as_count("steps", steps, 1), Problem(model, data)
-    past = problem.data
-    require_one_sequence(past, "forecast")
+    problem = Problem(model, data)
+    require_one_sequence(problem.data, "forecast")
+    return onward(model, problem.data, beliefs.filtered(model, problem)[-1], steps, covariates)
+
+
+def onward(
+    model: "HMM", past: Sequences, belief: Floats | None, steps: int, covariates: Any
+) -> Forecast:
+    """From the belief at the last of the `past` rows or, without one, from the very start."""
+    steps = as_count("steps", steps, 1)
     size = model.n_states + past.values[0:1].size
     check_memory("the forecast", (steps, size), "ask for fewer steps")
     reads = getattr(model.emission, "_n_covariates", 0) or len(model.covariates)
@@ -153,9 +160,10 @@ def forecast(model: "HMM", data: Data, steps: int, covariates: Any) -> Forecast:
     blank = np.full((steps, *past.values.shape[1:]), np.nan)
     rows = blank_rows(model, steps, covariates)._with(values=blank, columns=past.columns)
     probabilities = np.empty((steps + 1, model.n_states))
-    probabilities[0] = beliefs.filtered(model, problem)[-1]
-    for block, moves in beliefs.log_moves(model, rows, np.arange(steps)):
-        _carry(np.exp(moves), probabilities[block[0] : block[-1] + 2])
+    probabilities[:2] = model.initial if belief is None else belief
+    for block, moves in beliefs.log_moves(model, rows, np.arange(int(belief is None), steps)):
+        if len(block):
+            _carry(np.exp(moves), probabilities[block[0] : block[-1] + 2])
     if lags := getattr(model.emission, "_n_lags", 0):
         values = arrays.join([blank[:1].repeat(lags, 0), past.values[-lags:], blank], 0)
         table = None if rows.covariates is None else np.pad(rows.covariates, ((lags, 0), (0, 0)))

@@ -8,8 +8,10 @@ from markovia.checks import Floats, as_count, check_memory
 from markovia.engine.compiler import compiled
 from markovia.engine.records import FILTER
 from markovia.engine.rings import scaled, wide
+from markovia.inference.forecast import Forecast, onward
 from markovia.model import HMM
 from markovia.sequences import Data
+from markovia.streaming import intake
 from markovia.streaming.intake import Chunk
 from markovia.streaming.step import BELIEF, LOST, TOTAL
 from markovia.streaming.stream import NO_LINKS, Stream
@@ -84,6 +86,15 @@ class OnlineFilter(Stream):
         check_memory("the result", (chunk.size, self._states), "extend by fewer rows at a time")
         beliefs = self._smooth(chunk) if self._lag else self._filter(chunk)
         return chunk.given.restore(beliefs)
+
+    def forecast(self, steps: int, *, covariates: Any = None) -> Forecast:
+        """The distribution of each of the next `steps` rows, as `HMM.forecast` gives it."""
+        model, belief = self._model, None if self._is_fresh else self.belief
+        past = self._earlier
+        if past is None:
+            width = self._width or intake.width_of(model, covariates, steps)
+            past = intake.read_row(model, None, None, width)
+        return onward(model, past, belief, steps, covariates)
 
     def recent(self) -> Floats:
         """P(state | rows so far) for the last `lag` rows, which have had no answer of their own."""

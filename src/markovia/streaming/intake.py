@@ -49,18 +49,16 @@ def encode(model: HMM, given: Sequences, earlier: Sequences | None) -> Chunk:
     return Chunk(given, Problem(model, joined(earlier, given)), len(earlier.values))
 
 
-def joined(earlier: Sequences, later: Sequences) -> Sequences:
-    """One sequence of both, whose rows suit one model."""
-    shape = (-1, *later.values.shape[1:])
-    values = arrays.join([earlier.values.reshape(shape), later.values], 0)
-    covariates = later.covariates
-    if covariates is not None and earlier.covariates is not None:
-        before = earlier.covariate_table(later.covariate_names, covariates.shape[1])
-        covariates = np.concatenate([before, covariates])
-    else:
-        covariates = None  # the model has done without them
+def joined(*parts: Sequences) -> Sequences:
+    """One sequence of all, whose rows suit one model."""
+    latest, covariates = parts[-1], None
+    values = arrays.join([part.values.reshape(-1, *latest.values.shape[1:]) for part in parts], 0)
+    # If any has none, the model does without them.
+    if latest.covariates is not None and all(part.covariates is not None for part in parts):
+        wanted = latest.covariate_names, latest.covariates.shape[1]
+        covariates = np.concatenate([part.covariate_table(*wanted) for part in parts])
     bounds = np.array([0, len(values)], np.int64)
-    return later._with(values=values, covariates=covariates, bounds=bounds, positions=None)
+    return latest._with(values=values, covariates=covariates, bounds=bounds, positions=None)
 
 
 def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
@@ -91,7 +89,7 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
         covariates = drivers if drivers and covariates is None else covariates
         observation = [observation[name] for name in names]
     if observation is None:
-        observation = [None] * (width or _width(model, covariates))
+        observation = [None] * (width or width_of(model, covariates))
     if isinstance(observation, arrays.NESTED) and getattr(observation, "shape", None) != ():
         values = arrays.as_array("observation", observation)
         if values.ndim != 1:
@@ -107,7 +105,8 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
     return data
 
 
-def _width(model: HMM, covariates: Any) -> int:
+def width_of(model: HMM, covariates: Any, rows: int = 1) -> int:
+    """The columns of a row, before any has been seen. The covariates are those of `rows`."""
     if model.columns or not is_compiled(model.emission):  # which never sees a missing row
         return len(model.columns or [0])
-    return model.sample(1, covariates=covariates, rng=0)[0].size
+    return model.sample(rows, covariates=covariates, rng=0)[0][:1].size

@@ -135,6 +135,26 @@ class LogitTransition(Immutable):
         centre = np.clip(rows.mean(0), *extremes)
         return self._with(_centre=centre, _range=extremes - centre)
 
+    def _widened(self, data: Sequences) -> Self:
+        """A copy whose range of covariates takes in these too."""
+        rows = np.vstack([self.read(data) - self._centre, self._range])
+        return self._with(_range=np.array([rows.min(0), rows.max(0)]))
+
+    def _resting_sums(self, data: Sequences, weight: float) -> Floats:
+        """Sums that `_maximised` would not move from, worth `weight` such rows in each state."""
+        rows = self.read(data)
+        z = np.column_stack([np.ones(len(rows)), rows - self._centre])
+        chances = np.exp(self.log_matrices(rows)).reshape(len(rows), -1) * weight / len(rows)
+        curvature = np.tril(np.einsum("tm,ta,tb->mab", chances, z, z))
+        return self._spent(np.pad(curvature, ((0, 0), (0, 1), (0, 0))))
+
+    def _spent(self, sums: Floats) -> Floats:
+        """What is left of the sums after `_maximised`: their curvature, and no gradient."""
+        side = len(self._centre) + 1
+        moments = sums.reshape(-1, side + 1, side).copy()
+        moments[:, -1] = moments[:, :-1, 0]
+        return moments.reshape(len(moments), -1)
+
     def _resembling(self, matrix: Floats) -> Self:
         """The constant transition with this matrix, whose allowed entries are positive."""
         odds = np.where(self.allowed, matrix / matrix.diagonal()[:, None], 1)

@@ -1,0 +1,109 @@
+"""One update of online EM, after Cappé and Moulines: fade the statistics, add a batch, maximise."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions import Emission
+from markovia.engine import records as r
+from markovia.engine.expectations import Expectations, Tally, add_up
+from markovia.engine.rings import scaled
+from markovia.errors import ImpossibleDataError
+from markovia.inference.problem import Problem
+from markovia.learning.learner import Point, Updater
+from markovia.learning.moves import loosened
+from markovia.model import HMM
+from markovia.sequences import Sequences, arrays
+from markovia.streaming.recollection import LEAST, Recollection
+
+_REVIEW = 16  # updates between looks at the data's resolution
+
+
+class Stepwise:
+    """A model, and the fading statistics that it is the best for."""
+
+    def __init__(self, start: HMM, fixed: Iterable[str]) -> None:
+        self.model, self._rules = start, Updater(start, fixed=fixed)
+        self._rules.fixed.add("initial")  # one sequence has one start, which is too few
+        self._memory: Recollection | None = None
+        self._moves = LEAST * (np.eye(start.n_states) if self._rules.driven else start.transition)
+        self._drive_sums = np.empty((0, 0))
+        self._prediction: Floats | None = None  # for the next row to be learnt from
+        self._updates, self._start_share = 0, 1.0
+
+    def update(self, data: Sequences, extent: r.Extent, step: float) -> None:
+        """Learn from a range of rows, each of which makes all before it fade by `step`."""
+        rules, problem, rows = self._rules, Problem(self.model, data), slice(*extent)
+        share = (1 - step) ** (rows.stop - rows.start)
+        if rules.driven:
+            self._widen(problem.data)
+        posterior, tally = self._expect(problem, extent)
+        old, model = self.model.emission, self._with_moves(tally, share)
+        if rules.learns_emission:
+            model = model._with(emission=self._emission(problem, rows, posterior, share))
+
+        # What the start allows stays possible, however long it has not been seen.
+        self._start_share *= share
+        self.model = loosened(rules, model, min(self._start_share + step / 100, 1))
+        if self._memory:
+            self._memory.restate(old, self.model.emission)
+        self._updates += 1
+
+    def _widen(self, data: Sequences) -> None:
+        """Let a logit know the range of its covariates. The first rows fix their centre."""
+        logit = self.model.transition
+        if self._updates:
+            logit = logit._widened(data)
+        else:
+            logit = logit._for_learning(data)
+            self._drive_sums = logit._resting_sums(data, LEAST)
+        self.model = self.model._with(transition=logit)
+
+    def _expect(self, problem: Problem, extent: r.Extent) -> tuple[Floats, Tally]:
+        """The posterior of the rows in `extent`, and their expected moves."""
+        runner, given = problem.runner_on(extent), (self._prediction, None)
+        table, bound = np.empty((runner.count, runner.states)), problem.bind(self.model)
+        done = runner.run(r.SMOOTH, scaled, bound, table=table, given=given)
+        if done.dead_row < runner.count:
+            kind = type(self.model.emission).__name__
+            raise ImpossibleDataError(
+                f"what has been learnt makes the latest rows impossible; make {kind}.updated keep "
+                "every value possible, as a pseudocount does"
+            )
+        self._prediction = done.seams.found[r.FORWARD, -1].copy()
+        done = runner.run(r.EXPECT, scaled, bound, given=given)
+        return table[slice(*extent)], add_up(done.total, done.results)
+
+    def _with_moves(self, tally: Tally, share: float) -> HMM:
+        """The model with its transition updated."""
+        model, totals, drive_sums = self.model, self._moves.sum(1), self._drive_sums
+        shares = np.maximum(share, LEAST / np.maximum(totals, LEAST))[:, None]
+        self._moves = shares * self._moves + tally.counts[: model.n_states]
+        if self._rules.driven:
+            drive_sums = shares.repeat(model.n_states, 0) * drive_sums + tally.drive_sums
+            self._drive_sums = model.transition._spent(drive_sums)
+        found = Expectations(0.0, model.initial, self._moves, totals, tally.sums, drive_sums)
+        return self._rules.maximise(Point(model, found, None, 0.0))
+
+    def _emission(self, problem: Problem, rows: slice, posterior: Floats, share: float) -> Emission:
+        """The emission, updated with these rows."""
+        blank = arrays.is_missing(problem.data.values[rows]).reshape(len(posterior), -1)
+        posterior, emission = posterior * ~blank.all(1, keepdims=True), self.model.emission
+        if self._memory is None:  # the start makes up for the rows that a state lacks
+            shortfall = np.maximum(LEAST - posterior.sum(0), 0)
+            self._memory = Recollection(self.model, problem, shortfall)
+        self._memory.fade(emission, share)
+        self._memory.add(emission, problem, rows, posterior)
+        emission = self._maximised(self._memory, emission)
+        return emission if self._updates % _REVIEW else self._memory.informed(emission)
+
+    def _maximised(self, memory: Recollection, emission: Emission) -> Emission:
+        """Restated sums are estimates, which after a violent change may be those of no rows."""
+        with suppress(ValueError), np.errstate(all="ignore"):
+            better = self._rules.updated(emission, memory.statistics(emission))
+            if memory.admits(better):
+                return better
+        memory.fall_back(emission)
+        return self._rules.updated(emission, memory.statistics(emission))
