@@ -100,6 +100,11 @@ def as_names(name: str, values: Iterable[Hashable], count: int) -> tuple[Hashabl
     return names
 
 
+def as_list(names: Any) -> list[Hashable] | None:
+    """One name or several, as a list. None stays None."""
+    return None if names is None else [names] if isinstance(names, str) else list(names)
+
+
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     """Refuse a value that is not one of the choices."""
     if not isinstance(value, str) or value not in choices:

@@ -50,11 +50,9 @@ class Alphabet:
         unsigned = codes if codes.dtype == np.uint8 else codes.view(np.uint64)
         limit = self.size - (codes is values)  # the caller's own integers cannot mean missing
         if unsigned.max() > limit:
-            known = (
-                f"the symbols {show(list(self.symbols))}"
-                if self.symbols
-                else f"0 to {self.size - 1}"
-            )
+            known = f"0 to {self.size - 1}"
+            if self.symbols:
+                known = f"the symbols {show(list(self.symbols))}"
             remedy = f"the model knows only {known}, so declare it or use None for a missing value"
             data.require(unsigned <= limit, remedy)
         return codes[:, None]

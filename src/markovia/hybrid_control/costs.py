@@ -111,14 +111,13 @@ class Costs:
             # A convex function's chord is no flatter than its start and no steeper than its end.
             chord = (after[0] - before[0]) / (late - early)
             rounding = 1e-13 * np.abs(here[0]).max() / step + 1e-6 * np.abs(here[1]).max()
+            too_flat, too_steep = chord < before[1] - rounding, chord > after[1] + rounding
             faults = {
                 "is not finite": ~np.isfinite(here).all(0),
                 "does not decrease": (here[1] >= 0) & (name == "service"),
                 "is not strictly convex": (here[2] <= 0) & (name == "service"),
                 "is not convex": here[2] < 0,
-                "disagrees with its first derivative": (
-                    (chord < before[1] - rounding) | (chord > after[1] + rounding)
-                ),
+                "disagrees with its first derivative": too_flat | too_steep,
             }
             for fault, found in faults.items():
                 if found.any():

@@ -9,7 +9,7 @@ from markovia.learning.chart import Chart
 from markovia.learning.parameters import Rules
 from markovia.model import HMM
 from markovia.transitions import LogitTransition
-from markovia.transitions.stationary import stationary
+from markovia.transitions.stationary import start_gradient, stationary
 
 
 class ChainScores:
@@ -23,9 +23,8 @@ class ChainScores:
             parts["transition"] = model.transition
         elif not rules.holds("transition"):
             self._basis = _whitening(logit.read(rules.data) - logit._centre)
-        self._chart = Chart(
-            {n: Block(v, "simplex") for n, v in parts.items() if not rules.holds(n)}
-        )
+        free = {name: Block(v, "simplex") for name, v in parts.items() if not rules.holds(name)}
+        self._chart = Chart(free)
         self.size = self._chart.size + (len(self._basis) and len(self._basis) * logit.free.sum())
 
     def moved(self, offset: Floats) -> HMM:
@@ -34,39 +33,31 @@ class ChainScores:
         if len(self._basis):
             logit = model.transition
             steps = offset[self._chart.size :].reshape(-1, len(self._basis)) @ self._basis.T
+            slopes = steps[:, 1:]
             values = {
-                "intercepts": logit.intercepts[logit.free]
-                + (steps[:, 0] - steps[:, 1:] @ logit._centre),
-                "coefficients": logit.coefficients[logit.free] + steps[:, 1:],
+                "intercepts": logit.intercepts[logit.free] + (steps[:, 0] - slopes @ logit._centre),
+                "coefficients": logit.coefficients[logit.free] + slopes,
             }
             model = model._with(transition=logit._from_blocks(values))
-        return (
-            model._with(initial=stationary(model.transition)) if self._rules.stationary else model
-        )
+        if self._rules.stationary:
+            model = model._with(initial=stationary(model.transition))
+        return model
 
     def gradient(self, model: HMM, found: Expectations) -> Floats:
         """At a model near by, from its E-step. Pseudocounts count as data."""
         slopes = {}
         for name in self._chart.blocks:
             shares = getattr(model, name)
-            counts = (
-                found.starts if name == "initial" else found.moves
-            ) + self._rules.pseudocount * (shares > 0)
+            seen = found.starts if name == "initial" else found.moves
+            counts = seen + self._rules.pseudocount * (shares > 0)
             if self._rules.stationary:
-                counts = counts + shares * _through_the_start(model, found.starts)
+                counts += shares * start_gradient(shares, model.initial, found.starts)
             slopes[name] = counts - shares * counts.sum(-1, keepdims=True)
         if not (side := len(self._basis)):
             return self._chart.picked(slopes)
         moments = found.drive_sums.reshape(model.n_states, model.n_states, side + 1, side)
         surplus = (moments[:, :, -1] - moments[:, :, :-1, 0])[model.transition.free]
         return np.append(self._chart.picked(slopes), surplus @ self._basis)
-
-
-def _through_the_start(model: HMM, starts: Floats) -> Floats:
-    """The gradient of Σ starts · log π in the transition matrix, whose stationary law π is."""
-    shares = model.initial
-    fundamental = (1 + 1e-13) * np.eye(len(shares)) - model.transition + shares
-    return np.outer(shares, np.linalg.solve(fundamental, starts / np.maximum(shares, 1e-300)))
 
 
 def _whitening(centred: Floats) -> Floats:

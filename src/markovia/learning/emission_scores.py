@@ -39,9 +39,8 @@ class EmissionScores:
     def __init__(self, model: HMM, rules: Rules, problem: Problem) -> None:
         self._model, self._problem = model, problem
         self._blocks = {} if rules.holds("emission") else blocks_of(model.emission)
-        self._chart = Chart(
-            {n: b for n, b in self._blocks.items() if not rules.holds(f"emission.{n}")}
-        )
+        free = {name: b for name, b in self._blocks.items() if not rules.holds(f"emission.{name}")}
+        self._chart = Chart(free)
         self.directions, self.blocked = np.eye(self._chart.size), list[Emission]()
         if not self._chart.size:
             return
@@ -67,22 +66,16 @@ class EmissionScores:
 
     def along(self, higher: HMM, lower: HMM) -> Floats:
         """Σ γ' · s for each direction, between models that lie a `STEP` to either side."""
-        change, sums = (
-            self._posterior(higher) - self._posterior(lower),
-            np.zeros(len(self.directions)),
-        )
+        change = self._posterior(higher) - self._posterior(lower)
+        sums = np.zeros(len(self.directions))
         for state, scores in enumerate(self._scores):
             sums[self._concerns[:, state]] += scores @ change[:, state]
         return sums / (2 * STEP)
 
     def gradient(self) -> Floats:
         """Σ γ · s, and the slope of the prior that pseudocounts stand for."""
-        return np.array(
-            [
-                (self._gain(STEP * d) - self._gain(-STEP * d)).sum() / (2 * STEP)
-                for d in self.directions
-            ]
-        )
+        rises = [(self._gain(step) - self._gain(-step)).sum() for step in STEP * self.directions]
+        return np.array(rises) / (2 * STEP)
 
     def curvature(self) -> Floats:
         """Σ γ · s' for each pair of directions: the Hessian if the states were known."""
@@ -156,9 +149,8 @@ class EmissionScores:
         self._concerns = np.zeros((len(self.directions), states + 1), bool)
         self._scores, found = [], [list[Floats]() for _ in range(states)]
         for direction, concerns in zip(self.directions, self._concerns, strict=True):
-            (higher, above), (lower, below) = (
-                self._densities(self.moved(s * direction)) for s in (STEP, -STEP)
-            )
+            higher, above = self._densities(self.moved(STEP * direction))
+            lower, below = self._densities(self.moved(-STEP * direction))
             concerns[:-1] = ((higher != self._centre[0]) | (lower != self._centre[0])).any(0)
             concerns[-1] = above != below or above != self._centre[1]
             for state in np.flatnonzero(concerns[:-1]):

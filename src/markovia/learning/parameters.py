@@ -6,7 +6,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.domains import Block
-from markovia.emissions import Emission, Mixture
+from markovia.emissions import Emission
 from markovia.emissions.combined.combination import Combination
 from markovia.emissions.compiled import CompiledEmission
 from markovia.model import HMM
@@ -80,11 +80,9 @@ def blocks_of(emission: Any) -> dict[str, Block]:
 
 def from_blocks(emission: Any, values: dict[str, Floats]) -> Emission:
     """The inverse of `blocks_of`."""
-    if emission._has_kernels or (
-        isinstance(emission, CompiledEmission) and not isinstance(emission, Combination)
-    ):
-        return emission._from_blocks(values)
     if not isinstance(emission, Combination):
+        if isinstance(emission, CompiledEmission):
+            return emission._from_blocks(values)
         return type(emission).from_dict(emission.to_dict() | values)
     parts = tuple(
         from_blocks(part, {name: values[emission._name(index, name)] for name in blocks_of(part)})
@@ -95,15 +93,10 @@ def from_blocks(emission: Any, values: dict[str, Floats]) -> Emission:
 
 def _attributes(emission: Any) -> dict[str, Floats]:
     if not isinstance(emission, Combination):
-        return {
-            name: np.asarray(getattr(emission, name), np.float64) for name in blocks_of(emission)
-        }
+        names = blocks_of(emission)
+        return {name: np.asarray(getattr(emission, name), np.float64) for name in names}
     found = {name: getattr(emission, name) for name in emission._domains}
     for index, part in enumerate(emission._parts):
         for name, values in _attributes(part).items():
-            if isinstance(emission, Mixture):
-                if name.endswith("covariances") and values.ndim == 2:
-                    values = np.broadcast_to(values, (emission.weights.size, *values.shape))
-                values = values.reshape(*emission.weights.shape, *values.shape[1:])
-            found[emission._name(index, name)] = values
+            found[emission._name(index, name)] = emission._arranged(name, values)
     return found

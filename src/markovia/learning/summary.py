@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -32,9 +31,8 @@ def headline(fit: "Fit") -> list[str]:
     model, outcome = fit.model, "converged" if fit.converged else "not converged"
     score = f"Log-likelihood {fit.log_likelihood:.5f}"
     if fit._n_parameters is not None:
-        score += (
-            f", AIC {fit.aic:.2f}, BIC {fit.bic:.2f}, {_count(fit.n_parameters, 'free parameter')}"
-        )
+        size = _count(fit.n_parameters, "free parameter")
+        score += f", AIC {fit.aic:.2f}, BIC {fit.bic:.2f}, {size}"
     states = _count(model.n_states, f"{type(model.emission).__name__} state")
     return [
         f"{states} on {_count(fit.n_rows, 'row')}, {outcome} after {_count(fit.n_iter, 'update')}",
@@ -44,55 +42,45 @@ def headline(fit: "Fit") -> list[str]:
 
 def summary(fit: "Fit", errors: Errors | str) -> Text:
     """`errors` may be the reason why there are none."""
-    model, masks = fit.model, estimated(fit._rules)
-    states = [["state", "share of rows"]]
-    states += [[label(s), f"{p:.1%}"] for s, p in zip(model.states, fit.occupancy, strict=True)]
-    if isinstance(model.transition, np.ndarray):
-        leaving = (model.transition * ~np.eye(model.n_states, dtype=bool)).sum(1).tolist()
-        stays = ["mean stay", *(f"{1 / p:.4g}" if p > 1e-12 else "for ever" for p in leaving)]
-        states = [[*row, stay] for row, stay in zip(states, stays, strict=True)]
-
-    rows, axes = list[list[str]](), _axes(model)
-    for name, values in parameters(model).items():
-        fixed = fit._rules.holds(name)
-        shown = (
-            masks[name]
-            if masks[name].any() and not name.startswith("emission")
-            else np.ones(values.shape, bool)
-        )
-        if name.endswith("covariances"):
-            shown = np.tril(shown)
-        rows += [
-            ["", "", ""],
-            [label(name), "estimate", "std. error" * (not isinstance(errors, str))],
-        ]
-        for index in islice(_places(shown), _MOST_LINES):
-            size, word = math.nan, "fixed" * (fixed or not masks[name][index])
-            if not word and not isinstance(errors, str):
-                size = errors.sizes[name][index]
-                word = "boundary" if errors.on_boundary[name][index] else "undetermined"
-            cells = (
-                _estimate(values[index], size),
-                word if math.isnan(size) else f"{size:#.3g}".rstrip("."),
-            )
-            rows.append([f"  {_entry(model, name, index, axes[name])}", *cells])
-        if (more := np.count_nonzero(shown) - _MOST_LINES) > 0:
-            rows.append([f"  and {more:,} more", "", ""])
-
+    rows = list(_parameter_rows(fit, None if isinstance(errors, str) else errors))
     remarks = [f"{word}: {why}" for word, why in _WORDS.items() if any(r[2] == word for r in rows)]
     remarks += [f"No standard errors: {errors}"] if isinstance(errors, str) else []
     remarks += [f"Warning: {label(note)}" for note in fit.notes]
-    parts = (
-        "\n".join(headline(fit)),
-        text_table(states[: _MOST_LINES + 1]),
-        text_table(rows[1:]),
-        "\n".join(remarks),
-    )
-    return Text("\n\n".join(parts).rstrip())
+    tables = text_table(_state_rows(fit)[: _MOST_LINES + 1]), text_table(rows[1:])
+    return Text("\n\n".join(["\n".join(headline(fit)), *tables, "\n".join(remarks)]).rstrip())
 
 
-def _places(shown: np.ndarray) -> Iterator[tuple[int, ...]]:
-    return (np.unravel_index(place, shown.shape) for place in np.flatnonzero(shown))  # type: ignore[misc]
+def _state_rows(fit: "Fit") -> list[list[str]]:
+    model, rows = fit.model, [["state", "share of rows"]]
+    rows += [[label(s), f"{p:.1%}"] for s, p in zip(model.states, fit.occupancy, strict=True)]
+    if not isinstance(model.transition, np.ndarray):
+        return rows
+    leaving = (model.transition * ~np.eye(model.n_states, dtype=bool)).sum(1).tolist()
+    stays = ["mean stay", *(f"{1 / p:.4g}" if p > 1e-12 else "for ever" for p in leaving)]
+    return [[*row, stay] for row, stay in zip(rows, stays, strict=True)]
+
+
+def _parameter_rows(fit: "Fit", errors: Errors | None) -> Iterator[list[str]]:
+    """For each parameter a blank row, a heading and its entries."""
+    model, masks, axes = fit.model, estimated(fit._rules), _axes(fit.model)
+    for name, values in parameters(model).items():
+        shown = masks[name]
+        if name.startswith("emission") or not shown.any():
+            shown = np.ones(values.shape, bool)
+        if name.endswith("covariances"):
+            shown = np.tril(shown)
+        yield ["", "", ""]
+        yield [label(name), "estimate", "std. error" if errors else ""]
+        for index in map(tuple, np.argwhere(shown)[:_MOST_LINES]):
+            size, word = math.nan, "" if masks[name][index] else "fixed"
+            if errors and not word:
+                size = errors.sizes[name][index]
+                word = "boundary" if errors.on_boundary[name][index] else "undetermined"
+            entry = _entry(model, name, index, axes[name])
+            error = word if math.isnan(size) else f"{size:#.3g}".rstrip(".")
+            yield [f"  {entry}", _estimate(values[index], size), error]
+        if (more := np.count_nonzero(shown) - _MOST_LINES) > 0:
+            yield [f"  and {more:,} more", "", ""]
 
 
 def _estimate(value: Floats, error: float) -> str:
@@ -119,10 +107,8 @@ def _axes(model: HMM) -> dict[str, Axes]:
         "transition.intercepts": [model.states],
     }
     if not isinstance(logit := model.transition, np.ndarray):
-        found["transition.coefficients"] = [
-            model.states,
-            _covariates(logit, logit.coefficients.shape[2]),
-        ]
+        names = _covariates(logit, logit.coefficients.shape[2])
+        found["transition.coefficients"] = [model.states, names]
     own = _emission_axes(model.emission, model.columns)
     return found | {f"emission.{name}": axes for name, axes in own.items()}
 

@@ -67,12 +67,10 @@ def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
     """Invert the information where there is some, and carry it over to the parameters."""
     rules = rules._replace(data=rules.data.read())
     problem = Problem(model, rules.data)
-    if not math.isclose(
-        problem.runner.score(problem.bind(model)), log_likelihood, rel_tol=1e-9, abs_tol=1e-6
-    ):
-        raise NoErrorsError(
-            "the data have been changed since the fit; fit again, to a copy of them"
-        )
+    score = problem.runner.score(problem.bind(model))
+    if not math.isclose(score, log_likelihood, rel_tol=1e-9, abs_tol=1e-6):
+        remedy = "fit again, to a copy of them"
+        raise NoErrorsError(f"the data have been changed since the fit; {remedy}")
     chain, emission = ChainScores(model, rules), EmissionScores(model, rules, problem)
     information, slopes = _information(model, problem, chain, emission)
     if not model.emission._has_kernels and len(emission.directions):
@@ -95,19 +93,20 @@ def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
     centre, stopped = _flat(model), np.zeros(len(sizes), bool)
     for other in emission.blocked:
         stopped |= _flat(model._with(emission=other)) != centre
+    return _by_parameter(model, rules, sizes, stopped)
+
+
+def _by_parameter(model: HMM, rules: Rules, sizes: Floats, stopped: np.ndarray) -> Errors:
+    """From flat errors, and flags on the values that a floor or a limit has `stopped`."""
     errors, masks, kinds, done = Errors({}, {}), estimated(rules), domains(model), 0
     for name, values in parameters(model).items():
-        own, held = (
-            array[done : done + values.size].reshape(values.shape) for array in (sizes, stopped)
-        )
+        span = slice(done, done := done + values.size)
+        own, held = sizes[span].reshape(values.shape), stopped[span].reshape(values.shape)
         own = np.where(masks[name], np.where(held, np.nan, own), 0)
-        gaps = {"simplex": np.minimum(values, 1 - values), "nonnegative": values}
-        gap = gaps.get("simplex" if kinds[name] == "unit" else kinds[name], np.inf)
-        errors.sizes[name], errors.on_boundary[name] = (
-            frozen(own),
-            np.isnan(own) & (held | (gap < _EDGE)),
-        )
-        done += values.size
+        margin = np.minimum(values, 1 - values)
+        gap = {"simplex": margin, "unit": margin, "nonnegative": values}.get(kinds[name], np.inf)
+        errors.sizes[name] = frozen(own)
+        errors.on_boundary[name] = np.isnan(own) & (held | (gap < _EDGE))
     return errors
 
 

@@ -24,6 +24,7 @@ from markovia.switching.twin import first_artefact
 METHODS = ("gpb2", "imm")
 
 Progress = tuple[Mixture, ...]  # the belief of a system and of any twin; empty before the first row
+_Kept = tuple[Summary, Mixture]  # room for the estimates and for the history
 
 
 class Pass(NamedTuple):
@@ -53,11 +54,11 @@ def run_filter(
     rows, shape = len(y), parameters.start.means.shape
     history = new_mixture(rows if keep_history else 0, *shape)
     summary = new_summary(rows if keep_summary else 1, *shape)
-    belief, log_densities = _advance(parameters, y, method, progress[:1], summary, history)
+    belief, log_densities = _advance(parameters, y, method, progress[:1], (summary, history))
     beliefs = [belief]
     if parameters.twin:
         unkept = new_summary(1, *shape), new_mixture(0, *shape)
-        other, repeated = _advance(parameters.twin, y, method, progress[1:], *unkept)
+        other, repeated = _advance(parameters.twin, y, method, progress[1:], unkept)
         beliefs.append(other)
         if (row := first_artefact(log_densities, repeated)) < len(log_densities):
             raise ValueError(_no_density(f"the system predicts row {row} of {name}"))
@@ -67,7 +68,7 @@ def run_filter(
 
 
 def _advance(
-    parameters: Parameters, y: Floats, method: str, progress: Progress, *outputs: Summary | Mixture
+    parameters: Parameters, y: Floats, method: str, progress: Progress, kept: _Kept
 ) -> tuple[Mixture, Floats]:
     """The new belief, and the log densities of the rows before any that failed."""
     start, log_transition, dynamics, sensors, _ = parameters
@@ -75,7 +76,7 @@ def _advance(
     log_densities, shape = np.zeros(len(y)), start.means.shape
     room = new_mixture(*shape), new_mixture(*shape), new_scratch(sensors)
     task = log_transition, dynamics, sensors, y, method == "imm", not progress
-    return belief, log_densities[: _filter(*task, belief, log_densities, *outputs, *room)]
+    return belief, log_densities[: _filter(*task, belief, log_densities, *kept, *room)]
 
 
 def _no_density(prediction: str) -> str:

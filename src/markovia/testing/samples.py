@@ -39,10 +39,8 @@ def mismatch(x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: An
             sum(column.log_density(rows[:, d]) for d, column in zip(shown, columns, strict=True))
             for rows in (real, made)
         ]
-    odds = [
-        log_density(rows.reshape(n, *x.shape[1:])) - q
-        for rows, q in zip((real, made), log_q, strict=True)
-    ]
+    log_p = [log_density(rows.reshape(n, *x.shape[1:])) for rows in (real, made)]
+    odds = np.subtract(log_p, log_q)
     regions: dict[str, Any] = {"in all": (1, 1), "where it is high": (odds[0] > 0, odds[1] > 0)}
     numeric = sorted({*shown} & {*numeric_columns(x)})
     middle = {d: np.median(table[:n, d].astype(np.float64)) for d in numeric}
@@ -78,9 +76,8 @@ class _Histogram:
         values = rng.choice(self.values, n)
         between = [value not in self.atoms for value in values.tolist()]
         if any(between):
-            values[between] = np.interp(
-                rng.random(sum(between)), np.linspace(0, 1, len(self.edges)), self.edges
-            )
+            levels = np.linspace(0, 1, len(self.edges))
+            values[between] = np.interp(rng.random(sum(between)), levels, self.edges)
         return values
 
     def log_density(self, values: np.ndarray) -> Floats:

@@ -11,6 +11,7 @@ import numpy as np
 
 from markovia.checks import Floats, as_numbers
 from markovia.emissions import Emission
+from markovia.emissions.combined.combination import count_covariates
 from markovia.emissions.sources import is_compiled
 from markovia.files.models import load, save
 from markovia.model import HMM
@@ -23,11 +24,10 @@ class Trial:
 
     def __init__(self, emission: Emission, covariates: Any, rng: np.random.Generator) -> None:
         self.emission, self.rng, self.covariates = emission, rng, None
-        count = len(emission.covariates or ()) or getattr(emission, "_n_covariates", 0)
         self.lags = getattr(emission, "_n_lags", 0)
         if covariates is not None:
             self.covariates = as_numbers("covariates", covariates).reshape(len(covariates), -1)
-        elif count:
+        elif count := count_covariates(emission):
             self.covariates = rng.standard_normal((100, count))
         given = self._pick(3)
         x = self._sample(np.zeros(3, np.int64), given, rng)
@@ -196,8 +196,10 @@ class Trial:
 
 
 def hidden(x: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    numeric = x.dtype.kind in NUMERIC
-    return np.where(gaps, np.nan if numeric else None, x if numeric else x.astype(object))  # type: ignore[arg-type]
+    """The rows, with the entries in the `gaps` missing."""
+    if x.dtype.kind in NUMERIC:
+        return np.where(gaps, np.nan, x)
+    return np.where(gaps, np.array(None), x.astype(object))
 
 
 def _rows(covariates: Floats | None, rows: Any) -> Floats | None:

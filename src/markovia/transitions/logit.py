@@ -1,12 +1,12 @@
 """Transitions that depend on covariates."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_names, as_numbers, frozen, require
+from markovia.checks import Floats, Integers, as_list, as_names, as_numbers, frozen, require
 from markovia.display import show
 from markovia.domains import Block
 from markovia.immutable import Immutable
@@ -44,9 +44,8 @@ class LogitTransition(Immutable):
         allowed = np.asarray(intercepts, object) != -np.inf
         if np.shape(allowed) != slopes.shape[:2]:
             raise ValueError(f"intercepts has shape {np.shape(allowed)}; give {slopes.shape[:2]}")
-        levels = np.where(
-            allowed, as_numbers("intercepts", np.where(allowed, intercepts, 0)), -np.inf
-        )
+        finite = as_numbers("intercepts", np.where(allowed, intercepts, 0))
+        levels, names = np.where(allowed, finite, -np.inf), as_list(covariates)
         moves = ~np.eye(len(levels), dtype=bool)
         remedy = "staying is the reference, so subtract the diagonal from its row"
         require("intercepts", levels, moves | (levels == 0), remedy)
@@ -54,9 +53,7 @@ class LogitTransition(Immutable):
         self._set(
             intercepts=levels,
             coefficients=slopes,
-            covariates=None
-            if covariates is None
-            else as_names("covariates", _listed(covariates), slopes.shape[2]),
+            covariates=None if names is None else as_names("covariates", names, slopes.shape[2]),
             allowed=allowed,
             _centre=np.zeros(slopes.shape[2]),
             _range=np.outer([-1.0, 1.0], np.ones(slopes.shape[2])),
@@ -65,7 +62,7 @@ class LogitTransition(Immutable):
     @classmethod
     def family(cls, *, covariates: Any = None) -> "LogitFamily":
         """For `fit`: transitions driven by these covariates, by default all that the data have."""
-        return LogitFamily(None if covariates is None else _listed(covariates))
+        return LogitFamily(as_list(covariates))
 
     def matrices(self, covariates: Any) -> Floats:
         """The transition matrices, (rows, K, K), for covariates of shape (rows, C)."""
@@ -76,9 +73,8 @@ class LogitTransition(Immutable):
         rows, count = as_numbers("covariates", covariates), self.coefficients.shape[2]
         if rows.ndim > 2 or (rows.shape[-1:] != (count,) and (count > 1 or rows.ndim == 2)):
             raise ValueError(f"covariates has shape {rows.shape}; give it shape (rows, {count})")
-        scores = self.intercepts + np.einsum(
-            "ijc,tc->tij", self.coefficients, rows.reshape(-1, count)
-        )
+        rows = rows.reshape(-1, count)
+        scores = self.intercepts + np.einsum("ijc,tc->tij", self.coefficients, rows)
         scores -= scores.max(2, keepdims=True)
         return scores - np.log(np.exp(scores).sum(2, keepdims=True))
 
@@ -88,10 +84,8 @@ class LogitTransition(Immutable):
 
     def reordered(self, order: Integers) -> Self:
         """The transition whose state k is this one's state `order[k]`."""
-        both = np.ix_(order, order)
-        return self._with(
-            **{n: getattr(self, n)[both] for n in ("intercepts", "coefficients", "allowed")}
-        )
+        both, names = np.ix_(order, order), ("intercepts", "coefficients", "allowed")
+        return self._with(**{name: getattr(self, name)[both] for name in names})
 
     def to_dict(self) -> dict[str, Any]:
         """What a model's file holds. JSON has no -inf, so a forbidden move is None."""
@@ -105,9 +99,8 @@ class LogitTransition(Immutable):
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         """The transition that `to_dict` described."""
-        rows = [
-            [-np.inf if entry is None else entry for entry in row] for row in fields["intercepts"]
-        ]
+        given = fields["intercepts"]
+        rows = [[-np.inf if entry is None else entry for entry in row] for row in given]
         return cls(**fields | {"intercepts": rows})
 
     @property
@@ -123,10 +116,8 @@ class LogitTransition(Immutable):
         """For the engine: which moves are allowed, and the table that drives them."""
         table = np.zeros((self.allowed.size + 1, len(self._centre) + 1))
         table[:-1, 0] = (self.intercepts + self.coefficients @ self._centre).ravel()
-        table[:-1, 1:], table[-1, 1:] = (
-            self.coefficients.reshape(self.allowed.size, -1),
-            self._centre,
-        )
+        table[:-1, 1:] = self.coefficients.reshape(self.allowed.size, -1)
+        table[-1, 1:] = self._centre
         return frozen(np.ascontiguousarray(self.allowed, np.float64)), frozen(table)
 
     def _for_learning(self, data: Sequences) -> Self:
@@ -207,7 +198,7 @@ class LogitTransition(Immutable):
 class LogitFamily:
     """A `LogitTransition` to be fitted."""
 
-    covariates: tuple[Hashable, ...] | None
+    covariates: list[Hashable] | None
 
     def start(self, data: Sequences, allowed: np.ndarray) -> LogitTransition:
         """The transition with all allowed moves alike."""
@@ -221,10 +212,5 @@ class LogitFamily:
             )
         names = self.covariates or data.covariate_names
         count = len(names) if names else data.covariates.shape[1]
-        return LogitTransition(
-            np.where(allowed, 0, -np.inf), np.zeros((*allowed.shape, count)), names
-        )
-
-
-def _listed(names: Iterable[Hashable]) -> tuple[Hashable, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
+        intercepts, coefficients = np.where(allowed, 0, -np.inf), np.zeros((*allowed.shape, count))
+        return LogitTransition(intercepts, coefficients, names)

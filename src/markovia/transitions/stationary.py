@@ -21,15 +21,23 @@ def stationary(transition: Floats) -> Floats:
     return shares
 
 
+def start_gradient(transition: Floats, initial: Floats, starts: Floats) -> Floats:
+    """The gradient of Σ starts · log π in the matrix whose stationary law π is `initial`.
+
+    A row keeps its sum, so its gradient is shifted until the least entry is zero.
+    """
+    fundamental = (1 + 1e-13) * np.eye(len(initial)) - transition + initial
+    potential = np.linalg.solve(fundamental, starts / np.maximum(initial, 1e-300))
+    return np.outer(initial, potential - potential.min())
+
+
 def improved(transition: Floats, initial: Floats, starts: Floats, moves: Floats) -> Floats:
     """A matrix under which these counts are more likely, if `initial` is its stationary law.
 
     There is no closed form. The starts' gradient is turned into extra counts, and the step that
     these suggest is halved until it gains.
     """
-    pull = starts / np.maximum(initial, 1e-300)
-    potential = np.linalg.solve((1 + 1e-13) * np.eye(len(initial)) - transition + initial, pull)
-    gradient = initial[:, None] * (potential - potential.min())
+    gradient = start_gradient(transition, initial, starts)
     target = simplex.normalised(moves + transition * gradient, transition)
     before = _score(starts, moves, initial, transition.copy())
     for _ in range(30):

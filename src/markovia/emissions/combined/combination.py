@@ -70,7 +70,7 @@ class Combination(CompiledEmission):
                 "an Autoregressive cannot be combined with your own emission, which sees rows in "
                 "no order; use a Regression on columns of lags"
             )
-        count = len(names) or max(getattr(part, "_n_covariates", 0) for part in parts)
+        count = len(names) or max(map(count_covariates, parts))
         self._set(_parts=parts, _has_kernels=has_kernels, _n_lags=lags, _n_covariates=count)
         self._set(covariates=names or None, **attributes)
 
@@ -163,6 +163,17 @@ class Combination(CompiledEmission):
         part, own = next(self._with_values(values))
         return part._count_rows(own)
 
+    def _of_part(self, name: str) -> Floats:
+        """A parameter of the only part, for `__getattr__`."""
+        value = None if name.startswith("_") else getattr(self._parts[0], name, None)
+        if not isinstance(value, np.ndarray):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return value
+
+    def _arranged(self, name: str, values: Floats) -> Floats:
+        """A part's parameter, with the state of the whole as its first axis."""
+        return values
+
     def _with_values(self, values: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
         return zip(self._parts, map(np.ascontiguousarray, self._values_of(values)), strict=True)
 
@@ -185,6 +196,11 @@ def count_states(part: Emission) -> int | None:
     """None for a user's emission that does not say."""
     listed = [len(getattr(part, name)) for name in part.parameters[:1]]
     return getattr(part, "n_states", listed[0] if listed else None)
+
+
+def count_covariates(part: Emission) -> int:
+    """How many it reads, named or not; 0 for a user's emission that does not name them."""
+    return len(part.covariates or ()) or getattr(part, "_n_covariates", 0)
 
 
 def begin(family: Family | Emission, data: Sequences, n_states: int) -> Emission:
@@ -218,11 +234,16 @@ def densities_of(part: Emission, data: Sequences, n_states: int) -> Floats:
     return source.apply(sources.encode(part, data), table, learns=False)
 
 
-def statistics_of(index: int, part: Emission, data: Sequences, weights: Floats) -> dict[str, Any]:
-    """Any part's statistics, under names that `Combination.updated` takes apart again."""
+def statistics_of(part: Emission, data: Sequences, weights: Floats) -> Statistics:
+    """Any part's statistics, to which missing rows add nothing."""
     source = sources.source_of(part, data, weights.shape[1])
-    found = source.unpack(source.apply(sources.encode(part, data), weights, learns=True))
-    return {f"{index}.{name}": value for name, value in found.items()}
+    return source.unpack(source.apply(sources.encode(part, data), weights, learns=True))
+
+
+def gathered(counts: Floats, *parts: Statistics) -> Statistics:
+    """The statistics of a whole, under names that `Combination.updated` takes apart again."""
+    named = {f"{i}.{name}": value for i, own in enumerate(parts) for name, value in own.items()}
+    return {"counts": counts} | named
 
 
 def shares_of(cdf: Callable[..., Floats], part: Emission, data: Sequences) -> Floats:

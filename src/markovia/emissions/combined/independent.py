@@ -16,6 +16,7 @@ from markovia.emissions.combined.combination import (
     count_states,
     densities_of,
     encoded_width,
+    gathered,
     shares_of,
     statistics_of,
     told_apart,
@@ -103,17 +104,16 @@ class Independent(Combination):
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states, rng = as_states(states, self.n_states), np.random.default_rng(rng)
-        drawn = [
-            part.sample(states, self._covariates_of(part, covariates), rng) for part in self._parts
-        ]
-        pairs = zip(drawn, self._layout.groups, strict=True)
-        return self._layout.join([np.reshape(rows, (len(states), len(own))) for rows, own in pairs])
+        drawn = []
+        for part, group in zip(self._parts, self._layout.groups, strict=True):
+            rows = part.sample(states, self._covariates_of(part, covariates), rng)
+            drawn.append(np.reshape(rows, (len(states), len(group))))
+        return self._layout.join(drawn)
 
     def sort_keys(self) -> Floats:
         """Those of the first part, then of the others."""
-        return np.column_stack(
-            [np.reshape(p.sort_keys(), (self.n_states, -1)) for p in self._parts]
-        )
+        keys = [np.reshape(part.sort_keys(), (self.n_states, -1)) for part in self._parts]
+        return np.hstack(keys)
 
     def reordered(self, order: Integers) -> Self:
         return self._with(_parts=tuple(part.reordered(order) for part in self._parts))
@@ -155,10 +155,8 @@ class Independent(Combination):
         return np.sum([densities_of(*pair, self.n_states) for pair in self._split(data)], 0)
 
     def _plain_statistics(self, data: Sequences, weights: Floats) -> Statistics:
-        found = {"counts": np.empty(0)}
-        for index, (part, own) in enumerate(self._split(data)):
-            found |= statistics_of(index, part, own, weights)
-        return found
+        parts = (statistics_of(part, own, weights) for part, own in self._split(data))
+        return gathered(np.empty(0), *parts)
 
     def _encode(self, data: Sequences) -> np.ndarray:
         return np.hstack([part._encode(own) for part, own in self._split(data)], dtype=np.float64)

@@ -15,6 +15,7 @@ from markovia.emissions.combined.combination import (
     begin,
     checked_part,
     densities_of,
+    gathered,
     shares_of,
     statistics_of,
     told_apart,
@@ -79,12 +80,7 @@ class Mixture(Combination):
         return getattr(self.components, "columns", None)
 
     def __getattr__(self, name: str) -> Floats:
-        value = None if name.startswith("_") else getattr(self.components, name, None)
-        if not isinstance(value, np.ndarray):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        if name == "covariances" and value.ndim == 2:
-            value = np.broadcast_to(value, (self.weights.size, *value.shape))
-        return self._grouped(value)
+        return self._arranged(name, self._of_part(name))
 
     @classmethod
     def family(cls, family: Any = Gaussian, **options: Any) -> Family:
@@ -107,17 +103,15 @@ class Mixture(Combination):
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         means = np.asarray(self.components.mean(covariates))
-        by_row = means.ndim == 3 or (covariates is not None and self._reads_covariates)
+        by_row = means.ndim == 3 or (covariates is not None and self._n_covariates)
         mixed = self._averaged(means) if by_row else self._averaged(means[None])[0]
         return angles.with_directions(self, mixed)
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
-        data = as_sequences(x, covariates=covariates)
-        return np.minimum(self._averaged(shares_of(self.components.cdf, self.components, data)), 1)
+        return self._shares(self.components.cdf, x, covariates)
 
     def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
-        data, part = as_sequences(x, covariates=covariates), self.components
-        return np.minimum(self._averaged(shares_of(part.cdf_below, part, data)), 1)
+        return self._shares(self.components.cdf_below, x, covariates)
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states, rng = as_states(states, self.n_states), np.random.default_rng(rng)
@@ -136,14 +130,16 @@ class Mixture(Combination):
         part = self.components.reordered(places.ravel())
         return self._with(weights=self.weights.ravel()[places], _parts=(part,))
 
-    @property
-    def _reads_covariates(self) -> bool:
-        return bool(self.covariates or self._n_covariates)
-
-    def _grouped(self, array: Any) -> Any:
+    def _arranged(self, name: str, values: Floats) -> Floats:
         """With the first axis split into (K, M), unless the components share the value."""
-        each = np.ndim(array) and len(array) == self.weights.size
-        return array.reshape(*self.weights.shape, *array.shape[1:]) if each else array
+        if name.endswith("covariances") and values.ndim == 2:
+            values = np.broadcast_to(values, (self.weights.size, *values.shape))
+        each = values.shape[:1] == (self.weights.size,)
+        return values.reshape(*self.weights.shape, *values.shape[1:]) if each else values
+
+    def _shares(self, cdf: Any, x: Any, covariates: Floats | None) -> Floats:
+        shares = shares_of(cdf, self.components, as_sequences(x, covariates=covariates))
+        return np.minimum(self._averaged(shares), 1)
 
     def _averaged(self, table: Floats) -> Floats:
         """From (rows, K × M, ...) to (rows, K, ...)."""
@@ -156,9 +152,8 @@ class Mixture(Combination):
         return densities.reshape(-1, *self.weights.shape) + self._log_weights(), densities.any(1)
 
     def _log_weights(self) -> Floats:
-        return np.log(
-            self.weights, out=np.full(self.weights.shape, -np.inf), where=self.weights > 0
-        )
+        with np.errstate(divide="ignore"):
+            return np.log(self.weights)
 
     def _plain_log_density(self, data: Sequences) -> Floats:
         joint, seen = self._joint(data)
@@ -168,7 +163,7 @@ class Mixture(Combination):
         joint, seen = self._joint(data)
         shares = np.exp(joint - np.maximum(np.logaddexp.reduce(joint, 2, keepdims=True), -1e308))
         shares = (shares * (weights * seen[:, None])[..., None]).reshape(len(seen), -1)
-        return {"counts": shares.sum(0)} | statistics_of(0, self.components, data, shares)
+        return gathered(shares.sum(0), statistics_of(self.components, data, shares))
 
     def _encode(self, data: Sequences) -> np.ndarray:
         return self.components._encode(data)

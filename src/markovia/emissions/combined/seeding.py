@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats, check_memory
-from markovia.emissions import sources
 from markovia.emissions.base import Emission
+from markovia.emissions.combined.combination import statistics_of
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import NUMERIC
 
@@ -42,7 +42,4 @@ def leaning(part: Emission, data: Sequences, n_states: int, size: int) -> Emissi
     keys = column if column.dtype.kind in NUMERIC else column.astype(str)
     ranks = np.argsort(np.argsort(keys, kind="stable"))
     weights = np.tile(0.3 / size + 0.7 * np.eye(size)[ranks * size // len(ranks)], n_states)
-    source = sources.source_of(part, data, n_states * size)
-    return part.updated(
-        source.unpack(source.apply(sources.encode(part, data), weights, learns=True))
-    )
+    return part.updated(statistics_of(part, data, weights))

@@ -13,8 +13,10 @@ from markovia.emissions.combined.combination import (
     Combination,
     begin,
     checked_part,
+    count_covariates,
     densities_of,
     encoded_width,
+    gathered,
     shares_of,
     statistics_of,
     told_apart,
@@ -68,18 +70,14 @@ class ZeroInflated(Combination):
         return self._parts[0]
 
     def __getattr__(self, name: str) -> Floats:
-        value = None if name.startswith("_") else getattr(self.emission, name, None)
-        if not isinstance(value, np.ndarray):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return value
+        return self._of_part(name)
 
     @classmethod
     def family(cls, family: Any = None, **options: Any) -> Family:
         """`family` is that of the other rows."""
         part = as_part(family)
-        return Family(
-            cls, super().family(family=part, **options).options, None, part.covariates or ()
-        )
+        options = super().family(family=part, **options).options
+        return Family(cls, options, None, part.covariates or ())
 
     @classmethod
     def start(
@@ -152,9 +150,8 @@ class ZeroInflated(Combination):
     def _plain_statistics(self, data: Sequences, weights: Floats) -> Statistics:
         flags, others = _split(data, discrete=self.discrete)
         own_zeros = densities_of(self.emission, others, self.n_states) if self.discrete else -np.inf
-        kept = weights * np.where(flags == 1, self._terms(own_zeros)[2], flags == 0)
-        counts = np.stack([((weights - kept) * (flags == 1)).sum(0), kept.sum(0)], 1)
-        return {"counts": counts.ravel()} | statistics_of(0, self.emission, others, kept)
+        kept, counts = _divided(weights, flags, self._terms(own_zeros)[2])
+        return gathered(counts, statistics_of(self.emission, others, kept))
 
     def _encode(self, data: Sequences) -> np.ndarray:
         flags, others = _split(data, discrete=self.discrete)
@@ -177,9 +174,8 @@ class ZeroInflated(Combination):
 
     def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
         zeros, totals = counts[::2], counts[::2] + counts[1::2]
-        found = np.divide(
-            zeros, totals, out=self.zero_probabilities.copy(), where=totals > FAINTEST
-        )
+        found = self.zero_probabilities.copy()
+        np.divide(zeros, totals, out=found, where=totals > FAINTEST)
         return {"zero_probabilities": found}
 
     def _features(self, values: np.ndarray) -> Floats:
@@ -190,9 +186,8 @@ class ZeroInflated(Combination):
     ) -> Self:
         """A count starts with half of the zeros as its own."""
         flags, (part, own) = values[:, :1], next(self._with_values(values))
-        kept = weights * np.where(flags == 1, 0.5 * self.discrete, flags == 0)
-        counts = np.stack([((weights - kept) * (flags == 1)).sum(0), kept.sum(0)], 1)
-        zeros = {} if "zero_probabilities" in held else self._own_maximised(counts.ravel())
+        kept, counts = _divided(weights, flags, 0.5 * self.discrete)
+        zeros = {} if "zero_probabilities" in held else self._own_maximised(counts)
         return self._with(_parts=(part._started(own, kept, *self._held(held), rng),), **zeros)
 
     def _told_apart(self, data: Sequences) -> Self:
@@ -220,19 +215,24 @@ def _split(data: Sequences, *, discrete: bool) -> tuple[Floats, Sequences]:
             f"the data have shape {data.values.shape}, but ZeroInflated takes one column; {remedy}"
         )
     values = data.numbers(1)
-    others = np.where(values == 0, np.nan, values).reshape(data.values.shape)
-    return np.where(values == values, values == 0, np.nan), data if discrete else data._with(
-        values=others
-    )
+    if not discrete:
+        data = data._with(values=np.where(values == 0, np.nan, values).reshape(data.values.shape))
+    return np.where(np.isnan(values), np.nan, values == 0), data
+
+
+def _divided(weights: Floats, flags: Floats, share: Any) -> tuple[Floats, Floats]:
+    """The part's weights, given its `share` of a zero; and each state's extra zeros and others."""
+    kept = weights * np.where(flags == 1, share, flags == 0)
+    extra = (weights - kept) * (flags == 1)
+    return kept, np.column_stack([extra.sum(0), kept.sum(0)]).ravel()
 
 
 def _is_discrete(part: Emission) -> bool:
-    count = len(part.covariates or ()) or getattr(part, "_n_covariates", 0)
-    rows = part.sample(
-        np.zeros(64, np.int64), np.zeros((64, count)) if count else None, np.random.default_rng(0)
-    )
-    if (rows := np.asarray(rows)).dtype.kind not in "biuf":
+    states, count = np.zeros(64, np.int64), count_covariates(part)
+    covariates = np.zeros((len(states), count)) if count else None
+    rows = np.asarray(part.sample(states, covariates, np.random.default_rng(0)))
+    if rows.dtype.kind not in "biuf":
         raise ValueError(f"emission is a {type(part).__name__} of symbols; give one of numbers")
-    return rows.dtype.kind != "f" or (
-        not isinstance(part, CompiledEmission) and bool((rows == np.rint(rows)).all())
-    )
+    if rows.dtype.kind != "f":
+        return True
+    return not isinstance(part, CompiledEmission) and bool((rows == np.rint(rows)).all())

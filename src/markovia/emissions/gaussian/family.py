@@ -76,11 +76,8 @@ class Gaussian(CompiledEmission):
         kind = kinds[spread.shape]
         if covariance is not None and covariance != kind:
             check_choice("covariance", covariance, KINDS)
-            if not (
-                (spreads == spreads[0]).all() and (d == 1 or kind == "full")
-                if covariance == "tied"
-                else d == 1
-            ):
+            can_tie = (spreads == spreads[0]).all() and (d == 1 or kind == "full")
+            if not (can_tie if covariance == "tied" else d == 1):
                 raise ValueError(
                     f"covariance is {covariance!r}, but these {name} are {kind}; leave it out"
                 )
@@ -89,7 +86,7 @@ class Gaussian(CompiledEmission):
             n_states=k,
             _centres=means.reshape(k, d),
             _spreads=np.ascontiguousarray(spreads),
-            _floor=Floor(np.full(d, 1e-250), np.zeros(d, bool), np.empty((0, d))),
+            _floor=Floor.unknown(d),
             _mean_shape=means.shape,
             _given=(name, spread.shape),
         )
@@ -131,9 +128,8 @@ class Gaussian(CompiledEmission):
             return cls(means, np.full(n_states, spread.max()), covariance=covariance)
         if covariance == "diagonal":
             return cls(means, np.tile(spread, (n_states, 1)))
-        return cls(
-            means, covariances=np.tile(np.diag(spread), (n_states, 1, 1)), covariance=covariance
-        )
+        matrices = np.tile(np.diag(spread), (n_states, 1, 1))
+        return cls(means, covariances=matrices, covariance=covariance)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.means
@@ -177,16 +173,13 @@ class Gaussian(CompiledEmission):
         current, hold_means = (self._centres, self._spreads), "means" in fixed
         if self._spreads.ndim == 2:
             pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
-            centres, spreads = diagonal.estimates(
-                sums, *current, self._floor.variances, pool, hold_means
-            )
+            floors = self._floor.variances
+            centres, spreads = diagonal.estimates(sums, *current, floors, pool, hold_means)
         else:
             centres, spreads = full.estimates(sums, *current, self.covariance == "tied", hold_means)
             spreads = self._floor.raise_covariances(spreads)
-        return self._with(
-            _centres=centres,
-            _spreads=self._spreads if {"variances", "covariances"} & {*fixed} else spreads,
-        )
+        hold_spreads = "variances" in fixed or "covariances" in fixed
+        return self._with(_centres=centres, _spreads=self._spreads if hold_spreads else spreads)
 
     def _blocks(self) -> dict[str, Block]:
         means = Block(self.means, "real", self._scales().reshape(self._mean_shape))
@@ -204,21 +197,19 @@ class Gaussian(CompiledEmission):
             spreads = self._floor.raise_covariances(values["covariances"]) + 0 * self._spreads
         return self._with(_centres=values["means"].reshape(self._centres.shape), _spreads=spreads)
 
+    def _column_variances(self) -> Floats:
+        return self._spreads if self._spreads.ndim == 2 else self._spreads.diagonal(0, 1, 2)
+
     def _scales(self) -> Floats:
-        return np.sqrt(
-            self._spreads if self._spreads.ndim == 2 else self._spreads.diagonal(0, 1, 2)
-        )
+        return np.sqrt(self._column_variances())
 
     def _for_learning(self, values: np.ndarray) -> Self:
         floor = Floor.of(values, joint=self._spreads.ndim == 3)
         if self.covariance == "spherical":
-            lowest = floor.variances.min(
-                where=~floor.constant | floor.constant.all(), initial=np.inf
-            )
+            counted = ~floor.constant | floor.constant.all()
+            lowest = floor.variances.min(where=counted, initial=np.inf)
             floor = floor._replace(variances=np.full_like(floor.variances, lowest))
-        # A floor above the start would make the first update lower the likelihood.
-        lowest = np.minimum(floor.variances, (self._scales() ** 2).min(0))
-        return self._with(_floor=floor._replace(variances=lowest))
+        return self._with(_floor=floor.under(self._column_variances()))
 
     def _collapsed(self, weights: Floats) -> list[int]:
         """A handful of rows that happen to lie very close together is as good as one value."""

@@ -12,6 +12,7 @@ from markovia.engine.compiler import compiled
 _SAMPLE = 256  # rows that suffice to judge a varied column
 _CONSTANT = 1 / (2 * math.pi)  # at this variance a constant column adds nothing to the score
 _RELATIVE = 1e-12
+_LOWEST = 1e-250
 
 
 class Floor(NamedTuple):
@@ -20,6 +21,11 @@ class Floor(NamedTuple):
     variances: Floats  # (D,) the floor for each column
     constant: np.ndarray  # (D,) whether the column has a single value
     redundant: Floats  # (R, D) directions in which the other columns do not vary, in their units
+
+    @classmethod
+    def unknown(cls, columns: int) -> "Floor":
+        """Before any data have been seen."""
+        return cls(np.full(columns, _LOWEST), np.zeros(columns, bool), np.empty((0, columns)))
 
     @classmethod
     def of(cls, values: Floats, *, joint: bool) -> "Floor":
@@ -34,6 +40,10 @@ class Floor(NamedTuple):
         constant = floors == 0
         floors[constant] = _CONSTANT
         return cls(floors, constant, redundant)
+
+    def under(self, start: Floats) -> "Floor":
+        """No higher than these (K, D) variances, or the first update would lower the likelihood."""
+        return self._replace(variances=np.minimum(self.variances, start.min(0)))
 
     def raise_covariances(self, covariances: Floats) -> Floats:
         """The likeliest covariances that are at least the floor in every direction."""
@@ -91,7 +101,7 @@ def _column_floors(ordered: Floats) -> tuple[Floats, int]:
         floor = resolution**2 / 12
         if exact > 0.9 * count:
             floor = max(min(nearest**2 / 12, _RELATIVE * spread), (1e-13 * extent) ** 2)
-        floors[d] = max(floor, 1e-250) if extent > 0 else 0.0
+        floors[d] = max(floor, _LOWEST) if extent > 0 else 0.0
         variety = min(variety, exact if exact > 0.9 * count else coarse)
     return floors, variety
 

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_count, as_states, check_memory
+from markovia.checks import Floats, Integers, as_count, as_list, as_states, check_memory
 from markovia.emissions.regression import kernels
-from markovia.emissions.regression.family import Regression, as_list
+from markovia.emissions.regression.family import Regression
 from markovia.sequences import Sequences
 
 
@@ -70,9 +70,8 @@ class Autoregressive(Regression):
             if (np.abs(np.roots([1, *-lags[first]])) < 1 - 1e-9).all():
                 drift = self.intercepts[first]
                 if self._n_covariates:
-                    drift += (
-                        self._covariate_table(covariates)[0] @ self._slopes[first, self.order :]
-                    )
+                    slopes = self._slopes[first, self.order :]
+                    drift += self._covariate_table(covariates)[0] @ slopes
                 rows[: self.order] = drift / (1 - lags[first].sum())
         kernels.recursion(rows, np.array(states), lags)
         return rows[self.order :]

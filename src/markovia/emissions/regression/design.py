@@ -23,8 +23,7 @@ class Design(NamedTuple):
     @classmethod
     def unknown(cls, count: int) -> "Design":
         """Before any data have been seen."""
-        floor = Floor(np.full(1, 1e-250), np.zeros(1, bool), np.empty((0, 1)))
-        return cls(frozen(np.zeros(count)), np.ones(count), 1.0, (), floor)
+        return cls(frozen(np.zeros(count)), np.ones(count), 1.0, (), Floor.unknown(1))
 
     @classmethod
     def of(cls, rows: Floats) -> "Design":

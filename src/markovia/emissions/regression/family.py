@@ -5,7 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_names, as_numbers, as_states, frozen, require
+from markovia.checks import (
+    Floats,
+    Integers,
+    as_list,
+    as_names,
+    as_numbers,
+    as_states,
+    frozen,
+    require,
+)
 from markovia.domains import Block
 from markovia.emissions.base import Family
 from markovia.emissions.compiled import CompiledEmission, Kernel
@@ -101,9 +110,8 @@ class Regression(CompiledEmission):
         rows = blank._complete(blank._encode(data))
         design = Design.of(rows)
         variance = max(rows[:, 0].var(), design.floor.variances[0])
-        return blank._with(
-            intercepts=ones * rows[:, 0].mean(), variances=ones * variance, _design=design
-        )
+        levels = ones * rows[:, 0].mean()
+        return blank._with(intercepts=levels, variances=ones * variance, _design=design)
 
     @property
     def n_parameters(self) -> int:
@@ -125,9 +133,8 @@ class Regression(CompiledEmission):
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states = as_states(states, self.n_states)
-        rows = np.random.default_rng(rng).normal(
-            self.intercepts[states], np.sqrt(self.variances)[states]
-        )
+        deviations = np.sqrt(self.variances)[states]
+        rows = np.random.default_rng(rng).normal(self.intercepts[states], deviations)
         if self._n_covariates:
             slopes = self._slopes[states, self._n_lags :]
             rows += np.einsum("tc,tc->t", slopes, self._covariate_table(covariates, len(states)))
@@ -135,9 +142,8 @@ class Regression(CompiledEmission):
 
     def sort_keys(self) -> Floats:
         """The mean at the data's average covariates, then the variance and the coefficients."""
-        return np.column_stack(
-            [self._means(self._design.centre[None])[0], self.variances, self._slopes]
-        )
+        typical = self._means(self._design.centre[None])[0]
+        return np.column_stack([typical, self.variances, self._slopes])
 
     def reordered(self, order: Integers) -> Self:
         return self._with(**{name: getattr(self, name)[order] for name in self.parameters})
@@ -166,9 +172,8 @@ class Regression(CompiledEmission):
                 f"the data have shape {data.values.shape}, but a {type(self).__name__} takes one "
                 "column; name any covariates, or give a dict of column to family"
             )
-        return np.hstack(
-            [data.numbers(1), data.covariate_table(self.covariates, self._n_covariates)]
-        )
+        covariates = data.covariate_table(self.covariates, self._n_covariates)
+        return np.hstack([data.numbers(1), covariates])
 
     def _complete(self, values: np.ndarray) -> Floats:
         rows = values[~np.isnan(values[:, 0])]
@@ -197,18 +202,16 @@ class Regression(CompiledEmission):
     def _blocks(self) -> dict[str, Block]:
         design, noise = self._design, np.sqrt(self.variances)
         level, slope, spread = (1 if option in self.shared else None for option in _SHAREABLE)
-        blocks = {
-            "intercepts": Block(self.intercepts[:level], "real", noise[:level] * design.reach)
-        }
+        reach = noise[:level] * design.reach
+        blocks = {"intercepts": Block(self.intercepts[:level], "real", reach)}
         if (slopes := self.coefficients[:slope]).size:
             steps = (noise[:slope, None] / design.spread).reshape(slopes.shape)
             blocks["coefficients"] = Block(slopes, "real", steps)
         return blocks | {"variances": Block(self.variances[:spread], "positive")}
 
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
-        values = values | {
-            "variances": np.maximum(values["variances"], self._design.floor.variances)
-        }
+        floored = np.maximum(values["variances"], self._design.floor.variances)
+        values = values | {"variances": floored}
         return self._with(**{k: v.repeat(self.n_states // len(v), 0) for k, v in values.items()})
 
     def _features(self, values: np.ndarray) -> Floats:
@@ -223,19 +226,15 @@ class Regression(CompiledEmission):
         if np.isnan(values[:, 0]).all() and not self._n_lags:
             return self
         design = Design.of(self._complete(values))
-        # A floor above the start would make the first update lower the likelihood.
-        floor = design.floor._replace(
-            variances=np.minimum(design.floor.variances, self.variances.min())
-        )
+        floor = design.floor.under(self.variances[:, None])
         return self._with(_design=design._replace(floor=floor))
 
     def _collapsed(self, weights: Floats) -> list[int]:
         """A handful of rows that happen to lie very near a plane is as good as an exact fit."""
         narrow = self.variances < 1e-3 * (weights @ self.variances) / weights.sum()
         few = weights < 6 + 2 * self._slopes.shape[1]
-        return np.flatnonzero(
-            self._design.floor.touches(self.variances[:, None]) | (narrow & few)
-        ).tolist()
+        resting = self._design.floor.touches(self.variances[:, None])
+        return np.flatnonzero(resting | (narrow & few)).tolist()
 
     def _remarks(self, names: list[str]) -> list[str]:
         lags = [f"lag {lag + 1}" for lag in range(self._n_lags)]
@@ -247,15 +246,9 @@ class Regression(CompiledEmission):
         ]
 
 
-def as_list(names: Any) -> list[Hashable] | None:
-    """A name or several."""
-    return None if names is None else [names] if isinstance(names, str) else list(names)
-
-
 def _as_shared(shared: Iterable[str]) -> tuple[str, ...]:
     given = as_list(shared) or []
     if unknown := [name for name in given if name not in (*_SHAREABLE, *_SHAREABLE.values())]:
-        raise ValueError(
-            f"shared has {unknown[0]!r}; choose from {', '.join(map(repr, _SHAREABLE))}"
-        )
+        choices = ", ".join(map(repr, _SHAREABLE))
+        raise ValueError(f"shared has {unknown[0]!r}; choose from {choices}")
     return tuple(option for option, name in _SHAREABLE.items() if option in given or name in given)

@@ -95,9 +95,9 @@ class Words(Categorical):
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         totals = sums[: self._alphabet.size, : self.n_states].sum(0)
-        return (
-            self if fixed or not totals.any() else super()._maximised(sums, ())._with(totals=totals)
-        )
+        if fixed or not totals.any():
+            return self
+        return super()._maximised(sums, ())._with(totals=totals)
 
 
 def _refuse_other_symbols(data: Sequences) -> None:
