@@ -87,48 +87,25 @@ def test_healthy_or_fever(textbook):
 
 
 @pytest.mark.parametrize(
-    ("updates", "two", "three"),
+    ("rates", "stay", "updates", "expected"),
     [
-        (
-            0,
-            "10.000 30.000 0.100000 0.10000 0.50000 413.27542",
-            "10.000 20.000 30.000 0.33333 342.90781",
-        ),
-        (
-            1,
-            "13.742 24.169 0.138816 0.11622 0.99963 343.76023",
-            "11.699 19.030 29.741 0.92471 332.12143",
-        ),
-        (
-            2,
-            "14.090 24.061 0.115510 0.10079 1.00000 343.13618",
-            "12.265 19.078 29.581 0.99588 330.63689",
-        ),
-        (
-            30,
-            "15.419 26.014 0.071653 0.11895 1.00000 341.87871",
-            "13.134 19.713 29.710 1.00000 328.52748",
-        ),
+        ([10, 30], 0.9, 0, "10.000 30.000 0.100000 0.10000 0.50000 413.27542"),
+        ([10, 30], 0.9, 1, "13.742 24.169 0.138816 0.11622 0.99963 343.76023"),
+        ([10, 30], 0.9, 2, "14.090 24.061 0.115510 0.10079 1.00000 343.13618"),
+        ([10, 30], 0.9, 30, "15.419 26.014 0.071653 0.11895 1.00000 341.87871"),
+        ([10, 20, 30], 0.8, 0, "10.000 20.000 30.000 0.33333 342.90781"),
+        ([10, 20, 30], 0.8, 1, "11.699 19.030 29.741 0.92471 332.12143"),
+        ([10, 20, 30], 0.8, 2, "12.265 19.078 29.581 0.99588 330.63689"),
+        ([10, 20, 30], 0.8, 30, "13.134 19.713 29.710 1.00000 328.52748"),
     ],
 )
-def test_earthquakes_iterate_for_iterate(updates, two, three):
+def test_earthquakes_iterate_for_iterate(rates, stay, updates, expected):
     """Zucchini and MacDonald's tables 4.1 and 4.2."""
-    for start, expected in (
-        (sticky(mk.Poisson([10, 30]), 0.9), two),
-        (sticky(mk.Poisson([10, 20, 30]), 0.8), three),
-    ):
-        fit = mk.baum_welch(start, QUAKES, max_iter=updates, tol=0)
-        model = fit.model
-        moves = [f"{model.transition[0, 1]:.6f}", f"{model.transition[1, 0]:.5f}"] * (
-            model.n_states == 2
-        )
-        rates = [f"{rate:.3f}" for rate in model.emission.rates]
-        assert [
-            *rates,
-            *moves,
-            f"{model.initial[0]:.5f}",
-            f"{-fit.log_likelihood:.5f}",
-        ] == expected.split()
+    fit = mk.baum_welch(sticky(mk.Poisson(rates), stay), QUAKES, max_iter=updates, tol=0)
+    model, cells = fit.model, [f"{rate:.3f}" for rate in fit.model.emission.rates]
+    if len(rates) == 2:
+        cells += [f"{model.transition[0, 1]:.6f}", f"{model.transition[1, 0]:.5f}"]
+    assert [*cells, f"{model.initial[0]:.5f}", f"{-fit.log_likelihood:.5f}"] == expected.split()
 
 
 @pytest.mark.parametrize(
@@ -171,6 +148,14 @@ def test_nile():
 )
 def test_geyser_which_alternates(columns, states, expected):
     fit = mk.fit(pd.read_csv(EXAMPLES / "geyser.csv")[columns], mk.Gaussian, states)
+    assert fit.log_likelihood == pytest.approx(expected, abs=2e-5)
+
+
+@pytest.mark.parametrize(
+    ("states", "expected"), [(2, -1092.79408), (3, -1051.13745), (4, -1038.59933)]
+)
+def test_geyser_from_its_stationary_distribution(states, expected):
+    fit = mk.fit(pd.read_csv(EXAMPLES / "geyser.csv").waiting, mk.Gaussian, states, stationary=True)
     assert fit.log_likelihood == pytest.approx(expected, abs=2e-5)
 
 

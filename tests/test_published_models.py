@@ -99,6 +99,35 @@ def test_response_times_match_depmixs4(read, family, driven, expected):
     assert_allclose(fit.model.emission["rt"].means.ravel(), [5.51, 6.39], atol=0.012)
 
 
+def test_response_times_as_three_series_match_depmixs4(read):
+    frame = read("speed").assign(Pacc=lambda f: f["Pacc"].shift(fill_value=0))
+    data = mk.Sequences.from_frame(frame, ["rt", "corr"], "series", covariates="Pacc")
+    speeds = mk.Gaussian([5.52, 6.39], np.square([0.202, 0.24]))
+    answers = mk.Categorical([[0.528, 0.472], [0.902, 0.098]], ["cor", "inc"])
+    emission = mk.Independent({"rt": speeds, "corr": answers})
+    model = mk.HMM([0, 1], [[0.899, 0.101], [0.084, 0.916]], emission)
+    assert model.log_likelihood(data) == pytest.approx(-296.115107102, abs=1e-8)
+    family = {"rt": mk.Gaussian, "corr": mk.Categorical}
+    fit = mk.fit(data, family, 2, transition=mk.LogitTransition.family())
+    assert fit.log_likelihood == pytest.approx(-248.972202, abs=1e-4)
+
+
+def test_elk_at_movehmms_parameters(read):
+    frame = read("elk").assign(z=lambda f: (f["dist_water"] - 773.645728) / 791.160774)
+    data = mk.Sequences.from_frame(frame, ["step", "angle"], "id", covariates="z")
+    means, variances = np.array([0.35500456, 3.363565]), np.square([0.377971682, 4.328807])
+    lengths = mk.Gamma(means**2 / variances, variances / means)
+    steps = mk.ZeroInflated([0.001975657, 6.43322e-9], lengths)
+    angles = mk.VonMises([-2.9956557, 0.1251057], [0.5997421, 0.2284823])
+    slopes = [[[0], [-0.3598238]], [[1.0778177], [0]]]
+    moves = mk.LogitTransition([[0, -2.0505161], [-0.6902015, 0]], slopes, ["z"])
+    model = mk.HMM([0.2483832, 0.7516168], moves, mk.Independent({"step": steps, "angle": angles}))
+    assert model.log_likelihood(data) == pytest.approx(-1884.78055, abs=1e-5)
+    assert model.viterbi(data).states[:25].tolist() == [1, 1, 0, 0, 0, 1] + [0] * 19
+    published = [6.485778e-06, 0.1045166, 0.6443718, 0.6066088, 0.4606630, 3.177910e-11]
+    assert_allclose(model.smooth(data)[:6, 0], published, 2e-5)
+
+
 @pytest.mark.parametrize(
     ("driven", "expected", "steps", "angles"),
     [
@@ -116,11 +145,24 @@ def test_elk_reach_the_maximum_of_movehmms_model(read, driven, expected, steps, 
     assert_allclose(fit.model.emission["angle"].means, angles, atol=2e-3)
 
 
-def test_english_tags(shared):
-    train, test = (
-        pd.read_csv(path, sep="\t", quoting=csv.QUOTE_NONE, keep_default_na=False)
-        for path in (shared("data/pos_en_train.tsv"), shared("data/pos_en_test.tsv"))
-    )
+@pytest.fixture(scope="module")
+def treebank(shared):
+    paths = (shared(f"data/pos_en_{part}.tsv") for part in ("train", "test"))
+    return [pd.read_csv(p, sep="\t", quoting=csv.QUOTE_NONE, keep_default_na=False) for p in paths]
+
+
+def test_english_tags_with_pseudocounts_match_hmmlearn(treebank):
+    train, test = treebank
+    test = test.assign(word=test["word"].where(test["word"].isin(train["word"]), "<unseen>"))
+    known, new = (mk.Sequences.from_frame(part, "word", by="sentence") for part in (train, test))
+    family = mk.Categorical.family(symbols=[*train["word"].unique(), "<unseen>"])
+    tagger = mk.fit(known, family, known_states=train["tag"], pseudocount=0.1).model
+    assert tagger.log_likelihood(new) == pytest.approx(-42318.074325, abs=1e-5)
+    assert tagger.viterbi(new).log_probability == pytest.approx(-43861.878537, abs=1e-5)
+
+
+def test_english_tags(treebank):
+    train, test = treebank
     sentences = mk.Sequences.from_frame(train, "word", by="sentence")
     tagger = mk.fit(sentences, mk.Words, known_states=train["tag"]).model
     tags = tagger.viterbi(mk.Sequences.from_frame(test, "word", by="sentence")).labels

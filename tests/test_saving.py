@@ -10,6 +10,7 @@ import pytest
 
 import markovia as mk
 
+SAVED = sorted(Path(__file__).parent.glob("saved/*/*.json"))
 RNG = np.random.default_rng(0)
 MEANS = RNG.normal(size=(2, 2))
 MODEL = mk.HMM([0.6, 0.4], [[0.7, 0.3], [0.4, 0.6]], mk.Poisson([1, 5]))
@@ -38,15 +39,16 @@ def test_a_round_trip_is_exact(tmp_path, emission):
     np.testing.assert_equal(loaded.emission.to_dict(), emission.to_dict())
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parent.glob("saved/*/*.json")), ids=lambda p: p.stem
-)
+def test_every_family_has_a_saved_file():
+    assert {path.stem for path in SAVED} >= {kind.__name__ for kind in mk.emissions.BUILT_IN}
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
 def test_files_from_every_release_still_open(path):
     """Each is named after its family, and the log-likelihood that it gave is kept beside it."""
     record = json.loads(path.with_suffix(".score").read_text())
-    data = mk.Sequences(
-        [record["rows"]], covariates=record["covariates"] and [record["covariates"]]
-    )
+    covariates = record["covariates"] and [record["covariates"]]
+    data = mk.Sequences([record["rows"]], covariates=covariates)
     assert mk.load(path).log_likelihood(data) == pytest.approx(record["log_likelihood"], rel=1e-12)
 
 

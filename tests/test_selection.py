@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,8 @@ import markovia as mk
 
 
 @pytest.fixture(scope="module")
-def quakes(shared):
-    counts = pd.read_csv(shared("data/earthquakes.csv"))["count"]
+def quakes():
+    counts = pd.read_csv(Path(__file__).parents[1] / "examples" / "earthquakes.csv")["count"]
     return counts, mk.select(counts, mk.Poisson, range(1, 5), stationary=True)
 
 
@@ -37,6 +38,17 @@ def test_earthquakes_have_the_published_forecasts(quakes):
     ]
     assert_allclose(forecast.state_probabilities[steps].T, published, atol=6e-4)
     assert_allclose(forecast.mean[steps], [13.679, 14.125, 14.521, 16.358, 17.529, 17.999], 1e-4)
+
+
+def test_earthquakes_have_the_published_states(quakes):
+    counts, selection = quakes
+    three, four = (selection.fits[states].model for states in (3, 4))
+    assert_allclose(three.emission.rates, [13.1457, 19.7211, 29.7144], atol=1e-3)
+    assert_allclose(three.initial, [0.4436, 0.4045, 0.1519], atol=2e-4)
+    differ = three.smooth(counts).argmax(1) != three.viterbi(counts).states
+    assert (1900 + np.flatnonzero(differ)).tolist() == [1911, 1941, 1980]
+    quiet = 1900 + np.flatnonzero(four.viterbi(counts).states == 0)
+    assert quiet.tolist() == [*range(1919, 1923), *range(1981, 1990)]
 
 
 def test_the_move_that_earthquakes_never_make_is_on_the_boundary(quakes):

@@ -76,7 +76,9 @@ def _advance(
     log_densities, shape = np.zeros(len(y)), start.means.shape
     room = new_mixture(*shape), new_mixture(*shape), new_scratch(sensors)
     task = log_transition, dynamics, sensors, y, method == "imm", not progress
-    return belief, log_densities[: _filter(*task, belief, log_densities, *kept, *room)]
+    outputs = belief, log_densities, *kept
+    rows = _filter(*task, *outputs, *room)
+    return belief, log_densities[:rows]
 
 
 def _no_density(prediction: str) -> str:
