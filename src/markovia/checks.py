@@ -102,7 +102,17 @@ def as_names(name: str, values: Iterable[Hashable], count: int) -> tuple[Hashabl
 
 def as_list(names: Any) -> list[Hashable] | None:
     """One name or several, as a list. None stays None."""
-    return None if names is None else [names] if isinstance(names, str) else list(names)
+    if names is None:
+        return None
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def as_generator(rng: Any) -> np.random.Generator:
+    """A generator, from one or from a seed."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise ValueError(f"rng is {rng!r}; give a seed, 0 or more, or a Generator") from None
 
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> None:

@@ -138,6 +138,7 @@ def test_check_emission_accepts_it():
         (lambda: LINES.sample([0], None, 0), "pass them in covariates="),
         (lambda: LINES.log_density(Y, Z[:, 0]), "needs 2 covariates"),
         (lambda: mk.Regression.family(shared=["slopes"]), "shared has 'slopes'"),
+        (lambda: mk.Regression.family(shared=True), "shared has True"),
         (lambda: mk.Regression([0, 1], [1, 2], 1, shared="coefficients"), r"coefficients\[1\]"),
         (lambda: mk.Regression([0, 1], [[1, 2]], 1), "the 2 states a row each"),
         (lambda: mk.fit(Y[:3], mk.Autoregressive.family(order=3), 1), "fewer lags"),

@@ -87,3 +87,23 @@ def test_a_multinomial_of_many_trials_keeps_ten_digits():
             for pairs in (zip(row, chances, strict=True) for row in x.tolist())
         ]
     np.testing.assert_allclose(emission.log_density(x)[:, 0], exact, 0, 1e-10)
+
+
+def test_no_step_of_a_negative_binomials_shape_loses():
+    """Its damping is not proved to be enough, so try a few counts of any size from any shape."""
+
+    def score(x, weights, mean, shape):
+        m, r = mp.mpf(mean), mp.mpf(shape)
+        each = [mp.loggamma(r + n) - (r + n) * mp.log(r + m) for n in x.tolist()]
+        return mp.fdot(weights.tolist(), each) - mp.loggamma(r) + r * mp.log(r)
+
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        x = np.floor(10 ** rng.uniform([0, -1, -1], rng.choice([1, 2, 4, 9])))
+        weights = rng.multinomial(2**20, rng.dirichlet([0.5] * 3)) / 2**20  # sum to exactly 1
+        mean, shape = x.mean() * 10 ** rng.uniform(-3, 3), 10 ** rng.uniform(-8, 10)
+        old = mk.NegativeBinomial([mean], [shape])
+        new = old.updated(old.statistics(x, None, weights[:, None]))
+        with mp.workdps(40):
+            before, after = (score(x, weights, new.means[0], e.shapes[0]) for e in (old, new))
+            assert after - before > -1e-13

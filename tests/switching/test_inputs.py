@@ -87,6 +87,7 @@ def test_bad_parameters(change, message):
         (lambda: TRACKER.forecast(TRACK, 0), "steps is 0"),
         (lambda: TRACKER.forecast(TRACK, 10**13), "fewer steps"),
         (lambda: TRACKER.sample(2.5), "n is 2.5"),
+        (lambda: TRACKER.sample(2, rng="a"), "rng is 'a'; give a seed"),
         (lambda: TRACKER.sample(10**13), "fewer rows"),
         (lambda: EXPLOSIVE.sample(50, rng=0), "sample overflowed at row 31"),
         (lambda: EXPLOSIVE.forecast([], 50), "overflowed at row 16 of the forecast"),

@@ -5,7 +5,16 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from markovia.checks import Floats, as_amount, as_count, as_numbers, check_choice, frozen, require
+from markovia.checks import (
+    Floats,
+    as_amount,
+    as_count,
+    as_generator,
+    as_numbers,
+    check_choice,
+    frozen,
+    require,
+)
 from markovia.rbf.basis import Basis
 from markovia.rbf.network import Network, as_inputs, column
 from markovia.rbf.starts import Pool, WorstFit, strongest
@@ -68,7 +77,7 @@ def fit(
         raise ValueError(f"bias is {bias!r}; give True or False")
     max_nodes, starts = as_count("max_nodes", max_nodes, 1), as_count("starts", starts, 1)
     pool_size = None if pool_size is None else as_count("pool_size", pool_size, 1)
-    tol, generator = as_amount("tol", tol), _as_generator(rng)
+    tol, generator = as_amount("tol", tol), as_generator(rng)
     problem = _as_problem(x, widths, ridge)
     n_samples, dimension = problem.inputs.shape
     targets, level, scale = _standardise(y, n_samples, bias)
@@ -128,10 +137,3 @@ def _standardise(y: ArrayLike, n_samples: int, bias: bool) -> tuple[Floats, floa
     level = float(targets.mean()) if bias else 0.0
     scale = float(np.abs(targets - level).max()) or 1.0
     return (targets.ravel() - level) / scale, level, scale
-
-
-def _as_generator(rng: int | np.random.Generator | None) -> np.random.Generator:
-    try:
-        return np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise ValueError(f"rng is {rng!r}; give a seed, 0 or more, or a Generator") from None

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_count, check_memory
+from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
 from markovia.engine.compiler import compiled, inline
 from markovia.switching.arrays import Maps, Parameters
 from markovia.switching.inputs import correlations
@@ -18,7 +18,7 @@ def run_sampler(parameters: Parameters, n: int, rng: Any) -> Sample:
     start, log_transition, dynamics, sensors, _ = parameters
     _, p, size = sensors.matrices.shape
     check_memory("the sample", (n, 2 * (p + size + 1)), "ask for fewer rows")
-    rng = np.random.default_rng(rng)
+    rng = as_generator(rng)
     cumulative = np.exp(np.vstack([log_transition, start.log_weights])).cumsum(1)
     cumulative /= cumulative[:, -1:]  # ends on exactly 1, so no draw passes the last possible mode
     beginning = Maps(np.zeros_like(start.covariances), start.means, start.covariances)

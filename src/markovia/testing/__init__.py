@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import as_count
+from markovia.checks import as_count, as_generator
 from markovia.emissions import Emission
 from markovia.testing.trial import Trial, hidden
 
@@ -44,7 +44,7 @@ def check_emission(
     if not isinstance(emission, Emission):
         raise ValueError(f"emission is {emission!r:.40}; give an instance, with its parameters")
     n_samples = as_count("n_samples", n_samples, 500)
-    trial = Trial(emission, covariates, np.random.default_rng(rng))
+    trial = Trial(emission, covariates, as_generator(rng))
     x, given, states = trial.draw(n_samples // 4)
     trial.check_rows(x, given, states)
     columns = x[0:1].size
