@@ -11,6 +11,7 @@ from dask.distributed import Client
 
 import markovia as mk
 from markovia.distributed import from_dask
+from markovia.learning import scouting
 from markovia.learning.ascent import Ascent
 from markovia.sequences import blocks
 from tests.large.test_mapped import assert_same_fit
@@ -66,6 +67,18 @@ def test_one_sequence_in_empty_and_tiny_partitions():
     cuts = [(0, 0), (0, 1), (1, 3), (3, 3), (3, 4), (4, 40), (40, 41)]
     spread = dd.from_map(lambda cut: frame[slice(*cut)], cuts)
     assert_same_answers(model, from_dask(spread, "x"), mk.Sequences([frame["x"][:41]]))
+
+
+def test_a_search_on_an_excerpt_of_named_columns(monkeypatch):
+    monkeypatch.setattr(scouting, "SEARCHED_ROWS", 1000)
+    _, frame = table("gaussian")
+    frame["word"] = np.where(frame["x"] > 1, "up", "down")
+    frame.loc[[17, 1200], "word"] = None, "rare"
+    spread = from_dask(dd.from_pandas(frame, npartitions=2), ["x", "word"], "id")
+    data = mk.Sequences.from_frame(frame, ["x", "word"], "id")
+    family = {"word": mk.Categorical, "x": mk.Gaussian}
+    found, expected = (mk.fit(given, family, 2, restarts=1, max_iter=4) for given in (spread, data))
+    assert_same_fit(found, expected)
 
 
 def test_bad_frames_are_refused_with_their_place():

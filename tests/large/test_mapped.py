@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import dask.array
 import numpy as np
 import pytest
 
@@ -96,12 +97,14 @@ def test_any_dtype(mapped, dtype):
     assert found == pytest.approx(model.log_likelihood(codes), rel=1e-12)
 
 
-def test_several_files_and_views_of_them(mapped):
+def test_several_files_views_and_chunked_arrays(mapped):
     model, x, _ = simulate("gaussian", 900)
     data = mk.Sequences({"a": mapped(x)[::2], "b": np.asarray(mapped(x))[50:]})
     assert data.is_stored
     expected = [model.log_likelihood(x[::2]), model.log_likelihood(x[50:])]
     np.testing.assert_allclose(model.log_likelihoods(data), expected, rtol=1e-12)
+    chunked = dask.array.from_array(x[50:], chunks=70)
+    assert model.log_likelihood(chunked) == pytest.approx(expected[1], rel=1e-12)
     assert model.log_likelihood(data["b"]) == pytest.approx(expected[1], rel=1e-12)
 
 

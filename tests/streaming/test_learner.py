@@ -93,6 +93,13 @@ def test_what_has_long_been_absent_is_not_forgotten():
     assert learner.model.emission.probabilities[:, 2].max() > 0.9
 
 
+def test_a_variance_stays_above_the_resolution_of_the_data():
+    truth, start = pair(mk.Gaussian([0, 20], [1e-6, 9]), mk.Gaussian([1, 15], [4, 4]))
+    learner = mk.OnlineLearner(start)
+    learner.extend(truth.sample(3000, rng=0)[0].round())
+    assert learner.model.emission.variances[0] == pytest.approx(1 / 12)
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_splits_and_checkpoints_change_nothing(name):
     model, x, covariates = simulate(name, 2000)

@@ -58,7 +58,7 @@ class Partitioned(Sequences):
 
     _blocks: "_Remote"
 
-    def blocks(self, states: int) -> Blocks:
+    def blocks(self, room: int) -> Blocks:
         blocks = copy.copy(self._blocks)
         blocks.device = self.device
         return blocks

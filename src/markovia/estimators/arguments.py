@@ -25,7 +25,7 @@ def as_table(X: Any) -> np.ndarray:
 
 def split(table: np.ndarray, lengths: Any) -> Sequences:
     """The rows as sequences of these lengths, or as one."""
-    return as_sequences(table) if lengths is None else Sequences.from_lengths(table, lengths)
+    return as_sequences(table if lengths is None else Sequences.from_lengths(table, lengths))
 
 
 def as_shaped(name: str, value: Any, shape: tuple[int, ...]) -> Floats:

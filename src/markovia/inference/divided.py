@@ -36,15 +36,20 @@ def pose(
     return Problem(model, data)
 
 
+def blocks_for(model: "HMM", data: Sequences) -> blocks.Blocks:
+    """Blocks that leave room for a model's lags and for a result in each state."""
+    if (lags := getattr(model.emission, "_n_lags", 0)) >= blocks.MARGIN:
+        remedy = f"use fewer than {blocks.MARGIN:,}, or load the data into memory"
+        raise ValueError(f"the model has {lags:,} lags, too many to work in blocks; {remedy}")
+    return data.blocks(model.n_states + lags)
+
+
 class DividedProblem:
     """Data that are checked and encoded a block at a time, wherever the blocks lie."""
 
     def __init__(self, model: "HMM", data: Sequences, sample: Sequences | None) -> None:
-        if (lags := getattr(model.emission, "_n_lags", 0)) >= blocks.MARGIN:
-            remedy = f"use fewer than {blocks.MARGIN:,}, or load the data into memory"
-            raise ValueError(f"the model has {lags:,} lags, too many to work in blocks; {remedy}")
         self.data, self._model, self._sample = data, model, sample
-        self._blocks = data.blocks(model.n_states).prepared(partial(pack, model))
+        self._blocks = blocks_for(model, data).prepared(partial(pack, model))
         self._tuning: Tuning | None = None
 
     @cached_property

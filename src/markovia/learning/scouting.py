@@ -7,6 +7,7 @@ import numpy as np
 from markovia.checks import Integers, check_memory
 from markovia.emissions.sources import is_compiled
 from markovia.engine.records import SMOOTH, Extent
+from markovia.inference.divided import blocks_for
 from markovia.inference.problem import Problem
 from markovia.learning import moves
 from markovia.learning.ascent import Ascent
@@ -129,7 +130,7 @@ def _seeded(starts: Starts, model: HMM, stretches: Integers) -> Iterator[HMM]:
 
 def _odd_stretches(data: Sequences, model: HMM) -> list[Extent]:
     """The few stretches that are least like the rest, none beside another."""
-    blocks, found = data.blocks(model.n_states), []
+    blocks, found = blocks_for(model, data), []
     for edge, odd in zip(blocks.edges[:-1], blocks.each(_judge, model), strict=True):
         found += [(oddity, first + edge, last + edge) for oddity, first, last in odd]
     return [(first, last) for _, first, last in _oddest(found)]

@@ -39,9 +39,9 @@ class Blocks:
 
     at_once = 1
 
-    def __init__(self, data: "Divisible", states: int) -> None:
+    def __init__(self, data: "Divisible", room: int) -> None:
         rows, drivers = len(data.values), 0 if data.covariates is None else data.covariates.size
-        size = max(ENTRIES // ((data.values.size + drivers) // rows + states), 4 * MARGIN)
+        size = max(ENTRIES // ((data.values.size + drivers) // rows + room), 4 * MARGIN)
         count = -(-rows // size)
         self.edges = np.arange(count + 1) * rows // count
         self._data, self._ranges = data, with_margins(self.edges, data.bounds)

@@ -11,6 +11,7 @@ from markovia.sequences.blocks import Block
 from markovia.sequences.collection import Sequences
 
 _RUNS, _RUN = 4, 1024
+_ROOM = 3  # numbers for each row, that a survey holds
 _MOST_WHOLE, _MOST_FRACTIONS = 2**17, 256  # distinct numbers of a column; more are no symbols
 
 
@@ -21,7 +22,7 @@ def digest(data: Sequences) -> Sequences:
     """
     if not data.is_stored:
         return data
-    blocks, count = data.blocks(0), len(data.values)
+    blocks, count = data.blocks(_ROOM), len(data.values)
     rows, values, extremes = np.empty(0, np.int64), list[np.ndarray](), []
     surveys = zip(blocks.edges[:-1], blocks.each(_survey), strict=True)
     for first, (own, table, drivers) in surveys:

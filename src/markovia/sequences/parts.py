@@ -26,9 +26,9 @@ class Divisible(CheckedRows):
         check_memory("read into memory, the data", self.values.shape, remedy)
         return self.window(0, len(self.values))._with(_origins=None)
 
-    def blocks(self, states: int) -> Blocks:
-        """The data in blocks that leave room for a result for each of `states`."""
-        return Blocks(self, states)
+    def blocks(self, room: int) -> Blocks:
+        """The data in blocks that leave `room` for so many more numbers in each row."""
+        return Blocks(self, room)
 
     def window(self, first: int, last: int) -> Self:
         """A range of `values`, in memory."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions import Emission
+from markovia.emissions.sources import is_compiled
 from markovia.engine import records as r
 from markovia.engine.expectations import Expectations, Tally, add_up
 from markovia.engine.rings import scaled
@@ -37,8 +38,7 @@ class Stepwise:
         """Learn from a range of rows, each of which makes all before it fade by `step`."""
         rules, problem, rows = self._rules, Problem(self.model, data), slice(*extent)
         share = (1 - step) ** (rows.stop - rows.start)
-        if rules.driven:
-            self._widen(problem.data)
+        self._inform(problem)
         posterior, tally = self._expect(problem, extent)
         old, model = self.model.emission, self._with_moves(tally, share)
         if rules.learns_emission:
@@ -51,15 +51,17 @@ class Stepwise:
             self._memory.restate(old, self.model.emission)
         self._updates += 1
 
-    def _widen(self, data: Sequences) -> None:
-        """Let a logit know the range of its covariates. The first rows fix their centre."""
-        logit = self.model.transition
-        if self._updates:
-            logit = logit._widened(data)
-        else:
-            logit = logit._for_learning(data)
-            self._drive_sums = logit._resting_sums(data, LEAST)
-        self.model = self.model._with(transition=logit)
+    def _inform(self, problem: Problem) -> None:
+        """Let the first rows set floors and centres, and all rows the range of a logit."""
+        emission, logit, is_first = self.model.emission, self.model.transition, not self._updates
+        if is_first and self._rules.learns_emission and is_compiled(emission):
+            with suppress(ValueError):  # none of these rows may be complete
+                self.model = self.model._with(emission=emission._for_learning(problem.values))
+        if self._rules.driven and is_first:
+            logit = logit._for_learning(problem.data)
+            self._drive_sums = logit._resting_sums(problem.data, LEAST)
+        if self._rules.driven:
+            self.model = self.model._with(transition=logit._widened(problem.data))
 
     def _expect(self, problem: Problem, extent: r.Extent) -> tuple[Floats, Tally]:
         """The posterior of the rows in `extent`, and their expected moves."""
