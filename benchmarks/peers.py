@@ -42,7 +42,7 @@ def hmmlearn(work: Workload, implementation: str = "scaling") -> dict:
     }
 
 
-def dynamax(work: Workload) -> dict:
+def dynamax(work: Workload, *, parallel: bool = False) -> dict:
     """Its compiled inference functions, with densities and an M-step in JAX.
 
     Its model classes add priors and expand symbols to one-hot rows, which is slower and, for
@@ -53,6 +53,9 @@ def dynamax(work: Workload) -> dict:
     jax.config.update("jax_enable_x64", True)
     import jax.numpy as jnp
     from dynamax.hidden_markov_model import hmm_filter, hmm_posterior_mode, hmm_smoother
+
+    if parallel:
+        from dynamax.hidden_markov_model.parallel_inference import hmm_smoother
 
     model, emission = work.model, work.model.emission
     if work.family == "categorical":

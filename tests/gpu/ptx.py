@@ -7,10 +7,10 @@ import sys
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from numba import boolean, cuda, float64, int64, uint8
+from numba import boolean, cuda, float32, float64, int64, uint8
 from numba.types import Tuple, UniTuple
 
-from markovia.engine.cuda import kernels
+from markovia.engine.cuda import kernels, residence
 from markovia.engine.cuda.binding import bound_kernel
 from markovia.engine.rings import scaled, tropical, wide
 from tests.gpu.families import EMISSIONS
@@ -42,6 +42,8 @@ def main(everything):
     for ring, driven in [(wide, True), (tropical, False), (tropical, True)] * everything:
         variants.append((ring, driven, EMISSIONS["Categorical"]._source.layers))
     assert ".entry" in compile_to_ptx(kernels.fold, (STACK, int64, int64))
+    survey = float32[:, :], MATRIX, int64[:, :, ::1], STACK, WORDS
+    assert ".entry" in compile_to_ptx(residence._copy_and_survey, (Tuple(survey),))
     for variant in variants:
         assert ".entry" in compile_to_ptx(bound_kernel(kernels.visit_shares, *variant), VISIT)
 

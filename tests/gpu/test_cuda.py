@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ try:
 except ValueError as error:
     pytest.skip(str(error), allow_module_level=True)
 
+numba_cuda = pytest.importorskip("numba.cuda")
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 on_a_card = pytest.mark.skipif(SIMULATED, reason="too large for the simulator")
 CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.3, 0.0, 0.7]]
@@ -108,8 +110,8 @@ def test_rows_are_sent_once_for_all_iterations(monkeypatch):
 
 
 def test_fit():
-    data = mk.Sequences([[1, 0, 2, 1, 9, 12, 8, 11, 0, 1]])
-    ours, theirs = (mk.fit(d, mk.Poisson, 2, restarts=0) for d in (data.to("cuda"), data))
+    x = np.array([1, 0, 2, 1, 9, 12, 8, 11, 0, 1])
+    ours, theirs = (mk.fit(data, mk.Poisson, 2, restarts=0) for data in (OnCard(x), x))
     assert_allclose(ours.model.emission.rates, theirs.model.emission.rates, rtol=1e-6)
 
 
@@ -120,6 +122,45 @@ def test_an_emission_in_numpy_is_refused():
 
     with pytest.raises(ValueError, match="Mine runs in NumPy"):
         mk.HMM(*CHAIN, Mine([1, 2, 3])).smooth(mk.Sequences([[1, 2]]).to("cuda"))
+
+
+class OnCard:
+    """What CuPy and PyTorch show of an array. In the simulator, the card's memory is the host's."""
+
+    def __init__(self, array):
+        self.array = array if SIMULATED else numba_cuda.to_device(np.ascontiguousarray(array))
+        name = "__array_interface__" if SIMULATED else "__cuda_array_interface__"
+        self.__cuda_array_interface__ = getattr(self.array, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype"),
+    [("full", "f4"), ("Poisson", "i4"), ("Categorical", "u1"), ("Autoregressive", "f8")],
+)
+def test_arrays_that_are_on_the_card(monkeypatch, name, dtype):
+    model = mk.HMM(*CHAIN, EMISSIONS[name])
+    x = model.sample(120, rng=0)[0].astype(dtype)[::2]
+    if dtype == "f4":
+        x[7] = np.nan
+    monkeypatch.setattr("markovia.sequences.digest._RUN", 3)
+    if name != "Autoregressive":
+        monkeypatch.setattr(mk.Sequences, "read", lambda data: pytest.fail("read to the host"))
+    assert_allclose(model.smooth(OnCard(x)), model.smooth(x), atol=1e-10)
+    data = (mk.Sequences.from_lengths(rows, [25, 35]) for rows in (OnCard(x), x))
+    ours, theirs = (mk.baum_welch(model, each, max_iter=1, tol=0) for each in data)
+    assert_allclose(ours.history, theirs.history, rtol=1e-10)
+    assert ours.n_rows == theirs.n_rows
+    monkeypatch.undo()
+    assert_allclose(np.asarray(pickle.loads(pickle.dumps(ours))._rules.data), x)
+
+
+@pytest.mark.parametrize("bad", [-1, 2.5, np.inf])
+def test_a_bad_value_on_the_card_is_named(monkeypatch, bad):
+    monkeypatch.setattr("markovia.sequences.digest._RUN", 3)
+    x = np.arange(60.0)
+    x[41] = bad
+    with pytest.raises(ValueError, match=f"{bad:g}.* at row 41"):
+        mk.HMM(*CHAIN, EMISSIONS["Poisson"]).smooth(OnCard(x))
 
 
 @on_a_card

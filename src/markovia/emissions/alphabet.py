@@ -40,7 +40,7 @@ class Alphabet:
     def __init__(self, size: int, symbols: tuple[Hashable, ...] | None) -> None:
         self.size, self.symbols = size, symbols
         self._codes = {symbol: code for code, symbol in enumerate(symbols or range(size))}
-        self._are_codes = symbols is None or symbols == tuple(range(size))
+        self.are_codes = symbols is None or symbols == tuple(range(size))
         self._codes[None] = size
 
     def encode(self, data: Sequences) -> np.ndarray:
@@ -60,9 +60,9 @@ class Alphabet:
     def look_up(self, values: np.ndarray) -> np.ndarray:
         """The codes of a flat array, as bytes or 64-bit integers; unknown symbols are past M."""
         dtype, unknown = np.uint8 if self.size < 255 else np.int64, self.size + 1
-        if self._are_codes and values.dtype in (np.uint8, np.int64) and values.flags.aligned:
+        if self.are_codes and values.dtype in (np.uint8, np.int64) and values.flags.aligned:
             return values
-        is_whole = self._are_codes and values.dtype.kind in "iu"
+        is_whole = self.are_codes and values.dtype.kind in "iu"
         if is_whole and values.min() >= 0 and values.max() < self.size:
             return values.astype(dtype)
         keys, index = _distinct(values)

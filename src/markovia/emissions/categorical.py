@@ -95,6 +95,10 @@ class Categorical(CompiledEmission):
         options = {"symbols": self.symbols and list(self.symbols), "pseudocount": self.pseudocount}
         return super().to_dict() | {name: value for name, value in options.items() if value}
 
+    @property
+    def _reads_as_given(self) -> bool:
+        return self._alphabet.are_codes
+
     def _encode(self, data: Sequences) -> np.ndarray:
         return self._alphabet.encode(data)
 

@@ -28,6 +28,11 @@ class CompiledEmission(Immutable, Emission):
     _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
     _n_covariates: int = 0  # that `_encode` reads, named or not
 
+    @property
+    def _reads_as_given(self) -> bool:
+        """Whether `_encode` only checks that each value is within a range, and perhaps whole."""
+        return False
+
     @abstractmethod
     def _encode(self, data: Sequences) -> np.ndarray:
         """The data, checked, as the (rows, columns) array that the kernels read."""

@@ -37,6 +37,8 @@ class Tuning(NamedTuple):
 class Runner:
     """Runs the algorithms on `values`, a C-ordered (rows, columns) array of one of `DTYPES`.
 
+    For the `device` "cuda" it may also be a `Resident`.
+
     `bounds` holds each sequence's first row and then the number of rows; no sequence is empty.
     If the transition is `driven`, its covariates are the last columns. Column `known`, if there is
     one, holds the state where it is known and NaN elsewhere.
@@ -50,7 +52,7 @@ class Runner:
 
     def __init__(
         self,
-        values: np.ndarray,
+        values: Any,
         bounds: Integers,
         states: int,
         *,
@@ -60,11 +62,13 @@ class Runner:
         device: str = "cpu",
         tuning: Tuning | None = None,
     ) -> None:
-        raw = values.reshape(-1).view(np.uint8)
+        resident = None if isinstance(values, np.ndarray) else values
+        raw = np.empty(0, np.uint8) if resident else values.reshape(-1).view(np.uint8)
         raw.setflags(write=False)
-        self.rows = r.Rows(raw, DTYPES.index(values.dtype), values.shape[1], known, bounds)
+        self.rows = r.Rows(raw, DTYPES.index(values.dtype), (*values.shape, 1)[1], known, bounds)
         self.count, self.states, self.driven = len(values), states, driven
-        self.extent, self.card = extent, None if device == "cpu" else cuda.card(self.rows)
+        self.extent = extent
+        self.card = None if device == "cpu" else cuda.card(self.rows, resident)
         overlap, self._passes = tuning or (USUAL_OVERLAP, 0)
         self.plan = Plan(self.rows, states, driven, overlap, extent, self.card)
 

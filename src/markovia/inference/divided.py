@@ -13,6 +13,7 @@ from markovia.engine.expectations import Expectations, Tally, add_up, expectatio
 from markovia.engine.runner import Tuning
 from markovia.inference.problem import Problem, impossible, room_for
 from markovia.inference.relay import Packed, Relay, Task, pack
+from markovia.inference.resident import where_they_lie
 from markovia.sequences import Data, Sequences, as_sequences, blocks
 from markovia.sequences.digest import digest
 
@@ -31,6 +32,8 @@ def pose(
     """
     data = as_sequences(data, model.columns, model.covariates, lazily=True)
     fills_much = out is not None and data.positions is None and len(data.values) > blocks.MARGIN
+    if data.resident is not None:
+        return where_they_lie(model, data, sample)
     if data.is_stored or fills_much:
         return DividedProblem(model, data, sample)
     return Problem(model, data)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_count, check_memory
+from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
 from markovia.engine.compiler import compiled
 from markovia.inference import beliefs
 from markovia.inference.problem import Problem
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def sample_paths(model: "HMM", data: Data, n: int, rng: Any) -> Integers:
-    n, problem, rng = as_count("n", n, 1), Problem(model, data), np.random.default_rng(rng)
+    n, problem, rng = as_count("n", n, 1), Problem(model, data), as_generator(rng)
     count = len(problem.values)
     check_memory("the paths and their random numbers", (2 * n, count), "ask for fewer paths")
     logs = beliefs.in_logarithms(model, problem, beliefs.filtered(model, problem))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia import simplex
-from markovia.checks import Floats, Integers, as_count, check_memory
+from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.arrays import as_array
 from markovia.transitions import LogitTransition
@@ -44,7 +44,7 @@ def blank_rows(model: "HMM", rows: int, covariates: Any) -> Sequences:
 
 def sample(model: "HMM", n: int, covariates: Any, rng: Any) -> tuple[np.ndarray, Integers]:
     check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
-    rng, transition = np.random.default_rng(rng), model.transition
+    rng, transition = as_generator(rng), model.transition
     given, uniforms = blank_rows(model, n, covariates), rng.random(n)
     states = simplex.walk(model.initial[None, None], 0, uniforms[:1]).repeat(n)
     size = _BLOCK // model.n_states**2 + 1 if isinstance(transition, LogitTransition) else n

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Integers, as_amount, as_count
+from markovia.checks import Integers, as_amount, as_count, as_generator
 from markovia.emissions import Emission
 from markovia.errors import ImpossibleDataError
 from markovia.learning import scouting, template
@@ -76,7 +76,7 @@ def fit(
     progress : bool
         Show the search on standard error.
     """
-    tol, rng = as_amount("tol", tol), np.random.default_rng(rng)
+    tol, rng = as_amount("tol", tol), as_generator(rng)
     limit = _DEFAULT_LIMIT if max_iter is None else as_count("max_iter", max_iter, 0)
     restarts = None if restarts is None else as_count("restarts", restarts, 0)
     if start is not None and not isinstance(start, HMM):

@@ -169,7 +169,7 @@ class Learner(Updater):
 
 def _parse_fixed(fixed: Iterable[str], emission: Emission) -> tuple[set[str], set[str]]:
     """The fixed parts of the model, and the fixed parameters of its emission."""
-    names = {fixed} if isinstance(fixed, str) else set(fixed)
+    names = {fixed} if isinstance(fixed, str) else set(fixed or ())
     if not names:
         return names, set()
     blocks = emission._blocks() if is_compiled(emission) else {}

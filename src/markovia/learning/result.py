@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from markovia.checks import Floats, Integers, frozen
-from markovia.display import html_lines
+from markovia.display import html_lines, show
 from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
 from markovia.learning import summary, uncertainty
@@ -159,19 +159,19 @@ def conclude(
     if is_compiled(model.emission) and run.learner.learns_emission:
         columns = data.columns or range(data.values[:1].size)
         remarks += model.emission._remarks([f"column {name!r}" for name in columns])
-    for k in collapsed:
+    if collapsed:
         remarks.append(
-            f"state {model.states[k]!r} has collapsed onto a repeated value or a few rows, and "
-            "only a floor under its variance bounds the likelihood; try fewer states"
+            f"{_states_that(model, collapsed, 'has', 'have')} collapsed onto a repeated value or a "
+            "few rows, and only a floor under the variance bounds the likelihood; try fewer states"
         )
-    for k in (weights < _IDLE).nonzero()[0].tolist():
+    if idle := (weights < _IDLE).nonzero()[0].tolist():
         remarks.append(
-            f"state {model.states[k]!r} is never visited, so the data do not determine its "
-            "parameters; try fewer states or another start"
+            f"{_states_that(model, idle, 'is', 'are')} never visited, so the data do not determine "
+            "the parameters there; try fewer states or another start"
         )
     n_rows = learner.whole.count_rows(model) or count_rows(data)
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
-    if fell:
+    if fell and not collapsed:  # on a floor, rounding alone can do that
         remarks.append(
             f"the last update lowered the log-likelihood by {-run.gain:.3g}; "
             f"check that {type(model.emission).__name__}.updated raises it"
@@ -190,3 +190,9 @@ def conclude(
         _n_parameters=run.learner.count_parameters(),
         _rules=Rules(learner.whole.data, template, fixed, learner.stationary, learner.pseudocount),
     )
+
+
+def _states_that(model: HMM, states: list[int], singular: str, plural: str) -> str:
+    if len(states) == 1:
+        return f"state {model.states[states[0]]!r} {singular}"
+    return f"states {show([model.states[k] for k in states])} {plural}"

@@ -54,7 +54,7 @@ def search(
 
     spans = _spread(len(data.values), size, rng) + _around_known(data)
     final = Search(learner, rng, limit, report)
-    runs = explore(learner.on(data.excerpt(spans))).contenders(np.inf)
+    runs = explore(learner.on(data.excerpt(spans).to("cpu"))).contenders(np.inf)
     final.race([moves.loosened(learner, run.point.model, 1e-4) for run in runs])
     for _ in range(model.n_states - 1 if is_open else 0):
         if not _find_rare_state(final, spans):
@@ -107,7 +107,9 @@ def _find_rare_state(final: Search, spans: list[Extent]) -> bool:
         return False
     spans += [_around((first + last) // 2, len(data.values)) for first, last in odd]
     rows = np.unique(np.concatenate([np.arange(*span) for span in spans]))
-    scout = Search(learner.on(data.excerpt(spans)), final.rng, final.limit, lambda *_: None)
+    scout = Search(
+        learner.on(data.excerpt(spans).to("cpu")), final.rng, final.limit, lambda *_: None
+    )
     scout.race([model, *_seeded(Starts(scout.learner, final.rng), model, rows.searchsorted(odd))])
     final.race([moves.loosened(learner, run.point.model, 1e-6) for run in scout.finishers])
     return bool(final.leader and final.leader.objective > leader.objective + SAME)

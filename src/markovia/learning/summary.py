@@ -33,7 +33,7 @@ def headline(fit: "Fit") -> list[str]:
     if fit._n_parameters is not None:
         size = _count(fit.n_parameters, "free parameter")
         score += f", AIC {fit.aic:.2f}, BIC {fit.bic:.2f}, {size}"
-    states = _count(model.n_states, f"{type(model.emission).__name__} state")
+    states = _count(model.n_states, f"{_kind(model.emission)} state")
     return [
         f"{states} on {_count(fit.n_rows, 'row')}, {outcome} after {_count(fit.n_iter, 'update')}",
         score,
@@ -48,6 +48,12 @@ def summary(fit: "Fit", errors: Errors | str) -> Text:
     remarks += [f"Warning: {label(note)}" for note in fit.notes]
     tables = text_table(_state_rows(fit)[: _MOST_LINES + 1]), text_table(rows[1:])
     return Text("\n\n".join(["\n".join(headline(fit)), *tables, "\n".join(remarks)]).rstrip())
+
+
+def _kind(emission: Any) -> str:
+    if isinstance(emission, Independent):
+        return "/".join(dict.fromkeys(map(_kind, emission._parts)))
+    return "Categorical" if isinstance(emission, Categorical) else type(emission).__name__
 
 
 def _state_rows(fit: "Fit") -> list[list[str]]:
@@ -71,7 +77,10 @@ def _parameter_rows(fit: "Fit", errors: Errors | None) -> Iterator[list[str]]:
             shown = np.tril(shown)
         yield ["", "", ""]
         yield [label(name), "estimate", "std. error" if errors else ""]
-        for index in map(tuple, np.argwhere(shown)[:_MOST_LINES]):
+        entries = np.argwhere(shown)
+        if name.endswith("probabilities"):  # of many, the largest say the most
+            entries = entries[np.sort(np.argsort(-values[shown], kind="stable")[:_MOST_LINES])]
+        for index in map(tuple, entries[:_MOST_LINES]):
             size, word = math.nan, "" if masks[name][index] else "fixed"
             if errors and not word:
                 size = errors.sizes[name][index]

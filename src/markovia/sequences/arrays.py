@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from markovia.engine import cuda
+
 NUMERIC = "biuf"
 NESTED = (list, tuple, np.ndarray, range)
 
@@ -89,6 +91,8 @@ def _convert(name: str, data: Any) -> np.ndarray:
         data = data.decode("latin-1")
     if isinstance(data, str):
         return np.frombuffer(data.encode("utf-32-le"), "<U1")
+    if hasattr(data, "__cuda_array_interface__"):
+        return cuda.resident(name, data)[:]
     if isinstance(data, np.ma.MaskedArray):
         gap = np.nan if data.dtype.kind in NUMERIC else np.array(None)
         return np.where(np.ma.getmaskarray(data), gap, data.data)

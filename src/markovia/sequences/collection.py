@@ -1,12 +1,12 @@
 """`Sequences`: one stream of rows, and where each sequence starts."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
 
 from markovia.checks import Integers, check_choice
+from markovia.engine import cuda
 from markovia.sequences import arrays, stored
 from markovia.sequences.parts import Divisible
 
@@ -183,7 +183,7 @@ class Sequences(Divisible):
         """The same data, to be worked on by the "cpu" or by a "cuda" GPU."""
         check_choice("device", device, ("cpu", "cuda"))
         if device == "cuda":
-            import_module("markovia.engine.cuda").require()
+            cuda.require()
         return self._with(device=device)
 
     def restore(self, rows: np.ndarray) -> np.ndarray:

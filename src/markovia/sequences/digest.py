@@ -22,7 +22,7 @@ def digest(data: Sequences) -> Sequences:
     """
     if not data.is_stored:
         return data
-    blocks, count = data.blocks(_ROOM), len(data.values)
+    blocks = data.blocks(_ROOM)
     rows, values, extremes = np.empty(0, np.int64), list[np.ndarray](), []
     surveys = zip(blocks.edges[:-1], blocks.each(_survey), strict=True)
     for first, (own, table, drivers) in surveys:
@@ -30,9 +30,15 @@ def digest(data: Sequences) -> Sequences:
         kept = _telling(merged)
         rows, values = np.append(rows, first + own)[kept], [merged[kept]]
         extremes += (first + drivers).tolist()
+    return abridged(data, [*rows.tolist(), *extremes])
+
+
+def abridged(data: Sequences, rows: list[int]) -> Sequences:
+    """These rows, and some runs that are spread over the data."""
+    count = len(data.values)
     runs = pairwise(run * count // _RUNS for run in range(_RUNS + 1))
     spans = [(first, min(first + _RUN, last)) for first, last in runs]
-    return data.excerpt([*spans, *((row, row + 1) for row in [*rows.tolist(), *extremes])])
+    return data.excerpt([*spans, *((row, row + 1) for row in rows)])
 
 
 def _survey(block: Block) -> tuple[Integers, np.ndarray, Integers]:

@@ -16,6 +16,7 @@ class Divisible(CheckedRows):
 
     known: Floats | None = None  # for learning: the number of the state where it is known
     device: str = "cpu"
+    resident: Any = None  # the `Resident` that `values` reads, if the rows arrived on a GPU
     is_stored: bool = False  # whether `values` or `covariates` is `Stored`, and yet to be checked
 
     def read(self) -> Self:
@@ -58,7 +59,9 @@ class Divisible(CheckedRows):
         return part
 
     def _shell(self) -> Self:
-        return self._with(values=None, covariates=None, positions=None, is_stored=False)
+        return self._with(
+            values=None, covariates=None, positions=None, is_stored=False, resident=None
+        )
 
     @property
     def _keeps_order(self) -> bool:
@@ -74,6 +77,8 @@ class Divisible(CheckedRows):
         """Take these rows, as views, so that the caller's own arrays stay writable."""
         is_array = isinstance(values, np.ndarray)
         self._set(values=values.view() if is_array else values)
+        if isinstance(values, stored.Stored) and values.is_on_card:
+            self._set(resident=values.pieces[0], device="cuda")
         if not is_array or isinstance(covariates, stored.Stored):
             covariates = covariates.view() if isinstance(covariates, np.ndarray) else covariates
             self._set(covariates=covariates, is_stored=True)

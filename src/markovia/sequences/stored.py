@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Integers
+from markovia.engine import cuda
 from markovia.sequences import arrays
 
 LARGE = 2**22  # entries; fewer are simply read
@@ -17,6 +18,8 @@ Selection = slice | Integers
 
 class Stored:
     """Arrays laid end to end. Each needs only a `shape`, and to be indexed by rows."""
+
+    is_on_card = False  # if so, its only piece is a `Resident`
 
     def __init__(self, name: str, pieces: Sequence[Any], lengths: Any, row: tuple[int, ...]):
         self.name, self.pieces = name, pieces
@@ -48,6 +51,11 @@ class Stored:
 
 def open_rows(name: str, data: Any) -> Any:
     """`as_array`, except that a large array which is not in memory stays where it is."""
+    if type(data) is not np.ndarray and hasattr(data, "__cuda_array_interface__"):
+        resident = cuda.resident(name, data)
+        rows = Stored(name, [resident], resident.shape[:1], resident.shape[1:])
+        rows.is_on_card = True
+        return rows
     if is_stored(data) and len(data.shape) in (1, 2) and math.prod(data.shape) > LARGE:
         return Stored(name, [data], data.shape[:1], data.shape[1:])
     return arrays.as_array(name, data)

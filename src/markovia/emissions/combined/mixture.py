@@ -165,6 +165,10 @@ class Mixture(Combination):
         shares = (shares * (weights * seen[:, None])[..., None]).reshape(len(seen), -1)
         return gathered(shares.sum(0), statistics_of(self.components, data, shares))
 
+    @property
+    def _reads_as_given(self) -> bool:
+        return bool(self.components._reads_as_given)
+
     def _encode(self, data: Sequences) -> np.ndarray:
         return self.components._encode(data)
 

@@ -157,6 +157,10 @@ class Gaussian(CompiledEmission):
         name = self._given[0]
         return {"means": self.means, name: getattr(self, name), "covariance": self.covariance}
 
+    @property
+    def _reads_as_given(self) -> bool:
+        return True
+
     def _encode(self, data: Sequences) -> np.ndarray:
         return data.numbers(self._centres.shape[1])
 

@@ -169,7 +169,7 @@ class Regression(CompiledEmission):
     def _encode(self, data: Sequences) -> np.ndarray:
         if data.values[:1].size != 1:
             raise ValueError(
-                f"the data have shape {data.values.shape}, but a {type(self).__name__} takes one "
+                f"the data have shape {data.values.shape}, but {type(self).__name__} takes one "
                 "column; name any covariates, or give a dict of column to family"
             )
         covariates = data.covariate_table(self.covariates, self._n_covariates)

@@ -80,6 +80,10 @@ class Standard(CompiledEmission):
             shares = self._cdf(x)
         return np.where(x == x, shares, np.nan)
 
+    @property
+    def _reads_as_given(self) -> bool:
+        return True
+
     def _encode(self, data: Sequences) -> np.ndarray:
         x = data.numbers(len(self._floors))
         self._check(data, x)

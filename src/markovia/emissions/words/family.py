@@ -69,6 +69,10 @@ class Words(Categorical):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"totals": self.totals}
 
+    @property
+    def _reads_as_given(self) -> bool:
+        return False
+
     def _encode(self, data: Sequences) -> np.ndarray:
         """The vocabulary comes first, then the classes of unseen words, then a missing value."""
         values, size = data.table(1)[:, 0], self._alphabet.size

@@ -1,20 +1,29 @@
 """The engine on an NVIDIA GPU. Importing this module does not touch CUDA; its siblings do."""
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from markovia.engine.records import Rows
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
+    from markovia.engine.cuda.residence import Resident
 
 
-def card(rows: Rows) -> "Card":
-    """The rows, moved to the GPU."""
+def card(rows: Rows, resident: "Resident | None") -> "Card":
+    """The rows, moved to the GPU unless they are `resident` there."""
     require()
     from markovia.engine.cuda.launch import Card
 
-    return Card(rows)
+    return Card(rows, resident and resident.table)
+
+
+def resident(name: str, array: Any) -> "Resident":
+    """The rows of an array that is on the GPU."""
+    require()
+    from markovia.engine.cuda.residence import Resident
+
+    return Resident(name, array)
 
 
 def require() -> None:

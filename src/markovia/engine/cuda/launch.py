@@ -17,23 +17,25 @@ from markovia.engine.cuda.portion import Portion
 from markovia.engine.cuda.scalars import ROW_BYTES, WARP
 from markovia.engine.expectations import Tally, add_up
 from markovia.engine.records import Floats, Integers
+from markovia.engine.window import DTYPES
 from markovia.engine.workspace import tile_bytes
 
 MOST_THREADS = 2**16
 SHARE = 0.25  # of the free memory, each for the data, for a launch's arrays and for the threads
 _BLOCK = 2 * WARP  # threads
 _UNFINISHED = -2  # an error ends a thread in silence, and leaves this mark
-_launching = threading.Lock()
+_lock = threading.Lock()
 
 
 class Card:
     """One data set on the GPU. Its rows stay there if they fit, and else go through in portions."""
 
-    def __init__(self, rows: r.Rows) -> None:
+    def __init__(self, rows: r.Rows, resident: Any) -> None:
         self._rows, self._budget = rows, int(SHARE * memory.free_bytes())
-        self._row_bytes = len(rows.raw) // int(rows.bounds[-1])
-        self._home, self._arena = memory.Arena(), memory.Arena()
-        self._resident = self._home.copy(rows.raw) if len(rows.raw) <= self._budget else None
+        self._row_bytes = rows.columns * DTYPES[rows.dtype].itemsize
+        self._home, self._arena, self._resident = memory.Arena(), memory.Arena(), resident
+        if resident is None and len(rows.raw) <= self._budget:
+            self._resident = self._home.copy(rows.raw)
 
     def visit(
         self,
@@ -59,7 +61,7 @@ class Card:
         stretches, failures = np.sort(stretches), 0
         for part in np.split(stretches, np.flatnonzero(np.diff(stretches // most)) + 1):
             portion = Portion(job, part, overlap, self._rows.bounds, cuts, seams, results)
-            with _launching, _quietly():
+            with launching():
                 found = self._launch(kernel, job, overlap, portion, emitter, moves, warp)
             failed[failures : failures + len(found)] = found
             failures += len(found)
@@ -100,7 +102,7 @@ class Card:
             tuple(map(copy, moves)),
         )
         place = memory.address_of(workspace), warp.size, warp.tiles, warp.scratch
-        blocks, size = _grid(threads)
+        blocks, size = spread_over(threads)
         launch = kernel[blocks, size, 0, 16 * size]  # with two shared words for each thread
         launch(job, overlap, copy(portion.stretches), failed, given, place)
 
@@ -137,7 +139,8 @@ class _Warp(NamedTuple):
         return self.tiles + self.depths * self.scratch
 
 
-def _grid(threads: int) -> tuple[int, int]:
+def spread_over(threads: int) -> tuple[int, int]:
+    """The blocks of a launch, and the threads in each."""
     return -(-threads // _BLOCK), min(threads, _BLOCK)
 
 
@@ -146,15 +149,15 @@ def _total(parts: Any, peaks: int) -> Floats:
     total, stride = np.empty(parts.shape[1:]), 1
     while total.size and stride < len(parts):
         entries = -(-len(parts) // (kernels.FOLD * stride)) * total.size
-        kernels.fold[_grid(entries)](parts, stride, peaks)
+        kernels.fold[spread_over(entries)](parts, stride, peaks)
         stride *= kernels.FOLD
     memory.download(memory.view(memory.address_of(parts), total.shape, total.dtype), total)
     return total
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Numba warns of every launch that is too small to fill the card."""
-    with warnings.catch_warnings():
+def launching() -> Iterator[None]:
+    """One thread at a time, and without Numba's warning that a launch is too small for the card."""
+    with _lock, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*Grid size")
         yield

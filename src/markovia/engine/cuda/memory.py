@@ -21,9 +21,9 @@ def everything(dtype: Any) -> Any:
     return view(size, (2**62 // size,), dtype) if SIMULATED else _Foreign(layout)
 
 
-def view(address: int, shape: tuple[int, ...], dtype: Any) -> Any:
-    """The C-ordered array at an address, as kernels take it."""
-    layout = _layout(address, shape, dtype)
+def view(address: int, shape: tuple[int, ...], dtype: Any, strides: Any = None) -> Any:
+    """The array at an address, as kernels take it. Without `strides` it is C-ordered."""
+    layout = _layout(address, shape, dtype) | {"strides": strides}
     if SIMULATED:
         return np.asarray(SimpleNamespace(__array_interface__=layout))
     return cuda.from_cuda_array_interface(layout)
@@ -101,10 +101,4 @@ def _copyable(array: Any) -> Any:
 
 def _layout(address: int, shape: tuple[int, ...], dtype: Any) -> dict[str, Any]:
     kind, data = np.dtype(dtype).str, (int(address), False)
-    return {
-        "shape": tuple(map(int, shape)),
-        "typestr": kind,
-        "data": data,
-        "strides": None,
-        "version": 3,
-    }
+    return {"shape": tuple(map(int, shape)), "typestr": kind, "data": data, "version": 3}
