@@ -10,6 +10,8 @@ import polars as pl
 
 import markovia as mk
 from markovia.cli import data, output
+from markovia.cli.rows import gather
+from markovia.cli.source import Source
 from markovia.cli.terminal import note
 from markovia.files import delimited, grid
 from markovia.files.names import Row, count_matches, is_word
@@ -22,7 +24,7 @@ class Follower:
     """Prints the beliefs for lines, which are taken in the order in which they come."""
 
     def __init__(
-        self, model: mk.HMM, source: data.Source, observed: list[str] | None, *, as_json: bool
+        self, model: mk.HMM, source: Source, observed: list[str] | None, *, as_json: bool
     ) -> None:
         if source.step:
             note("a stream cannot see gaps in time; send a row with a missing value for each")
@@ -87,7 +89,7 @@ class Follower:
         self._source = source = self._source.suited_to(table)
         names = self._observed or source.spare(table, self._covariates)
         columns = data.observed_by(self._model, table, names)
-        rows = data.gather(source, table, columns, self._covariates)
+        rows = gather(source, table, columns, self._covariates)
 
         ids = pl.DataFrame(table.words(name).gather(pl.Series(rows.keys)) for name in source.by)
         filters, beliefs = {}, []

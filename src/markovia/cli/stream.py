@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Context
 
 from markovia.cli import options, terminal
 
 Rows = Annotated[Path, Argument(metavar="[FILE]", help="Delimited text; - for standard input.")]
-JsonLines = Annotated[bool, Option("--json", help="Print a JSON object for each row.")]
+JsonLines = Annotated[bool, options.flag("--json", "Print a JSON object for each row.")]
 
 _LONGEST_LINE = 2**24
 
