@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from markovia.emissions import Categorical
 from markovia.errors import ImpossibleDataError
 from markovia.learning import moves
 from markovia.learning.ascent import Ascent
@@ -16,8 +17,9 @@ from markovia.model import HMM
 SAME = 0.03  # log-likelihoods this close belong to one optimum
 _SETTLED = 2e-3  # a gain this small is enough to rank a run
 _HOPE = 15  # a run is dropped when this many cycles at its present pace would not catch the leader
-_RIVAL = 8.0  # an optimum this near the leader's is a sign of more nearby
-_MOST_TURNS = 40
+_EFFORT = 6e8  # turns, times the processor cycles of one pass
+_CHEAP = 1e6  # cycles of one pass, below which a rugged likelihood gets a longer search
+_THAWS = (0.3, 0.85, 0.6)  # how far a leader of symbols is blended with the uniform model, in turn
 
 
 class Search:
@@ -36,6 +38,7 @@ class Search:
         self.fallback: Ascent | None = None  # the best of the others
         self.tried = self.confirmations = 0
         self.rivals: list[float] = []
+        self.rugged = False  # symbols leave many optima close together, and plateaus between them
 
     @property
     def leader(self) -> Ascent | None:
@@ -52,43 +55,53 @@ class Search:
         starts, states = Starts(self.learner, self.rng), self.learner.template.n_states
         fresh, heat = starts.fresh(), len(starts.views)
         self.race(islice(fresh, heat if restarts is None else restarts))
+        cycles = self.learner.problem.runner.plan.cycles
+        has_symbols = isinstance(self.learner.template.emission, Categorical)
+        self.rugged = has_symbols and restarts is None and cycles < _CHEAP
         idle = 0
-        for _ in range(_MOST_TURNS):
+        for turn in range(int(np.clip(_EFFORT / cycles, 6, 80))):
             leader = self.leader
-            if leader and (
-                states == 1 or restarts == 1 or not leader.updates_left or idle >= self._patience()
-            ):
+            if leader and (states == 1 or restarts == 1 or not leader.updates_left):
+                break
+            if leader and idle >= self._patience():
                 break
             if leader:
-                model = leader.point.model
-                if not idle:
-                    self.race([moves.loosened(self.learner, model, 0.03)], counts=False)
-                self.race(moves.split_and_merge(starts, model, idle), counts=False)
+                self._move(starts, leader.point.model, idle)
             if restarts is None and (idle or not leader):
-                self.race(islice(fresh, heat))
-            improved = self.leader and (
-                not leader or abs(self.leader.objective - leader.objective) > SAME
-            )
-            idle = 0 if improved else idle + 1
+                self.race(islice(fresh, 2 if self.rugged else heat))
+            if self.rugged and (idle or not turn):
+                self.race((starts.vague() for _ in range(2)), head_start=15)
+            gain = self.leader.objective - leader.objective if leader and self.leader else np.inf
+            idle = 0 if self.leader and abs(gain) > SAME else idle + 1
 
-    def race(self, starts: Iterable[HMM], *, counts: bool = True) -> None:
-        """Give each start a first cycle, then pursue them in order of promise."""
+    def _move(self, starts: Starts, model: HMM, idle: int) -> None:
+        """Race the starts near a leader that has stood for `idle` turns."""
+        shares = [] if idle else [0.03]
+        shares += [_THAWS[idle % len(_THAWS)]] if self.rugged else []
+        head_start = 4 if self.rugged else 1
+        thawed = (moves.loosened(self.learner, model, share) for share in shares)
+        self.race(thawed, counts=False, head_start=head_start)
+        self.race(moves.split_and_merge(starts, model, idle), counts=False, head_start=head_start)
+
+    def race(self, starts: Iterable[HMM], *, counts: bool = True, head_start: int = 1) -> None:
+        """Give each start its first cycles, then pursue them in order of promise."""
         runs = []
         for start in starts:
             try:
                 runs.append(Ascent(self.learner, start, self.limit, accelerated=True))
             except ImpossibleDataError:
                 continue
-            if runs[-1].updates_left:
-                runs[-1].cycle()
+            for _ in range(head_start):
+                if runs[-1].updates_left and runs[-1].gain > _SETTLED / 10:
+                    runs[-1].cycle()
         for run in sorted(runs, key=lambda run: -run.objective):
             self.pursue(run, counts=counts)
 
     def pursue(self, run: Ascent, *, counts: bool) -> None:
         """Climb while there is hope of passing the leader, and record the outcome."""
         bar = self.finishers[0].objective if self.finishers else -np.inf
-        pace = run.gain
-        while run.updates_left and run.gain > _SETTLED and run.objective + _HOPE * pace > bar:
+        pace, hope = run.gain, _HOPE * (3 if self.rugged else 1)
+        while run.updates_left and run.gain > _SETTLED and run.objective + hope * pace > bar:
             run.cycle()
             pace = max(run.gain, pace / 8)
         self.tried += 1
@@ -111,5 +124,6 @@ class Search:
         """Turns to go on without a gain: more where the leader has close rivals."""
         if not self.finishers:
             return 4
-        near = sum(self.finishers[0].objective - rival < _RIVAL for rival in self.rivals) - 1
-        return min((1 if self.confirmations >= 3 else 3) + near, 8)
+        reach, most = (20, 20) if self.rugged else (8, 8)
+        near = sum(self.finishers[0].objective - rival < reach for rival in self.rivals) - 1
+        return min((1 if self.confirmations >= 3 else 3) + near, most)

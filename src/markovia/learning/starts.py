@@ -69,6 +69,12 @@ class Starts:
                 weights, template, scrambled=turn >= len(self.views) and turn % 3 == 2
             )
 
+    def vague(self) -> HMM:
+        """For symbols: states that barely differ, which the strongest patterns then part."""
+        template, codes = self.learner.template, self.learner.problem.values[:, 0]
+        tilts = self.rng.gamma(30, 1 / 30, (int(codes.max()) + 1, template.n_states))
+        return self.from_weights(tilts[codes.astype(np.intp)] / template.n_states, template)
+
     def from_weights(self, weights: Floats, near: HMM, *, scrambled: bool = False) -> HMM:
         """The model that (rows, K) weights suggest, with every allowed move left open."""
         learner, template = self.learner, self.learner.template
