@@ -20,7 +20,7 @@ class Layout(NamedTuple):
 
     keys: list[Hashable]
     lengths: Integers  # of the sequences, gaps included
-    positions: Integers  # for each row of the frame
+    positions: Integers | None  # for each row of the frame, unless all stay in place
 
 
 def open_frame(frame: Any) -> Any:
@@ -49,6 +49,13 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     if time is None and step is not None:
         raise ValueError("step needs time; name the column of times")
     times = times_of(table, time) if time is not None else None
+    rises = np.diff(groups)
+    if times is None:
+        in_order = (rises >= 0).all()
+    else:
+        in_order = ((rises > 0) | (rises == 0) & (times[1:] > times[:-1])).all()
+    if in_order and step is None:
+        return Layout(keys, np.diff(groups.searchsorted(np.arange(len(keys) + 1))), None)
     order = np.argsort(groups, kind="stable") if times is None else np.lexsort((times, groups))
     groups, strides = groups[order], np.ones(len(order), np.int64)
 
@@ -71,7 +78,8 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     check_memory("with their gaps, the data", (int(strides.sum()),), "give a longer step")
     positions = np.empty_like(order)
     positions[order] = np.cumsum(strides) - 1
-    return Layout(keys, np.bincount(groups, strides).astype(np.int64), positions)
+    lengths = np.bincount(groups, strides).astype(np.int64)
+    return Layout(keys, lengths, None if in_order and (strides == 1).all() else positions)
 
 
 def repeated_time(name: Any, rows: Integers, time: Any) -> ValueError:
@@ -115,12 +123,25 @@ def groups_of(table: Any, by: Any) -> tuple[list[Hashable], Integers]:
     """The keys, in order of first appearance, and the number of each row's."""
     if by is None:
         return [0], np.zeros(len(table), np.int64)
-    if isinstance(by, list | tuple):
-        labels = list(zip(*(_complete(table, "by", name).to_list() for name in by), strict=True))
-    else:
-        labels = _complete(table, "by", by).to_list()
+    is_many = isinstance(by, list | tuple)
+    columns = [_complete(table, "by", name) for name in (by if is_many else [by])]
+    opens = np.arange(len(table)) == 0  # only the first row of a run of one label is looked at
+    for column in columns:
+        opens[1:] |= _changes(column)
+    firsts = np.flatnonzero(opens)
+    parts = [column[firsts].to_list() for column in columns]
+    labels = list(zip(*parts, strict=True)) if is_many else parts[0]
     number = {label: index for index, label in enumerate(dict.fromkeys(labels))}
-    return list(number), np.fromiter(map(number.__getitem__, labels), np.int64, len(labels))
+    groups = np.fromiter(map(number.__getitem__, labels), np.int64, len(labels))
+    return list(number), groups.repeat(np.diff(firsts, append=len(table)))
+
+
+def _changes(column: Any) -> np.ndarray:
+    """For each row but the first, whether it may differ from the one before."""
+    if column.dtype.is_numeric() or column.dtype in (nw.Object, nw.Unknown):
+        values = column.to_numpy()
+        return values[1:] != values[:-1]
+    return (column != column.shift(1))[1:].to_numpy().astype(bool)
 
 
 def times_of(table: Any, name: Any) -> np.ndarray:
