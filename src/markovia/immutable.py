@@ -14,13 +14,12 @@ class Immutable:
     _memo: Any = None
 
     def _set(self, **attributes: Any) -> None:
-        self.__setstate__(attributes)
+        self.__dict__.update(_frozen(attributes))
 
     def _with(self, **changes: Any) -> Self:
         """A copy with some attributes changed, unchecked: for values that markovia computed."""
         copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__, _memo=None)
-        copy.__setstate__(changes)
+        object.__setattr__(copy, "__dict__", {**self.__dict__, "_memo": None, **_frozen(changes)})
         return copy
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -36,7 +35,11 @@ class Immutable:
         return self.__dict__ | {"_memo": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        for value in state.values():
-            if type(value) is np.ndarray:
-                value.setflags(write=False)
-        self.__dict__.update(state)
+        self._set(**state)
+
+
+def _frozen(attributes: dict[str, Any]) -> dict[str, Any]:
+    for value in attributes.values():
+        if type(value) is np.ndarray:
+            value.setflags(write=False)
+    return attributes

@@ -103,10 +103,9 @@ class HMM(Immutable):
     @property
     def covariates(self) -> tuple[Hashable, ...]:
         """The names of the covariates that the model reads."""
-        parts = self.transition, self.emission
-        return tuple(
-            {name: 0 for part in parts for name in getattr(part, "covariates", None) or ()}
-        )
+        driving = getattr(self.transition, "covariates", None) or ()
+        read = self.emission.covariates or ()
+        return tuple(dict.fromkeys((*driving, *read))) if driving or read else ()
 
     def log_likelihood(self, data: Data) -> float:
         """log P(data), summed over the sequences; -inf if they are impossible."""

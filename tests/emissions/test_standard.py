@@ -299,7 +299,7 @@ def test_parameters_on_a_boundary(emission, x, expected):
         ("Gamma", 0, "ZeroInflated"),
         ("LogNormal", -1, "positive"),
         ("Weibull", 0, "positive"),
-        ("Beta", 1, "strictly between"),
+        ("Beta", 1, "lies inside"),
         ("StudentT", np.inf, "finite"),
         ("VonMises", 90, "np.radians"),
     ],

@@ -16,6 +16,7 @@ def geometry(overlap=None, threads=1):
             patch.setattr(plan, "CACHE_BYTES", 0)
             patch.setattr(plan, "_SPAN_PER_OVERLAP", 1)
             patch.setattr(plan, "_GRAIN", 1)
+            patch.setattr(runner, "for_one_sequence", plan.for_one_sequence.__wrapped__)
             patch.setattr(runner, "USUAL_OVERLAP", overlap)
             patch.setattr(runner, "_PROBE_ABOVE", 10**9)
         yield

@@ -181,3 +181,14 @@ def test_many_states(states):
     for chain in ("dense", "left-right"):
         model = hostile_model(rng := np.random.default_rng(states), states, chain, "diagonal")
         reference.assert_agrees(model, [hostile_rows(rng, model, n) for n in (150, 3, 60)])
+
+
+@pytest.mark.parametrize("covariance", ["diagonal", "full"])
+def test_a_gap_changes_no_bit_of_the_rows_beside_it(covariance):
+    """Or cuts near a gap would disagree, however long the overlap."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(64, 30))
+    emission = mk.Gaussian.start(mk.Sequences([x]), 1, covariance=covariance)
+    gappy = np.where(np.arange(64)[:, None] % 8 == np.arange(30) * 9, np.nan, x)
+    whole = ~np.isnan(gappy).any(1)
+    assert np.array_equal(emission.log_density(gappy)[whole], emission.log_density(x)[whole])

@@ -45,7 +45,7 @@ def backtrack(tiles: Tiles, arrivals: Floats, steps: int, path: Integers) -> Non
         store(tiles.joint, steps - 1, k, best)
     state = splat(states)
     for t in range(steps - 1, -1, -1):
-        after = where(load(tiles.scales, t + 1, BREAK) > 0.0, states, state)
+        after = where(load(tiles.scales, BREAK, t + 1) > 0.0, states, state)
         row, state, best = after * states, splat(0.0), splat(-math.inf)
         for i in range(states if DRIVEN else 0):
             move = splat(0.0)
@@ -63,8 +63,8 @@ def backtrack(tiles: Tiles, arrivals: Floats, steps: int, path: Integers) -> Non
                 state, best = _better(tiles.joint, t, first + 3, moves[3], state, best)
         store(tiles.x, 0, t, state)  # the data are no longer needed
     for lane in range(WIDTH):
-        first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
-        for t in range(int(peek(tiles.scales, 0, LENGTH, lane))):
+        first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
+        for t in range(int(peek(tiles.scales, LENGTH, 0, lane))):
             path[first + t] = int(peek(tiles.x, 0, t, lane))
 
 

@@ -15,23 +15,20 @@ from markovia.engine.lanes import WIDTH
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER = _OPTIONS | {"no_cpython_wrapper": True}
-
 
 def compiled(function: Function) -> Function:
     """Compile on the first call from Python, without the GIL, and keep the result on disk."""
-    return _cached(lambda **kept: numba.njit(_copy(function, {}), **_OPTIONS, **kept))
+    return _cached(lambda **kept: numba.njit(_copy(function, {}), **_options(function), **kept))
 
 
 def inner(function: Function) -> Function:
     """Mark a function that only compiled code calls. It is cached as part of its callers."""
-    return numba.njit(function, **_INNER)
+    return numba.njit(function, **_options(function), no_cpython_wrapper=True)
 
 
 def inline(function: Function) -> Function:
     """Like `inner`, for a function so small that a call would cost more than its work."""
-    return numba.njit(function, **_INNER, forceinline=True)
+    return numba.njit(function, **_options(function), no_cpython_wrapper=True, forceinline=True)
 
 
 @cache
@@ -40,7 +37,7 @@ def variant(function: Function, **names: Any) -> Function:
 
     The binding reaches every `inner` and `inline` function that it calls.
     """
-    return _cached(lambda **kept: numba.njit(_copy(function, names), **_OPTIONS, **kept))
+    return _cached(lambda **kept: numba.njit(_copy(function, names), **_options(function), **kept))
 
 
 @cache
@@ -48,6 +45,13 @@ def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
     copy = _copy(function, names)
     return _cached(lambda **kept: numba.cfunc(signature, error_model="numpy", **kept)(copy))
+
+
+def _options(function: Any) -> dict[str, Any]:
+    """The engine counts references only where it allocates, which saves running and compiling."""
+    allocates = not {"empty", "zeros", "carray"}.isdisjoint(function.__code__.co_names)
+    counts = allocates or not function.__module__.startswith("markovia.engine.")
+    return {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": counts}
 
 
 def _cached(build: Callable[..., Any]) -> Any:

@@ -65,10 +65,10 @@ def count_driven_moves(
                 chance = ring.get(tiles.moves, t, move)
                 ends = ring.multiply(ring.get(tiles.joint, t - 1, i), ring.get(ahead, t, j))
                 xi = ring.to_plain(ring.multiply(ends, chance))
-                origin = where(load(scales, t, BREAK) > 0.0, 0.0, load(tiles.predicted, t - 1, i))
+                origin = where(load(scales, BREAK, t) > 0.0, 0.0, load(tiles.predicted, t - 1, i))
                 p = origin * ring.to_plain(chance)
-                store(scales, t - begin, SPARE, xi)
-                store(scales, t - begin, SPARE + 1, p)
+                store(scales, SPARE, t - begin, xi)
+                store(scales, SPARE + 1, t - begin, p)
                 made, predicted = made + xi, predicted + p
             counts[i, j] += lane_sum(made)
             sums[move, 0] += lane_sum(predicted)
@@ -78,8 +78,8 @@ def count_driven_moves(
                     made = predicted = second = splat(0.0)
                     for t in range(begin, end):
                         z = _centred(tiles, drive, t, a)
-                        pz = load(scales, t - begin, SPARE + 1) * z
-                        made, predicted = made + load(scales, t - begin, SPARE) * z, predicted + pz
+                        pz = load(scales, SPARE + 1, t - begin) * z
+                        made, predicted = made + load(scales, SPARE, t - begin) * z, predicted + pz
                         second += pz * _centred(tiles, drive, t, b)
                     sums[move, a * side + b] += lane_sum(second)
                 sums[move, a * side] += lane_sum(predicted)

@@ -8,7 +8,7 @@ import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine.chain import reachable
-from markovia.engine.passes import Model
+from markovia.engine.model import Model
 from markovia.engine.records import Floats
 
 _LIFTED_POWER = -600  # far from underflow, yet nothing beside any weight that was not lifted

@@ -7,6 +7,7 @@ follows. The sweep tests the predictions directly; this module settles the steps
 
 import math
 
+from markovia.engine.chain import Chain
 from markovia.engine.compiler import inner
 from markovia.engine.lanes import any_lane, maximum, minimum, splat, where
 from markovia.engine.records import Tiles
@@ -17,19 +18,17 @@ BLUR_PER_ROW = 1e-300  # bounds what underflow takes from a joint probability
 
 
 @inner
-def zeros_are_structural(
-    tiles: Tiles, joint: Tile, t: int, slot: int, states: int, smallest_move: float
-) -> bool:
+def zeros_are_structural(tiles: Tiles, chain: Chain, joint: Tile, t: int, slot: int) -> bool:
     """Whether every possible state passes on more than `TINY` along each of its moves.
 
     Then a low prediction is an exact zero that no path reaches. A density that came from a
     logarithm may have underflowed, so its being zero does not make a state impossible.
     """
     lowest, highest = splat(math.inf), splat(0.0)
-    for k in range(states):
+    for k in range(chain.states):
         possible = load(tiles.predicted, slot, k) > 0.0
         if not tiles.from_logs:
             possible = possible & (load(tiles.density, t, k) > 0.0)
         value = load(joint, t, k)
         lowest, highest = minimum(where(possible, value, math.inf), lowest), maximum(value, highest)
-    return not any_lane(minimum(lowest, highest) * smallest_move < TINY)
+    return not any_lane(minimum(lowest, highest) * chain.smallest < TINY)

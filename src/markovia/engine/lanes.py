@@ -124,6 +124,11 @@ def _power_of_two(b: Any, n: Any) -> Any:
     return b.bitcast(b.shl(b.bitcast(biased, _BITS), _each(52)), VECTOR)
 
 
+def _leveller(b: Any, x: Any) -> Any:
+    power = b.and_(b.bitcast(x, _BITS), _each(0x7FF << 52))
+    return b.bitcast(b.sub(_each(0x7FE << 52), power), VECTOR)
+
+
 def _exponent(b: Any, x: Any) -> Any:
     biased = b.or_(b.lshr(b.bitcast(x, _BITS), _each(52)), _each(0x433 << 52))
     return b.fsub(b.bitcast(biased, VECTOR), VECTOR([2.0**52 + 1023] * WIDTH))
@@ -154,3 +159,4 @@ minimum = _define("minimum", 2, lanes, lambda b, x, y: b.select(b.fcmp_ordered("
 # 2**n for whole n up to 1023, and floor(log2(x)) for x >= 0. Both pair zero with -1023.
 power_of_two = _define("power_of_two", 1, lanes, _power_of_two)
 exponent = _define("exponent", 1, lanes, _exponent)
+leveller = _define("leveller", 1, lanes, _leveller)  # power_of_two(-exponent(x)), but sooner

@@ -1,59 +1,25 @@
 """One pass over the data: visit every stretch, fall back where the guard fails, mend the cuts."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from types import ModuleType
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine import workspace
-from markovia.engine.backtrack import arrival_table
-from markovia.engine.chain import lay_out_both
 from markovia.engine.compiler import variant
+from markovia.engine.mending import mend
+from markovia.engine.model import Model
 from markovia.engine.plan import Plan
-from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
+from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, Floats, Integers
 from markovia.engine.review import mark_disagreements, review
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.threads import spread
 from markovia.engine.visit import visit
 
-_NO_TABLE, _NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
-_NO_DRIVE = np.empty((0, 0))
-_NO_DRIVE.setflags(write=False)
-
-
-class Source(Protocol):
-    """An emission, as the engine sees it."""
-
-    errors: list[BaseException] | None  # where Python kernels leave theirs; None if compiled
-
-    @property
-    def sums_shape(self) -> tuple[int, int]:
-        """That of the array which the kernel for statistics adds to."""
-
-    @property
-    def layers(self) -> r.Layers:
-        """Its kernels and those that they call, for a GPU."""
-
-    def unpack(self, sums: Floats) -> Mapping[str, Any]:
-        """The statistics that the sums stand for."""
-
-    def apply(self, values: np.ndarray, table: Floats, *, learns: bool) -> Floats:
-        """The log densities of encoded rows or, if it `learns`, their sums under these weights."""
-
-    def emitter(self, *, needs_logs: bool, learns: bool) -> r.Emitter:
-        """The kernels, with the one for statistics only if it `learns`."""
-
-
-class Model(NamedTuple):
-    """A model as the engine sees it. The arrays are C-ordered and read-only."""
-
-    initial: Floats
-    transition: Floats  # if driven, only its zeros matter
-    source: Source
-    drive: Floats = _NO_DRIVE  # see `markovia.engine.drive`
+_NO_PATH = np.empty(0, np.int64)
 
 
 class Pass:
@@ -71,7 +37,7 @@ class Pass:
         plan: Plan,
         model: Model,
         *,
-        table: Floats = _NO_TABLE,
+        table: Floats = NO_TABLE,
         path: Integers = _NO_PATH,
         learns: bool = False,
         lifts: Floats | None = None,
@@ -80,47 +46,42 @@ class Pass:
         states, stretches = len(model.initial), len(plan.stretches)
         self.job, self.ring, self.rows, self.plan, self.model = job, ring, rows, plan, model
         self.learns, self.given = learns, given
-        self._laid_out: dict[ModuleType, tuple[Floats, Floats, Floats]] = {}
         self.rounds, self.mended, self.ran_in_order = 0, 0, False
-        vectors = np.zeros((2, 2, stretches + 1, states + 1, 2))
-        self.seams = r.Seams(vectors[0], vectors[1])
+        shape = 2, stretches + 1, states + 1, 2
+        self.seams = r.Seams(np.zeros(shape), np.zeros(shape))
         self.scores, self.dead_rows = np.zeros(len(rows.bounds) - 1), np.empty(stretches, np.int64)
-
-        height, width = model.source.sums_shape if learns else (0, 0)
-        side = model.drive.shape[1]
-        counted = states + r.COUNT_ROWS if job == r.EXPECT else 0
-        self.groups = plan.groups(plan.stretches, counted * states + height * width)
-        self.results = [
-            r.Results(
-                self.scores,
-                self.dead_rows,
-                table,
-                path,
-                np.zeros((counted, states)),
-                np.zeros((height, width)),
-                np.zeros((states**2, side * (side + 1))) if side else _NO_TABLE,
-                plan.no_lifts if lifts is None else lifts,
-            )
-            for _ in self.groups
-        ]
+        lifts = plan.no_lifts if lifts is None else lifts
+        shared = self.scores, self.dead_rows, table, path
+        if job != r.EXPECT:
+            self.groups = plan.all_groups(0)
+            results = r.Results(*shared, NO_TABLE, NO_TABLE, NO_TABLE, lifts)
+            self.results = [results] * len(self.groups)
+            return
+        side, summed = model.drive.shape[1], model.source.sums_shape if learns else (0, 0)
+        self.groups, self.results = plan.all_groups(states**2 + summed[0] * summed[1]), []
+        for _ in self.groups:
+            counts, sums = np.zeros((states + r.COUNT_ROWS, states)), np.zeros(summed)
+            drive_sums = np.zeros((states**2, side * (side + 1))) if side else NO_TABLE
+            self.results.append(r.Results(*shared, counts, sums, drive_sums, lifts))
 
     def run(self) -> "Pass":
         """Do the job. One that needs both directions stops early if the data are impossible."""
         job = self.job
-        self._visit_all(job, [*zip(self.groups, self.results, strict=True)], self.plan.overlap)
+        self._visit_all(job, self.groups, self.results, self.plan.overlap)
         if self._review():
             return self
         if job < r.SMOOTH or job >= r.LOG_BETA:
             self._mend(FORWARD if job < r.SMOOTH else BACKWARD, job)
         else:
-            decodes = job == r.DECODE
-            changed = self._mend(FORWARD, job if decodes else r.SCORE)
+            changed = self._mend(FORWARD, r.SCORE)
             self._review()
             if self.total == -np.inf:
                 return self
-            changed += self._mend(BACKWARD, job if decodes else r.LOOK_BACK)
-            if changed and not decodes:
-                self._redo(np.concatenate(changed))
+            if job == r.DECODE:  # the way back depends on the way forward
+                self._redo(changed)
+                self._mend(BACKWARD, job)
+            else:
+                self._redo(changed + self._mend(BACKWARD, r.LOOK_BACK))
         self._review()
         return self
 
@@ -154,56 +115,53 @@ class Pass:
 
     def visit(self, job: int, stretches: Integers, overlap: int) -> None:
         """Do a job that adds to no sum."""
-        results = self.results[0]
-        self._visit_all(job, [(group, results) for group in self.plan.groups(stretches)], overlap)
+        groups = self.plan.groups(stretches)
+        self._visit_all(job, groups, self.results[:1] * len(groups), overlap)
 
     def _mend(self, direction: int, job: int) -> list[Integers]:
-        """Redo stretches from their neighbours' vectors until all cuts agree; return those.
+        """Make all cuts agree in one direction, and return the stretches that were redone."""
+        assumed, found = self.seams
 
-        Redoing all at once gives each a stretch more of overlap. Where that does not settle them,
-        the chain is not forgetting, and each sequence is taken in order.
-        """
-        wrong = np.zeros_like(self.plan.cuts.inside)
-        wrong[self.disagreeing(direction, self.plan.inner_cuts)] = True
-        self.mended = max(self.mended, int(wrong[1:-1].sum()))
-        inside, stride = self.plan.cuts.inside, 1 if direction == FORWARD else -1
-        changed, allowance = [], 4 * len(self.plan.inner_cuts)
-        while len(cuts := wrong.nonzero()[0]):
-            allowance -= len(cuts)
-            if allowance < 0:
-                self.ran_in_order, cuts = True, cuts[::stride]
-                cuts = cuts[np.unique(self.plan.owners[cuts], return_index=True)[1]]
-            self.seams.assumed[direction, cuts] = self.seams.found[direction, cuts]
-            changed.append(cuts - direction)
-            self.visit(job, changed[-1], 0)
-            onward = cuts + stride
-            wrong[cuts] = wrong[onward] = False
-            wrong[self.disagreeing(direction, onward[inside[onward]])] = True
-        self.rounds = max(self.rounds, len(changed))
-        return changed
+        def carry_on(cuts: Integers) -> Integers:
+            assumed[direction, cuts] = found[direction, cuts]
+            self.visit(job, stretches := cuts - direction, 0)
+            return stretches
 
-    def _redo(self, changed: Integers) -> None:
-        """Repeat the job, now that every cut is right. Sums must be rebuilt a group at a time."""
+        done = mend(self.plan, direction, partial(self.disagreeing, direction), carry_on)
+        self.mended, self.rounds = max(self.mended, done.wrong), max(self.rounds, len(done.changed))
+        self.ran_in_order |= done.in_order
+        return done.changed
+
+    def _redo(self, changed: list[Integers]) -> None:
+        """Repeat the job where cuts were mended. Sums must be rebuilt a group at a time."""
+        if not changed:
+            return
+        stretches = np.unique(np.concatenate(changed))
         if self.job != r.EXPECT:
-            return self.visit(self.job, np.unique(changed), 0)
-        spoiled = np.unique(np.searchsorted([group[-1] for group in self.groups], changed))
-        for group in spoiled:
-            results = self.results[group]
-            results.counts[:] = results.sums[:] = results.drive_sums[:] = 0
-        return self._visit_all(self.job, [(self.groups[i], self.results[i]) for i in spoiled], 0)
+            self.visit(self.job, stretches, 0)
+            return
+        spoiled = np.unique(np.searchsorted([group[-1] for group in self.groups], stretches))
+        results = [self.results[group] for group in spoiled]
+        for each in results:
+            each.counts[:] = each.sums[:] = each.drive_sums[:] = 0
+        self._visit_all(self.job, [self.groups[group] for group in spoiled], results, 0)
 
-    def _visit_all(self, job: int, shares: list[tuple[Integers, r.Results]], overlap: int) -> None:
-        def task(share: tuple[Integers, r.Results]) -> Iterator[None]:
-            group, results = share
-            if job == r.EXPECT and self.ring is wide:
-                results.counts[r.PEAKS] = -np.inf
-            failed = np.empty(len(group), np.int64)
-            for batch in self.plan.batches(group):
-                if count := self._visit_on(self.ring, job, batch, overlap, results, failed):
-                    self._visit_on(wide, job, failed[:count].copy(), overlap, results, failed)
-                yield
+    def _visit_all(
+        self, job: int, groups: list[Integers], results: list[r.Results], overlap: int
+    ) -> None:
+        for each in results if job == r.EXPECT and self.ring is wide else ():
+            each.counts[r.PEAKS] = -np.inf
+        calls_python = self.model.source.errors is not None
+        if self.plan.is_brief and len(groups) == 1 and not calls_python:
+            self._visit_safely(job, groups[0], overlap, results[0])
+        else:
 
-        spread(task, shares, calls_python=self.model.source.errors is not None)
+            def task(number: int) -> Iterator[None]:
+                for batch in self.plan.batches(groups[number]):
+                    self._visit_safely(job, batch, overlap, results[number])
+                    yield
+
+            spread(task, range(len(groups)), calls_python=calls_python)
         if self.plan.is_open:
             self._close_ends()
 
@@ -212,10 +170,15 @@ class Pass:
         assumed, found = self.seams
         for direction, entry, exit_ in ((FORWARD, 0, -1), (BACKWARD, -1, 0)):
             given = self.given[direction]
-            found[direction, entry, :-1] = (assumed[direction, entry] if given is None else given)[
-                :-1
-            ]
+            arriving = assumed[direction, entry] if given is None else given
+            found[direction, entry, :-1] = arriving[:-1]
             assumed[direction, exit_] = found[direction, exit_]
+
+    def _visit_safely(self, job: int, batch: Integers, overlap: int, results: r.Results) -> None:
+        """What fails the guard is done again on the wide ring."""
+        failed = np.empty(len(batch), np.int64)
+        if count := self._visit_on(self.ring, job, batch, overlap, results, failed):
+            self._visit_on(wide, job, failed[:count].copy(), overlap, results, failed)
 
     def _visit_on(
         self,
@@ -226,35 +189,19 @@ class Pass:
         results: r.Results,
         failed: Integers,
     ) -> int:
-        source, drive, cuts = self.model.source, self.model.drive, self.plan.cuts
+        model, source, plan = self.model, self.model.source, self.plan
         emitter = source.emitter(needs_logs=ring is not scaled, learns=self.learns)
-        records = self.rows[:], cuts[:], emitter[:], self.seams[:], results[:], self._moves(ring)
-        driven = drive.size > 0
-        if card := self.plan.card:
-            return card.visit(ring, source.layers, job, stretches, overlap, records, failed)
-        memory = workspace.borrow(
-            cuts.span, len(results.lifts), self.rows.columns, driven, ring.ROWS
-        )
-        failures = _visitor(ring, driven)(job, stretches, overlap, records, failed, *memory[1:])
+        moves = model.moves(ring, self.job, guesses=plan.guesses and self.job != r.LOG_BETA)
+        records = self.rows[:], plan.cuts[:], emitter[:], self.seams[:], results[:], moves
+        if plan.card:
+            return plan.card.visit(ring, source.layers, job, stretches, overlap, records, failed)
+        memory = workspace.borrow(plan.tile_bytes[ring.ROWS])
+        visitor = _visitor(ring, model.driven)
+        failures = visitor(job, stretches, overlap, records, failed, memory.address, memory.ends)
         workspace.give_back(memory)
         if source.errors:
             raise source.errors[0]
         return failures
-
-    def _moves(self, ring: ModuleType) -> tuple[Floats, Floats, Floats]:
-        """The transition as visits read it: its chains, Viterbi's arrivals, and the drive."""
-        if ring not in self._laid_out:
-            initial, transition, _, drive = self.model
-            lay_out = _chain_maker(ring, drive.size > 0)
-            layout = lay_out(initial, transition, *r.directions(self.job))
-            arrivals = arrival_table(transition) if ring is tropical else _NO_TABLE
-            self._laid_out[ring] = layout, arrivals, drive
-        return self._laid_out[ring]
-
-
-@cache
-def _chain_maker(ring: ModuleType, driven: bool) -> Any:
-    return variant(lay_out_both, ring=ring, DRIVEN=driven)
 
 
 @cache

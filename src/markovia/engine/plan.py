@@ -4,6 +4,7 @@ Nothing here depends on the number of threads, so no result does.
 """
 
 import math
+from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,7 @@ from markovia.engine.compiler import compiled
 from markovia.engine.lanes import WIDTH
 from markovia.engine.records import Cuts, Extent, Integers, Rows
 from markovia.engine.window import sequence_at
-from markovia.engine.workspace import step_bytes
+from markovia.engine.workspace import step_bytes, tile_bytes
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 CACHE_BYTES = 2**19  # tiles of this size stay in a core's own cache
 TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a longer overlap
 USUAL_OVERLAP = 96
-_SPAN_PER_OVERLAP = 8
+_SPAN_PER_OVERLAP = 8  # or twice that, if the tiles then still fit the shared cache
+_SHARED_CACHE_BYTES = 2**23
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _BREATH = 2e8  # cycles between chances to stop
 _MOST_GROUPS = 64
@@ -55,9 +57,9 @@ class Plan:
         # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
         size, shortest = step_bytes(states, rows.columns, driven), max(16, math.isqrt(count // 8))
         self.widest = max(TILE_BYTES // size, shortest)
-        wanted = max(
-            CACHE_BYTES // size, shortest, min(longest, _SPAN_PER_OVERLAP * overlap, self.widest)
-        )
+        amortised = _SPAN_PER_OVERLAP * overlap
+        amortised = max(amortised, min(2 * amortised, _SHARED_CACHE_BYTES // size))
+        wanted = max(CACHE_BYTES // size, shortest, min(longest, amortised, self.widest))
         blocks = -(-count // (WIDTH * wanted))
         blocks += blocks % 2 * (self.cycles > 2 * _GRAIN)
         span = -(-count // (WIDTH * blocks))
@@ -80,7 +82,11 @@ class Plan:
         self.owners = found[1]  # the sequence that each cut lies in or starts
         self.stretches = np.arange(cuts - 1)
         self.inner_cuts = self.cuts.inside.nonzero()[0]
+        self.guesses = len(self.inner_cuts) > 0
         self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * self.row_cycles)))
+        self.is_brief = cuts <= self.batch and not inside[cuts - 1]  # so any group is one batch
+        self.tile_bytes = {n: tile_bytes(span, states, rows.columns, driven, n) for n in (1, 2)}
+        self._groups: dict[int, list[Integers]] = {}
 
     def batches(self, group: Integers) -> list[Integers]:
         """The stretches of each visit. A last one that ends within a sequence goes alone.
@@ -92,6 +98,12 @@ class Plan:
         if len(group) > 1 and self.cuts.inside[-1] and group[-1] == self.stretches[-1]:
             return [*self.batches(group[:-1]), group[-1:]]
         return [group[begin : begin + self.batch] for begin in range(0, len(group), self.batch)]
+
+    def all_groups(self, sums_size: int) -> list[Integers]:
+        """The `groups` of all stretches."""
+        if sums_size not in self._groups:
+            self._groups[sums_size] = self.groups(self.stretches, sums_size)
+        return self._groups[sums_size]
 
     def groups(self, stretches: Integers, sums_size: int = 0) -> list[Integers]:
         """Deal out whole blocks, to fewer groups when each must keep large sums of its own."""
@@ -108,6 +120,14 @@ class Plan:
         count = 2 ** int(math.log2(max(most, 1)))
         edges = [WIDTH * (blocks * i // count) for i in range(count + 1)]
         return [stretches[begin:end] for begin, end in pairwise(edges)]
+
+
+@lru_cache(64)
+def for_one_sequence(count: int, columns: int, states: int, driven: bool, overlap: int) -> Plan:
+    """Such plans are remembered: for a short sequence, planning takes longer than the work."""
+    bounds = np.array([0, count])
+    bounds.setflags(write=False)
+    return Plan(Rows(np.empty(0, np.uint8), 0, columns, -1, bounds), states, driven, overlap)
 
 
 @compiled

@@ -1,6 +1,7 @@
 """What follows from the two sweeps: posteriors, expected moves and pairwise probabilities."""
 
 import math
+from typing import Any
 
 from markovia.engine.chain import PANEL, Chain, weight
 from markovia.engine.compiler import inline, inner
@@ -21,8 +22,11 @@ from markovia.engine.records import (
 )
 from markovia.engine.rings import scaled as ring
 from markovia.engine.sweep import backward_joint
-from markovia.engine.tiles import DOUBLES, load, peek, pointer, poke, store
+from markovia.engine.tiles import DOUBLES, load, peek, pointer, poke, stay_rolled, store
 from markovia.engine.window import sequence_at
+
+_BATCH = 28  # steps, of which a panel's rows stay in the nearest cache
+_SOURCES = 48  # states whose rows for one batch stay in the next cache
 
 
 @inner
@@ -32,7 +36,7 @@ def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
     Both are zero on rows that a lane does not own, and α also where no move follows. False if the
     guard fails.
     """
-    states, length = len(lifts), load(tiles.scales, 0, LENGTH)
+    states, length = len(lifts), load(tiles.scales, LENGTH, 0)
     zero, lowest, blur = ring.constant(ring.ZERO, 0.0), splat(1.0), splat(0.0)
     if not ring.UNDERFLOWS:
         for k in range(states):
@@ -43,7 +47,7 @@ def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
             alpha, beta = ring.get(tiles.joint, t, k), ring.get(tiles.predicted, t, k)
             total = ring.add(total, ring.multiply(alpha, beta))
         inverse = ring.choose(length > t, ring.invert(total), zero)
-        last = load(tiles.scales, t + 1, BREAK) > 0.0
+        last = load(tiles.scales, BREAK, t + 1) > 0.0
         if ring.UNDERFLOWS:
             lowest, blur = minimum(ring.to_plain(total), lowest), blur + ring.to_plain(inverse)
         for k in range(states):
@@ -69,35 +73,46 @@ def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
 @inner
 def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
     """Add the expected moves of a combined window to `counts`, for a constant matrix."""
-    states, ahead = backward.states, backward_joint(tiles)
-    totals = pointer(counts.ctypes.data, DOUBLES)
-    batch = 40  # steps; four rows of each stay in the nearest cache
-    for begin in range(0, steps - 1, batch):
-        for panel in range((states + PANEL - 1) // PANEL):
-            i = panel * PANEL
-            i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
-            for entry in range(backward.offsets[panel], backward.offsets[panel + 1]):
-                j = backward.sources[entry]
-                a = b = c = d = ring.constant(ring.ZERO, 0.0)
-                for t in range(begin, min(begin + batch, steps - 1)):
-                    value = ring.get(ahead, t + 1, j)
-                    a = ring.add(a, ring.multiply(ring.get(tiles.joint, t, i), value))
-                    b = ring.add(b, ring.multiply(ring.get(tiles.joint, t, i1), value))
-                    c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
-                    d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
-                # Past the last state the weight is zero, so a repeated row adds nothing.
-                totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
-                totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
-                totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
-                totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3, 0))
+    stay_rolled()
+    states, totals = backward.states, pointer(counts.ctypes.data, DOUBLES)
+    batches = (steps + _BATCH - 2) // _BATCH
+    for batch in range(batches):
+        span = batch * (steps - 1) // batches, (batch + 1) * (steps - 1) // batches
+        for skipped in range(0, states, _SOURCES):
+            for first in range(0, states, PANEL):
+                low = backward.offsets[first // PANEL] + skipped
+                high = min(low + _SOURCES, backward.offsets[first // PANEL + 1])
+                for entry in range(low, high):
+                    _count_panel(tiles, backward, span, first, entry, totals)
+
+
+@inline
+def _count_panel(
+    tiles: Tiles, backward: Chain, span: tuple[int, int], i: int, entry: int, totals: Any
+) -> None:
+    """The moves from a panel of states to one other."""
+    states, ahead, j = backward.states, backward_joint(tiles), backward.sources[entry]
+    i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
+    a = b = c = d = ring.constant(ring.ZERO, 0.0)
+    for t in range(span[0], span[1]):
+        value = ring.get(ahead, t + 1, j)
+        a = ring.add(a, ring.multiply(ring.get(tiles.joint, t, i), value))
+        b = ring.add(b, ring.multiply(ring.get(tiles.joint, t, i1), value))
+        c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
+        d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
+    # Past the last state the weight is zero, so a repeated row adds nothing.
+    totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
+    totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
+    totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
+    totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3, 0))
 
 
 @inner
 def count_starts(tiles: Tiles, steps: int, counts: Floats) -> None:
     """Add the posteriors of the rows that open a sequence."""
     for t in range(steps):
-        first = load(tiles.scales, t, BREAK) > 0.0
-        if any_lane(first & (load(tiles.scales, 0, LENGTH) > t)):
+        first = load(tiles.scales, BREAK, t) > 0.0
+        if any_lane(first & (load(tiles.scales, LENGTH, 0) > t)):
             for k in range(counts.shape[1]):
                 counts[STARTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
 
@@ -120,20 +135,19 @@ def write_pairwise(
     states, ahead = backward.states, backward_joint(tiles)
     for t in range(steps - 1):
         for lane in range(WIDTH):
-            row = peek(tiles.scales, 0, FIRST_ROW, lane) + t
-            moves = t < peek(tiles.scales, 0, LENGTH, lane) and not peek(
-                tiles.scales, t + 1, BREAK, lane
-            )
-            poke(tiles.scales, 1, SPARE, lane, row - sequence_at(bounds, int(row)) if moves else -1)
+            row = peek(tiles.scales, FIRST_ROW, 0, lane) + t
+            is_last = peek(tiles.scales, BREAK, t + 1, lane) > 0
+            moves = t < peek(tiles.scales, LENGTH, 0, lane) and not is_last
+            poke(tiles.scales, SPARE, 1, lane, row - sequence_at(bounds, int(row)) if moves else -1)
         for i in range(states):
             for entry in range(backward.offsets[i // PANEL], backward.offsets[i // PANEL + 1]):
                 j = backward.sources[entry]
                 both = ring.multiply(ring.get(tiles.joint, t, i), ring.get(ahead, t + 1, j))
-                store(tiles.scales, 0, SPARE, _move(both, backward, entry, i % PANEL, t + 1))
+                store(tiles.scales, SPARE, 0, _move(both, backward, entry, i % PANEL, t + 1))
                 for lane in range(WIDTH):
-                    move = int(peek(tiles.scales, 1, SPARE, lane))
+                    move = int(peek(tiles.scales, SPARE, 1, lane))
                     if move >= 0:
-                        table[move, i * states + j] = peek(tiles.scales, 0, SPARE, lane)
+                        table[move, i * states + j] = peek(tiles.scales, SPARE, 0, lane)
 
 
 @inline

@@ -12,6 +12,8 @@ Integers = NDArray[np.int64]
 Layers = tuple[tuple[tuple[Any, ...], int], ...]  # at each depth, the kernels and their most states
 Extent = tuple[int, int]  # a first row, and the row after the last
 
+NO_TABLE = np.empty((0, 0))
+
 FORWARD, BACKWARD = 0, 1
 
 # Jobs, ordered by the directions that they travel in.
@@ -19,14 +21,14 @@ WARM_UP, SCORE, FILTER, LOG_ALPHA = range(4)  # forward
 SMOOTH, PAIRWISE, EXPECT, DECODE = range(4, 8)  # both
 LOG_BETA, LOOK_BACK = range(8, 10)  # backward
 
-# Rows of `Tiles.scales`, for each step.
+# What `Tiles.scales` holds. It is indexed [kind, step], since few of the kinds are read often.
 BREAK = 0  # one where the step's row starts a sequence or lies outside the data
 SHIFT = 1  # the logarithm taken out of the densities
 BASE = 2  # log(true prediction / stored prediction)
 LEVEL, MANTISSA = 3, 4  # the true total of the joint probabilities is MANTISSA · exp(LEVEL)
 FIRST_ROW, LENGTH = 5, 6  # of each lane; kept at step 0 only
-SPARE = 7  # and the row after it
-SCALE_ROWS = 9  # odd, so that the rows in use spread over all sets of the cache
+SPARE = 7  # and the kind after it
+SCALE_ROWS = 9
 
 # Rows of `Results.counts` that follow the K rows of expected moves.
 STARTS, WEIGHTS = -4, -3  # the expected number of sequences that start, and of rows, in each state

@@ -28,18 +28,18 @@ def write_scores(
 ) -> None:
     """After a forward sweep, score each sequence that ends in the window."""
     for lane in range(len(stretches)):
-        first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
-        end = first + int(peek(tiles.scales, 0, LENGTH, lane))
+        first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
+        end = first + int(peek(tiles.scales, LENGTH, 0, lane))
         sequence, start, dead_row = sequence_at(bounds, first), first, bounds[-1]
         while start < end:
             stop = min(bounds[sequence + 1], end)
-            mantissa = peek(tiles.scales, stop - 1 - first, MANTISSA, lane)
+            mantissa = peek(tiles.scales, MANTISSA, stop - 1 - first, lane)
             if stop == bounds[sequence + 1]:
-                level = peek(tiles.scales, stop - 1 - first, LEVEL, lane)
+                level = peek(tiles.scales, LEVEL, stop - 1 - first, lane)
                 scores[sequence] = level + math.log(mantissa)
             if not ring.UNDERFLOWS and mantissa == 0 and dead_row > start:
                 dead_row = start
-                while peek(tiles.scales, dead_row - first, MANTISSA, lane) > 0:
+                while peek(tiles.scales, MANTISSA, dead_row - first, lane) > 0:
                     dead_row += 1
             sequence, start = sequence + 1, stop
         dead_rows[stretches[lane]] = dead_row
@@ -52,7 +52,7 @@ def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
         if job == LOG_BETA:
             for k in range(states):
                 value = ring.to_log(ring.get(tiles.predicted, t, k))
-                store(tiles.predicted, t, k, value + load(tiles.scales, t, BASE))
+                store(tiles.predicted, t, k, value + load(tiles.scales, BASE, t))
             continue
         total = ring.constant(ring.ZERO, 0.0)
         for k in range(states):
@@ -63,7 +63,7 @@ def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
             if job == FILTER:
                 store(tiles.predicted, t, k, ring.to_plain(belief))
             else:
-                level = load(tiles.scales, t, LEVEL) + log(load(tiles.scales, t, MANTISSA))
+                level = load(tiles.scales, LEVEL, t) + log(load(tiles.scales, MANTISSA, t))
                 store(tiles.predicted, t, k, ring.to_log(belief) + level)
 
 
@@ -71,7 +71,7 @@ def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
 def write_table(tiles: Tiles, steps: int, table: Floats) -> None:
     """Copy the rows that each lane owns out of the tile of predictions."""
     states, address = table.shape[1], table.ctypes.data
-    first, length = load(tiles.scales, 0, FIRST_ROW), load(tiles.scales, 0, LENGTH)
+    first, length = load(tiles.scales, FIRST_ROW, 0), load(tiles.scales, LENGTH, 0)
     source, shared = tiles.predicted, 0
     while states >= 4 and shared < steps and not any_lane(length <= shared):
         for block in range(0, states, 4):
@@ -83,7 +83,7 @@ def write_table(tiles: Tiles, steps: int, table: Floats) -> None:
     entries = pointer(address, DOUBLES)
     for begin in range(shared, steps, 16):  # every lane reads the same cache lines
         for lane in range(WIDTH):
-            row = int(peek(tiles.scales, 0, FIRST_ROW, lane))
-            for t in range(begin, min(begin + 16, int(peek(tiles.scales, 0, LENGTH, lane)))):
+            row = int(peek(tiles.scales, FIRST_ROW, 0, lane))
+            for t in range(begin, min(begin + 16, int(peek(tiles.scales, LENGTH, 0, lane)))):
                 for k in range(states):
                     entries[(row + t) * states + k] = peek(source, t, k, lane)

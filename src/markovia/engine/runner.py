@@ -7,11 +7,11 @@ import numpy as np
 
 from markovia.engine import cuda
 from markovia.engine import records as r
-from markovia.engine.chain import reachable
 from markovia.engine.expectations import Expectations, Tally, add_up, expectations
 from markovia.engine.lanes import WIDTH
-from markovia.engine.passes import Model, Pass
-from markovia.engine.plan import USUAL_OVERLAP, Plan
+from markovia.engine.model import Model
+from markovia.engine.passes import Pass
+from markovia.engine.plan import USUAL_OVERLAP, Plan, for_one_sequence
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.window import DTYPES
@@ -55,11 +55,11 @@ class Runner:
         values: Any,
         bounds: Integers,
         states: int,
+        driven: bool,
+        known: int,
+        device: str,
         *,
-        driven: bool = False,
-        known: int = -1,
         extent: r.Extent | None = None,
-        device: str = "cpu",
         tuning: Tuning | None = None,
     ) -> None:
         resident = None if isinstance(values, np.ndarray) else values
@@ -70,7 +70,7 @@ class Runner:
         self.extent = extent
         self.card = None if device == "cpu" else cuda.card(self.rows, resident)
         overlap, self._passes = tuning or (USUAL_OVERLAP, 0)
-        self.plan = Plan(self.rows, states, driven, overlap, extent, self.card)
+        self.plan = self._plan(overlap)
 
     @property
     def tuning(self) -> Tuning:
@@ -129,18 +129,17 @@ class Runner:
 
     def run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
         """Do any job. The options are those of `Pass`."""
-        if job != r.LOG_BETA and len(self.plan.inner_cuts):
-            model = _pruned(model)
         if not self._passes and len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH:
             self._replan(self._probe(ring, model))
         done = Pass(job, ring, self.rows, self.plan, model, **options).run()
 
         self._passes += 1
         plan = self.plan
-        widespread = done.rounds == 1 or 16 * done.mended > len(plan.inner_cuts)
-        if done.mended and widespread and not done.ran_in_order:
-            self._replan(2 * plan.overlap)
-        elif self._passes % 16 == 0 and not done.mended and plan.overlap > USUAL_OVERLAP:
+        if done.mended:
+            widespread = done.rounds == 1 or 16 * done.mended > len(plan.inner_cuts)
+            if widespread and not done.ran_in_order:
+                self._replan(2 * plan.overlap)
+        elif self._passes % 16 == 0 and plan.overlap > USUAL_OVERLAP:
             self._replan(plan.overlap * 3 // 4)
         return done
 
@@ -149,10 +148,11 @@ class Runner:
         cuts = self.plan.inner_cuts
         cuts = cuts[np.arange(1, 2 * WIDTH, 2) * len(cuts) // (2 * WIDTH)]
         probe = Pass(r.WARM_UP, ring, self.rows, self.plan, model)
+        assumed, found = probe.seams
         overlap, longest = _SHORTEST_OVERLAP, min(self.plan.widest, self.count // (8 * WIDTH))
         probe.visit(r.WARM_UP, cuts, overlap)
         while overlap < longest:
-            probe.seams.found[FORWARD, cuts] = probe.seams.assumed[FORWARD, cuts]
+            found[FORWARD, cuts] = assumed[FORWARD, cuts]
             overlap = overlap * 3 // 2
             probe.visit(r.WARM_UP, cuts, overlap)
             if not len(probe.disagreeing(FORWARD, cuts)):
@@ -161,13 +161,11 @@ class Runner:
 
     def _replan(self, overlap: int) -> None:
         overlap = min(overlap, self.plan.widest, self.count)
-        self.plan = Plan(self.rows, self.states, self.driven, overlap, self.extent, self.card)
+        self.plan = self._plan(overlap)
 
-
-def _pruned(model: Model) -> Model:
-    """Remove the moves out of unreachable states, which a guess would never forget."""
-    if np.count_nonzero(model.transition) == model.transition.size:
-        return model
-    transition = model.transition * reachable(model.initial, model.transition)[:, None]
-    transition.setflags(write=False)
-    return model._replace(transition=transition)
+    def _plan(self, overlap: int) -> Plan:
+        if len(self.rows.bounds) == 2 and not self.extent and not self.card:
+            return for_one_sequence(
+                self.count, self.rows.columns, self.states, self.driven, overlap
+            )
+        return Plan(self.rows, self.states, self.driven, overlap, self.extent, self.card)

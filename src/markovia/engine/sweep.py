@@ -28,7 +28,7 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
     t, stride, slots = (0, 1, 1) if direction == FORWARD else (steps - 1, -1, -1)
     one = ring.constant(ring.ONE, 0.0)
     factor, level = one, splat(0.0)
-    store(scales, t, BASE, level)
+    store(scales, BASE, t, level)
     for left in range(steps - 1, -1, -1):
         total = ring.constant(ring.ZERO, 0.0)
         for k in range(chain.states):
@@ -37,32 +37,26 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
             ring.put(joint, t, k, value)
             total = ring.add(total, value)
         factor, gain, mantissa = ring.rescale(total)
-        base = level + load(scales, t, SHIFT) if tiles.from_logs else level
+        base = level + load(scales, SHIFT, t) if tiles.from_logs else level
         level = base + gain
 
         into = t + 1 - direction  # the later row of the move that comes next
-        lowest = propagate(chain, joint, t, into, predicted, (t + stride) & slots)
-        restart = load(scales, into, BREAK) > 0.0
+        slot = (t + stride) & slots
+        lowest = propagate(chain, joint, t, into, predicted, slot)
+        restart = load(scales, BREAK, into) > 0.0
         if any_lane(restart) or left < 2 or not ring.UNDERFLOWS:
-            store(scales, t, LEVEL, level)
-            store(scales, t, MANTISSA, mantissa)
-            store(scales, t + stride, BASE, where(restart, 0.0, base))
+            store(scales, LEVEL, t, level)
+            store(scales, MANTISSA, t, mantissa)
+            store(scales, BASE, t + stride, where(restart, 0.0, base))
         if any_lane(restart):
             level = where(restart, 0.0, level)
             lowest = where(restart, ring.to_plain(total), lowest)
             factor = ring.choose(restart, one, factor)
             for k in range(chain.states):
-                value = ring.get(predicted, (t + stride) & slots, k)
-                ring.put(
-                    predicted,
-                    (t + stride) & slots,
-                    k,
-                    ring.choose(restart, opening(chain, k), value),
-                )
+                value = ring.choose(restart, opening(chain, k), ring.get(predicted, slot, k))
+                ring.put(predicted, slot, k, value)
         low = ring.UNDERFLOWS and any_lane(lowest < TINY)
-        if low and not zeros_are_structural(
-            tiles, joint, t, t & slots, chain.states, chain.smallest
-        ):
+        if low and not zeros_are_structural(tiles, chain, joint, t, t & slots):
             return False
         t += stride
     return True
@@ -84,10 +78,10 @@ def propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slo
         end = chain.offsets[(j >> 2) + 1]
         while entry < end:
             value = ring.get(joint, t, chain.sources[entry])
-            a = ring.add(a, ring.multiply(value, weight(chain, entry, 0, into)))
-            b = ring.add(b, ring.multiply(value, weight(chain, entry, 1, into)))
-            c = ring.add(c, ring.multiply(value, weight(chain, entry, 2, into)))
-            d = ring.add(d, ring.multiply(value, weight(chain, entry, 3, into)))
+            a = ring.add_product(a, value, weight(chain, entry, 0, into))
+            b = ring.add_product(b, value, weight(chain, entry, 1, into))
+            c = ring.add_product(c, value, weight(chain, entry, 2, into))
+            d = ring.add_product(d, value, weight(chain, entry, 3, into))
             entry += 1
         lowest = _keep(predicted, slot, j, a, lowest)
         if j + 1 < chain.states:

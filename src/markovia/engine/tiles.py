@@ -42,6 +42,12 @@ def _keep_loops_rolled(builder: Any) -> None:
     builder.function.attributes.add("optsize")
 
 
+@intrinsic
+def stay_rolled(typing: Any) -> Any:
+    """For a function that reaches tiles only through others, which are inlined into it."""
+    return types.void(), lambda context, b, signature, values: _keep_loops_rolled(b)
+
+
 def _lane(b: Any, pointer: Any, lane: Any) -> Any:
     return b.gep(b.bitcast(pointer, _DOUBLE.as_pointer()), [lane], source_etype=_DOUBLE)
 
@@ -179,7 +185,7 @@ def scratch(rows: int) -> tuple[np.ndarray, int]:
 
 def most_scratch(columns: int, states: int) -> int:
     """The rows that a GPU, which cannot allocate, sets aside for each kernel."""
-    return 36 * (columns + states + 2) + columns * (columns + 2)
+    return 36 * (columns + states + 4) + columns * (columns + 2)
 
 
 @intrinsic

@@ -27,9 +27,9 @@ from markovia.engine.report import read_sweep, write_scores, write_table
 from markovia.engine.rings import scaled as ring
 from markovia.engine.seams import enter, leave
 from markovia.engine.sweep import sweep
-from markovia.engine.tiles import poke
+from markovia.engine.tiles import poke, stay_rolled
 from markovia.engine.window import open_window
-from markovia.engine.workspace import carve
+from markovia.engine.workspace import carve, forgetful
 
 DECODES = False  # bound to true along with the tropical ring
 DRIVEN = False  # bound to true for a transition that depends on covariates
@@ -53,11 +53,14 @@ def visit(
     cross into compiled code several times faster than named ones. `memory` and the (3, WIDTH)
     `ends`, for the cut where each lane enters in each direction, are the thread's own.
     """
+    stay_rolled()
     rows, cuts, emitter = r.Rows(*given[0]), r.Cuts(*given[1]), r.Emitter(*given[2])
     seams, results = r.Seams(*given[3]), r.Results(*given[4])
     layout, arrivals, drive = given[5]
     states = len(results.lifts)
     tiles = carve(memory, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
+    passing = forgetful(tiles) if ring.ROWS == 1 else tiles
+    swept = passing if job == r.SCORE else tiles
     low, high = _directions(job)
     chains = (
         chain_at(int(np.int64(layout[low].ctypes.data)), states, tiles.moves),
@@ -79,7 +82,7 @@ def visit(
                 if DRIVEN:
                     fill_moves(tiles, drive, states, size + 1)
                 start = ends[_NO_CUTS] if left == overlap else entry
-                sound = _travel(tiles, chain, direction, size + 1, vectors, start, vectors, entry)
+                sound = _travel(passing, chain, direction, size + 1, vectors, start, vectors, entry)
                 left -= size
 
         if sound and job != r.WARM_UP:
@@ -91,16 +94,16 @@ def visit(
                 chain, entry, exits = chains[direction], ends[direction], ends[1 - direction]
                 assumed, found = seams.assumed[direction], seams.found[direction]
                 sound = sound and _travel(
-                    tiles, chain, direction, steps, assumed, entry, found, exits
+                    swept, chain, direction, steps, assumed, entry, found, exits
                 )
                 if sound and direction == FORWARD:
                     write_scores(tiles, rows.bounds, block, results.scores, results.dead_rows)
-            if DECODES:
+            if DECODES and job == r.DECODE:
                 ahead = seams.assumed[BACKWARD]
                 enter(tiles, chains[BACKWARD], BACKWARD, steps - 1, 0, ahead, ends[BACKWARD])
                 backtrack(tiles, arrivals, steps, results.path)
                 record_ends(tiles, steps, seams, ends[FORWARD], ends[BACKWARD])
-            elif sound and job != r.SCORE and job != r.LOOK_BACK:
+            elif not DECODES and sound and job != r.SCORE and job != r.LOOK_BACK:
                 sound = _conclude(job, tiles, steps, rows.bounds, chain, emitter, drive, results)
 
         for stretch in block:
@@ -123,6 +126,7 @@ def _travel(
     exits: Integers,
 ) -> bool:
     """Sweep a window from the `source` vectors at one set of cuts to the `target` at another."""
+    stay_rolled()
     first, last = (0, steps - 1) if direction == FORWARD else (steps - 1, 0)
     if not enter(tiles, chain, direction, first, first, source, entries):
         return False
@@ -145,6 +149,7 @@ def _conclude(
     results: r.Results,
 ) -> bool:
     """Turn the sweeps, the last of which used `chain`, into the job's results."""
+    stay_rolled()
     if job < r.SMOOTH or job == r.LOG_BETA:
         read_sweep(tiles, job, chain.states, steps)
     elif not combine(tiles, steps, results.lifts, results.counts):
@@ -195,7 +200,7 @@ def _aim(tiles: Tiles, cut_rows: Integers, ends: Integers, offset: int) -> None:
     spare = _latest(ends)
     for lane in range(WIDTH):
         cut = ends[lane] if ends[lane] >= 0 else spare
-        poke(tiles.scales, 0, r.FIRST_ROW, lane, cut_rows[cut] + offset)
+        poke(tiles.scales, r.FIRST_ROW, 0, lane, cut_rows[cut] + offset)
 
 
 @inner
@@ -205,5 +210,5 @@ def _own(tiles: Tiles, cut_rows: Integers, block: Integers) -> None:
         first = last = cut_rows[block[0]]
         if lane < len(block):
             first, last = cut_rows[block[lane]], cut_rows[block[lane] + 1]
-        poke(tiles.scales, 0, r.FIRST_ROW, lane, first)
-        poke(tiles.scales, 0, r.LENGTH, lane, last - first)
+        poke(tiles.scales, r.FIRST_ROW, 0, lane, first)
+        poke(tiles.scales, r.LENGTH, 0, lane, last - first)

@@ -18,6 +18,7 @@ from markovia.engine.tiles import (
     load,
     peek,
     poke,
+    stay_rolled,
     store,
     store_four,
 )
@@ -30,6 +31,7 @@ def open_window(
     tiles: Tiles, rows: Rows, emitter: Emitter, states: int, steps: int, sums: Floats
 ) -> None:
     """Fill `steps` steps of x, breaks and densities, starting at each lane's first row."""
+    stay_rolled()
     _fetch(tiles, rows, steps)
     _mark_breaks(tiles, rows.bounds, steps)
     run_kernel(emitter.densities, tiles.x, steps, emitter.parameters, tiles.density, sums)
@@ -56,7 +58,7 @@ def sequence_at(bounds: Integers, row: int) -> int:
 def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
     """Rows outside the data count as missing, each a sequence of its own."""
     address, count, columns = rows.raw.ctypes.data, rows.bounds[-1], rows.columns
-    first = load(tiles.scales, 0, FIRST_ROW)
+    first = load(tiles.scales, FIRST_ROW, 0)
     # Row after row, column after column, the tile is in the same order as the data.
     index, size = first * columns, count * columns
     highest = size - 4
@@ -69,7 +71,7 @@ def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
         else:
             store_four(tiles.x, 0, entry, _four(address, rows.dtype, index, entry), 4)
     for t in range(steps + 1):
-        store(tiles.scales, t, BREAK, where((first + t >= 0.0) & (first + t < count), 0.0, 1.0))
+        store(tiles.scales, BREAK, t, where((first + t >= 0.0) & (first + t < count), 0.0, 1.0))
 
 
 @inline
@@ -91,10 +93,10 @@ def _four(address: int, dtype: int, index: Lanes, offset: int) -> tuple[Lanes, .
 @inner
 def _mark_breaks(tiles: Tiles, bounds: Integers, steps: int) -> None:
     for lane in range(WIDTH):
-        first = int(peek(tiles.scales, 0, FIRST_ROW, lane))
+        first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
         sequence = sequence_at(bounds, first - 1) + 1
         while sequence < len(bounds) and bounds[sequence] <= first + steps:
-            poke(tiles.scales, bounds[sequence] - first, BREAK, lane, 1.0)
+            poke(tiles.scales, BREAK, bounds[sequence] - first, lane, 1.0)
             sequence += 1
 
 
@@ -115,8 +117,8 @@ def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
         top = next_top = splat(-1e308)
         for k in range(states):
             top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)
-        store(tiles.scales, t, SHIFT, top)
-        store(tiles.scales, t + 1, SHIFT, next_top)
+        store(tiles.scales, SHIFT, t, top)
+        store(tiles.scales, SHIFT, t + 1, next_top)
         for k in range(states):
             this, after = load(tile, t, k) - top, load(tile, t + 1, k) - next_top
             this, after = ring.from_log(this), ring.from_log(after)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.engine.compiler import inner
+from markovia.engine.compiler import inline, inner
 from markovia.engine.lanes import WIDTH
 from markovia.engine.records import SCALE_ROWS, Integers, Tiles
 from markovia.engine.tiles import ROW_BYTES
@@ -24,9 +24,9 @@ class Memory(NamedTuple):
 _spare: list[Memory] = []  # reused, because touching fresh pages costs as much as a sweep
 
 
-def borrow(span: int, states: int, columns: int, driven: bool, rows_per_number: int) -> Memory:
+def borrow(size: int) -> Memory:
     """Memory for one visit, which no other thread uses until it is given back."""
-    size = tile_bytes(span, states, columns, driven, rows_per_number) + 64
+    size += 64
     try:
         memory = _spare.pop()
         if len(memory.buffer) >= size:
@@ -34,9 +34,8 @@ def borrow(span: int, states: int, columns: int, driven: bool, rows_per_number: 
     except IndexError:
         pass
     buffer = np.empty(size, np.uint8)
-    return Memory(
-        buffer, buffer.ctypes.data + -buffer.ctypes.data % 64, np.empty((3, WIDTH), np.int64)
-    )
+    address = buffer.ctypes.data + -buffer.ctypes.data % 64
+    return Memory(buffer, address, np.empty((3, WIDTH), np.int64))
 
 
 def give_back(memory: Memory) -> None:
@@ -70,14 +69,21 @@ def carve(
 ) -> Tiles:
     """Divide borrowed memory."""
     height, row_size = _compiled_height(states * rows_per_number), (span + _MARGIN) * ROW_BYTES
-    scales = address + columns * row_size + SCALE_ROWS * ROW_BYTES
+    scales = address + columns * row_size
     density = scales + SCALE_ROWS * row_size + height * ROW_BYTES
     return Tiles(
         x=(address, columns),
-        scales=(scales, SCALE_ROWS),
+        scales=(scales + ROW_BYTES, span + _MARGIN),
         density=(density, height),
         joint=(density + height * row_size, height),
         predicted=(density + 2 * height * row_size, height),
         moves=(density + 3 * height * row_size, (states * states + 1) * rows_per_number),
         from_logs=from_logs,
     )
+
+
+@inline
+def forgetful(tiles: Tiles) -> Tiles:
+    """For a sweep whose joints nobody reads: those of all steps share one place, in cache."""
+    x, scales, density, joint, predicted, moves, from_logs = tiles
+    return Tiles(x, scales, density, (joint[0], 0), predicted, moves, from_logs)

@@ -36,7 +36,7 @@ def pose(
         return where_they_lie(model, data, sample)
     if data.is_stored or fills_much:
         return DividedProblem(model, data, sample)
-    return Problem(model, data)
+    return Problem.of_matched(model, data)
 
 
 def blocks_for(model: "HMM", data: Sequences) -> blocks.Blocks:

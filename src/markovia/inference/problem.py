@@ -1,7 +1,6 @@
 """Data made ready for the engine."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -10,11 +9,11 @@ from markovia.checks import Floats, Integers, check_memory
 from markovia.emissions import sources
 from markovia.emissions.base import Statistics
 from markovia.engine.expectations import Expectations
-from markovia.engine.passes import Model
+from markovia.engine.model import Model
 from markovia.engine.records import Extent
 from markovia.engine.runner import DeadEndError, Runner, Tuning
 from markovia.errors import ImpossibleDataError
-from markovia.sequences import Data, arrays, as_sequences
+from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.transitions import LogitTransition
 
 if TYPE_CHECKING:
@@ -22,47 +21,65 @@ if TYPE_CHECKING:
 
 Answer = TypeVar("Answer")
 
+_REMEMBERED_STATES = 1024
 _USE_OUT = "give out=, an array mapped to a file"
 
 
 class Problem:
     """Data checked and encoded once, for `model` and any other of its family and size."""
 
+    _runner: Runner | None = None
+
     def __init__(self, model: "HMM", data: Data) -> None:
-        self.data = as_sequences(data, model.columns, model.covariates)
-        self.values = sources.encode(model.emission, self.data)
-        transition, known, table = model.transition, self.data.known, self.values
-        if known is not None:
-            table = np.column_stack([table, known])
-        if isinstance(transition, LogitTransition):
-            table = np.column_stack([table, transition.read(self.data)])
-        column = -1 if known is None else self.values.shape[1]
-        driven = isinstance(transition, LogitTransition)
+        self._take(model, as_sequences(data, model.columns, model.covariates))
+
+    @classmethod
+    def of_matched(cls, model: "HMM", data: Sequences) -> "Problem":
+        """For data in memory that `as_sequences` has already matched to the model."""
+        problem = cls.__new__(cls)
+        problem._take(model, data)
+        return problem
+
+    def _take(self, model: "HMM", data: Sequences) -> None:
+        self.data = data
+        self.values = table = sources.encode(model.emission, data)
+        known, driven = -1, isinstance(model.transition, LogitTransition)
+        if data.known is not None:
+            known, table = table.shape[1], np.column_stack([table, data.known])
+        if driven:
+            table = np.column_stack([table, model.transition.read(data)])
         self.table = table  # `values`, then the known states and the transition's covariates
-        self._layout: dict[str, Any] = {"states": model.n_states, "driven": driven, "known": column}
-        self._layout["device"] = self.data.device
+        self._layout = model.n_states, driven, known, data.device
 
     @property
     def sample(self) -> "Problem":
         """Rows in memory that show what the data are like: here, all of them."""
         return self
 
-    @cached_property
+    @property
     def runner(self) -> Runner:
         """The engine, on these data."""
-        return self.runner_on(None)
+        if self._runner is None:
+            self._runner = Runner(self.table, self.data.bounds, *self._layout)
+        return self._runner
 
     def runner_on(self, extent: Extent | None, tuning: Tuning | None = None) -> Runner:
         """The engine, on a range of the rows."""
-        return Runner(self.table, self.data.bounds, extent=extent, tuning=tuning, **self._layout)
+        return Runner(self.table, self.data.bounds, *self._layout, extent=extent, tuning=tuning)
 
     def bind(self, model: "HMM") -> Model:
-        """The model as the engine sees it."""
+        """The model as the engine sees it, which a model of ordinary size remembers."""
+        if model._memo:
+            return model._memo
         source = sources.source_of(model.emission, self.data, model.n_states)
         if isinstance(model.transition, LogitTransition):
             allowed, drive = model.transition._tables()
-            return Model(model.initial, allowed, source, drive)
-        return Model(model.initial, model.transition, source)
+            bound = Model(model.initial, allowed, source, drive)
+        else:
+            bound = Model(model.initial, model.transition, source)
+        if source.errors is None and model.n_states <= _REMEMBERED_STATES:
+            model.__dict__["_memo"] = bound
+        return bound
 
     def solve(self, method: Callable[..., Answer], *arguments: Any, **options: Any) -> Answer:
         """Call a method of `Runner`, and report a dead end in the caller's terms."""

@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from markovia import domains
-from markovia.checks import Floats
 from markovia.emissions.sources import is_compiled
 from markovia.errors import ImpossibleDataError
 from markovia.learning.learner import Learner, Point
@@ -59,15 +58,15 @@ class Ascent:
 
     def _leap(self, origin: HMM) -> Point:
         learner = self.learner
-        plain = learner.maximise(self.point)
-        step = _offset(origin, self.point.model)
-        bend = _offset(origin, plain) - 2 * step
-        length = min(
-            math.sqrt(np.square(step).sum() / (np.square(bend).sum() + 1e-300)), self._reach
-        )
+        plain, blocks = learner.maximise(self.point), origin._blocks()
+        step = domains.offset_between(blocks, self.point.model._blocks())
+        bend = domains.offset_between(blocks, plain._blocks()) - 2 * step
+        ratio = np.square(step).sum() / (np.square(bend).sum() + 1e-300)
+        length = min(math.sqrt(ratio), self._reach)
         if length > 1.2:
             try:
-                landed = learner.expect(_moved(origin, length * (2 * step + length * bend)))
+                values = domains.moved(blocks, length * (2 * step + length * bend))
+                landed = learner.expect(origin._from_blocks(values))
                 settled = learner.expect(learner.maximise(landed))
                 if settled.objective >= self.objective:
                     self._reach = max(self._reach, 4 * length)
@@ -76,11 +75,3 @@ class Ascent:
                 pass  # the leap left the space of usable models
             self._reach = max(length / 4, 2.0)
         return learner.expect(plain)
-
-
-def _offset(origin: HMM, other: HMM) -> Floats:
-    return domains.offset_between(origin._blocks(), other._blocks())
-
-
-def _moved(origin: HMM, offset: Floats) -> HMM:
-    return origin._from_blocks(domains.moved(origin._blocks(), offset))

@@ -13,6 +13,7 @@ from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
 from markovia.learning import summary, uncertainty
 from markovia.learning.ascent import Ascent
+from markovia.learning.learner import Updater
 from markovia.learning.parameters import Rules
 from markovia.model import HMM
 from markovia.sequences import Sequences
@@ -51,7 +52,6 @@ class Fit:
     n_rows: int
     occupancy: Floats
     notes: tuple[str, ...]
-    _n_parameters: int | None = field(repr=False)
     _rules: Rules = field(repr=False)
 
     @property
@@ -107,6 +107,11 @@ class Fit:
             return summary.summary(self, errors or self._errors)
         except uncertainty.NoErrorsError as error:
             return summary.summary(self, error.reason)
+
+    @cached_property
+    def _n_parameters(self) -> int | None:
+        _, template, fixed, stationary, _ = self._rules
+        return Updater(template, fixed=fixed, stationary=stationary).count_parameters()
 
     @cached_property
     def _errors(self) -> uncertainty.Errors:
@@ -187,7 +192,6 @@ def conclude(
         n_rows=n_rows,
         occupancy=frozen(weights / weights.sum()),
         notes=tuple(remarks),
-        _n_parameters=run.learner.count_parameters(),
         _rules=Rules(learner.whole.data, template, fixed, learner.stationary, learner.pseudocount),
     )
 

@@ -20,6 +20,8 @@ def as_sequences(
     The `covariate_names` that a bare data frame has become its covariates. Rows that are not in
     memory are read, unless the caller takes them `lazily`, to match them block by block.
     """
+    if covariates is None and stored.is_plain(data):
+        return Sequences._of_array(data)
     if not isinstance(data, Sequences):
         if isinstance(data, list | tuple) and _is_nested(data):
             raise ValueError(

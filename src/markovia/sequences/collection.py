@@ -1,6 +1,8 @@
 """`Sequences`: one stream of rows, and where each sequence starts."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,9 @@ from markovia.sequences import arrays, stored
 from markovia.sequences.parts import Divisible
 
 Data = Any  # an array, flat list, string, series or data frame, or `Sequences`
+
+_ONE_KEY = range(1)
+_NOT_FLAT = (*arrays.NESTED, type(None))  # a missing row may stand for several columns
 
 
 class Sequences(Divisible):
@@ -105,11 +110,18 @@ class Sequences(Divisible):
         if covariates is not None:
             extra, names = frames.take(table, "covariates", covariates)
         keys, lengths, positions = frames.lay_out(table, by, time, step)
-        if (positions == np.arange(len(positions))).all():
+        if positions is None:
             return cls.__new__(cls)._fill(values, lengths, keys, columns, extra, names)
         values = frames.scatter(values, positions)
         extra = None if extra is None else frames.scatter(extra, positions)
         return cls.__new__(cls)._fill(values, lengths, keys, columns, extra, names, positions)
+
+    @classmethod
+    def _of_array(cls, values: np.ndarray) -> Self:
+        """The shortest way, for one sequence that `is_plain`."""
+        data = cls.__new__(cls)
+        data._set(values=values.view(), bounds=np.array([0, len(values)]), _keys=_ONE_KEY)
+        return data
 
     def _fill(
         self,
@@ -200,6 +212,9 @@ def _join(what: str, parts: Any, keys: list[Any] | None) -> tuple[Any, list[int]
         raise ValueError("the list of sequences is empty; give at least one")
     if (rows := stored.open_all(what, parts)) is not None:
         return rows, np.diff(rows.edges).tolist(), None
+    if all(type(part) is list and part and not isinstance(part[0], _NOT_FLAT) for part in parts):
+        with suppress(ValueError):  # taken one by one below, the error names its sequence
+            return arrays.as_array(what, [*chain.from_iterable(parts)]), [*map(len, parts)], None
     columns, blocks = arrays.names_of(parts[0]), list[np.ndarray]()
     for key, part in zip(keys or range(len(parts)), parts, strict=False):
         if columns and len(columns) > 1 and arrays.is_table(part):

@@ -49,6 +49,12 @@ class Stored:
         return [arrays.as_array(self.name, self.pieces[i][rows]) for i, rows in wanted.items()]
 
 
+def is_plain(data: Any) -> bool:
+    """Whether this is an array of numbers that `open_rows` would leave as it is."""
+    is_small = type(data) is np.ndarray and 0 < data.size <= LARGE
+    return is_small and 0 < data.ndim < 3 and data.dtype.kind in arrays.NUMERIC
+
+
 def open_rows(name: str, data: Any) -> Any:
     """`as_array`, except that a large array which is not in memory stays where it is."""
     if type(data) is not np.ndarray and hasattr(data, "__cuda_array_interface__"):

@@ -118,7 +118,7 @@ def _advance(
             value = ring.multiply(ring.get(tiles.predicted, 0, k), ring.get(tiles.density, 0, k))
             ring.put(tiles.joint, 0, k, value)
             evidence = ring.add(evidence, value)
-        gain = _one(tiles, ring.to_log(evidence) + load(tiles.scales, 0, SHIFT))
+        gain = _one(tiles, ring.to_log(evidence) + load(tiles.scales, SHIFT, 0))
         if not gain > -math.inf:
             return t
         total, lost = total + gain, lost + (gain - ((total + gain) - total))
@@ -152,5 +152,5 @@ def _link(tiles: Tiles, chain: Chain, links: Floats, t: int) -> None:
 @inline
 def _one(tiles: Tiles, value: Lanes) -> float:
     """What all lanes hold."""
-    store(tiles.scales, 0, SPARE, value)
-    return peek(tiles.scales, 0, SPARE, 0)
+    store(tiles.scales, SPARE, 0, value)
+    return peek(tiles.scales, SPARE, 0, 0)

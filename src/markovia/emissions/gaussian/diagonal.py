@@ -10,7 +10,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.lanes import Lanes, lane_sum, splat, where
-from markovia.engine.tiles import ROW_BYTES, Tile, has_gaps, load, store
+from markovia.engine.tiles import Tile, has_gaps, load, store
 from markovia.simplex import FAINTEST
 
 Three = tuple[Lanes, Lanes, Lanes]
@@ -46,62 +46,92 @@ def _four_steps(x: Tile, t: tuple[int, ...], table: Floats, tile: Tile, gaps: bo
         a = b = c = d = splat(0.0)
         peaks = 0.0
         for j in range(table.shape[1] // 3):
-            terms = table[k, 3 * j], table[k, 3 * j + 1], table[k, 3 * j + 2]
+            terms = table[k, 3 * j], table[k, 3 * j + 1]
             a, b = _add(a, load(x, t[0], j), terms, gaps), _add(b, load(x, t[1], j), terms, gaps)
             c, d = _add(c, load(x, t[2], j), terms, gaps), _add(d, load(x, t[3], j), terms, gaps)
-            peaks += 0.0 if gaps else terms[2]
-        store(tile, t[0], k, a + peaks)
-        store(tile, t[1], k, b + peaks)
-        store(tile, t[2], k, c + peaks)
-        store(tile, t[3], k, d + peaks)
+            peaks += table[k, 3 * j + 2]
+        store(tile, t[0], k, a + (_peaks(x, t[0], table, k) if gaps else splat(peaks)))
+        store(tile, t[1], k, b + (_peaks(x, t[1], table, k) if gaps else splat(peaks)))
+        store(tile, t[2], k, c + (_peaks(x, t[2], table, k) if gaps else splat(peaks)))
+        store(tile, t[3], k, d + (_peaks(x, t[3], table, k) if gaps else splat(peaks)))
 
 
 @inline
 def _add(total: Lanes, value: Lanes, terms: tuple[float, ...], gaps: bool) -> Lanes:
-    mean, curvature, peak = terms
+    mean, curvature = terms
     total_with = total + (value - mean) * curvature * (value - mean)
-    return where(value == value, total_with + peak, total) if gaps else total_with
+    return where(value == value, total_with, total) if gaps else total_with
+
+
+@inline
+def _peaks(x: Tile, t: int, table: Floats, k: int) -> Lanes:
+    """Summed apart, so that a gap in one lane changes no bit in another and cuts still agree."""
+    total = splat(0.0)
+    for j in range(table.shape[1] // 3):
+        total += where(load(x, t, j) == load(x, t, j), table[k, 3 * j + 2], 0.0)
+    return total
 
 
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """Three moments of each column about the current mean, which keeps the variance accurate."""
+    columns = table.shape[1] // 3
     for begin in range(0, steps, _BATCH):
-        end = min(begin + _BATCH, steps)
-        for j in range(table.shape[1] // 3):
-            if has_gaps((x[0] + j * ROW_BYTES, x[1]), begin, end, 1):
-                _column_moments(x, begin, end, j, table, weights, sums, True)
-            else:
-                _column_moments(x, begin, end, j, table, weights, sums, False)
+        span = begin, min(begin + _BATCH, steps)
+        gaps = has_gaps(x, span[0], span[1], columns)
+        for k in range(0, len(table), 2):  # two states at a time, to overlap their sums
+            other = min(k + 1, len(table) - 1)
+            one = two = (0.0, 0.0, 0.0)
+            for j in range(columns):
+                if gaps:
+                    one, two = _pair(x, span, j, table, weights, (k, other), True, True)
+                elif j == 0:
+                    one, two = _pair(x, span, j, table, weights, (k, other), False, True)
+                else:  # the weights are those of the first column
+                    new = _pair(x, span, j, table, weights, (k, other), False, False)
+                    one, two = (one[0], new[0][1], new[0][2]), (two[0], new[1][1], new[1][2])
+                _add_moments(sums, k, j, one)
+                if other > k:
+                    _add_moments(sums, other, j, two)
 
 
 @inline
-def _column_moments(
-    x: Tile, begin: int, end: int, j: int, table: Floats, weights: Tile, sums: Floats, gaps: bool
-) -> None:
-    for k in range(0, len(table), 2):  # two states at a time, to overlap their sums
-        other = min(k + 1, len(table) - 1)
-        one = two = (splat(0.0), splat(0.0), splat(0.0))
-        for t in range(begin, end):
-            one = _moments(one, load(x, t, j) - table[k, 3 * j], load(weights, t, k), gaps)
-            two = _moments(two, load(x, t, j) - table[other, 3 * j], load(weights, t, other), gaps)
-        _add_moments(sums, k, j, one)
-        if other > k:
-            _add_moments(sums, other, j, two)
+def _pair(
+    x: Tile,
+    span: tuple[int, int],
+    j: int,
+    table: Floats,
+    weights: Tile,
+    states: tuple[int, int],
+    gaps: bool,
+    weighs: bool,
+) -> tuple[Three, Three]:
+    k, other = states
+    one = two = (splat(0.0), splat(0.0), splat(0.0))
+    for t in range(span[0], span[1]):
+        one = _moments(one, load(x, t, j) - table[k, 3 * j], load(weights, t, k), gaps)
+        two = _moments(two, load(x, t, j) - table[other, 3 * j], load(weights, t, other), gaps)
+    return _summed(one, weighs), _summed(two, weighs)
 
 
 @inline
 def _moments(totals: Three, gap: Lanes, weight: Lanes, gaps: bool) -> Three:
     if gaps:
         weight, gap = where(gap == gap, weight, 0.0), where(gap == gap, gap, 0.0)
-    return totals[0] + weight, totals[1] + weight * gap, totals[2] + weight * gap * gap
+    weighted = weight * gap
+    return totals[0] + weight, totals[1] + weighted, totals[2] + weighted * gap
+
+
+@inline
+def _summed(totals: Three, weighs: bool) -> Three:
+    return lane_sum(totals[0]) if weighs else 0.0, lane_sum(totals[1]), lane_sum(totals[2])
 
 
 @inline
 def _add_moments(sums: Floats, k: int, j: int, totals: Three) -> None:
-    sums[k, 3 * j] += lane_sum(totals[0])
-    sums[k, 3 * j + 1] += lane_sum(totals[1])
-    sums[k, 3 * j + 2] += lane_sum(totals[2])
+    sums[k, 3 * j] += totals[0]
+    sums[k, 3 * j + 1] += totals[1]
+    sums[k, 3 * j + 2] += totals[2]
 
 
 @compiled

@@ -27,7 +27,7 @@ from markovia.engine.tiles import (
 )
 from markovia.simplex import FAINTEST
 
-_BATCH = 16  # steps whose rows stay in the nearest cache
+_BATCH = 24  # steps whose rows stay in the nearest cache
 
 
 def whiteners(covariances: Floats) -> Floats:
@@ -94,9 +94,10 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
             store(tile, t2, k, _from_square(q2, row[columns]))
             store(tile, t3, k, _from_square(q3, row[columns]))
         for step in range(t, t3 + 1):
-            if _is_partial(_seen(x, step, columns), columns):
-                for k in range(len(table)):
-                    store(tile, step, k, _condition(x, step, table, k, work, False))
+            seen = _seen(x, step, columns)
+            for k in range(len(table) if _is_partial(seen, columns) else 0):
+                conditioned = _condition(x, step, table, k, work, False)
+                store(tile, step, k, where(seen < columns, conditioned, load(tile, step, k)))
     memory[0] = 0  # keeps the memory alive until here
 
 

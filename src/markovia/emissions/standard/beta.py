@@ -146,7 +146,7 @@ class Beta(Continuous):
         return self.alphas / (self.alphas + self.betas)
 
     def _check(self, data: Sequences, x: Floats) -> None:
-        remedy = "a Beta value lies strictly between 0 and 1; rescale it, or for zeros use mk.ZeroInflated"
+        remedy = "a Beta value lies inside (0, 1); rescale it, or for zeros use mk.ZeroInflated"
         data.require(~((x <= 0) | (x >= 1)), remedy)
 
     @classmethod

@@ -60,6 +60,14 @@ def exponent(x: float) -> float:
     return np.float64(((np.float64(x).view(np.int64) >> 52) & 0xFFF) - 1023)
 
 
+def leveller(x: float) -> float:
+    return power_of_two(-exponent(x))
+
+
+def stay_rolled() -> None:
+    pass
+
+
 def _entry(tile: Tile, step: int, row: int) -> Any:
     return np.uint64((tile[0] >> 3) - 1 + (step * tile[1] + row) * WARP)  # unsigned: no wraparound
 

@@ -5,6 +5,7 @@ from markovia.engine.functions import LOG_2, exp, log
 from markovia.engine.lanes import (
     Lanes,
     exponent,
+    leveller,
     maximum,
     power_of_two,
     splat,
@@ -55,6 +56,12 @@ def multiply(x: Lanes, y: Lanes) -> Lanes:
 
 
 @inline
+def add_product(total: Lanes, x: Lanes, weight: Lanes) -> Lanes:
+    """total + x · weight."""
+    return total + x * weight
+
+
+@inline
 def invert(x: Lanes) -> Lanes:
     """1 / x, and zero for zero."""
     return where(x > 0.0, 1.0 / x, 0.0)
@@ -63,9 +70,8 @@ def invert(x: Lanes) -> Lanes:
 @inline
 def rescale(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """A factor that brings x near one without rounding, log(1 / factor), and plain x · factor."""
-    power = exponent(x)
-    factor = power_of_two(-power)
-    return factor, power * LOG_2, x * factor
+    factor = leveller(x)
+    return factor, exponent(x) * LOG_2, x * factor
 
 
 @inline

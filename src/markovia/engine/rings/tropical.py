@@ -38,6 +38,11 @@ def join(first: Lanes, second: Lanes) -> Lanes:
 
 
 @inline
+def add_product(total: Lanes, x: Lanes, weight: Lanes) -> Lanes:
+    return maximum(x + weight, total)
+
+
+@inline
 def invert(x: Lanes) -> Lanes:
     return where(x > ZERO, -x, ZERO)
 

@@ -11,7 +11,9 @@ from markovia.engine.functions import LOG_2, exp_parts, log
 from markovia.engine.lanes import (
     Lanes,
     Mask,
+    any_lane,
     exponent,
+    leveller,
     maximum,
     minimum,
     power_of_two,
@@ -72,8 +74,7 @@ def join(first: Lanes, second: Lanes) -> Wide:
 
 @inline
 def split(x: Wide) -> Wide:
-    power = exponent(x[0])
-    return x[0] * power_of_two(-power), x[1] + power
+    return x[0] * leveller(x[0]), x[1] + exponent(x[0])
 
 
 @inline
@@ -85,6 +86,12 @@ def add(x: Wide, y: Wide) -> Wide:
 @inline
 def multiply(x: Wide, y: Wide) -> Wide:
     return x[0] * y[0], x[1] + y[1]
+
+
+@inline
+def add_product(total: Wide, x: Wide, weight: Wide) -> Wide:
+    """Sums are dear here, and the chains that need them are mostly zeros."""
+    return add(total, multiply(x, weight)) if any_lane(weight[0] > 0.0) else total
 
 
 @inline

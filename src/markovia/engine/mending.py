@@ -1,0 +1,53 @@
+"""Redo stretches from their neighbours' vectors until all cuts agree."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia.engine.plan import Plan
+from markovia.engine.records import FORWARD, Integers
+
+_ROUNDS = 4  # of all stretches: the most work that is done side by side
+
+
+class Mended(NamedTuple):
+    """What mending took."""
+
+    wrong: int  # cuts that disagreed at first
+    changed: list[Integers]  # the stretches of each round
+    in_order: bool
+
+
+def mend(
+    plan: Plan,
+    direction: int,
+    disagreeing: Callable[[Integers], Integers],
+    carry_on: Callable[[Integers], Integers],
+) -> Mended:
+    """`carry_on` redoes the stretches that leave some cuts, and returns them.
+
+    Redoing all at once gives each a stretch more of overlap. Where that does not settle them, the
+    chain is not forgetting, and each sequence is taken in order.
+    """
+    inside, stride = plan.cuts.inside, 1 if direction == FORWARD else -1
+    wrong = np.zeros_like(inside)
+    wrong[disagreeing(plan.inner_cuts)] = True
+    count, changed, allowance = int(wrong[1:-1].sum()), [], _ROUNDS * len(plan.inner_cuts)
+    while len(cuts := wrong.nonzero()[0]) and (allowance := allowance - len(cuts)) >= 0:
+        changed.append(carry_on(cuts))
+        onward = cuts + stride
+        wrong[cuts] = wrong[onward] = False
+        wrong[disagreeing(onward[inside[onward]])] = True
+    if not len(cuts):
+        return Mended(count, changed, False)
+
+    owners, cuts = plan.owners[: len(inside)], cuts[::stride]
+    front = cuts[np.unique(owners[cuts], return_index=True)[1]]
+    goes_on = np.roll(inside, -stride) & (np.roll(owners, -stride) == owners)
+    goes_on[-1 if direction == FORWARD else 0] = False
+    while len(front):
+        if len(cuts := disagreeing(front)):
+            changed.append(carry_on(cuts))
+        front = front[goes_on[front]] + stride
+    return Mended(count, changed, True)

@@ -1,0 +1,77 @@
+"""A model as the engine sees it."""
+
+from collections.abc import Mapping
+from functools import cache
+from types import ModuleType
+from typing import Any, Protocol
+
+import numpy as np
+
+from markovia.engine import records as r
+from markovia.engine.backtrack import arrival_table
+from markovia.engine.chain import lay_out_both, reachable
+from markovia.engine.compiler import variant
+from markovia.engine.records import NO_TABLE, Floats
+from markovia.engine.rings import tropical
+
+_NO_DRIVE = np.empty((0, 0))
+_NO_DRIVE.setflags(write=False)
+
+
+class Source(Protocol):
+    """An emission, as the engine sees it."""
+
+    errors: list[BaseException] | None  # where Python kernels leave theirs; None if compiled
+
+    @property
+    def sums_shape(self) -> tuple[int, int]:
+        """That of the array which the kernel for statistics adds to."""
+
+    @property
+    def layers(self) -> r.Layers:
+        """Its kernels and those that they call, for a GPU."""
+
+    def unpack(self, sums: Floats) -> Mapping[str, Any]:
+        """The statistics that the sums stand for."""
+
+    def apply(self, values: np.ndarray, table: Floats, *, learns: bool) -> Floats:
+        """The log densities of encoded rows or, if it `learns`, their sums under these weights."""
+
+    def emitter(self, *, needs_logs: bool, learns: bool) -> r.Emitter:
+        """The kernels, with the one for statistics only if it `learns`."""
+
+
+class Model:
+    """The arrays are C-ordered and read-only.
+
+    If covariates drive the moves (see `markovia.engine.drive`), only the transition's zeros matter.
+    """
+
+    def __init__(
+        self, initial: Floats, transition: Floats, source: Source, drive: Floats = _NO_DRIVE
+    ) -> None:
+        self.initial, self.transition, self.source, self.drive = initial, transition, source, drive
+        self.driven = drive.size > 0
+        self._moves: dict[tuple[ModuleType, tuple[int, int], bool], tuple[Floats, ...]] = {}
+
+    def moves(self, ring: ModuleType, job: int, *, guesses: bool) -> tuple[Floats, ...]:
+        """The transition as visits read it: its chains, Viterbi's arrivals, and the drive.
+
+        For lanes that guess their start, the moves out of unreachable states are removed, since a
+        guess would never forget them.
+        """
+        key = ring, r.directions(job), guesses
+        if key not in self._moves:
+            transition = self.transition
+            if guesses and np.count_nonzero(transition) < transition.size:
+                transition = transition * reachable(self.initial, transition)[:, None]
+                transition.setflags(write=False)
+            layout = _chain_maker(ring, self.driven)(self.initial, transition, *key[1])
+            arrivals = arrival_table(transition) if ring is tropical else NO_TABLE
+            self._moves[key] = layout, arrivals, self.drive
+        return self._moves[key]
+
+
+@cache
+def _chain_maker(ring: ModuleType, driven: bool) -> Any:
+    return variant(lay_out_both, ring=ring, DRIVEN=driven)
