@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.timing import best_time, peak_memory, print_table
 from benchmarks.workloads import CALLS, ITERATIONS, WORKLOADS, Workload
 
-STATES = (2, 4, 8, 16, 32, 64, 128, 256)
+STATES = (2, 4, 8, 16, 32, 64, 128)
 
 
 def seconds(work: Workload) -> np.ndarray:

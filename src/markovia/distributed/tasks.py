@@ -19,7 +19,9 @@ from markovia.sequences import Sequences
 
 def later(function: Callable[..., Any], inputs: Iterable[Delayed], *arguments: Any) -> Delayed:
     """`function(*inputs, *arguments)`. Dask does not look into the arguments, nor rebuild them."""
-    key = f"markovia-{function.__name__.strip('_')}-{uuid4().hex}"
+    # With a tuple for a key, each call is a group of its own. Dask would otherwise take a large
+    # group with few inputs for the start of a graph, and run it far from its data.
+    key = f"markovia-{function.__name__.strip('_')}-{uuid4().hex}", 0
     return dask.delayed(partial(_call, function, arguments))(*inputs, dask_key_name=key)
 
 
