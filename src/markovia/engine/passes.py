@@ -73,15 +73,18 @@ class Pass:
         if job < r.SMOOTH or job >= r.LOG_BETA:
             self._mend(FORWARD if job < r.SMOOTH else BACKWARD, job)
         else:
-            changed = self._mend(FORWARD, r.SCORE)
+            changed = self._mend(FORWARD, job if job == r.DECODE else r.SCORE)
             self._review()
             if self.total == -np.inf:
                 return self
-            if job == r.DECODE:  # the way back depends on the way forward
-                self._redo(changed)
-                self._mend(BACKWARD, job)
-            else:
+            if job != r.DECODE:
                 self._redo(changed + self._mend(BACKWARD, r.LOOK_BACK))
+            else:
+                if self.ran_in_order:  # the paths so far rest on wrong vectors, so guess afresh
+                    ends = np.concatenate(changed) + 1
+                    self.seams.assumed[BACKWARD, ends[ends < len(self.plan.stretches)]] = 0
+                    self._redo(changed)
+                self._mend(BACKWARD, job)
         self._review()
         return self
 
@@ -122,9 +125,10 @@ class Pass:
         """Make all cuts agree in one direction, and return the stretches that were redone."""
         assumed, found = self.seams
 
-        def carry_on(cuts: Integers) -> Integers:
+        def carry_on(cuts: Integers, in_order: bool) -> Integers:
             assumed[direction, cuts] = found[direction, cuts]
-            self.visit(job, stretches := cuts - direction, 0)
+            traces_later = in_order and job == r.DECODE and direction == FORWARD
+            self.visit(r.SCORE if traces_later else job, stretches := cuts - direction, 0)
             return stretches
 
         done = mend(self.plan, direction, partial(self.disagreeing, direction), carry_on)
