@@ -132,6 +132,7 @@ def main(scale: float = 1) -> None:
     log_mode = {"hmmlearn, log": partial(hmmlearn, implementation="log")}
     run("Left-to-right models that underflow", LEFT_TO_RIGHT, log_mode)
     compare("10 to 100 rows", TINY, budget=0.1)
+    compare("10 to 100 rows, beside hmmlearn", TINY, {"hmmlearn": hmmlearn}, budget=0.1)
     run("Many states or features", UNUSUAL, PEERS)
     # The other peers step through the sequences in Python, which takes minutes.
     run("Many sequences", CROWD, {"dynamax": PEERS["dynamax"]})

@@ -23,9 +23,9 @@ def mend(
     plan: Plan,
     direction: int,
     disagreeing: Callable[[Integers], Integers],
-    carry_on: Callable[[Integers, bool], Integers],
+    carry_on: Callable[[Integers, int], Integers],
 ) -> Mended:
-    """`carry_on` redoes the stretches that leave some cuts, in order or not, and returns them.
+    """`carry_on` gets cuts and the rounds so far, and returns the stretches that it has redone.
 
     Redoing all at once gives each a stretch more of overlap. Where that does not settle them, the
     chain is not forgetting, and each sequence is taken in order.
@@ -35,7 +35,7 @@ def mend(
     wrong[disagreeing(plan.inner_cuts)] = True
     count, changed, allowance = int(wrong[1:-1].sum()), [], _ROUNDS * len(plan.inner_cuts)
     while len(cuts := wrong.nonzero()[0]) and (allowance := allowance - len(cuts)) >= 0:
-        changed.append(carry_on(cuts, False))
+        changed.append(carry_on(cuts, len(changed)))
         onward = cuts + stride
         wrong[cuts] = wrong[onward] = False
         wrong[disagreeing(onward[inside[onward]])] = True
@@ -48,6 +48,6 @@ def mend(
     goes_on[-1 if direction == FORWARD else 0] = False
     while len(front):
         if len(cuts := disagreeing(front)):
-            changed.append(carry_on(cuts, True))
+            changed.append(carry_on(cuts, len(changed)))
         front = front[goes_on[front]] + stride
     return Mended(count, changed, True)

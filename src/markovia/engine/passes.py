@@ -20,6 +20,7 @@ from markovia.engine.threads import spread
 from markovia.engine.visit import visit
 
 _NO_PATH = np.empty(0, np.int64)
+_TRACED_ROUNDS = 4  # of mending, after which Viterbi settles every cut before it traces back
 
 
 class Pass:
@@ -80,7 +81,9 @@ class Pass:
             if job != r.DECODE:
                 self._redo(changed + self._mend(BACKWARD, r.LOOK_BACK))
             else:
-                if self.ran_in_order:  # the paths so far rest on wrong vectors, so guess afresh
+                if (
+                    len(changed) > _TRACED_ROUNDS
+                ):  # the paths rest on wrong vectors, so guess afresh
                     ends = np.concatenate(changed) + 1
                     self.seams.assumed[BACKWARD, ends[ends < len(self.plan.stretches)]] = 0
                     self._redo(changed)
@@ -125,9 +128,9 @@ class Pass:
         """Make all cuts agree in one direction, and return the stretches that were redone."""
         assumed, found = self.seams
 
-        def carry_on(cuts: Integers, in_order: bool) -> Integers:
+        def carry_on(cuts: Integers, rounds: int) -> Integers:
             assumed[direction, cuts] = found[direction, cuts]
-            traces_later = in_order and job == r.DECODE and direction == FORWARD
+            traces_later = rounds >= _TRACED_ROUNDS and job == r.DECODE and direction == FORWARD
             self.visit(r.SCORE if traces_later else job, stretches := cuts - direction, 0)
             return stretches
 
