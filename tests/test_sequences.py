@@ -1,6 +1,7 @@
 """However data are spelled, they mean the same."""
 
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -208,3 +209,29 @@ def test_the_device_is_checked_and_kept_by_parts():
     assert data._with(device="cuda")[1].device == "cuda"
     with pytest.raises(ValueError, match="device is 'tpu'"):
         data.to("tpu")
+
+
+KEYS = {
+    "text": ["b", "b", "a", "b", "c", "c"],
+    "flags": [True, True, False, True, False, False],
+    "huge": [2**62 + n for n in (1, 1, 0, 1, 2, 2)],
+    "days": [datetime.date(2020, 1, n) for n in (2, 2, 1, 2, 3, 3)],
+    "decimals": [Decimal(10**20 + n) for n in (1, 1, 0, 1, 2, 2)],
+}
+
+
+@pytest.mark.parametrize("name", KEYS)
+@pytest.mark.parametrize("kind", ["pandas", "category", "polars", "arrow", "dictionary"])
+def test_keys_of_any_type_group_their_runs(name, kind):
+    keys, columns = KEYS[name], {"key": KEYS[name], "x": list(range(6))}
+    table = {
+        "pandas": lambda: pd.DataFrame(columns, index=[5, 5, 3, 2, 1, 0]),
+        "category": lambda: pd.DataFrame(columns).astype({"key": "category"}),
+        "polars": lambda: pl.DataFrame(columns),
+        "arrow": lambda: pa.table(columns),
+        "dictionary": lambda: pa.table(columns | {"key": pa.array(keys).dictionary_encode()}),
+    }[kind]()
+    data = mk.Sequences.from_frame(table, "x", by="key")
+    assert data.keys == list(dict.fromkeys(keys))
+    for key in data.keys:
+        assert data[key].values.tolist() == [row for row in range(6) if keys[row] == key]

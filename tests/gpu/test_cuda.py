@@ -94,6 +94,19 @@ def test_data_larger_than_the_card(monkeypatch, budget):
         assert_same_update(model, mk.Sequences(parts))
 
 
+def test_a_mapped_file_goes_through_in_blocks(monkeypatch, tmp_path):
+    for name, value in {"stored.LARGE": 0, "blocks.MARGIN": 4, "blocks.ENTRIES": 200}.items():
+        monkeypatch.setattr(f"markovia.sequences.{name}", value)
+    model = mk.HMM(*CHAIN, EMISSIONS["Categorical"])
+    np.save(tmp_path / "x.npy", x := model.sample(110, rng=0)[0])
+    data = mk.Sequences([np.load(tmp_path / "x.npy", mmap_mode="r")]).to("cuda")
+    assert len(data.blocks(3)) > 1
+    with geometry(4):
+        assert_allclose(model.smooth(data), model.smooth(x), atol=1e-10)
+        assert np.array_equal(model.viterbi(data).states, model.viterbi(x).states)
+        assert_same_update(model, data.to("cpu"))
+
+
 def test_sums_of_many_threads():
     model = mk.HMM(*CHAIN, EMISSIONS["Categorical"])
     assert_same_update(model, mk.Sequences.from_lengths(model.sample(630, rng=0)[0], [9] * 70))

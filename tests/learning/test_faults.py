@@ -306,3 +306,10 @@ def test_round_trip(covariance, columns):
     result = fit(x, family=mk.Gaussian.family(covariance=covariance))
     assert result.model.emission.means.shape == (2, *x.shape[1:])
     assert_valid(result, x)
+
+
+def test_idle_states_share_one_warning():
+    model = mk.HMM([1, 0, 0], np.eye(3), mk.Poisson([1, 2, 3]))
+    with pytest.warns(mk.FitWarning, match=r"states \[1, 2\] are never visited") as caught:
+        mk.baum_welch(model, [1, 0, 2], fixed=None)
+    assert len(caught) == 1
