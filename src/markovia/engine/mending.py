@@ -33,7 +33,8 @@ def mend(
     inside, stride = plan.cuts.inside, 1 if direction == FORWARD else -1
     wrong = np.zeros_like(inside)
     wrong[disagreeing(plan.inner_cuts)] = True
-    count, changed, allowance = int(wrong[1:-1].sum()), [], _ROUNDS * len(plan.inner_cuts)
+    count, allowance = int(wrong[1:-1].sum()), _ROUNDS * len(plan.inner_cuts)
+    changed: list[Integers] = []
     while len(cuts := wrong.nonzero()[0]) and (allowance := allowance - len(cuts)) >= 0:
         changed.append(carry_on(cuts, len(changed)))
         onward = cuts + stride
