@@ -56,11 +56,15 @@ def emissions(columns: int) -> Iterator[tuple[str, mk.Emission, int, int]]:
     yield "Mixture of 2 Gaussians", mixture, 2 * STATES, columns
 
 
-def iteration(emission: mk.Emission, rows: int) -> float:
+def iteration(emission: mk.Emission, rows: int, *, driven: bool = False) -> float:
     """The milliseconds that one Baum-Welch iteration takes on the emission's own samples."""
     states, rng = emission.n_states, np.random.default_rng(0)
-    model = mk.HMM(np.ones(states) / states, 0.9 * np.eye(states) + 0.1 / states, emission)
-    covariates = rng.standard_normal((rows, 2)) if type(emission) is mk.Regression else None
+    transition, slopes = 0.9 * np.eye(states) + 0.1 / states, 1 - np.eye(states)
+    if driven:
+        transition = mk.LogitTransition(-3.6 * slopes, np.stack([slopes, -slopes], 2) / 2)
+    model = mk.HMM(np.ones(states) / states, transition, emission)
+    has_covariates = driven or type(emission) is mk.Regression
+    covariates = rng.standard_normal((rows, 2)) if has_covariates else None
     x = model.sample(rows, covariates=covariates, rng=rng)[0]
     data = mk.Sequences.from_lengths(x, [rows], covariates=covariates)
     seconds, fit = best_time(lambda: mk.baum_welch(model, data, max_iter=ITERATIONS, tol=0), 0.2)
@@ -80,6 +84,11 @@ def contests(names: tuple[str, ...]) -> Iterator[list]:
                 baselines[size] = iteration(mk.Gaussian(means, np.ones(size)), rows)
             ours = iteration(emission, rows)
             yield [name, f"{rows:,}", columns, ours, baselines[size], ours / baselines[size]]
+        if not names or "LogitTransition" in names:
+            means = np.tile(2.0 * np.arange(STATES), (columns, 1)).T / np.sqrt(columns)
+            gaussian = mk.Gaussian(means, np.ones((STATES, columns)))
+            ours, plain = iteration(gaussian, rows, driven=True), iteration(gaussian, rows)
+            yield ["LogitTransition, 2 covariates", f"{rows:,}", columns, ours, plain, ours / plain]
 
 
 def main(names: tuple[str, ...] = ()) -> None:
