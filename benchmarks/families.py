@@ -6,6 +6,7 @@ component, and for a regression a column for each regressor too.
 
 import sys
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -73,21 +74,25 @@ def iteration(emission: mk.Emission, rows: int, *, driven: bool = False) -> floa
     return 1e3 * seconds / ITERATIONS
 
 
+def gaussian(states: int, columns: int) -> mk.Gaussian:
+    means = np.tile(2.0 * np.arange(states), (columns, 1)).T / np.sqrt(columns)
+    return mk.Gaussian(means, np.ones((states, columns)))
+
+
+@cache
+def baseline(rows: int, states: int, columns: int) -> float:
+    return iteration(gaussian(states, columns), rows)
+
+
 def contests(names: tuple[str, ...]) -> Iterator[list]:
     for rows, columns in SIZES:
-        baselines: dict[tuple[int, int], float] = {}
         for name, emission, *shape in emissions(columns):
-            if names and type(emission).__name__ not in names:
-                continue
-            if (size := (shape[0], shape[1])) not in baselines:
-                means = np.tile(2.0 * np.arange(size[0]), (size[1], 1)).T / np.sqrt(size[1])
-                baselines[size] = iteration(mk.Gaussian(means, np.ones(size)), rows)
-            ours = iteration(emission, rows)
-            yield [name, f"{rows:,}", columns, ours, baselines[size], ours / baselines[size]]
+            if not names or type(emission).__name__ in names:
+                plain, ours = baseline(rows, *shape), iteration(emission, rows)
+                yield [name, f"{rows:,}", columns, ours, plain, ours / plain]
         if not names or "LogitTransition" in names:
-            means = np.tile(2.0 * np.arange(STATES), (columns, 1)).T / np.sqrt(columns)
-            gaussian = mk.Gaussian(means, np.ones((STATES, columns)))
-            ours, plain = iteration(gaussian, rows, driven=True), iteration(gaussian, rows)
+            plain = baseline(rows, STATES, columns)
+            ours = iteration(gaussian(STATES, columns), rows, driven=True)
             yield ["LogitTransition, 2 covariates", f"{rows:,}", columns, ours, plain, ours / plain]
 
 

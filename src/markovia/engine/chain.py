@@ -31,7 +31,7 @@ def chain_bytes(states: int, parts: int) -> int:
     return 64 * (1 + (3 * states + 2 + (states + PANEL) * states * (parts + 1)) // 8)
 
 
-_chain_bytes = inner(chain_bytes)
+compiled_chain_bytes = inner(chain_bytes)
 
 
 @inline
@@ -45,20 +45,21 @@ def chain_at(address: int, states: int, moves: Tile) -> Chain:
 
 def lay_out_both(initial: Floats, transition: Floats, first: int, last: int) -> Floats:
     """A row for each direction, filled from the `first` to the `last`, that can be moved."""
-    layout = np.empty((2, _chain_bytes(len(initial), ring.ROWS) // 8))
+    layout = np.empty((2, compiled_chain_bytes(len(initial), ring.ROWS) // 8))
     for direction in range(first, last + 1):
         address = int(np.int64(layout.ctypes.data)) + direction * layout.strides[0]
-        lay_out(address, initial, transition, direction, (address, address))
+        lay_out(address, initial, transition, direction)
     return layout
 
 
 @inner
-def lay_out(
-    address: int, initial: Floats, transition: Floats, direction: int, moves: Tile
-) -> Chain:
-    """Going backward, the matrix is transposed and every sequence opens with ones."""
+def lay_out(address: int, initial: Floats, transition: Floats, direction: int) -> Chain:
+    """Going backward, the matrix is transposed and every sequence opens with ones.
+
+    The chain that is returned has no tile of moves.
+    """
     states, entries, smallest = len(initial), 0, 1.0
-    _, offsets, sources, weights, start, _, _ = chain_at(address, states, moves)
+    _, offsets, sources, weights, start, _, moves = chain_at(address, states, (address, address))
     offsets[0] = 0
     for first in range(0, states, PANEL):
         for i in range(states):

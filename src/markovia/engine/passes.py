@@ -14,7 +14,7 @@ from markovia.engine.mending import mend
 from markovia.engine.model import Model
 from markovia.engine.plan import Plan
 from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, Floats, Integers
-from markovia.engine.review import mark_disagreements, review
+from markovia.engine.review import disagreeing, review
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.threads import spread
 from markovia.engine.visit import visit
@@ -78,16 +78,10 @@ class Pass:
             self._review()
             if self.total == -np.inf:
                 return self
-            if job != r.DECODE:
-                self._redo(changed + self._mend(BACKWARD, r.LOOK_BACK))
+            if job == r.DECODE:
+                self._mend_path(changed)
             else:
-                if (
-                    len(changed) > _TRACED_ROUNDS
-                ):  # the paths rest on wrong vectors, so guess afresh
-                    ends = np.concatenate(changed) + 1
-                    self.seams.assumed[BACKWARD, ends[ends < len(self.plan.stretches)]] = 0
-                    self._redo(changed)
-                self._mend(BACKWARD, job)
+                self._redo(changed + self._mend(BACKWARD, r.LOOK_BACK))
         self._review()
         return self
 
@@ -115,9 +109,7 @@ class Pass:
 
     def disagreeing(self, direction: int, cuts: Integers) -> Integers:
         """Those of the cuts whose two sides do not agree."""
-        wrong = np.empty(len(cuts), bool)
-        mark_disagreements(*self.seams, direction, cuts, self.ring.ZERO, wrong)
-        return cuts[wrong]
+        return disagreeing(self.seams, self.ring.ZERO, direction, cuts)
 
     def visit(self, job: int, stretches: Integers, overlap: int) -> None:
         """Do a job that adds to no sum."""
@@ -138,6 +130,14 @@ class Pass:
         self.mended, self.rounds = max(self.mended, done.wrong), max(self.rounds, len(done.changed))
         self.ran_in_order |= done.in_order
         return done.changed
+
+    def _mend_path(self, changed: list[Integers]) -> None:
+        """Make the path agree at all cuts, given the rounds that mended the way forward."""
+        if len(changed) > _TRACED_ROUNDS:  # the paths rest on wrong vectors, so guess afresh
+            ends = np.concatenate(changed) + 1
+            self.seams.assumed[BACKWARD, ends[ends < len(self.plan.stretches)]] = 0
+            self._redo(changed)
+        self._mend(BACKWARD, r.DECODE)
 
     def _redo(self, changed: list[Integers]) -> None:
         """Repeat the job where cuts were mended. Sums must be rebuilt a group at a time."""

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.engine.compiler import inner
 from markovia.engine.tiles import Tile
 
 Floats = NDArray[np.float64]
@@ -40,6 +41,9 @@ COUNT_ROWS = 4
 def directions(job: int) -> tuple[int, int]:
     """The first and the last direction that a job travels in."""
     return BACKWARD if job >= LOG_BETA else FORWARD, BACKWARD if job >= SMOOTH else FORWARD
+
+
+compiled_directions = inner(directions)
 
 
 class Rows(NamedTuple):

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from markovia.engine.compiler import compiled, inner
-from markovia.engine.records import BACKWARD, FORWARD, LOG_BETA, SMOOTH, Floats, Integers
+from markovia.engine.records import FORWARD, Floats, Integers, Seams, compiled_directions
 
 TOLERANCE = 1e-13
 
@@ -33,14 +33,22 @@ def review(
         total += term
     for row in dead_rows:
         dead_row = row if row < dead_row else dead_row
-    for direction in range(BACKWARD if job >= LOG_BETA else FORWARD, 1 + (job >= SMOOTH)):
+    first, last = compiled_directions(job)
+    for direction in range(first, last + 1):
         for cut in cuts:
             agrees &= _agree(assumed[direction, cut], found[direction, cut], zero)
     return total + lost if total > -math.inf else total, dead_row, agrees
 
 
+def disagreeing(seams: Seams, zero: float, direction: int, cuts: Integers) -> Integers:
+    """Those of the cuts whose two sides do not agree, on a ring with this `zero`."""
+    wrong = np.empty(len(cuts), bool)
+    _mark_disagreements(*seams, direction, cuts, zero, wrong)
+    return cuts[wrong]
+
+
 @compiled
-def mark_disagreements(
+def _mark_disagreements(
     assumed: Floats, found: Floats, direction: int, cuts: Integers, zero: float, wrong: np.ndarray
 ) -> None:
     """Fill `wrong` with a verdict for each of the cuts."""

@@ -20,9 +20,8 @@ def enter(
     for lane in range(WIDTH):
         poke(tiles.scales, SPARE, 0, lane, cuts[lane])
     # Gains count from the cut's own vector, so it stands even at the last row of a sequence.
-    restart = (load(tiles.scales, BREAK, t + direction) > 0.0) & (
-        load(tiles.scales, SPARE, 0) < 0.0
-    )
+    guesses = load(tiles.scales, SPARE, 0) < 0.0
+    restart = (load(tiles.scales, BREAK, t + direction) > 0.0) & guesses
     for k in range(chain.states):
         for lane in range(WIDTH):
             cut = cuts[lane]

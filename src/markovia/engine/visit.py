@@ -22,7 +22,7 @@ from markovia.engine.posterior import (
     total_weights,
     write_pairwise,
 )
-from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles
+from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles, compiled_directions
 from markovia.engine.report import read_sweep, write_scores, write_table
 from markovia.engine.rings import scaled as ring
 from markovia.engine.seams import enter, leave
@@ -33,7 +33,6 @@ from markovia.engine.workspace import carve, forgetful
 
 DECODES = False  # bound to true along with the tropical ring
 DRIVEN = False  # bound to true for a transition that depends on covariates
-_directions = inner(r.directions)
 _NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
 
 
@@ -61,7 +60,7 @@ def visit(
     tiles = carve(memory, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
     passing = forgetful(tiles) if ring.ROWS == 1 else tiles
     swept = passing if job == r.SCORE else tiles
-    low, high = _directions(job)
+    low, high = compiled_directions(job)
     chains = (
         chain_at(int(np.int64(layout[low].ctypes.data)), states, tiles.moves),
         chain_at(int(np.int64(layout[high].ctypes.data)), states, tiles.moves),

@@ -16,7 +16,7 @@ from markovia.checks import Floats, Integers
 from markovia.engine import records as r
 from markovia.engine.expectations import add_up
 from markovia.engine.records import BACKWARD, FORWARD
-from markovia.engine.review import mark_disagreements
+from markovia.engine.review import disagreeing
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.runner import Tuning
 from markovia.inference.problem import Problem
@@ -130,9 +130,7 @@ class Relay:
             wrong[self._disagreeing(direction, onward[self._inside[onward]])] = True
 
     def _disagreeing(self, direction: int, cuts: Integers) -> Integers:
-        wrong = np.empty(len(cuts), bool)
-        mark_disagreements(*self._seams, direction, cuts, self.task.ring.ZERO, wrong)
-        return cuts[wrong]
+        return disagreeing(self._seams, self.task.ring.ZERO, direction, cuts)
 
 
 def pack(model: "HMM", block: Block) -> Packed:

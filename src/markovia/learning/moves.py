@@ -75,7 +75,7 @@ def ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[i
         weights = posterior.copy()
         weights[:, pair] = (weights[:, pair[0]] + weights[:, pair[1]])[:, None] / 2
         merged = starts.from_weights(weights, model)
-        scores[pair] = problem.runner.score(problem.bind(merged))
+        scores[pair] = problem.score(merged)
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 

@@ -67,7 +67,7 @@ def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
     """Invert the information where there is some, and carry it over to the parameters."""
     rules = rules._replace(data=rules.data.read())
     problem = Problem(model, rules.data)
-    score = problem.runner.score(problem.bind(model))
+    score = problem.score(model)
     if not math.isclose(score, log_likelihood, rel_tol=1e-9, abs_tol=1e-6):
         remedy = "fit again, to a copy of them"
         raise NoErrorsError(f"the data have been changed since the fit; {remedy}")

@@ -12,8 +12,16 @@ import numpy as np
 
 from markovia.checks import Floats, frozen
 from markovia.emissions.sources import is_compiled
-from markovia.engine.chain import PANEL, Chain, chain_at, chain_bytes, lay_out, weight
-from markovia.engine.compiler import inline, inner, variant
+from markovia.engine.chain import (
+    PANEL,
+    Chain,
+    chain_at,
+    chain_bytes,
+    compiled_chain_bytes,
+    lay_out,
+    weight,
+)
+from markovia.engine.compiler import inline, variant
 from markovia.engine.drive import fill_moves
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import Lanes, splat
@@ -35,7 +43,6 @@ ROWS, TOTAL, LOST = (PREDICTION, -1, 0), (BELIEF, -1, 0), (BELIEF, -1, 1)
 
 _SPAN = 1
 _NO_TABLE = frozen(np.empty((0, 0)))
-_chain_bytes = inner(chain_bytes)
 
 
 class Stepper:
@@ -62,7 +69,7 @@ def _kernels(ring: ModuleType, driven: bool) -> tuple[Any, Any]:
 
 
 def _prepare(memory: int, initial: Floats, transition: Floats, state: Floats) -> None:
-    chain = lay_out(memory, initial, transition, FORWARD, (memory, memory))
+    chain = lay_out(memory, initial, transition, FORWARD)
     for k in range(len(initial)):
         state[PREDICTION, k, 0], state[PREDICTION, k, 1] = (
             chain.start[2 * k],
@@ -90,7 +97,7 @@ def _advance(
     """
     states = state.shape[1] - 1
     tiles = carve(
-        memory + _chain_bytes(states, ring.ROWS), _SPAN, x.shape[1], states, ring.ROWS, True
+        memory + compiled_chain_bytes(states, ring.ROWS), _SPAN, x.shape[1], states, ring.ROWS, True
     )
     chain, source = chain_at(memory, states, tiles.moves), PREDICTION if predicted else BELIEF
     total, lost = state[BELIEF, states, 0], state[BELIEF, states, 1]
