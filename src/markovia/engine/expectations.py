@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.engine import records as r
-from markovia.engine.chain import reachable
+from markovia.engine.graph import reachable
 from markovia.engine.model import Model
 from markovia.engine.records import Floats
 

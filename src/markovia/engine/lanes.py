@@ -110,13 +110,20 @@ def _any(b: Any, flags: Any) -> Any:
     return b.icmp_unsigned("!=", b.bitcast(_truth(b, flags), packed), packed(0))
 
 
-def _total(b: Any, x: Any) -> Any:
-    size = WIDTH
-    while size > 1:
-        size //= 2
-        half = ir.VectorType(ir.IntType(32), size)
-        x = b.fadd(*(b.shuffle_vector(x, x, half([*range(i, i + size)])) for i in (0, size)))
-    return b.extract_element(x, ir.IntType(32)(0))
+def _larger(b: Any, x: Any, y: Any) -> Any:
+    return b.select(b.fcmp_ordered(">", x, y), x, y)
+
+
+def _folded(combine: Callable[..., Any]) -> Callable[..., Any]:
+    def emit(b: Any, x: Any) -> Any:
+        size = WIDTH
+        while size > 1:
+            size //= 2
+            half = ir.VectorType(ir.IntType(32), size)
+            x = combine(b, *(b.shuffle_vector(x, x, half([*range(i, i + size)])) for i in (0, size)))
+        return b.extract_element(x, ir.IntType(32)(0))
+
+    return emit
 
 
 def _power_of_two(b: Any, n: Any) -> Any:
@@ -151,10 +158,11 @@ _define(operator.or_, 2, mask, lambda b, x, y: b.or_(x, y))
 splat = _define("splat", 1, lanes, lambda b, x: x)
 where = _define("where", 3, lanes, lambda b, flags, x, y: b.select(_truth(b, flags), x, y))
 any_lane = _define("any_lane", 1, types.boolean, _any)
-lane_sum = _define("lane_sum", 1, types.float64, _total)
+lane_sum = _define("lane_sum", 1, types.float64, _folded(lambda b, x, y: b.fadd(x, y)))
+lane_max = _define("lane_max", 1, types.float64, _folded(_larger))
 rint = _define("rint", 1, lanes, _llvm("rint"))
 # These two give their second argument where either is NaN.
-maximum = _define("maximum", 2, lanes, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
+maximum = _define("maximum", 2, lanes, _larger)
 minimum = _define("minimum", 2, lanes, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 # 2**n for whole n up to 1023, and floor(log2(x)) for x >= 0. Both pair zero with -1023.
 power_of_two = _define("power_of_two", 1, lanes, _power_of_two)

@@ -9,8 +9,10 @@ import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine.backtrack import arrival_table
-from markovia.engine.chain import lay_out_both, reachable
+from markovia.engine.chain import chain_bytes, lay_out_all
 from markovia.engine.compiler import variant
+from markovia.engine.graph import reachable
+from markovia.engine.plan import Plan
 from markovia.engine.records import NO_TABLE, Floats
 from markovia.engine.rings import tropical
 
@@ -52,21 +54,23 @@ class Model:
     ) -> None:
         self.initial, self.transition, self.source, self.drive = initial, transition, source, drive
         self.driven = drive.size > 0
-        self._moves: dict[tuple[ModuleType, tuple[int, int], bool], tuple[Floats, ...]] = {}
+        self._moves: dict[tuple[Any, ...], tuple[Floats, ...]] = {}
 
-    def moves(self, ring: ModuleType, job: int, *, guesses: bool) -> tuple[Floats, ...]:
+    def moves(self, ring: ModuleType, job: int, plan: Plan) -> tuple[Floats, ...]:
         """The transition as visits read it: its chains, Viterbi's arrivals, and the drive.
 
         For lanes that guess their start, the moves out of unreachable states are removed, since a
         guess would never forget them.
         """
-        key = ring, r.directions(job), guesses
+        guesses = plan.guesses and job != r.LOG_BETA
+        key = ring, r.directions(job), guesses, plan.in_order
         if key not in self._moves:
-            transition = self.transition
+            transition, states = self.transition, len(self.initial)
             if guesses and np.count_nonzero(transition) < transition.size:
                 transition = transition * reachable(self.initial, transition)[:, None]
                 transition.setflags(write=False)
-            layout = _chain_maker(ring, self.driven)(self.initial, transition, *key[1])
+            layout = np.empty((4 if plan.in_order else 2, chain_bytes(states, ring.ROWS) // 8))
+            _chain_maker(ring, self.driven)(layout, self.initial, transition, *key[1])
             arrivals = arrival_table(transition) if ring is tropical else NO_TABLE
             self._moves[key] = layout, arrivals, self.drive
         return self._moves[key]
@@ -74,4 +78,4 @@ class Model:
 
 @cache
 def _chain_maker(ring: ModuleType, driven: bool) -> Any:
-    return variant(lay_out_both, ring=ring, DRIVEN=driven)
+    return variant(lay_out_all, ring=ring, DRIVEN=driven)

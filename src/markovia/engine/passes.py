@@ -10,6 +10,7 @@ import numpy as np
 from markovia.engine import records as r
 from markovia.engine import workspace
 from markovia.engine.compiler import variant
+from markovia.engine.lanes import WIDTH
 from markovia.engine.mending import mend
 from markovia.engine.model import Model
 from markovia.engine.plan import Plan
@@ -68,7 +69,10 @@ class Pass:
     def run(self) -> "Pass":
         """Do the job. One that needs both directions stops early if the data are impossible."""
         job = self.job
-        self._visit_all(job, self.groups, self.results, self.plan.overlap)
+        if self.plan.in_order:
+            self._visit_in_order()
+        else:
+            self._visit_all(job, self.groups, self.results, self.plan.overlap)
         if self._review():
             return self
         if job < r.SMOOTH or job >= r.LOG_BETA:
@@ -153,6 +157,28 @@ class Pass:
             each.counts[:] = each.sums[:] = each.drive_sums[:] = 0
         self._visit_all(self.job, [self.groups[group] for group in spoiled], results, 0)
 
+    def _visit_in_order(self) -> None:
+        """Over several blocks, both directions must be through before either can be concluded."""
+        job, plan, results = self.job, self.plan, self.results[0]
+        if plan.is_open:
+            for outer in (plan.stretches[:1], plan.stretches[-1:]):
+                self.visit(r.WARM_UP, outer, plan.overlap)
+        if plan.is_brief and len(plan.stretches) <= WIDTH:
+            self._visit_all(job, self.groups, self.results, r.IN_ORDER)
+            return
+        jobs = [r.SCORE, r.LOOK_BACK] if r.SMOOTH <= job < r.DECODE else [job]
+
+        def task(job: int) -> Iterator[None]:
+            for batch in plan.batches(plan.stretches)[:: -1 if job >= r.LOG_BETA else 1]:
+                self._visit_safely(job, batch, r.IN_ORDER, results)
+                yield
+
+        spread(task, jobs, calls_python=self.model.source.errors is not None)
+        if len(jobs) > 1:
+            self._visit_all(job, self.groups, self.results, 0)
+        elif plan.is_open:
+            self._close_ends()
+
     def _visit_all(
         self, job: int, groups: list[Integers], results: list[r.Results], overlap: int
     ) -> None:
@@ -185,7 +211,7 @@ class Pass:
         """What fails the guard is done again on the wide ring."""
         failed = np.empty(len(batch), np.int64)
         if count := self._visit_on(self.ring, job, batch, overlap, results, failed):
-            self._visit_on(wide, job, failed[:count].copy(), overlap, results, failed)
+            self._visit_on(wide, job, np.sort(failed[:count]), overlap, results, failed)
 
     def _visit_on(
         self,
@@ -198,7 +224,7 @@ class Pass:
     ) -> int:
         model, source, plan = self.model, self.model.source, self.plan
         emitter = source.emitter(needs_logs=ring is not scaled, learns=self.learns)
-        moves = model.moves(ring, self.job, guesses=plan.guesses and self.job != r.LOG_BETA)
+        moves = model.moves(ring, self.job, plan)
         records = self.rows[:], plan.cuts[:], emitter[:], self.seams[:], results[:], moves
         if plan.card:
             return plan.card.visit(ring, source.layers, job, stretches, overlap, records, failed)

@@ -24,6 +24,8 @@ TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a lon
 USUAL_OVERLAP = 96
 _SPAN_PER_OVERLAP = 8  # or twice that, if the tiles then still fit the shared cache
 _SHARED_CACHE_BYTES = 2**23
+_ROWS_PER_OVERLAP = 5  # running through this many rows in order costs as much as one of warm-up
+_LONGEST_LEAD = 256  # steps, over which rounding cannot part the lead from the sweep
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _BREATH = 2e8  # cycles between chances to stop
 _MOST_GROUPS = 64
@@ -31,6 +33,8 @@ _MOST_GROUPS = 64
 
 class Plan:
     """Stretches of about equal length, which are warmed up on `overlap` rows where they need it.
+
+    Where that is longer than running through them, they are taken `in_order`.
 
     With an `extent`, they cover only that range of rows, whose ends may lie within sequences.
     With a `card`, each is the work of one of its threads.
@@ -60,13 +64,18 @@ class Plan:
         amortised = _SPAN_PER_OVERLAP * overlap
         amortised = max(amortised, min(2 * amortised, _SHARED_CACHE_BYTES // size))
         wanted = max(CACHE_BYTES // size, shortest, min(longest, amortised, self.widest))
+        self.may_lead = not card and not driven and 2 * WIDTH <= count < WIDTH // 2 * longest
+        self.in_order = self.may_lead and count <= _ROWS_PER_OVERLAP * overlap
+        if self.in_order:
+            wanted = max(min(CACHE_BYTES // size, _LONGEST_LEAD), shortest)
+        self.patience, overlap = overlap, min(overlap, self.widest)
         blocks = -(-count // (WIDTH * wanted))
-        blocks += blocks % 2 * (self.cycles > 2 * _GRAIN)
+        blocks += blocks % 2 * (self.cycles > 2 * _GRAIN and not self.in_order)
         span = -(-count // (WIDTH * blocks))
         if card:  # as many threads as the warm-up allows
             span = max(16, min(longest, _SPAN_PER_OVERLAP * overlap // 2, self.widest))
-        if longest <= min(span + overlap, self.widest):  # whole sequences pack a little loosely
-            packs = sequences > WIDTH and not card
+        if longest <= min(span + overlap, self.widest) and not self.in_order:
+            packs = sequences > WIDTH and not card  # whole sequences pack a little loosely
             span = max(longest, span + count // sequences - 1) if packs else longest
 
         self.overlap, self.card, self.no_lifts = overlap, card, np.zeros(states)

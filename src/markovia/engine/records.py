@@ -17,6 +17,8 @@ NO_TABLE = np.empty((0, 0))
 
 FORWARD, BACKWARD = 0, 1
 
+IN_ORDER = -1  # in place of an overlap, for stretches that follow on from each other
+
 # Jobs, ordered by the directions that they travel in.
 WARM_UP, SCORE, FILTER, LOG_ALPHA = range(4)  # forward
 SMOOTH, PAIRWISE, EXPECT, DECODE = range(4, 8)  # both

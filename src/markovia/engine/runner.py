@@ -8,6 +8,7 @@ import numpy as np
 from markovia.engine import cuda
 from markovia.engine import records as r
 from markovia.engine.expectations import Expectations, Tally, add_up, expectations
+from markovia.engine.graph import may_forget
 from markovia.engine.lanes import WIDTH
 from markovia.engine.model import Model
 from markovia.engine.passes import Pass
@@ -75,7 +76,7 @@ class Runner:
     @property
     def tuning(self) -> Tuning:
         """What it has learnt so far."""
-        return Tuning(self.plan.overlap, self._passes)
+        return Tuning(self.plan.patience, self._passes)
 
     def scores(self, model: Model) -> Floats:
         """The log-likelihood of each sequence."""
@@ -129,18 +130,23 @@ class Runner:
 
     def run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
         """Do any job. The options are those of `Pass`."""
-        if not self._passes and len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH:
-            self._replan(self._probe(ring, model))
+        if not self._passes and self.plan.guesses and not self.plan.in_order:
+            if self.plan.may_lead and not may_forget(model.initial, model.transition):
+                self._replan(self.count)
+            elif len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH:
+                self._replan(self._probe(ring, model))
         done = Pass(job, ring, self.rows, self.plan, model, **options).run()
 
         self._passes += 1
         plan = self.plan
-        if done.mended:
+        if done.ran_in_order and plan.may_lead:
+            self._replan(self.count)
+        elif done.mended:
             widespread = done.rounds == 1 or 16 * done.mended > len(plan.inner_cuts)
             if widespread and not done.ran_in_order:
-                self._replan(2 * plan.overlap)
-        elif self._passes % 16 == 0 and plan.overlap > USUAL_OVERLAP:
-            self._replan(plan.overlap * 3 // 4)
+                self._replan(2 * plan.patience)
+        elif self._passes % 16 == 0 and plan.patience > USUAL_OVERLAP:
+            self._replan(plan.patience * 3 // 4)
         return done
 
     def _probe(self, ring: ModuleType, model: Model) -> int:
@@ -149,19 +155,18 @@ class Runner:
         cuts = cuts[np.arange(1, 2 * WIDTH, 2) * len(cuts) // (2 * WIDTH)]
         probe = Pass(r.WARM_UP, ring, self.rows, self.plan, model)
         assumed, found = probe.seams
-        overlap, longest = _SHORTEST_OVERLAP, min(self.plan.widest, self.count // (8 * WIDTH))
+        overlap, longest = _SHORTEST_OVERLAP, min(self.plan.widest, self.count // (4 * WIDTH))
         probe.visit(r.WARM_UP, cuts, overlap)
         while overlap < longest:
             found[FORWARD, cuts] = assumed[FORWARD, cuts]
             overlap = overlap * 3 // 2
             probe.visit(r.WARM_UP, cuts, overlap)
             if not len(probe.disagreeing(FORWARD, cuts)):
-                break
-        return overlap * 5 // 4
+                return overlap * 5 // 4
+        return self.count if self.plan.may_lead else overlap
 
     def _replan(self, overlap: int) -> None:
-        overlap = min(overlap, self.plan.widest, self.count)
-        self.plan = self._plan(overlap)
+        self.plan = self._plan(min(overlap, self.count))
 
     def _plan(self, overlap: int) -> Plan:
         if len(self.rows.bounds) == 2 and not self.extent and not self.card:

@@ -77,6 +77,20 @@ def poke(typing: Any, tile: Any, step: Any, row: Any, lane: Any, value: Any) -> 
     return _access(types.void, kinds, lambda b, p, i, x: b.store(x, _lane(b, p, i)) and None)
 
 
+@intrinsic
+def load_across(typing: Any, tile: Any, step: Any, row: Any, lane: Any) -> Any:
+    """One lane of `WIDTH` rows."""
+
+    def emit(b: Any, pointer: Any, lane: Any) -> Any:
+        result = VECTOR(ir.Undefined)
+        for i in range(WIDTH):
+            value = b.load(_lane(b, pointer, b.add(lane, _WORD(i * WIDTH))))
+            result = b.insert_element(result, value, _INDEX(i))
+        return result
+
+    return _access(lanes, (types.int64,), emit)
+
+
 def _entries(b: Any, element: Any, address: Any, index: Any, offset: Any) -> list[Any]:
     """For each lane, a pointer to entry `index + offset` of a flat array."""
     base = b.inttoptr(address, element.as_pointer())

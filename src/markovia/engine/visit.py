@@ -15,6 +15,7 @@ from markovia.engine.compiler import inner
 from markovia.engine.drive import count_driven_moves, fill_moves
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH
+from markovia.engine.lead import lead
 from markovia.engine.posterior import (
     combine,
     count_moves,
@@ -33,6 +34,7 @@ from markovia.engine.workspace import carve, forgetful
 
 DECODES = False  # bound to true along with the tropical ring
 DRIVEN = False  # bound to true for a transition that depends on covariates
+LEADS = True  # bound to false where there is only one lane
 _NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
 
 
@@ -48,7 +50,8 @@ def visit(
     """Returns how many stretches failed the guard, having added to no sum, and lists them.
 
     With an `overlap`, each lane first warms up on that many rows to get the vectors at its cuts.
-    Otherwise it takes them from `seams.assumed`. The records are `given` as plain tuples, which
+    With none, it takes them from `seams.assumed`. `IN_ORDER`, consecutive stretches hand them on,
+    and all that follow a failure fail too. The records are `given` as plain tuples, which
     cross into compiled code several times faster than named ones. `memory` and the (3, WIDTH)
     `ends`, for the cut where each lane enters in each direction, are the thread's own.
     """
@@ -65,16 +68,20 @@ def visit(
         chain_at(int(np.int64(layout[low].ctypes.data)), states, tiles.moves),
         chain_at(int(np.int64(layout[high].ctypes.data)), states, tiles.moves),
     )
-    failures = 0
+    failures, in_order, blocks = 0, overlap == r.IN_ORDER, (len(stretches) + WIDTH - 1) // WIDTH
 
-    for begin in range(0, len(stretches), WIDTH):
+    for turn in range(blocks):
+        begin = WIDTH * (turn if low == FORWARD else blocks - 1 - turn)
         block = stretches[begin : begin + WIDTH]
-        steps, sound = _find_ends(block, cuts.rows, cuts.inside, ends), True
+        steps = _find_ends(block, cuts.rows, cuts.inside, ends)
+        sound = not (in_order and failures)
 
         for direction in range(low, high + 1):
             chain, vectors, entry = chains[direction], seams.assumed[direction], ends[direction]
             left = overlap if _latest(entry) >= 0 else 0
-            while sound and left:
+            if DECODES and direction == BACKWARD and not cuts.inside[block[-1] + 1]:
+                left = 0  # the path is traced from a true end, through all the lanes
+            while sound and left > 0:
                 size = min(left, cuts.span)
                 _aim(tiles, cuts.rows, entry, -left if direction == FORWARD else left - size)
                 open_window(tiles, rows, emitter, states, size + 1, results.sums)
@@ -92,6 +99,9 @@ def visit(
             for direction in range(low, 1 if DECODES else high + 1):
                 chain, entry, exits = chains[direction], ends[direction], ends[1 - direction]
                 assumed, found = seams.assumed[direction], seams.found[direction]
+                if LEADS and sound and in_order:
+                    across = int(np.int64(layout[2 + direction].ctypes.data))
+                    sound = lead(tiles, across, direction, steps, found, assumed, ends)
                 sound = sound and _travel(
                     swept, chain, direction, steps, assumed, entry, found, exits
                 )
@@ -100,8 +110,8 @@ def visit(
             if DECODES and job == r.DECODE:
                 ahead = seams.assumed[BACKWARD]
                 enter(tiles, chains[BACKWARD], BACKWARD, steps - 1, 0, ahead, ends[BACKWARD])
-                backtrack(tiles, arrivals, steps, results.path)
-                record_ends(tiles, steps, seams, ends[FORWARD], ends[BACKWARD])
+                backtrack(tiles, arrivals, steps, ends, results.path)
+                record_ends(tiles, steps, seams, ends)
             elif not DECODES and sound and job != r.SCORE and job != r.LOOK_BACK:
                 sound = _conclude(job, tiles, steps, rows.bounds, chain, emitter, drive, results)
 

@@ -69,7 +69,7 @@ def _kernels(ring: ModuleType, driven: bool) -> tuple[Any, Any]:
 
 
 def _prepare(memory: int, initial: Floats, transition: Floats, state: Floats) -> None:
-    chain = lay_out(memory, initial, transition, FORWARD)
+    chain = lay_out(memory, initial, transition, FORWARD, PANEL)
     for k in range(len(initial)):
         state[PREDICTION, k, 0], state[PREDICTION, k, 1] = (
             chain.start[2 * k],

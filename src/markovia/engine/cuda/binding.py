@@ -34,8 +34,8 @@ vars(_LENIENT_MATH).update(vars(math), log=np.log)
 @cache
 def bound_kernel(function: Any, ring: ModuleType, driven: bool, layers: Layers) -> Any:
     """A GPU kernel from a function that calls `visit`, for the families in `layers`."""
-    names = {"DECODES": ring is tropical, "DRIVEN": driven, "call": _dispatcher(layers, 0)}
-    binding = _Binding(**names)
+    names = {"DECODES": ring is tropical, "DRIVEN": driven, "LEADS": False}
+    binding = _Binding(**names, call=_dispatcher(layers, 0))
     binding.names["ring"] = binding.bound(ring)
     kernel = binding.copy(function)
     if not SIMULATED:

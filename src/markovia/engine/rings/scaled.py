@@ -5,6 +5,7 @@ from markovia.engine.functions import LOG_2, exp, log
 from markovia.engine.lanes import (
     Lanes,
     exponent,
+    lane_max,
     leveller,
     maximum,
     power_of_two,
@@ -40,6 +41,12 @@ def join(first: Lanes, second: Lanes) -> Lanes:
 
 
 @inline
+def of_rows(first: Lanes, second: Lanes) -> Lanes:
+    """The number that a tile holds in these rows."""
+    return first
+
+
+@inline
 def split(x: Lanes) -> tuple[Lanes, Lanes]:
     """The parts of a number."""
     return x, splat(0.0)
@@ -72,6 +79,12 @@ def rescale(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """A factor that brings x near one without rounding, log(1 / factor), and plain x · factor."""
     factor = leveller(x)
     return factor, exponent(x) * LOG_2, x * factor
+
+
+@inline
+def level(x: Lanes) -> Lanes:
+    """Like the factor of `rescale`, but one for all lanes, which suits the largest."""
+    return leveller(splat(lane_max(x)))
 
 
 @inline

@@ -7,7 +7,7 @@ then tie exactly, in whatever order their terms are added and wherever the data 
 import math
 
 from markovia.engine.compiler import inline
-from markovia.engine.lanes import Lanes, maximum, splat, where
+from markovia.engine.lanes import Lanes, lane_max, maximum, splat, where
 from markovia.engine.rings import scaled
 from markovia.engine.tiles import load, store
 
@@ -18,6 +18,7 @@ _ROUNDER = 1.5 * 2**8  # doubles of this size are 2**-44 apart
 
 get, put, choose = load, store, where
 constant, split = scaled.constant, scaled.split
+join = of_rows = scaled.of_rows
 add, multiply = maximum, scaled.add
 to_log = splat
 
@@ -33,11 +34,6 @@ def parts(probability: float) -> tuple[float, float]:
 
 
 @inline
-def join(first: Lanes, second: Lanes) -> Lanes:
-    return first
-
-
-@inline
 def add_product(total: Lanes, x: Lanes, weight: Lanes) -> Lanes:
     return maximum(x + weight, total)
 
@@ -50,6 +46,11 @@ def invert(x: Lanes) -> Lanes:
 @inline
 def rescale(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     return invert(x), x, where(x > ZERO, 1.0, 0.0)
+
+
+@inline
+def level(x: Lanes) -> Lanes:
+    return invert(splat(lane_max(x)))
 
 
 @inline

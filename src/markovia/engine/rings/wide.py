@@ -73,6 +73,11 @@ def join(first: Lanes, second: Lanes) -> Wide:
 
 
 @inline
+def of_rows(first: Lanes, second: Lanes) -> Wide:
+    return first, second
+
+
+@inline
 def split(x: Wide) -> Wide:
     return x[0] * leveller(x[0]), x[1] + exponent(x[0])
 
@@ -103,6 +108,11 @@ def invert(x: Wide) -> Wide:
 def rescale(x: Wide) -> tuple[Wide, Lanes, Lanes]:
     power = where(x[0] > 0.0, x[1], 0.0)
     return (splat(1.0), -power), power * LOG_2, x[0]
+
+
+@inline
+def level(x: Wide) -> Wide:
+    return constant(ONE, 0.0)
 
 
 @inline
