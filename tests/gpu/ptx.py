@@ -18,7 +18,7 @@ from tests.gpu.families import EMISSIONS
 CAPABILITY = (9, 0)
 WORDS, VECTOR, MATRIX, STACK = int64[::1], float64[::1], float64[:, ::1], float64[:, :, ::1]
 RECORDS = [
-    (uint8[::1], int64, int64, int64, WORDS),
+    (uint8[::1], int64, int64, int64, WORDS, Tuple((float64, float64, boolean))),
     (WORDS, boolean[::1], int64),
     (int64, int64, MATRIX, boolean),
     (float64[:, :, :, ::1],) * 2,

@@ -20,6 +20,7 @@ from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.engine.compiler import compiled, inner
 from markovia.engine.lanes import minimum
+from markovia.engine.support import Support
 from markovia.engine.tiles import DOUBLES, Tile, add_four, gather_four, load, store_four
 from markovia.sequences import Sequences
 
@@ -95,9 +96,9 @@ class Categorical(CompiledEmission):
         options = {"symbols": self.symbols and list(self.symbols), "pseudocount": self.pseudocount}
         return super().to_dict() | {name: value for name, value in options.items() if value}
 
-    @property
-    def _reads_as_given(self) -> bool:
-        return self._alphabet.are_codes
+    def _reads(self, columns: int) -> Support | None:
+        codes = Support(0.0, self._alphabet.size - 1.0, whole=True)
+        return codes if columns == 1 and self._alphabet.are_codes else None
 
     def _encode(self, data: Sequences) -> np.ndarray:
         return self._alphabet.encode(data)

@@ -12,6 +12,7 @@ from markovia.domains import Block, Domain
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine.emitters import address_of, apply_to_rows
 from markovia.engine.records import Emitter, Layers
+from markovia.engine.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences, as_sequences
 
@@ -28,10 +29,9 @@ class CompiledEmission(Immutable, Emission):
     _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
     _n_covariates: int = 0  # that `_encode` reads, named or not
 
-    @property
-    def _reads_as_given(self) -> bool:
-        """Whether `_encode` only checks that each value is within a range, and perhaps whole."""
-        return False
+    def _reads(self, columns: int) -> Support | None:
+        """Values that `_encode` would pass on as they are, in rows of so many columns."""
+        return None
 
     @abstractmethod
     def _encode(self, data: Sequences) -> np.ndarray:

@@ -18,7 +18,17 @@ from markovia.engine.records import (
     Tiles,
 )
 from markovia.engine.rings import tropical
-from markovia.engine.tiles import DOUBLES, WORDS, Tile, gather_four, load, peek, pointer, poke, store
+from markovia.engine.tiles import (
+    DOUBLES,
+    WORDS,
+    Tile,
+    gather_four,
+    load,
+    peek,
+    pointer,
+    poke,
+    store,
+)
 
 DRIVEN = False  # bound to true for a transition that depends on covariates
 

@@ -44,7 +44,8 @@ def variant(function: Function, **names: Any) -> Function:
 def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
     copy = _copy(function, names)
-    return _cached(lambda **kept: numba.cfunc(signature, error_model="numpy", **kept)(copy))
+    options = {"error_model": "numpy", "_nrt": _options(function)["_nrt"]}
+    return _cached(lambda **kept: numba.cfunc(signature, **options, **kept)(copy))
 
 
 def _options(function: Any) -> dict[str, Any]:

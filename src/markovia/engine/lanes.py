@@ -120,7 +120,9 @@ def _folded(combine: Callable[..., Any]) -> Callable[..., Any]:
         while size > 1:
             size //= 2
             half = ir.VectorType(ir.IntType(32), size)
-            x = combine(b, *(b.shuffle_vector(x, x, half([*range(i, i + size)])) for i in (0, size)))
+            x = combine(
+                b, *(b.shuffle_vector(x, x, half([*range(i, i + size)])) for i in (0, size))
+            )
         return b.extract_element(x, ir.IntType(32)(0))
 
     return emit

@@ -13,7 +13,7 @@ from markovia.engine.rings import scaled as ring
 from markovia.engine.seams import enter, leave
 from markovia.engine.tiles import Tile, load, load_across, peek, poke
 
-# Steps of the tile of predictions. The first has a lane for each stretch, the others for each state.
+# Steps of the tile of predictions. A lane is a stretch in the first, and a state in the others.
 _AT_CUTS, _PREDICTION, _JOINT = range(3)
 
 
@@ -80,7 +80,7 @@ def _run(
 ) -> Lanes:
     """Carry the prediction from step `t` to the `last`. Returns the factor that levels it.
 
-    On the tropical ring this rounds just as the sweep does, since there the cuts must agree exactly.
+    On the tropical ring, where cuts must agree exactly, this rounds just as the sweep does.
     """
     work, density, panels = tiles.predicted, tiles.density, (chain.states + WIDTH - 1) // WIDTH
     order = load(tiles.scales, SPARE, 0)

@@ -54,6 +54,7 @@ class Model:
     ) -> None:
         self.initial, self.transition, self.source, self.drive = initial, transition, source, drive
         self.driven = drive.size > 0
+        self.orders: dict[Any, Any] = {}  # standing ones, by job, shape and dtype
         self._moves: dict[tuple[Any, ...], tuple[Floats, ...]] = {}
 
     def moves(self, ring: ModuleType, job: int, plan: Plan) -> tuple[Floats, ...]:

@@ -1,7 +1,7 @@
 """One pass over the data: visit every stretch, fall back where the guard fails, mend the cuts."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -9,18 +9,17 @@ import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine import workspace
-from markovia.engine.compiler import variant
-from markovia.engine.lanes import WIDTH
 from markovia.engine.mending import mend
 from markovia.engine.model import Model
+from markovia.engine.orders import place
 from markovia.engine.plan import Plan
-from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, Floats, Integers
+from markovia.engine.records import BACKWARD, FORWARD, NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.review import disagreeing, review
-from markovia.engine.rings import scaled, tropical, wide
+from markovia.engine.rings import scaled, wide
+from markovia.engine.support import StrayValueError
 from markovia.engine.threads import spread
-from markovia.engine.visit import visit
+from markovia.engine.visit import visitor
 
-_NO_PATH = np.empty(0, np.int64)
 _TRACED_ROUNDS = 4  # of mending, after which Viterbi settles every cut before it traces back
 
 
@@ -40,7 +39,7 @@ class Pass:
         model: Model,
         *,
         table: Floats = NO_TABLE,
-        path: Integers = _NO_PATH,
+        path: Integers = NO_PATH,
         learns: bool = False,
         lifts: Floats | None = None,
         given: Sequence[Floats | None] = (None, None),
@@ -163,7 +162,7 @@ class Pass:
         if plan.is_open:
             for outer in (plan.stretches[:1], plan.stretches[-1:]):
                 self.visit(r.WARM_UP, outer, plan.overlap)
-        if plan.is_brief and len(plan.stretches) <= WIDTH:
+        if plan.is_one_block:
             self._visit_all(job, self.groups, self.results, r.IN_ORDER)
             return
         jobs = [r.SCORE, r.LOOK_BACK] if r.SMOOTH <= job < r.DECODE else [job]
@@ -222,21 +221,21 @@ class Pass:
         results: r.Results,
         failed: Integers,
     ) -> int:
-        model, source, plan = self.model, self.model.source, self.plan
-        emitter = source.emitter(needs_logs=ring is not scaled, learns=self.learns)
-        moves = model.moves(ring, self.job, plan)
-        records = self.rows[:], plan.cuts[:], emitter[:], self.seams[:], results[:], moves
+        source, plan, records = self.model.source, self.plan, self.records(ring, results)
         if plan.card:
             return plan.card.visit(ring, source.layers, job, stretches, overlap, records, failed)
         memory = workspace.borrow(plan.tile_bytes[ring.ROWS])
-        visitor = _visitor(ring, model.driven)
-        failures = visitor(job, stretches, overlap, records, failed, memory.address, memory.ends)
+        order = job, stretches, overlap, records, failed, memory.address, memory.ends
+        failures = place(visitor(ring, self.model.driven), order)
         workspace.give_back(memory)
         if source.errors:
             raise source.errors[0]
+        if failures == r.STRAY:
+            raise StrayValueError
         return failures
 
-
-@cache
-def _visitor(ring: ModuleType, driven: bool) -> Any:
-    return variant(visit, ring=ring, DECODES=ring is tropical, DRIVEN=driven)
+    def records(self, ring: ModuleType, results: r.Results) -> tuple[Any, ...]:
+        """What a visit is given, as plain tuples, which cross into compiled code much faster."""
+        emitter = self.model.source.emitter(needs_logs=ring is not scaled, learns=self.learns)
+        moves = self.model.moves(ring, self.job, self.plan)
+        return self.rows[:], self.plan.cuts[:], emitter[:], self.seams[:], results[:], moves

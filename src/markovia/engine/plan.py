@@ -13,6 +13,7 @@ import numpy as np
 from markovia.engine.compiler import compiled
 from markovia.engine.lanes import WIDTH
 from markovia.engine.records import Cuts, Extent, Integers, Rows
+from markovia.engine.support import ANYTHING
 from markovia.engine.window import sequence_at
 from markovia.engine.workspace import step_bytes, tile_bytes
 
@@ -94,6 +95,7 @@ class Plan:
         self.guesses = len(self.inner_cuts) > 0
         self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * self.row_cycles)))
         self.is_brief = cuts <= self.batch and not inside[cuts - 1]  # so any group is one batch
+        self.is_one_block = self.is_brief and cuts - 1 <= WIDTH
         self.tile_bytes = {n: tile_bytes(span, states, rows.columns, driven, n) for n in (1, 2)}
         self._groups: dict[int, list[Integers]] = {}
 
@@ -131,12 +133,14 @@ class Plan:
         return [stretches[begin:end] for begin, end in pairwise(edges)]
 
 
-@lru_cache(64)
+@lru_cache(256)
 def for_one_sequence(count: int, columns: int, states: int, driven: bool, overlap: int) -> Plan:
     """Such plans are remembered: for a short sequence, planning takes longer than the work."""
     bounds = np.array([0, count])
     bounds.setflags(write=False)
-    return Plan(Rows(np.empty(0, np.uint8), 0, columns, -1, bounds), states, driven, overlap)
+    return Plan(
+        Rows(np.empty(0, np.uint8), 0, columns, -1, bounds, ANYTHING), states, driven, overlap
+    )
 
 
 @compiled

@@ -13,10 +13,11 @@ Integers = NDArray[np.int64]
 Layers = tuple[tuple[tuple[Any, ...], int], ...]  # at each depth, the kernels and their most states
 Extent = tuple[int, int]  # a first row, and the row after the last
 
-NO_TABLE = np.empty((0, 0))
+NO_TABLE, NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
 
 FORWARD, BACKWARD = 0, 1
 
+STRAY = -1  # in place of a number of failures, for a value that is not in the support
 IN_ORDER = -1  # in place of an overlap, for stretches that follow on from each other
 
 # Jobs, ordered by the directions that they travel in.
@@ -52,10 +53,11 @@ class Rows(NamedTuple):
     """All sequences as one stream of rows."""
 
     raw: NDArray[np.uint8]  # the bytes of a C-ordered (rows, columns) array
-    dtype: int  # an index into `window.DTYPES`
+    dtype: int  # an index into `support.DTYPES`
     columns: int
     known: int  # the column that holds the state where it is known, or -1
     bounds: Integers  # each sequence's first row, then the number of rows
+    support: tuple[float, float, bool]  # that visits check the values against, if it is finite
 
 
 class Cuts(NamedTuple):

@@ -15,7 +15,7 @@ from markovia.engine.passes import Pass
 from markovia.engine.plan import USUAL_OVERLAP, Plan, for_one_sequence
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
 from markovia.engine.rings import scaled, tropical, wide
-from markovia.engine.window import DTYPES
+from markovia.engine.support import ANYTHING, DTYPES, Support, raw_bytes
 
 _SHORTEST_OVERLAP = 16
 _PROBE_ABOVE = 4  # blocks of stretches; on fewer, a wrong guess at the overlap costs less
@@ -44,6 +44,8 @@ class Runner:
     If the transition is `driven`, its covariates are the last columns. Column `known`, if there is
     one, holds the state where it is known and NaN elsewhere.
 
+    With a `support`, every pass checks the values that it reads, and may raise `StrayValueError`.
+
     With an `extent`, only that range of rows counts, and those around it serve to warm up. Where it
     cuts a sequence short, there must be a row before it, and two after it if the sequence has them.
 
@@ -62,11 +64,11 @@ class Runner:
         *,
         extent: r.Extent | None = None,
         tuning: Tuning | None = None,
+        support: Support = ANYTHING,
     ) -> None:
         resident = None if isinstance(values, np.ndarray) else values
-        raw = np.empty(0, np.uint8) if resident else values.reshape(-1).view(np.uint8)
-        raw.setflags(write=False)
-        self.rows = r.Rows(raw, DTYPES.index(values.dtype), (*values.shape, 1)[1], known, bounds)
+        raw, columns = raw_bytes(r.NO_PATH if resident else values), (*values.shape, 1)[1]
+        self.rows = r.Rows(raw, DTYPES.index(values.dtype), columns, known, bounds, support[:])
         self.count, self.states, self.driven = len(values), states, driven
         self.extent = extent
         self.card = None if device == "cpu" else cuda.card(self.rows, resident)
@@ -130,11 +132,8 @@ class Runner:
 
     def run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
         """Do any job. The options are those of `Pass`."""
-        if not self._passes and self.plan.guesses and not self.plan.in_order:
-            if self.plan.may_lead and not may_forget(model.initial, model.transition):
-                self._replan(self.count)
-            elif len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH:
-                self._replan(self._probe(ring, model))
+        if not self._passes:
+            self._size_up(ring, model)
         done = Pass(job, ring, self.rows, self.plan, model, **options).run()
 
         self._passes += 1
@@ -148,6 +147,30 @@ class Runner:
         elif self._passes % 16 == 0 and plan.patience > USUAL_OVERLAP:
             self._replan(plan.patience * 3 // 4)
         return done
+
+    def single_visit(self, job: int, model: Model, **options: Any) -> Pass | None:
+        """The pass that `run` would make, not yet run, if it begins with one visit to all."""
+        ring = tropical if job == r.DECODE else scaled
+        if self.card or model.source.errors is not None or self._needs_probe:
+            return None
+        if not self._passes:
+            self._size_up(ring, model)
+        fresh, plan = Pass(job, ring, self.rows, self.plan, model, **options), self.plan
+        is_single = plan.is_one_block if plan.in_order else plan.is_brief and len(fresh.groups) == 1
+        return fresh if is_single else None
+
+    @property
+    def _needs_probe(self) -> bool:
+        return len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH
+
+    def _size_up(self, ring: ModuleType, model: Model) -> None:
+        """Plan for how fast the chain forgets."""
+        if self.plan.in_order or not self.plan.guesses:
+            return
+        if self.plan.may_lead and not may_forget(model.initial, model.transition):
+            self._replan(self.count)
+        elif self._needs_probe:
+            self._replan(self._probe(ring, model))
 
     def _probe(self, ring: ModuleType, model: Model) -> int:
         """An overlap after which the chain has forgotten its start, judging by a few cuts."""

@@ -4,18 +4,21 @@ A stretch that ends within a sequence also sees the first row of the next, so ne
 row at their cut. It is there that their predictions are compared.
 """
 
-from typing import Any
+from functools import cache
+from types import ModuleType
 
 import numpy as np
+from numba import types
 
 from markovia.engine import records as r
 from markovia.engine.backtrack import backtrack, record_ends
 from markovia.engine.chain import Chain, chain_at
-from markovia.engine.compiler import inner
+from markovia.engine.compiler import callback, inner
 from markovia.engine.drive import count_driven_moves, fill_moves
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH
 from markovia.engine.lead import lead
+from markovia.engine.orders import recall
 from markovia.engine.posterior import (
     combine,
     count_moves,
@@ -26,6 +29,7 @@ from markovia.engine.posterior import (
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles, compiled_directions
 from markovia.engine.report import read_sweep, write_scores, write_table
 from markovia.engine.rings import scaled as ring
+from markovia.engine.rings import tropical
 from markovia.engine.seams import enter, leave
 from markovia.engine.sweep import sweep
 from markovia.engine.tiles import poke, stay_rolled
@@ -38,24 +42,22 @@ LEADS = True  # bound to false where there is only one lane
 _NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
 
 
-def visit(
-    job: int,
-    stretches: Integers,
-    overlap: int,
-    given: tuple[Any, ...],
-    failed: Integers,
-    memory: int,
-    ends: Integers,
-) -> int:
+@cache
+def visitor(ring: ModuleType, driven: bool) -> int:
+    """The address of `visit`, compiled for a ring and a kind of transition."""
+    names = {"ring": ring, "DECODES": ring is tropical, "DRIVEN": driven}
+    return int(callback(visit, types.int64(types.int64), **names).address)
+
+
+def visit(order: int) -> int:
     """Returns how many stretches failed the guard, having added to no sum, and lists them.
 
     With an `overlap`, each lane first warms up on that many rows to get the vectors at its cuts.
     With none, it takes them from `seams.assumed`. `IN_ORDER`, consecutive stretches hand them on,
-    and all that follow a failure fail too. The records are `given` as plain tuples, which
-    cross into compiled code several times faster than named ones. `memory` and the (3, WIDTH)
-    `ends`, for the cut where each lane enters in each direction, are the thread's own.
+    and all that follow a failure fail too. `memory` and `ends` are the thread's own.
     """
     stay_rolled()
+    job, stretches, overlap, given, failed, memory, ends = recall(order)
     rows, cuts, emitter = r.Rows(*given[0]), r.Cuts(*given[1]), r.Emitter(*given[2])
     seams, results = r.Seams(*given[3]), r.Results(*given[4])
     layout, arrivals, drive = given[5]
@@ -84,7 +86,8 @@ def visit(
             while sound and left > 0:
                 size = min(left, cuts.span)
                 _aim(tiles, cuts.rows, entry, -left if direction == FORWARD else left - size)
-                open_window(tiles, rows, emitter, states, size + 1, results.sums)
+                if not open_window(tiles, rows, emitter, states, size + 1, results.sums):
+                    return r.STRAY
                 if DRIVEN:
                     fill_moves(tiles, drive, states, size + 1)
                 start = ends[_NO_CUTS] if left == overlap else entry
@@ -93,7 +96,8 @@ def visit(
 
         if sound and job != r.WARM_UP:
             _own(tiles, cuts.rows, block)
-            open_window(tiles, rows, emitter, states, steps, results.sums)
+            if not open_window(tiles, rows, emitter, states, steps, results.sums):
+                return r.STRAY
             if DRIVEN:
                 fill_moves(tiles, drive, states, steps)
             for direction in range(low, 1 if DECODES else high + 1):

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
-
 from markovia.engine.compiler import inline, inner
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.records import BREAK, FIRST_ROW, SHIFT, Emitter, Floats, Integers, Rows, Tiles
 from markovia.engine.rings import scaled as ring
+from markovia.engine.support import has_strays
 from markovia.engine.tiles import (
     BYTES,
     DOUBLES,
@@ -23,15 +22,21 @@ from markovia.engine.tiles import (
     store_four,
 )
 
-DTYPES = (np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.uint8))
-
 
 @inner
 def open_window(
     tiles: Tiles, rows: Rows, emitter: Emitter, states: int, steps: int, sums: Floats
-) -> None:
-    """Fill `steps` steps of x, breaks and densities, starting at each lane's first row."""
+) -> bool:
+    """Fill `steps` steps of x, breaks and densities, starting at each lane's first row.
+
+    False if a value is not in the support. The check also brings the rows into the cache.
+    """
     stay_rolled()
+    for lane in range(WIDTH if rows.support[1] < math.inf else 0):
+        first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
+        begin, end = max(first, 0), min(first + steps + 1, rows.bounds[-1])
+        if has_strays(rows.raw, rows.dtype, begin * rows.columns, end * rows.columns, rows.support):
+            return False
     _fetch(tiles, rows, steps)
     _mark_breaks(tiles, rows.bounds, steps)
     run_kernel(emitter.densities, tiles.x, steps, emitter.parameters, tiles.density, sums)
@@ -39,6 +44,7 @@ def open_window(
         _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
     if emitter.is_log:
         exponentiate(tiles, states, steps)
+    return True
 
 
 @inner

@@ -35,7 +35,12 @@ def borrow(size: int) -> Memory:
         pass
     buffer = np.empty(size, np.uint8)
     address = buffer.ctypes.data + -buffer.ctypes.data % 64
-    return Memory(buffer, address, np.empty((3, WIDTH), np.int64))
+    return Memory(buffer, address, lane_ends())
+
+
+def lane_ends() -> Integers:
+    """Room for the cut where each lane enters in each direction, and for a row of no cuts."""
+    return np.empty((3, WIDTH), np.int64)
 
 
 def give_back(memory: Memory) -> None:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, as_numbers, check_choice, check_memory
-from markovia.engine.records import FILTER, PAIRWISE
+from markovia.engine.records import FILTER, PAIRWISE, SCORE
 from markovia.engine.runner import Runner
+from markovia.inference import direct
 from markovia.inference.divided import pose
 from markovia.inference.problem import Problem
 from markovia.sequences import Data
@@ -16,7 +17,8 @@ if TYPE_CHECKING:
 
 
 def log_likelihood(model: "HMM", data: Data) -> float:
-    return pose(model, data).score(model)
+    found = direct.answer(model, data, SCORE)
+    return found[0] if found else pose(model, data).score(model)
 
 
 def log_likelihoods(model: "HMM", data: Data) -> Floats:
@@ -25,7 +27,8 @@ def log_likelihoods(model: "HMM", data: Data) -> Floats:
 
 def beliefs(model: "HMM", data: Data, job: int, out: Any = None) -> Floats:
     """The (rows, K) result of `FILTER` or `SMOOTH`."""
-    return pose(model, data, out).beliefs(job, model, out)
+    found = out is None and direct.answer(model, data, job)
+    return found[1] if found else pose(model, data, out).beliefs(job, model, out)
 
 
 def logarithms(model: "HMM", data: Data, job: int) -> Floats:

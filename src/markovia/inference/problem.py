@@ -7,11 +7,12 @@ import numpy as np
 
 from markovia.checks import Floats, Integers, check_memory
 from markovia.emissions import sources
-from markovia.emissions.base import Statistics
+from markovia.emissions.base import Emission, Statistics
 from markovia.engine.expectations import Expectations
 from markovia.engine.model import Model
 from markovia.engine.records import Extent
 from markovia.engine.runner import DeadEndError, Runner, Tuning
+from markovia.engine.support import ANYTHING, StrayValueError, Support
 from markovia.errors import ImpossibleDataError
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.transitions import LogitTransition
@@ -29,27 +30,58 @@ class Problem:
     """Data checked and encoded once, for `model` and any other of its family and size."""
 
     _runner: Runner | None = None
+    _unchecked: tuple[Emission, Support] | None = None
 
     def __init__(self, model: "HMM", data: Data) -> None:
         self._take(model, as_sequences(data, model.columns, model.covariates))
+        self._check()
 
     @classmethod
     def of_matched(cls, model: "HMM", data: Sequences) -> "Problem":
-        """For data in memory that `as_sequences` has already matched to the model."""
+        """For data in memory that `as_sequences` has already matched to the model.
+
+        Values that need no encoding are left for the engine to check as it reads them.
+        """
         problem = cls.__new__(cls)
         problem._take(model, data)
         return problem
 
     def _take(self, model: "HMM", data: Sequences) -> None:
-        self.data = data
-        self.values = table = sources.encode(model.emission, data)
+        self.data, emission = data, model.emission
         known, driven = -1, isinstance(model.transition, LogitTransition)
+        is_bare = data.known is None and not driven and data.device == "cpu"
+        if is_bare and (support := sources.support_of(emission, data.values)):
+            self._unchecked, self._values = (emission, support), data.values
+        else:
+            self._values = sources.encode(emission, data)
+        table = self._values
         if data.known is not None:
             known, table = table.shape[1], np.column_stack([table, data.known])
         if driven:
             table = np.column_stack([table, model.transition.read(data)])
-        self.table = table  # `values`, then the known states and the transition's covariates
-        self._layout = model.n_states, driven, known, data.device
+        self._table, self._layout = table, (model.n_states, driven, known, data.device)
+
+    def _check(self) -> None:
+        if self._unchecked:
+            self._values = self._table = sources.encode(self._unchecked[0], self.data)
+            self._unchecked = self._runner = None
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether the engine reads the caller's own array."""
+        return self._unchecked is not None
+
+    @property
+    def values(self) -> np.ndarray:
+        """The rows as the emission's kernels read them."""
+        self._check()
+        return self._values
+
+    @property
+    def table(self) -> np.ndarray:
+        """`values`, then the known states and the transition's covariates."""
+        self._check()
+        return self._table
 
     @property
     def sample(self) -> "Problem":
@@ -60,7 +92,8 @@ class Problem:
     def runner(self) -> Runner:
         """The engine, on these data."""
         if self._runner is None:
-            self._runner = Runner(self.table, self.data.bounds, *self._layout)
+            support = self._unchecked[1] if self._unchecked else ANYTHING
+            self._runner = Runner(self._table, self.data.bounds, *self._layout, support=support)
         return self._runner
 
     def runner_on(self, extent: Extent | None, tuning: Tuning | None = None) -> Runner:
@@ -87,18 +120,22 @@ class Problem:
             return method(self.runner, *arguments, **options)
         except DeadEndError as error:
             raise impossible(self.data.place(error.row)) from None
+        except StrayValueError:
+            pass  # the full checks name the value, or else they recode it
+        self._check()
+        return self.solve(method, *arguments, **options)
 
     def score(self, model: "HMM") -> float:
         """The log-likelihood of all the data."""
-        return self.runner.score(self.bind(model))
+        return self.solve(Runner.score, self.bind(model))
 
     def scores(self, model: "HMM") -> Floats:
         """The log-likelihood of each sequence."""
-        return self.runner.scores(self.bind(model))
+        return self.solve(Runner.scores, self.bind(model))
 
     def beliefs(self, job: int, model: "HMM", out: Any = None) -> Floats:
         """The rows of `FILTER` or `SMOOTH`, in the caller's order."""
-        check_memory("the result", (len(self.values), model.n_states), _USE_OUT)
+        check_memory("the result", (len(self.data.values), model.n_states), _USE_OUT)
         table = self.data.restore(self.solve(Runner.table, job, self.bind(model)))
         return table if out is None else _copied(table, out)
 

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 def where_they_lie(model: "HMM", data: Sequences, sample: Sequences | None) -> Problem:
     """The problem on the card's own rows or, if the model must recode them, on a copy."""
     emission, rows = model.emission, data.resident
-    is_plain = data.covariates is None and data.known is None
-    if data.device == "cuda" and is_plain and is_compiled(emission) and emission._reads_as_given:
+    is_plain, columns = data.covariates is None and data.known is None, (*rows.shape, 1)[1]
+    if data.device == "cuda" and is_plain and is_compiled(emission) and emission._reads(columns):
         telling = Problem(model, abridged(data, rows.telling.tolist()))  # checks every value
         return _ResidentProblem(data, Problem(model, sample) if sample else telling)
     return Problem(model, data)
@@ -24,7 +24,7 @@ def where_they_lie(model: "HMM", data: Sequences, sample: Sequences | None) -> P
 class _ResidentProblem(Problem):
     def __init__(self, data: Sequences, sample: Problem) -> None:
         self.data, self._sample, self._layout = data, sample, sample._layout
-        self.values = self.table = data.resident
+        self._values = self._table = data.resident
 
     @property
     def sample(self) -> Problem:

@@ -9,6 +9,8 @@ import numpy as np
 
 from markovia.checks import Integers, as_states
 from markovia.emissions.alphabet import as_labels
+from markovia.engine.records import DECODE
+from markovia.inference import direct
 from markovia.inference.divided import pose
 from markovia.inference.problem import Problem
 from markovia.sequences import Data
@@ -42,6 +44,8 @@ class Path:
 
 
 def viterbi(model: "HMM", data: Data, out: Any) -> Path:
+    if out is None and (found := direct.answer(model, data, DECODE)):
+        return Path(found[1], found[0], model.states)
     return Path(*pose(model, data, out).decode(model, out), model.states)
 
 

@@ -5,12 +5,16 @@ from typing import NoReturn
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, frozen
-from markovia.engine.compiler import compiled
+from markovia.checks import Floats, Integers
+from markovia.engine.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import arrays
 
 LARGEST = 1e100  # squares, and sums of them, must not overflow
+REALS = Support(-LARGEST, LARGEST)
+COUNTS = Support(0.0, LARGEST, whole=True)
+
+_FINITE = f"give a finite number of at most {LARGEST:g}, or NaN if it is missing"
 
 
 class CheckedRows(Immutable):
@@ -52,10 +56,13 @@ class CheckedRows(Immutable):
             )
             self.require(~text(table) | arrays.is_missing(table), "give a number", what)
         table = np.ascontiguousarray(table if table.flags.aligned else table.copy(), np.float64)
-        if count_beyond(frozen(table.reshape(-1)), LARGEST):
-            remedy = f"give a finite number of at most {LARGEST:g}, or NaN if it is missing"
-            self.require(~(np.abs(table) > LARGEST), remedy, what)
+        self.confine(table, REALS, _FINITE, what)
         return table
+
+    def confine(self, table: Floats, support: Support, remedy: str, what: str = "data") -> None:
+        """Name the first of the `numbers` that is not in a support."""
+        if not support.covers(table):
+            self.require(support.has(table), remedy, what)
 
     def covariate_table(self, names: tuple[Hashable, ...] | None, count: int) -> Floats:
         """(rows, `count`) covariates: by name where both sides have names, else as they stand."""
@@ -110,11 +117,3 @@ class CheckedRows(Immutable):
         if not overall:
             return f"{place} (a gap in time)"
         return place if overall[0] == own else f"{place} (row {overall[0]} overall)"
-
-
-@compiled
-def count_beyond(values: Floats, limit: float) -> int:
-    count = 0
-    for i in range(len(values)):
-        count += abs(values[i]) > limit
-    return count

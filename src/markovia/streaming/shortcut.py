@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats, frozen
+from markovia.checks import Floats
 from markovia.emissions import Gaussian
 from markovia.emissions.sources import is_compiled
 from markovia.emissions.standard.continuous import Continuous
 from markovia.model import HMM
-from markovia.sequences.checked import LARGEST, count_beyond
+from markovia.sequences.checked import LARGEST, REALS
 from markovia.transitions import LogitTransition
 
 _REALS = frozenset({float, np.float64, int, np.int64})
@@ -72,4 +72,4 @@ class Shortcut:
 def _is_plain(row: np.ndarray, columns: int) -> bool:
     if row.shape != (columns,) or row.dtype != np.float64:
         return False
-    return not count_beyond(frozen(np.ascontiguousarray(row).view()), LARGEST)
+    return REALS.covers(np.ascontiguousarray(row))

@@ -23,6 +23,7 @@ from markovia.emissions.combined.combination import (
 from markovia.emissions.combined.independent import as_part
 from markovia.emissions.compiled import Kernel
 from markovia.emissions.gaussian import Gaussian
+from markovia.engine.support import Support
 from markovia.sequences import Sequences, as_sequences
 
 
@@ -165,9 +166,8 @@ class Mixture(Combination):
         shares = (shares * (weights * seen[:, None])[..., None]).reshape(len(seen), -1)
         return gathered(shares.sum(0), statistics_of(self.components, data, shares))
 
-    @property
-    def _reads_as_given(self) -> bool:
-        return bool(self.components._reads_as_given)
+    def _reads(self, columns: int) -> Support | None:
+        return self.components._reads(columns)
 
     def _encode(self, data: Sequences) -> np.ndarray:
         return self.components._encode(data)

@@ -18,7 +18,9 @@ from markovia.domains import Block
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.gaussian import diagonal, full
 from markovia.emissions.gaussian.floor import Floor
+from markovia.engine.support import Support
 from markovia.sequences import Sequences, as_sequences
+from markovia.sequences.checked import REALS
 
 KINDS = ("full", "diagonal", "spherical", "tied")
 
@@ -157,9 +159,8 @@ class Gaussian(CompiledEmission):
         name = self._given[0]
         return {"means": self.means, name: getattr(self, name), "covariance": self.covariance}
 
-    @property
-    def _reads_as_given(self) -> bool:
-        return True
+    def _reads(self, columns: int) -> Support | None:
+        return REALS if columns == self._centres.shape[1] else None
 
     def _encode(self, data: Sequences) -> np.ndarray:
         return data.numbers(self._centres.shape[1])

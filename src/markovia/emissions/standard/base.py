@@ -9,9 +9,12 @@ import numpy as np
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.standard.formulas import Formulas
+from markovia.engine.support import Support
 from markovia.sequences import Sequences, as_sequences
+from markovia.sequences.checked import COUNTS, REALS
 
 LOWEST_FLOOR = 1e-250
+WHOLE = "a count is a whole number, 0 or more"
 
 _RANGES = {
     "positive": (1e-300, np.inf, "it must be positive"),
@@ -24,6 +27,8 @@ class Standard(CompiledEmission):
     """A family whose parameters all have shape (K,), or (K, D) for independent columns."""
 
     _formulas: ClassVar[Formulas]
+    _support: ClassVar[Support] = REALS
+    _remedy: ClassVar[str] = ""  # for a value outside the support; "{0}" is the family's name
     _shape: tuple[int, ...]  # of each parameter
     _floors: Floats  # (D,) see `Continuous`
 
@@ -39,10 +44,6 @@ class Standard(CompiledEmission):
                 require(name, array, (array >= bounds[0]) & (array <= bounds[1]), bounds[2])
         floors = np.full(first[0].size, LOWEST_FLOOR)
         self._set(**arrays, n_states=len(first), _shape=first.shape, _floors=floors)
-
-    @abstractmethod
-    def _check(self, data: Sequences, x: Floats) -> None:
-        """Refuse the data if `x`, their (rows, D) numbers, has one outside the support."""
 
     @classmethod
     @abstractmethod
@@ -80,13 +81,12 @@ class Standard(CompiledEmission):
             shares = self._cdf(x)
         return np.where(x == x, shares, np.nan)
 
-    @property
-    def _reads_as_given(self) -> bool:
-        return True
+    def _reads(self, columns: int) -> Support | None:
+        return self._support if columns == len(self._floors) else None
 
     def _encode(self, data: Sequences) -> np.ndarray:
         x = data.numbers(len(self._floors))
-        self._check(data, x)
+        data.confine(x, self._support, self._remedy.format(type(self).__name__))
         return x
 
     def _kernels(self) -> tuple[Kernel, Kernel, int]:
@@ -128,6 +128,8 @@ class Standard(CompiledEmission):
 class Discrete(Standard):
     """A family of counts."""
 
+    _support, _remedy = COUNTS, WHOLE
+
     def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self._encode(as_sequences(x)) - 1)
 
@@ -135,16 +137,8 @@ class Discrete(Standard):
         shares = super()._shares(np.maximum(x, 0))
         return np.where(x.reshape(len(x), 1, *self._shape[1:]) < 0, 0.0, shares)
 
-    def _check(self, data: Sequences, x: Floats) -> None:
-        check_counts(data, x)
-
     def _features(self, values: np.ndarray) -> Floats:
         return np.sqrt(values + 3 / 8)  # evens out the variance
-
-
-def check_counts(data: Sequences, x: Floats) -> None:
-    """Refuse negative and fractional numbers."""
-    data.require(~((x < 0) | (x > np.floor(x))), "a count is a whole number, 0 or more")
 
 
 def typical(x: Floats) -> Floats:

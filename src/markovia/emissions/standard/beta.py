@@ -19,8 +19,8 @@ from markovia.emissions.standard.functions import (
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import log
 from markovia.engine.lanes import Lanes
+from markovia.engine.support import Support
 from markovia.engine.tuples import Address, put, take
-from markovia.sequences import Sequences
 
 Summary = tuple[float, float, float, float]  # for x and 1 - x: their means, log mean - mean log
 
@@ -129,6 +129,8 @@ class Beta(Continuous):
     alphas: Floats
     betas: Floats
     _domains: ClassVar = {"alphas": "positive", "betas": "positive"}
+    _support = Support(math.nextafter(0, 1), math.nextafter(1, 0))
+    _remedy = "a Beta value lies inside (0, 1); rescale it, or for zeros use mk.ZeroInflated"
     _formulas = Formulas(
         tabulate=_tabulate,
         entry_size=7,
@@ -144,10 +146,6 @@ class Beta(Continuous):
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.alphas / (self.alphas + self.betas)
-
-    def _check(self, data: Sequences, x: Floats) -> None:
-        remedy = "a Beta value lies inside (0, 1); rescale it, or for zeros use mk.ZeroInflated"
-        data.require(~((x <= 0) | (x >= 1)), remedy)
 
     @classmethod
     def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:

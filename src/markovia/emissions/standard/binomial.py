@@ -19,6 +19,7 @@ from markovia.emissions.standard.functions import (
 from markovia.engine.compiler import inline
 from markovia.engine.functions import log
 from markovia.engine.lanes import Lanes, splat, where
+from markovia.engine.support import Support
 from markovia.engine.tuples import Address, put, take
 from markovia.sequences import Sequences
 
@@ -132,13 +133,11 @@ class Bernoulli(_Trials):
     """
 
     trials = 1
+    _support = Support(0.0, 1.0, whole=True)
+    _remedy = "a Bernoulli value is 0 or 1, so for other symbols use mk.Categorical"
 
     def __init__(self, probabilities: Any) -> None:
         self._set_parameters(probabilities)
-
-    def _check(self, data: Sequences, x: Floats) -> None:
-        remedy = "a Bernoulli value is 0 or 1, so for other symbols use mk.Categorical"
-        data.require((x == 0) | (x == 1) | (x != x), remedy)
 
 
 class Binomial(_Trials):
@@ -168,9 +167,13 @@ class Binomial(_Trials):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"trials": self.trials}
 
-    def _check(self, data: Sequences, x: Floats) -> None:
-        super()._check(data, x)
+    def _reads(self, columns: int) -> Support | None:
+        return super()._reads(columns) and Support(0.0, float(np.min(self.trials)), whole=True)
+
+    def _encode(self, data: Sequences) -> np.ndarray:
+        x = super()._encode(data)
         data.require(~(x > self.trials), f"a count cannot exceed trials, which is {self.trials}")
+        return x
 
 
 def as_trials(trials: Any, columns: tuple[int, ...]) -> int | Integers:

@@ -1,5 +1,6 @@
 """Families with a density, whose likelihood is unbounded when a state sits on one value."""
 
+import math
 from typing import ClassVar, Self
 
 import numpy as np
@@ -7,7 +8,8 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.gaussian.floor import Floor
 from markovia.emissions.standard.base import Standard
-from markovia.sequences import Sequences
+from markovia.engine.support import Support
+from markovia.sequences.checked import LARGEST
 
 TINY = np.finfo(np.float64).tiny  # stands for a positive draw that underflowed
 
@@ -65,10 +67,8 @@ class Continuous(Standard):
 class Positive(Continuous):
     """A family of positive values, whose width is that of their logarithms."""
 
-    def _check(self, data: Sequences, x: Floats) -> None:
-        name = type(self).__name__
-        remedy = f"a {name} value is positive, so for zeros use mk.ZeroInflated.family(mk.{name})"
-        data.require(~(x <= 0), remedy)
+    _support = Support(math.nextafter(0, 1), LARGEST)
+    _remedy = "a {0} value is positive, so for zeros use mk.ZeroInflated.family(mk.{0})"
 
     def _straightened(self, x: Floats) -> Floats:
         return np.log(x)

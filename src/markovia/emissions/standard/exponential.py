@@ -11,8 +11,9 @@ from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Formulas, Held, Values
 from markovia.engine.compiler import inline
 from markovia.engine.lanes import Lanes
+from markovia.engine.support import Support
 from markovia.engine.tuples import Address, put, take
-from markovia.sequences import Sequences
+from markovia.sequences.checked import LARGEST
 
 
 @inline
@@ -49,6 +50,7 @@ class Exponential(Continuous):
     parameters = ("rates",)
     rates: Floats
     _domains: ClassVar = {"rates": "positive"}
+    _support, _remedy = Support(0.0, LARGEST), "an Exponential value is 0 or more"
     _width = ("rates", -2)
     _formulas = Formulas(
         tabulate=_tabulate,
@@ -64,9 +66,6 @@ class Exponential(Continuous):
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return 1 / self.rates
-
-    def _check(self, data: Sequences, x: Floats) -> None:
-        data.require(~(x < 0), "an Exponential value is 0 or more")
 
     @classmethod
     def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:

@@ -8,7 +8,7 @@ import numpy as np
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_distributions, as_numbers, as_states
 from markovia.emissions.compiled import CompiledEmission, Kernel
-from markovia.emissions.standard.base import check_counts
+from markovia.emissions.standard.base import WHOLE
 from markovia.emissions.standard.binomial import as_trials, binomial_cdf
 from markovia.emissions.standard.functions import (
     LARGE,
@@ -24,6 +24,7 @@ from markovia.engine.functions import log
 from markovia.engine.lanes import Lanes, Mask, any_lane, lane_sum, maximum, splat, where
 from markovia.engine.tiles import Tile, has_gaps, load, store
 from markovia.sequences import Sequences, as_sequences
+from markovia.sequences.checked import COUNTS
 
 
 class Multinomial(CompiledEmission):
@@ -57,7 +58,7 @@ class Multinomial(CompiledEmission):
     def start(cls, data: Sequences, n_states: int, *, trials: int | str | None = "infer") -> Self:
         """By default `trials` is the total that all rows agree on, if there is one."""
         x = data.numbers()
-        check_counts(data, x)
+        data.confine(x, COUNTS, WHOLE)
         if x.shape[1] < 2:
             remedy = "give a column of counts for each outcome, or use mk.Categorical for symbols"
             raise ValueError(f"the data have one column; {remedy}")
@@ -105,7 +106,7 @@ class Multinomial(CompiledEmission):
 
     def _encode(self, data: Sequences) -> np.ndarray:
         x = data.numbers(self.probabilities.shape[1])
-        check_counts(data, x)
+        data.confine(x, COUNTS, WHOLE)
         if self.trials is not None:
             totals = x @ np.ones(x.shape[1])
             doubtful = np.flatnonzero(totals != self.trials)

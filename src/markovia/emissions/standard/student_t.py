@@ -20,7 +20,6 @@ from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import LOG_2, atanh_excess, log
 from markovia.engine.lanes import Lanes, any_lane, exponent, maximum, minimum, power_of_two, where
 from markovia.engine.tuples import Address, put, take
-from markovia.sequences import Sequences
 
 _FEWEST, _MOST = 0.05, 1e6  # the degrees of freedom that learning keeps to
 _FAR = 1e150  # beyond it, a square overflows
@@ -150,9 +149,6 @@ class StudentT(Continuous):
 
     def sort_keys(self) -> Floats:
         return self.locations
-
-    def _check(self, data: Sequences, x: Floats) -> None:
-        """Every number is in the support."""
 
     @classmethod
     def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:

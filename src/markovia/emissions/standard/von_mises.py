@@ -10,8 +10,8 @@ from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Formulas, Held, Values
 from markovia.engine.compiler import inline, inner
 from markovia.engine.lanes import Lanes, rint
+from markovia.engine.support import Support
 from markovia.engine.tuples import Address, put, take
-from markovia.sequences import Sequences
 
 _LARGEST = 4 * math.pi  # admits every convention for radians, and catches degrees
 _RADIANS = "give angles in radians, between -4π and 4π (np.radians converts degrees)"
@@ -107,6 +107,7 @@ class VonMises(Continuous):
     means: Floats
     concentrations: Floats
     _domains: ClassVar = {"means": "angle", "concentrations": "nonnegative"}
+    _support, _remedy = Support(-_LARGEST, _LARGEST), _RADIANS
     _width = ("concentrations", -1)
     _formulas = Formulas(
         tabulate=_tabulate,
@@ -125,9 +126,6 @@ class VonMises(Continuous):
     def mean(self, covariates: Floats | None = None) -> Floats:
         """Each state's mean direction."""
         return self.means
-
-    def _check(self, data: Sequences, x: Floats) -> None:
-        data.require(~(np.abs(x) > _LARGEST), _RADIANS)
 
     @classmethod
     def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:

@@ -69,9 +69,8 @@ class Words(Categorical):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"totals": self.totals}
 
-    @property
-    def _reads_as_given(self) -> bool:
-        return False
+    def _reads(self, columns: int) -> None:
+        return None
 
     def _encode(self, data: Sequences) -> np.ndarray:
         """The vocabulary comes first, then the classes of unseen words, then a missing value."""

@@ -40,7 +40,8 @@ def visit_shares(
     results = (scores, dead_rows, table, path, own[0], own[1], own[2], lifts)
     records = (given[0], given[1], given[2], given[3], results, given[5])
     ends = cuda.local.array((3, 1), types.int64)
-    count = visit(job, stretches[first:end], overlap, records, failed[first:end], address, ends)
+    order = job, stretches[first:end], overlap, records, failed[first:end], address, ends
+    count = visit(order)
     for place in range(first + count, end):
         failed[place] = -1
 

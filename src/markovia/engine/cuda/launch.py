@@ -17,7 +17,7 @@ from markovia.engine.cuda.portion import Portion
 from markovia.engine.cuda.scalars import ROW_BYTES, WARP
 from markovia.engine.expectations import Tally, add_up
 from markovia.engine.records import Floats, Integers
-from markovia.engine.window import DTYPES
+from markovia.engine.support import DTYPES
 from markovia.engine.workspace import tile_bytes
 
 MOST_THREADS = 2**16
@@ -94,7 +94,7 @@ class Card:
         written = results.table, results.path
         outputs = [copy(part) if keeps else empty(part.shape, part.dtype) for part in written]
         given = (
-            (self._raw(portion), *self._rows[1:4], copy(portion.bounds)),
+            (self._raw(portion), *self._rows[1:4], copy(portion.bounds), self._rows.support),
             (copy(portion.cuts.rows), copy(portion.cuts.inside), portion.cuts.span),
             (emitter.densities, emitter.statistics, copy(emitter.parameters), emitter.is_log),
             tuple(seams),

@@ -64,6 +64,10 @@ def leveller(x: float) -> float:
     return power_of_two(-exponent(x))
 
 
+def recall(order: Any) -> Any:
+    return order
+
+
 def stay_rolled() -> None:
     pass
 
