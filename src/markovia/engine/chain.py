@@ -23,12 +23,13 @@ class Chain(NamedTuple):
     weights: Any  # (entries, part, panel) or, if driven, their rows in `moves`
     start: Any  # (K, part): the prediction for the row that opens a sequence
     smallest: float  # of the positive weights
+    floor: float  # the smallest of all weights
     moves: Tile
 
 
 def chain_bytes(states: int, parts: int) -> int:
     """The most memory that `lay_out` takes, in whole cache lines."""
-    return 64 * (3 + (states * (states + 15) // 4 + (states + WIDTH) * states * parts) // 8)
+    return 64 * (4 + (states * (states + 15) // 4 + (states + WIDTH) * states * parts) // 8)
 
 
 compiled_chain_bytes = inner(chain_bytes)
@@ -37,16 +38,17 @@ compiled_chain_bytes = inner(chain_bytes)
 @inline
 def weights_at(address: int, states: int) -> int:
     """Where a chain's weights begin: after its start, offsets and sources."""
-    return address + 64 * (1 + (states * (states + 15) // 4 + 2) // 8)
+    return address + 64 * (1 + (states * (states + 15) // 4 + 3) // 8)
 
 
 @inline
 def chain_at(address: int, states: int, moves: Tile) -> Chain:
     """The chain that `lay_out` has put at an address."""
-    start, offsets = pointer(address, DOUBLES), pointer(address + 16 * states + 8, WORDS)
-    sources = pointer(address + 8 * (3 * states + 2), WORDS)
+    start, offsets = pointer(address, DOUBLES), pointer(address + 16 * states + 16, WORDS)
+    sources = pointer(address + 8 * (3 * states + 3), WORDS)
     weights = pointer(weights_at(address, states), DOUBLES)
-    return Chain(states, offsets, sources, weights, start, start[2 * states], moves)
+    smallest, floor = start[2 * states], start[2 * states + 1]
+    return Chain(states, offsets, sources, weights, start, smallest, floor, moves)
 
 
 def lay_out_all(layout: Floats, initial: Floats, transition: Floats, first: int, last: int) -> None:
@@ -63,8 +65,8 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int, p
 
     The chain that is returned has no tile of moves.
     """
-    states, entries, smallest = len(initial), 0, 1.0
-    _, offsets, sources, weights, start, _, moves = chain_at(address, states, (address, address))
+    states, entries, smallest, positive = len(initial), 0, 1.0, 0
+    _, offsets, sources, weights, start, _, _, moves = chain_at(address, states, (address, address))
     offsets[0] = 0
     for first in range(0, states, panel):
         for i in range(states):
@@ -75,6 +77,7 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int, p
                     weight = transition[i, j] if direction == FORWARD else transition[j, i]
                 if weight > 0:
                     used, smallest = True, weight if weight < smallest else smallest
+                positive += weight > 0
                 at, parts = entries * panel * ring.ROWS + j - first, ring.parts(weight)
                 weights[at + panel * (ring.ROWS - 1)], weights[at] = parts[1], parts[0]
                 if DRIVEN:
@@ -85,7 +88,7 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int, p
         offsets[first // panel + 1] = entries
     for k in range(states):
         start[2 * k], start[2 * k + 1] = ring.parts(initial[k] if direction == FORWARD else 1.0)
-    start[2 * states] = smallest
+    start[2 * states], start[2 * states + 1] = smallest, smallest * (positive == states * states)
     return chain_at(address, states, moves)
 
 

@@ -33,6 +33,7 @@ LEVEL, MANTISSA = 3, 4  # the true total of the joint probabilities is MANTISSA 
 FIRST_ROW, LENGTH = 5, 6  # of each lane; kept at step 0 only
 SPARE = 7  # and the kind after it
 SCALE_ROWS = 9
+NO_DENSITY = -1e308  # the shift of a row that no state emits
 
 # Rows of `Results.counts` that follow the K rows of expected moves.
 STARTS, WEIGHTS = -4, -3  # the expected number of sequences that start, and of rows, in each state

@@ -9,6 +9,7 @@ import math
 
 from markovia.engine.chain import PANEL, Chain, opening, weight
 from markovia.engine.compiler import inline, inner
+from markovia.engine.cruise import LEG, can_cruise, cruise
 from markovia.engine.guard import TINY, zeros_are_structural
 from markovia.engine.lanes import Lanes, any_lane, minimum, splat, where
 from markovia.engine.records import BASE, BREAK, FORWARD, LEVEL, MANTISSA, SHIFT, Tiles
@@ -29,13 +30,20 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
     one = ring.constant(ring.ONE, 0.0)
     factor, level = one, splat(0.0)
     store(scales, BASE, t, level)
-    for left in range(steps - 1, -1, -1):
+    left = steps
+    while left:
+        left -= 1
         total = ring.constant(ring.ZERO, 0.0)
         for k in range(chain.states):
             prediction = ring.multiply(ring.get(predicted, t & slots, k), factor)
             value = ring.multiply(prediction, ring.get(tiles.density, t, k))
             ring.put(joint, t, k, value)
             total = ring.add(total, value)
+        if left >= LEG + 2 and can_cruise(tiles, chain, t + 1 - direction, stride):
+            total, shifts = cruise(tiles, chain, joint, t, stride)
+            t, left, level = t + LEG * stride, left - LEG, level + shifts
+            if ring.UNDERFLOWS and any_lane(ring.to_plain(total) * chain.floor < TINY):
+                return False
         factor, gain, mantissa = ring.rescale(total)
         base = level + load(scales, SHIFT, t) if tiles.from_logs else level
         level = base + gain

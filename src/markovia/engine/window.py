@@ -5,7 +5,17 @@ import math
 from markovia.engine.compiler import inline, inner
 from markovia.engine.emitters import run_kernel
 from markovia.engine.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
-from markovia.engine.records import BREAK, FIRST_ROW, SHIFT, Emitter, Floats, Integers, Rows, Tiles
+from markovia.engine.records import (
+    BREAK,
+    FIRST_ROW,
+    NO_DENSITY,
+    SHIFT,
+    Emitter,
+    Floats,
+    Integers,
+    Rows,
+    Tiles,
+)
 from markovia.engine.rings import scaled as ring
 from markovia.engine.support import has_strays
 from markovia.engine.tiles import (
@@ -120,7 +130,7 @@ def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
     """Turn log densities into numbers of the ring, relative to the largest of each step."""
     tile = tiles.density
     for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic
-        top = next_top = splat(-1e308)
+        top = next_top = splat(NO_DENSITY)
         for k in range(states):
             top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)
         store(tiles.scales, SHIFT, t, top)
