@@ -11,12 +11,13 @@ FAINTEST = 1e-250  # a state with less weight than this keeps its parameters
 def normalised(counts: Floats, fallback: Floats) -> Floats:
     """Each row divided by its total. A row without counts is taken from `fallback`."""
     rows = np.empty(counts.shape)
-    _normalise(np.ascontiguousarray(counts), fallback, rows)
+    normalise(np.ascontiguousarray(counts), fallback, rows)
     return rows
 
 
 @compiled
-def _normalise(counts: Floats, fallback: Floats, rows: Floats) -> None:
+def normalise(counts: Floats, fallback: Floats, rows: Floats) -> None:
+    """`normalised`, into `rows`, which may be `fallback` itself."""
     width = counts.shape[-1]
     for first in range(0, counts.size, width):
         total = 0.0

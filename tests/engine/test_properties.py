@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from numba import types
 
 import markovia as mk
 from markovia.engine import passes
-from markovia.engine.compiler import variant
+from markovia.engine.compiler import callback
 from markovia.engine.rings import scaled
 from markovia.engine.visit import visit
 from tests import reference
@@ -100,10 +101,10 @@ def test_the_engine_agrees_with_the_twin():
 
 
 def test_that_test_fails_without_the_guard(monkeypatch):
-    guarded = passes._visitor
-    bare = variant(visit, ring=scaled, TINY=0.0)
+    guarded = passes.visitor
+    bare = callback(visit, types.int64(types.int64), ring=scaled, TINY=0.0).address
     monkeypatch.setattr(
-        passes, "_visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest)
+        passes, "visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest)
     )
     with pytest.raises(AssertionError):
         check_hostile_models(250, [Phase.generate])

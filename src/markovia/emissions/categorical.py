@@ -14,10 +14,9 @@ from markovia.checks import (
     as_names,
     as_numbers,
     as_states,
-    frozen,
 )
 from markovia.emissions import alphabet
-from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.engine.compiler import compiled, inner
 from markovia.engine.lanes import minimum
 from markovia.engine.support import Support
@@ -112,14 +111,13 @@ class Categorical(CompiledEmission):
         table[-SPARE_ROWS:] = 1.0
         return table
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        if fixed:
-            return self
-        counts = np.empty(self.probabilities.shape)
-        _transpose(frozen(sums.view()), counts)
-        if self.pseudocount:
-            counts = counts + self.pseudocount * (self.probabilities > 0)
-        return self._with(probabilities=simplex.normalised(counts, self.probabilities))
+    def _m_step(self, fixed: Collection[str]) -> MStep | None:
+        return MStep(_estimate, (float(self.pseudocount), bool(fixed)))
+
+    def _parameters_in(self, table: Floats) -> dict[str, Floats]:
+        probabilities = np.empty(self.probabilities.shape)
+        _transpose(table, probabilities)
+        return {"probabilities": probabilities}
 
     def _features(self, values: np.ndarray) -> Floats:
         return np.where(
@@ -148,6 +146,19 @@ def _transpose(source: Floats, target: Floats) -> None:
         for i in range(len(target)):
             for j in range(left, min(left + 16, target.shape[1])):
                 target[i, j] = source[j, i]
+
+
+@inner
+def _estimate(table: Floats, sums: Floats, settings: tuple[float, bool]) -> None:
+    (pseudocount, is_fixed), totals = settings, np.zeros(table.shape[1])
+    symbols = 0 if is_fixed else len(table) - SPARE_ROWS
+    for m in range(symbols):
+        for k in range(len(totals)):
+            totals[k] += sums[m, k] + pseudocount * (table[m, k] > 0)
+    for m in range(symbols):
+        for k in range(len(totals)):
+            share = (sums[m, k] + pseudocount * (table[m, k] > 0)) / totals[k]
+            table[m, k] = share if totals[k] > simplex.FAINTEST else table[m, k]
 
 
 @inner

@@ -3,13 +3,14 @@
 from abc import abstractmethod
 from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from markovia.checks import Floats, frozen
 from markovia.domains import Block, Domain
 from markovia.emissions.base import Emission, Statistics
+from markovia.engine.compiler import variant
 from markovia.engine.emitters import address_of, apply_to_rows
 from markovia.engine.records import Emitter, Layers
 from markovia.engine.support import Support
@@ -17,6 +18,19 @@ from markovia.immutable import Immutable
 from markovia.sequences import Sequences, as_sequences
 
 Kernel = Callable[..., None]
+
+kernel: Any = None  # bound by `variant`
+
+
+class MStep(NamedTuple):
+    """`kernel(table, sums, settings)` is an `inner` function that updates a table in place."""
+
+    kernel: Kernel
+    settings: tuple[Any, ...]
+
+
+def _update(table: Floats, sums: Floats, settings: tuple[Any, ...]) -> None:
+    kernel(table, sums, settings)
 
 
 class CompiledEmission(Immutable, Emission):
@@ -45,9 +59,28 @@ class CompiledEmission(Immutable, Emission):
     def _table(self) -> Floats:
         """The parameters, as the kernels read them."""
 
-    @abstractmethod
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        """The M-step, holding the `fixed` parameters."""
+        """The M-step, holding the `fixed` parameters. Define this, or else the next two."""
+        step, table, shape = self._m_step(fixed), self._source.table.copy(), self._source.sums_shape
+        assert step
+        if np.size(sums) != shape[0] * shape[1]:
+            raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
+        sums = frozen(np.ascontiguousarray(sums, np.float64).reshape(shape))
+        variant(_update, kernel=step.kernel)(table, sums, step.settings)
+        return self._of_table(table)
+
+    def _m_step(self, fixed: Collection[str]) -> "MStep | None":
+        """The M-step as a kernel, which lets many iterations run without Python."""
+        return None
+
+    def _parameters_in(self, table: Floats) -> dict[str, Floats]:
+        """The attributes that a table stands for."""
+        raise NotImplementedError
+
+    def _of_table(self, table: Floats) -> Self:
+        copy = self._with(**self._parameters_in(frozen(table)))
+        copy.__dict__["_memo"] = CompiledSource(copy, table)
+        return copy
 
     def _blocks(self) -> dict[str, Block]:
         """The free parameters, under the names that `fixed` and standard errors use."""
@@ -118,7 +151,7 @@ class CompiledEmission(Immutable, Emission):
     @property
     def _source(self) -> "CompiledSource":
         if self._memo is None:
-            self.__dict__["_memo"] = CompiledSource(self)
+            self.__dict__["_memo"] = CompiledSource(self, frozen(self._table()))
         return self._memo
 
     def __init_subclass__(cls) -> None:
@@ -131,23 +164,23 @@ class CompiledSource:
 
     errors: list[BaseException] | None = None
 
-    def __init__(self, emission: CompiledEmission) -> None:
+    def __init__(self, emission: CompiledEmission, table: Floats) -> None:
         self._densities, self._statistics, width = emission._kernels()
-        self._table, self._looks_up = frozen(emission._table()), emission._looks_up
-        self.sums_shape = (len(self._table), width)
+        self.table, self._looks_up = table, emission._looks_up
+        self.sums_shape = (len(table), width)
         self._states, self._parts = emission.n_states, emission._parts
 
     @cached_property
     def layers(self) -> Layers:
         layers, level = [], [self]
         while level:
-            kernels = (kernel for each in level for kernel in (each._densities, each._statistics))
+            kernels = (f for each in level for f in (each._densities, each._statistics))
             layers.append((tuple(dict.fromkeys(kernels)), max(each._states for each in level)))
             level = [part._source for each in level for part in each._parts]
         return tuple(layers)
 
     def emitter(self, *, needs_logs: bool, learns: bool) -> Emitter:
-        table = self._log_table if needs_logs and self._looks_up else self._table
+        table = self._log_table if needs_logs and self._looks_up else self.table
         statistics = address_of(self._statistics) if learns else 0
         is_log = needs_logs or not self._looks_up
         return Emitter(address_of(self._densities), statistics, table, is_log)
@@ -155,7 +188,7 @@ class CompiledSource:
     @cached_property
     def _log_table(self) -> Floats:
         with np.errstate(divide="ignore"):
-            return frozen(np.log(self._table))
+            return frozen(np.log(self.table))
 
     def unpack(self, sums: Floats) -> Statistics:
         """The statistics that the engine's sums stand for."""

@@ -28,7 +28,7 @@ def can_cruise(tiles: Tiles, chain: Chain, into: int, stride: int) -> bool:
 
 @inline
 def cruise(tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int) -> tuple[Lanes, Lanes]:
-    """From the joint at step `t` to that `LEG` steps on. Returns its total, and the shifts passed."""
+    """From the joint at step `t` to that `LEG` steps on. Gives its total and the shifts passed."""
     shifts, states = splat(0.0), chain.states
     for _ in range(LEG):
         if tiles.from_logs:

@@ -11,6 +11,7 @@ from markovia.engine.graph import reachable
 from markovia.engine.model import Model
 from markovia.engine.records import Floats
 
+FAINT = 1e10  # times the bound on what underflow took: a lesser weight is found again exactly
 _LIFTED_POWER = -600  # far from underflow, yet nothing beside any weight that was not lifted
 
 
@@ -55,7 +56,7 @@ def expectations(
     """The E-step. `tally(exact, learns, lifts)` makes a pass, on the wide ring if `exact`."""
     found = tally(False, learns, None)
     weights, starts = found.counts[r.WEIGHTS], found.counts[r.STARTS]
-    blur = 1e10 * found.counts[r.BLUR, 0]
+    blur = FAINT * found.counts[r.BLUR, 0]
     if learns and min(weights.tolist()) < blur:
         faint = (weights < blur) & reachable(model.initial, model.transition)
         if faint.any():

@@ -11,7 +11,7 @@ from markovia.engine import records as r
 from markovia.engine import workspace
 from markovia.engine.mending import mend
 from markovia.engine.model import Model
-from markovia.engine.orders import place
+from markovia.engine.orders import Order, place
 from markovia.engine.plan import Plan
 from markovia.engine.records import BACKWARD, FORWARD, NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.review import disagreeing, review
@@ -221,7 +221,7 @@ class Pass:
         results: r.Results,
         failed: Integers,
     ) -> int:
-        source, plan, records = self.model.source, self.plan, self.records(ring, results)
+        source, plan, records = self.model.source, self.plan, self._records(ring, results)
         if plan.card:
             return plan.card.visit(ring, source.layers, job, stretches, overlap, records, failed)
         memory = workspace.borrow(plan.tile_bytes[ring.ROWS])
@@ -234,7 +234,14 @@ class Pass:
             raise StrayValueError
         return failures
 
-    def records(self, ring: ModuleType, results: r.Results) -> tuple[Any, ...]:
+    def as_order(self, memory: workspace.Memory) -> tuple[int, Order]:
+        """A visitor and an order that do all of the first visit, if that takes a single call."""
+        plan, records = self.plan, self._records(self.ring, self.results[0])
+        overlap, failed = r.IN_ORDER if plan.in_order else plan.overlap, plan.stretches.copy()
+        order = self.job, plan.stretches, overlap, records, failed, memory.address, memory.ends
+        return visitor(self.ring, self.model.driven), order
+
+    def _records(self, ring: ModuleType, results: r.Results) -> tuple[Any, ...]:
         """What a visit is given, as plain tuples, which cross into compiled code much faster."""
         emitter = self.model.source.emitter(needs_logs=ring is not scaled, learns=self.learns)
         moves = self.model.moves(ring, self.job, self.plan)

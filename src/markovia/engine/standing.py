@@ -13,7 +13,6 @@ from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.review import review
 from markovia.engine.support import raw_bytes
 from markovia.engine.tiles import pointer
-from markovia.engine.visit import visitor
 
 _REST = 8  # calls that are not tried after one has failed, since its like may well follow
 
@@ -26,17 +25,13 @@ class StandingOrder:
     """
 
     def __init__(self, fresh: Pass) -> None:
-        plan, self.job, self._resting = fresh.plan, fresh.job, 0
-        rows, *records = fresh.records(fresh.ring, fresh.results[0])
-        records = ((raw_bytes(NO_PATH), *rows[1:]), *records)
-        overlap, failed = r.IN_ORDER if plan.in_order else plan.overlap, plan.stretches.copy()
-        order = self.job, plan.stretches, overlap, records, failed, 0, workspace.lane_ends()
-        self._packed, self._kept = np.empty(ORDER_BYTES, np.uint8), order
-        _pack(self._packed, order)
-        self.terms = visitor(fresh.ring, fresh.model.driven), self._packed, plan.inner_cuts
-        self.terms += (fresh.ring.ZERO,)
-        self.tile_bytes = plan.tile_bytes[fresh.ring.ROWS]
-        self._shape = int(rows[4][-1]), len(fresh.model.initial)
+        self._job, self._resting, self._bytes = fresh.job, 0, fresh.plan.tile_bytes[1]
+        self._shape = int(fresh.rows.bounds[-1]), len(fresh.model.initial)
+        fresh.rows = fresh.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
+        visitor, self._order = fresh.as_order(workspace.allocate(0))
+        packed = np.empty(ORDER_BYTES, np.uint8)
+        _pack(packed, self._order)
+        self._terms = visitor, packed, fresh.plan.inner_cuts, fresh.ring.ZERO
 
     def run(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
         """The total and the table or path, or None if this is not the usual case."""
@@ -44,12 +39,12 @@ class StandingOrder:
             self._resting -= 1
             return None
         table, path = NO_TABLE, NO_PATH
-        if self.job == r.DECODE:
+        if self._job == r.DECODE:
             path = np.empty(len(values), np.int64)
-        elif self.job != r.SCORE:
+        elif self._job != r.SCORE:
             table = np.empty(self._shape)
-        memory = workspace.borrow(self.tile_bytes)
-        total = carry_out(*self.terms, memory.address, raw_bytes(values), table, path)
+        memory = workspace.borrow(self._bytes)
+        total = _carry_out(*self._terms, memory.address, raw_bytes(values), table, path)
         workspace.give_back(memory)
         if total > -math.inf:
             return total, path if table is NO_TABLE else table
@@ -63,8 +58,8 @@ def _pack(packed: np.ndarray, order: Order) -> None:
 
 
 @compiled
-def carry_out(
-    address: int,
+def _carry_out(
+    visitor: int,
     packed: np.ndarray,
     cuts: Integers,
     zero: float,
@@ -73,16 +68,21 @@ def carry_out(
     table: Floats,
     path: Integers,
 ) -> float:
-    """Visit and review. The total is minus infinity unless it is the usual case."""
-    job, stretches, overlap, records, failed, _, ends = recall(packed.ctypes.data)
-    rows, (assumed, found), results = records[0], records[3], records[4]
+    job, stretches, overlap, given, failed, _, ends = recall(packed.ctypes.data)
+    rows, results = (raw, *given[0][1:]), (*given[4][:2], table, path, *given[4][4:])
+    given = rows, given[1], given[2], given[3], results, given[5]
+    return attempt(visitor, (job, stretches, overlap, given, failed, memory, ends), cuts, zero)
+
+
+@inner
+def attempt(visitor: int, order: Order, cuts: Integers, zero: float) -> float:
+    """Visit and review, as a `Pass` would. The total is minus infinity unless that is all."""
+    rows, (assumed, found), results = order[3][0], order[3][3], order[3][4]
     clear(assumed)
     clear(found)
-    rows, results = (raw, *rows[1:]), (results[0], results[1], table, path, *results[4:])
-    records = rows, records[1], records[2], records[3], results, records[5]
-    if send(address, (job, stretches, overlap, records, failed, memory, ends)):
+    if send(visitor, order):
         return -math.inf
-    total, dead_row, agrees = review(job, assumed, found, cuts, zero, results[0], results[1])
+    total, dead_row, agrees = review(order[0], assumed, found, cuts, zero, results[0], results[1])
     return total if agrees and dead_row == rows[4][-1] else -math.inf
 
 

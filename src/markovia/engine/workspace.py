@@ -17,6 +17,7 @@ class Memory(NamedTuple):
     """A buffer, the address of a cache line near its start, and room for each lane's cuts."""
 
     buffer: np.ndarray
+    size: int
     address: int
     ends: Integers
 
@@ -26,26 +27,25 @@ _spare: list[Memory] = []  # reused, because touching fresh pages costs as much 
 
 def borrow(size: int) -> Memory:
     """Memory for one visit, which no other thread uses until it is given back."""
-    size += 64
     try:
         memory = _spare.pop()
-        if len(memory.buffer) >= size:
+        if memory.size >= size:
             return memory
     except IndexError:
         pass
-    buffer = np.empty(size, np.uint8)
+    return allocate(size)
+
+
+def allocate(size: int) -> Memory:
+    """Fresh memory."""
+    buffer = np.empty(size + 64, np.uint8)
     address = buffer.ctypes.data + -buffer.ctypes.data % 64
-    return Memory(buffer, address, lane_ends())
-
-
-def lane_ends() -> Integers:
-    """Room for the cut where each lane enters in each direction, and for a row of no cuts."""
-    return np.empty((3, WIDTH), np.int64)
+    return Memory(buffer, size, address, np.empty((3, WIDTH), np.int64))
 
 
 def give_back(memory: Memory) -> None:
     """Keep memory for the next visit, unless it is very large."""
-    if len(memory.buffer) <= _KEPT_BYTES:
+    if memory.size <= _KEPT_BYTES:
         _spare.append(memory)
 
 

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.engine.standing import StandingOrder
+from markovia.engine.support import DTYPES
 from markovia.inference.problem import Problem
 from markovia.sequences import Data, as_sequences
+from markovia.sequences.arrays import NUMERIC
 
 if TYPE_CHECKING:
     from markovia.model import HMM
@@ -22,8 +24,11 @@ def answer(model: "HMM", data: Data, job: int) -> tuple[float, np.ndarray] | Non
     """
     if type(data) is not np.ndarray or not 0 < data.size <= _MOST_ENTRIES:
         return None
-    if not data.flags.carray:
-        data = data.copy()
+    flags = data.flags
+    if not (data.dtype in DTYPES and flags.c_contiguous and flags.aligned):
+        if data.dtype.kind not in NUMERIC:
+            return None
+        data = np.array(data, np.float64, order="C")
     key, order = (job, data.shape, data.dtype), None
     if model._memo:
         order = model._memo.orders.pop(key, None)  # so no other thread has it meanwhile

@@ -8,6 +8,7 @@ from markovia import domains
 from markovia.emissions.sources import is_compiled
 from markovia.errors import ImpossibleDataError
 from markovia.learning.learner import Learner, Point
+from markovia.learning.sprint import Leg, sprint
 from markovia.model import HMM
 
 
@@ -18,13 +19,34 @@ class Ascent:
     and Roland) and is kept only if it gains, so the likelihood still never falls.
     """
 
-    def __init__(self, learner: Learner, start: HMM, limit: int, *, accelerated: bool) -> None:
+    def __init__(
+        self, learner: Learner, start: HMM | Leg, limit: int, *, accelerated: bool
+    ) -> None:
         self.learner, self.limit = learner, limit
-        self.accelerated = accelerated and is_compiled(start.emission)
-        self.point = learner.expect(start)
-        self.history = [self.point.found.log_likelihood]
+        self.history: list[float] = []
         self.gain = math.inf  # in the objective, over the last cycle of one or two updates
         self._reach = 4.0  # the longest extrapolation allowed, which adapts
+        if isinstance(start, Leg):
+            self._take_over(start)
+        else:
+            self._accept(learner.expect(start))
+        self.accelerated = accelerated and is_compiled(self.point.model.emission)
+
+    @classmethod
+    def plain(cls, learner: Learner, limit: int, tol: float) -> "Ascent":
+        """A whole run from the learner's template, in sprints for as long as they get anywhere."""
+        leg = sprint(learner, learner.template, limit, tol)
+        run = cls(learner, leg or learner.template, limit, accelerated=False)
+        while run._goes_on(tol):
+            is_worth_a_try = (leg and len(leg.history) > 4) or len(run.history).bit_count() == 1
+            leg = (
+                sprint(learner, run.point.model, run.updates_left, tol) if is_worth_a_try else None
+            )
+            if leg:
+                run._take_over(leg)
+            else:
+                run.cycle()
+        return run
 
     @property
     def objective(self) -> float:
@@ -38,7 +60,7 @@ class Ascent:
 
     def climb(self, tol: float) -> "Ascent":
         """Update until a cycle gains less than `tol`, or else until the limit."""
-        while self.updates_left and not (tol and self.gain < tol):
+        while self._goes_on(tol):
             self.cycle()
         return self
 
@@ -51,6 +73,14 @@ class Ascent:
         if self.accelerated and self.updates_left:
             self._accept(self._leap(origin.model))
         self.gain = self.objective - origin.objective
+
+    def _goes_on(self, tol: float) -> bool:
+        return self.updates_left > 0 and not (tol and self.gain < tol)
+
+    def _take_over(self, leg: Leg) -> None:
+        self.point, self.history[-1:] = leg.point, leg.history
+        if len(leg.history) > 1:
+            self.gain = leg.history[-1] - leg.history[-2]
 
     def _accept(self, point: Point) -> None:
         self.point = point

@@ -32,4 +32,4 @@ def baum_welch(
         raise ValueError(f"model is a {type(model).__name__}; give an HMM first, then the data")
     limit, tol = as_count("max_iter", max_iter, 0), as_amount("tol", tol)
     learner = Learner(model, data, fixed=fixed)
-    return conclude(Ascent(learner, learner.template, limit, accelerated=False).climb(tol), tol)
+    return conclude(Ascent.plain(learner, limit, tol), tol)

@@ -1,6 +1,7 @@
 """Kernels for columns that are independent given the state.
 
-A row of the table holds, for each column, the mean, -1 / (2 variance) and the log of the peak.
+A row of the table holds, for each column, the mean, -1 / (2 variance), the log of the peak and the
+variance.
 """
 
 import math
@@ -21,12 +22,18 @@ _BATCH = 50  # steps whose rows stay in the nearest cache
 @compiled
 def table(means: Floats, variances: Floats) -> Floats:
     """The table for (K, D) parameters."""
-    rows = np.empty((len(means), 3 * means.shape[1]))
+    rows = np.empty((len(means), 4 * means.shape[1]))
     for k in range(len(means)):
         for d in range(means.shape[1]):
-            rows[k, 3 * d], rows[k, 3 * d + 1] = means[k, d], -0.5 / variances[k, d]
-            rows[k, 3 * d + 2] = -0.5 * math.log(2 * math.pi * variances[k, d])
+            rows[k, 4 * d] = means[k, d]
+            _set_variance(rows, k, d, variances[k, d])
     return rows
+
+
+@inline
+def _set_variance(table: Floats, k: int, d: int, variance: float) -> None:
+    table[k, 4 * d + 1], table[k, 4 * d + 3] = -0.5 / variance, variance
+    table[k, 4 * d + 2] = -0.5 * math.log(2 * math.pi * variance)
 
 
 @inner
@@ -34,7 +41,7 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
     last = steps - 1
     for t in range(0, steps, 4):
         four = (t, min(t + 1, last), min(t + 2, last), min(t + 3, last))
-        if has_gaps(x, t, four[3] + 1, table.shape[1] // 3):
+        if has_gaps(x, t, four[3] + 1, table.shape[1] // 4):
             _four_steps(x, four, table, tile, True)
         else:
             _four_steps(x, four, table, tile, False)
@@ -45,11 +52,11 @@ def _four_steps(x: Tile, t: tuple[int, ...], table: Floats, tile: Tile, gaps: bo
     for k in range(len(table)):
         a = b = c = d = splat(0.0)
         peaks = 0.0
-        for j in range(table.shape[1] // 3):
-            terms = table[k, 3 * j], table[k, 3 * j + 1]
+        for j in range(table.shape[1] // 4):
+            terms = table[k, 4 * j], table[k, 4 * j + 1]
             a, b = _add(a, load(x, t[0], j), terms, gaps), _add(b, load(x, t[1], j), terms, gaps)
             c, d = _add(c, load(x, t[2], j), terms, gaps), _add(d, load(x, t[3], j), terms, gaps)
-            peaks += table[k, 3 * j + 2]
+            peaks += table[k, 4 * j + 2]
         store(tile, t[0], k, a + (_peaks(x, t[0], table, k) if gaps else splat(peaks)))
         store(tile, t[1], k, b + (_peaks(x, t[1], table, k) if gaps else splat(peaks)))
         store(tile, t[2], k, c + (_peaks(x, t[2], table, k) if gaps else splat(peaks)))
@@ -67,15 +74,15 @@ def _add(total: Lanes, value: Lanes, terms: tuple[float, ...], gaps: bool) -> La
 def _peaks(x: Tile, t: int, table: Floats, k: int) -> Lanes:
     """Summed apart, so that a gap in one lane changes no bit in another and cuts still agree."""
     total = splat(0.0)
-    for j in range(table.shape[1] // 3):
-        total += where(load(x, t, j) == load(x, t, j), table[k, 3 * j + 2], 0.0)
+    for j in range(table.shape[1] // 4):
+        total += where(load(x, t, j) == load(x, t, j), table[k, 4 * j + 2], 0.0)
     return total
 
 
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """Three moments of each column about the current mean, which keeps the variance accurate."""
-    columns = table.shape[1] // 3
+    columns = table.shape[1] // 4
     for begin in range(0, steps, _BATCH):
         span = begin, min(begin + _BATCH, steps)
         gaps = has_gaps(x, span[0], span[1], columns)
@@ -109,8 +116,8 @@ def _pair(
     k, other = states
     one = two = (splat(0.0), splat(0.0), splat(0.0))
     for t in range(span[0], span[1]):
-        one = _moments(one, load(x, t, j) - table[k, 3 * j], load(weights, t, k), gaps)
-        two = _moments(two, load(x, t, j) - table[other, 3 * j], load(weights, t, other), gaps)
+        one = _moments(one, load(x, t, j) - table[k, 4 * j], load(weights, t, k), gaps)
+        two = _moments(two, load(x, t, j) - table[other, 4 * j], load(weights, t, other), gaps)
     return _summed(one, weighs), _summed(two, weighs)
 
 
@@ -134,28 +141,24 @@ def _add_moments(sums: Floats, k: int, j: int, totals: Three) -> None:
     sums[k, 3 * j + 2] += totals[2]
 
 
-@compiled
-def estimates(
-    sums: Floats, means: Floats, variances: Floats, floors: Floats, pool: int, hold_means: bool
-) -> tuple[Floats, Floats]:
-    """New means and variances. `pool` is an axis along which one variance is shared, or -1."""
-    states, columns = means.shape
-    centres, spreads = np.empty((states, columns)), np.empty((states, columns))
+@inner
+def update(table: Floats, sums: Floats, settings: tuple[Floats, int, bool, bool]) -> None:
+    """The M-step. `pool` is an axis along which one variance is shared, or -1."""
+    floors, pool, hold_means, hold_variances = settings
+    states, columns = len(table), len(floors)
     weights, squares = np.zeros((states, columns)), np.zeros((states, columns))
     for k in range(states):
         for d in range(columns):
             weight, first, second = sums[k, 3 * d], sums[k, 3 * d + 1], sums[k, 3 * d + 2]
             shift = first / weight if weight > FAINTEST and not hold_means else 0.0
-            centres[k, d] = means[k, d] + shift
+            table[k, 4 * d] += shift
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
             weights[shared] += weight
             # After a leap of the mean, what the subtraction leaves may be rounding alone.
             squares[shared] += max(second - shift * first, 1e-15 * second)
-    for k in range(states):
+    for k in range(0 if hold_variances else states):
         for d in range(columns):
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
-            found = (
-                squares[shared] / weights[shared] if weights[shared] > FAINTEST else variances[k, d]
-            )
-            spreads[k, d] = max(found, floors[d])
-    return centres, spreads
+            weight, found = weights[shared], squares[shared] / weights[shared]
+            variance = found if weight > FAINTEST else table[k, 4 * d + 3]
+            _set_variance(table, k, d, max(variance, floors[d]))

@@ -15,7 +15,7 @@ from markovia.checks import (
     require,
 )
 from markovia.domains import Block
-from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.gaussian import diagonal, full
 from markovia.emissions.gaussian.floor import Floor
 from markovia.engine.support import Support
@@ -175,16 +175,21 @@ class Gaussian(CompiledEmission):
         return (diagonal if self._spreads.ndim == 2 else full).table(self._centres, self._spreads)
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        current, hold_means = (self._centres, self._spreads), "means" in fixed
         if self._spreads.ndim == 2:
-            pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
-            floors = self._floor.variances
-            centres, spreads = diagonal.estimates(sums, *current, floors, pool, hold_means)
-        else:
-            centres, spreads = full.estimates(sums, *current, self.covariance == "tied", hold_means)
-            spreads = self._floor.raise_covariances(spreads)
-        hold_spreads = "variances" in fixed or "covariances" in fixed
-        return self._with(_centres=centres, _spreads=self._spreads if hold_spreads else spreads)
+            return super()._maximised(sums, fixed)
+        (hold_means, hold_spreads), tied = _holds(fixed), self.covariance == "tied"
+        centres, spreads = full.estimates(sums, self._centres, self._spreads, tied, hold_means)
+        spreads = self._spreads if hold_spreads else self._floor.raise_covariances(spreads)
+        return self._with(_centres=centres, _spreads=spreads)
+
+    def _m_step(self, fixed: Collection[str]) -> MStep | None:
+        if self._spreads.ndim == 3:
+            return None
+        pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
+        return MStep(diagonal.update, (self._floor.variances, pool, *_holds(fixed)))
+
+    def _parameters_in(self, table: Floats) -> dict[str, Floats]:
+        return {"_centres": table[:, ::4].copy(), "_spreads": table[:, 3::4].copy()}
 
     def _blocks(self) -> dict[str, Block]:
         means = Block(self.means, "real", self._scales().reshape(self._mean_shape))
@@ -239,6 +244,11 @@ class Gaussian(CompiledEmission):
             involved = " and ".join(names[d] for d in np.flatnonzero(parts > 1e-4 * parts.max()))
             remarks.append(f"{involved} are linearly dependent; leave one of them out")
         return remarks
+
+
+def _holds(fixed: Collection[str]) -> tuple[bool, bool]:
+    """Whether the means are fixed, and whether the spreads are."""
+    return "means" in fixed, "variances" in fixed or "covariances" in fixed
 
 
 def _checked_covariances(matrices: Floats) -> Floats:

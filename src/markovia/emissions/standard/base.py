@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
-from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.standard.formulas import Formulas
 from markovia.engine.support import Support
 from markovia.sequences import Sequences, as_sequences
@@ -100,13 +100,13 @@ class Standard(CompiledEmission):
     def _table(self) -> Floats:
         return self._formulas.table(self._flat()).reshape(self.n_states, -1)
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+    def _m_step(self, fixed: Collection[str]) -> MStep:
         held = tuple(name in fixed for name in self.parameters)
-        found, table = self._flat(), self._source._table
-        self._formulas.improve(found, table, sums, self._floors, held)
-        return self._with(
-            **{name: found[i].reshape(self._shape) for i, name in enumerate(self.parameters)}
-        )
+        return MStep(self._formulas.update, (self._floors, held))
+
+    def _parameters_in(self, table: Floats) -> dict[str, Floats]:
+        columns = table.reshape(-1, self._formulas.entry_size).T.copy()
+        return {name: columns[i].reshape(self._shape) for i, name in enumerate(self.parameters)}
 
     def _started(
         self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any

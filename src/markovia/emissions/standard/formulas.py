@@ -67,11 +67,12 @@ class Formulas:
         estimate: Formula,
         terms_are_plain: bool = False,
     ) -> None:
-        self._tabulate, self._estimate = tabulate, estimate
+        self._tabulate = tabulate
         self.entry_size, self.n_sums = entry_size, n_terms + 1
         self.densities = _kernel(_densities(prepare, log_density, entry_size), tabulate)
         prepare = as_given if terms_are_plain else prepare
         self.statistics = _kernel(_statistics(prepare, terms, entry_size, n_terms), tabulate)
+        self.update = _kernel(_update(estimate, tabulate, entry_size, n_terms), tabulate)
 
     def table(self, parameters: Floats) -> Floats:
         """The entries, (K · D, `entry_size`), for parameters of shape (P, K · D)."""
@@ -79,16 +80,6 @@ class Formulas:
         table[:, : len(parameters)] = parameters.T
         variant(_tabulate_all, formula=self._tabulate)(table)
         return table
-
-    def improve(
-        self, parameters: Floats, table: Floats, sums: Floats, floors: Floats, held: Held
-    ) -> None:
-        """The M-step, in place on (P, K · D) parameters. An entry without weight keeps its own."""
-        if np.size(sums) != parameters.shape[1] * self.n_sums:
-            raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
-        averages = np.array(sums, np.float64, order="C").reshape(-1, self.n_sums)
-        entries = table.reshape(-1, self.entry_size)
-        variant(_estimate_all, formula=self._estimate)(entries, averages, floors, held, parameters)
 
 
 def _kernel(function: Formula, owner: Formula) -> Formula:
@@ -147,14 +138,20 @@ def _tabulate_all(table: Floats) -> None:
         formula(np.int64(table.ctypes.data) + n * table.strides[0])
 
 
-def _estimate_all(table: Floats, sums: Floats, floors: Floats, held: Held, found: Floats) -> None:
-    for n in range(len(table)):
-        if sums[n, 0] > FAINTEST:
-            for i in range(1, sums.shape[1]):
-                sums[n, i] /= sums[n, 0]
-            entry = np.int64(table.ctypes.data) + n * table.strides[0]
-            averages = np.int64(sums.ctypes.data) + n * sums.strides[0] + 8
-            better = formula(entry, averages, floors[n % len(floors)], held)
-            for i in range(len(better)):
-                if not held[i]:
-                    found[i, n] = better[i]
+def _update(estimate: Formula, tabulate: Formula, size: int, count: int) -> Formula:
+    def update(table: Floats, sums: Floats, settings: tuple[Floats, Held]) -> None:
+        """An entry without weight keeps its parameters."""
+        (floors, held), averages = settings, np.empty(count)
+        for k in range(len(table)):
+            for d in range(len(floors)):
+                weight, entry = sums[k, (count + 1) * d], np.int64(table[k, size * d :].ctypes.data)
+                if weight > FAINTEST:
+                    for i in range(count):
+                        averages[i] = sums[k, (count + 1) * d + 1 + i] / weight
+                    better = estimate(entry, np.int64(averages.ctypes.data), floors[d], held)
+                    for i in range(len(better)):
+                        if not held[i]:
+                            table[k, size * d + i] = better[i]
+                    tabulate(entry)
+
+    return update

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, require
 from markovia.emissions import alphabet
 from markovia.emissions.categorical import SPARE_ROWS, Categorical
@@ -97,10 +98,14 @@ class Words(Categorical):
         return np.vstack([known, classes * once, np.ones((SPARE_ROWS, self.n_states))])
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        totals = sums[: self._alphabet.size, : self.n_states].sum(0)
-        if fixed or not totals.any():
+        counts = sums[: self._alphabet.size, : self.n_states].T
+        if fixed or not counts.any():
             return self
-        return super()._maximised(sums, ())._with(totals=totals)
+        probabilities = simplex.normalised(counts, self.probabilities)
+        return self._with(probabilities=probabilities, totals=counts.sum(1))
+
+    def _m_step(self, fixed: Collection[str]) -> None:
+        return None
 
 
 def _refuse_other_symbols(data: Sequences) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import cuda, types
 from numba.extending import is_jitted
 
-from markovia.engine import emitters, lanes, orders, tiles, tuples
+from markovia.engine import emitters, lanes, orders, support, tiles, tuples
 from markovia.engine.cuda import scalars
 from markovia.engine.cuda.memory import SIMULATED
 from markovia.engine.records import Layers
@@ -21,7 +21,7 @@ _CALL = types.void(types.int64, types.UniTuple(types.int64, emitters.WORDS_PASSE
 _CONSTANTS = ("WIDTH", "ROW_BYTES", "DOUBLES", "WORDS", "BYTES")
 _TWINS = {
     id(getattr(module, name)): twin
-    for module in (lanes, tiles, tuples, emitters, orders)
+    for module in (lanes, tiles, tuples, emitters, orders, support)
     for name, twin in vars(scalars).items()
     if getattr(twin, "__module__", None) == scalars.__name__ and hasattr(module, name)
 }

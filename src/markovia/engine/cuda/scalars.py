@@ -68,6 +68,10 @@ def recall(order: Any) -> Any:
     return order
 
 
+def has_strays(raw: Any, dtype: int, begin: int, end: int, support: Any) -> bool:
+    return False  # rows are checked before a GPU works on them
+
+
 def stay_rolled() -> None:
     pass
 
