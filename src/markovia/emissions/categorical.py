@@ -17,6 +17,7 @@ from markovia.checks import (
 )
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
+from markovia.engine import workspace
 from markovia.engine.compiler import compiled, inner
 from markovia.engine.lanes import minimum
 from markovia.engine.support import Support
@@ -115,7 +116,7 @@ class Categorical(CompiledEmission):
         return MStep(_estimate, (float(self.pseudocount), bool(fixed)))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
-        probabilities = np.empty(self.probabilities.shape)
+        probabilities = workspace.zeros(self.probabilities.shape)
         _transpose(table, probabilities)
         return {"probabilities": probabilities}
 
@@ -150,15 +151,17 @@ def _transpose(source: Floats, target: Floats) -> None:
 
 @inner
 def _estimate(table: Floats, sums: Floats, settings: tuple[float, bool]) -> None:
-    (pseudocount, is_fixed), totals = settings, np.zeros(table.shape[1])
-    symbols = 0 if is_fixed else len(table) - SPARE_ROWS
+    pseudocount, is_fixed = settings
+    states, symbols = table.shape[1], 0 if is_fixed else len(table) - SPARE_ROWS
+    totals = np.zeros(states)
     for m in range(symbols):
-        for k in range(len(totals)):
-            totals[k] += sums[m, k] + pseudocount * (table[m, k] > 0)
+        for k in range(states):
+            totals[k] += sums[m, k] + (pseudocount if table[m, k] > 0 else 0.0)
     for m in range(symbols):
-        for k in range(len(totals)):
-            share = (sums[m, k] + pseudocount * (table[m, k] > 0)) / totals[k]
-            table[m, k] = share if totals[k] > simplex.FAINTEST else table[m, k]
+        for k in range(states):
+            old, total = table[m, k], totals[k]
+            share = (sums[m, k] + (pseudocount if old > 0 else 0.0)) / total
+            table[m, k] = share if total > simplex.FAINTEST else old
 
 
 @inner

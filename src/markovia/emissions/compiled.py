@@ -10,6 +10,7 @@ import numpy as np
 from markovia.checks import Floats, frozen
 from markovia.domains import Block, Domain
 from markovia.emissions.base import Emission, Statistics
+from markovia.engine import workspace
 from markovia.engine.compiler import variant
 from markovia.engine.emitters import address_of, apply_to_rows
 from markovia.engine.records import Emitter, Layers
@@ -61,11 +62,13 @@ class CompiledEmission(Immutable, Emission):
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         """The M-step, holding the `fixed` parameters. Define this, or else the next two."""
-        step, table, shape = self._m_step(fixed), self._source.table.copy(), self._source.sums_shape
+        step, shape = self._m_step(fixed), self._source.sums_shape
         assert step
         if np.size(sums) != shape[0] * shape[1]:
             raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
         sums = frozen(np.ascontiguousarray(sums, np.float64).reshape(shape))
+        table = workspace.zeros(self._source.table.shape)
+        table[:] = self._source.table
         variant(_update, kernel=step.kernel)(table, sums, step.settings)
         return self._of_table(table)
 

@@ -8,7 +8,7 @@ from markovia.engine.compiler import inline, inner
 from markovia.engine.lanes import WIDTH, Lanes
 from markovia.engine.records import FORWARD, Floats
 from markovia.engine.rings import scaled as ring
-from markovia.engine.tiles import DOUBLES, WORDS, Tile, pointer
+from markovia.engine.tiles import DOUBLES, WORDS, Tile, pointer, stay_rolled
 
 DRIVEN = False  # bound to true for a transition that depends on covariates
 PANEL = 4  # target states that share one pass over their sources
@@ -53,6 +53,7 @@ def chain_at(address: int, states: int, moves: Tile) -> Chain:
 
 def lay_out_all(layout: Floats, initial: Floats, transition: Floats, first: int, last: int) -> None:
     """Fill the rows for these directions. Rows 2 and 3, if there are any, are those for `lead`."""
+    stay_rolled()
     for row in range(len(layout)):
         if first <= row % 2 <= last:
             address = int(np.int64(layout.ctypes.data)) + row * layout.strides[0]
@@ -65,6 +66,7 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int, p
 
     The chain that is returned has no tile of moves.
     """
+    stay_rolled()
     states, entries, smallest, positive = len(initial), 0, 1.0, 0
     _, offsets, sources, weights, start, _, _, moves = chain_at(address, states, (address, address))
     offsets[0] = 0

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import numba
 from numba.extending import is_jitted
+from numba.types import unliteral
 
 from markovia.engine.lanes import WIDTH
 
@@ -23,12 +24,12 @@ def compiled(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Mark a function that only compiled code calls. It is cached as part of its callers."""
-    return numba.njit(function, **_options(function), no_cpython_wrapper=True)
+    return _callee(function)
 
 
 def inline(function: Function) -> Function:
     """Like `inner`, for a function so small that a call would cost more than its work."""
-    return numba.njit(function, **_options(function), no_cpython_wrapper=True, forceinline=True)
+    return _callee(function, forceinline=True)
 
 
 @cache
@@ -46,6 +47,14 @@ def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     copy = _copy(function, names)
     options = {"error_model": "numpy", "_nrt": _options(function)["_nrt"]}
     return _cached(lambda **kept: numba.cfunc(signature, **options, **kept)(copy))
+
+
+def _callee(function: Any, **options: Any) -> Any:
+    """Numba would compile it again for every constant that it is given, which LLVM folds anyway."""
+    dispatcher = numba.njit(function, **_options(function), **options, no_cpython_wrapper=True)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
+    return dispatcher
 
 
 def _options(function: Any) -> dict[str, Any]:
@@ -84,10 +93,18 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
 def _rebound(dispatcher: Any, **names: Any) -> Any:
     function = dispatcher.py_func
     others = {name: f for name, f in names.items() if not is_jitted(f)}
-    if not others.keys() & function.__globals__.keys():
+    if others.keys().isdisjoint(_names_used(function)):
         return dispatcher
     decorate = inline if dispatcher.targetoptions.get("forceinline") else inner
     return decorate(_copy(function, others))
+
+
+@cache
+def _names_used(function: Any) -> frozenset[str]:
+    """The global names in a function, and in those that it calls by name."""
+    names = function.__globals__.keys() & set(function.__code__.co_names)
+    callees = (function.__globals__[name] for name in names)
+    return frozenset(names).union(*(_names_used(f.py_func) for f in callees if is_jitted(f)))
 
 
 def _identity(part: Any) -> str:

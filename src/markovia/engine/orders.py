@@ -7,13 +7,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
-from markovia.engine.compiler import compiled
+from markovia.engine.compiler import compiled, inline
+from markovia.engine.workspace import ORDER_BYTES
 
 Order = tuple[Any, ...]  # job, stretches, overlap, records, failed, memory, ends
-ORDER_BYTES = 2048  # about half as much again as one takes
 
 
 def _array(dtype: Any, dimensions: int, *, given: bool = False) -> Any:
@@ -40,9 +39,7 @@ _ORDER = _record(_WORD, _GIVEN_WORDS, _WORD, _RECORDS, _WORDS, _WORD, _array(typ
 
 
 @intrinsic
-def keep(typing: Any, address: Any, order: Any) -> Any:
-    """Write an order at an address, without holding on to its arrays."""
-
+def _write(typing: Any, address: Any, order: Any) -> Any:
     def generate(context: Any, b: Any, signature: Any, values: Any) -> None:
         b.store(values[1], b.inttoptr(values[0], values[1].type.as_pointer()))
 
@@ -61,18 +58,22 @@ def recall(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
-def send(typing: Any, visitor: Any, order: Any) -> Any:
-    """Call the visit at one address with that of an order."""
-
+def _call(typing: Any, visitor: Any, address: Any) -> Any:
     def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
-        word, slot = values[0].type, cgutils.alloca_once_value(b, values[1])
-        function = b.inttoptr(values[0], ir.FunctionType(word, [word]).as_pointer())
-        return b.call(function, [b.ptrtoint(slot, word)])
+        kind = ir.FunctionType(values[0].type, [values[1].type])
+        return b.call(b.inttoptr(values[0], kind.as_pointer()), [values[1]])
 
-    return _WORD(_WORD, _ORDER), generate
+    return _WORD(_WORD, _WORD), generate
 
 
-@compiled
-def place(visitor: int, order: Order) -> int:
-    """`send`, for Python."""
-    return send(visitor, order)
+@inline
+def send(visitor: int, order: Order) -> int:
+    """Write an order just before its memory, and have a visitor carry it out unless that is zero.
+
+    What is written does not keep the order's arrays alive.
+    """
+    _write(order[5] - ORDER_BYTES, order)
+    return _call(visitor, order[5] - ORDER_BYTES) if visitor else 0
+
+
+place = compiled(send.py_func)  # type: ignore[attr-defined]

@@ -61,7 +61,7 @@ class Pass:
         side, summed = model.drive.shape[1], model.source.sums_shape if learns else (0, 0)
         self.groups, self.results = plan.all_groups(states**2 + summed[0] * summed[1]), []
         for _ in self.groups:
-            counts, sums = np.zeros((states + r.COUNT_ROWS, states)), np.zeros(summed)
+            counts, sums = np.zeros((states + r.COUNT_ROWS, states)), workspace.zeros(summed)
             drive_sums = np.zeros((states**2, side * (side + 1))) if side else NO_TABLE
             self.results.append(r.Results(*shared, counts, sums, drive_sums, lifts))
 

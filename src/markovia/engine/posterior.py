@@ -120,6 +120,7 @@ def count_starts(tiles: Tiles, steps: int, counts: Floats) -> None:
 @inner
 def total_weights(counts: Floats) -> None:
     """Every row is either a start or the end of a move."""
+    stay_rolled()
     for j in range(counts.shape[1]):
         counts[WEIGHTS, j] = counts[STARTS, j]
     for i in range(counts.shape[1]):

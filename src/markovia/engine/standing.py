@@ -7,7 +7,7 @@ import numpy as np
 from markovia.engine import records as r
 from markovia.engine import workspace
 from markovia.engine.compiler import compiled, inner
-from markovia.engine.orders import ORDER_BYTES, Order, keep, recall, send
+from markovia.engine.orders import Order, place, recall, send
 from markovia.engine.passes import Pass
 from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.review import review
@@ -28,10 +28,11 @@ class StandingOrder:
         self._job, self._resting, self._bytes = fresh.job, 0, fresh.plan.tile_bytes[1]
         self._shape = int(fresh.rows.bounds[-1]), len(fresh.model.initial)
         fresh.rows = fresh.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
-        visitor, self._order = fresh.as_order(workspace.allocate(0))
-        packed = np.empty(ORDER_BYTES, np.uint8)
-        _pack(packed, self._order)
-        self._terms = visitor, packed, fresh.plan.inner_cuts, fresh.ring.ZERO
+        self._home = workspace.allocate(0)
+        visitor, self._order = fresh.as_order(self._home)
+        place(0, self._order)
+        written = self._home.address - workspace.ORDER_BYTES
+        self._terms = visitor, written, fresh.plan.inner_cuts, fresh.ring.ZERO
 
     def run(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
         """The total and the table or path, or None if this is not the usual case."""
@@ -53,14 +54,9 @@ class StandingOrder:
 
 
 @compiled
-def _pack(packed: np.ndarray, order: Order) -> None:
-    keep(packed.ctypes.data, order)
-
-
-@compiled
 def _carry_out(
     visitor: int,
-    packed: np.ndarray,
+    written: int,
     cuts: Integers,
     zero: float,
     memory: int,
@@ -68,7 +64,7 @@ def _carry_out(
     table: Floats,
     path: Integers,
 ) -> float:
-    job, stretches, overlap, given, failed, _, ends = recall(packed.ctypes.data)
+    job, stretches, overlap, given, failed, _, ends = recall(written)
     rows, results = (raw, *given[0][1:]), (*given[4][:2], table, path, *given[4][4:])
     given = rows, given[1], given[2], given[3], results, given[5]
     return attempt(visitor, (job, stretches, overlap, given, failed, memory, ends), cuts, zero)

@@ -186,6 +186,7 @@ def _conclude(
 @inner
 def _find_ends(block: Integers, cut_rows: Integers, inside: np.ndarray, ends: Integers) -> int:
     """Fill in `ends`, and return the number of steps that the block needs."""
+    stay_rolled()
     steps = 0
     for lane in range(WIDTH):
         ends[FORWARD, lane] = ends[BACKWARD, lane] = ends[_NO_CUTS, lane] = -1

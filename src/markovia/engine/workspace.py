@@ -6,11 +6,13 @@ import numpy as np
 
 from markovia.engine.compiler import inline, inner
 from markovia.engine.lanes import WIDTH
-from markovia.engine.records import SCALE_ROWS, Integers, Tiles
+from markovia.engine.records import SCALE_ROWS, Floats, Integers, Tiles
 from markovia.engine.tiles import ROW_BYTES
 
+ORDER_BYTES = 2048  # of room before the tiles: half as much again as a visit's arguments take
 _MARGIN = 6  # steps that each tile has beyond the span
 _KEPT_BYTES = 2**26
+_HUGE_PAGE = 2**21
 
 
 class Memory(NamedTuple):
@@ -38,8 +40,8 @@ def borrow(size: int) -> Memory:
 
 def allocate(size: int) -> Memory:
     """Fresh memory."""
-    buffer = np.empty(size + 64, np.uint8)
-    address = buffer.ctypes.data + -buffer.ctypes.data % 64
+    buffer = np.empty(ORDER_BYTES + size + 64, np.uint8)
+    address = buffer.ctypes.data + ORDER_BYTES + -buffer.ctypes.data % 64
     return Memory(buffer, size, address, np.empty((3, WIDTH), np.int64))
 
 
@@ -47,6 +49,20 @@ def give_back(memory: Memory) -> None:
     """Keep memory for the next visit, unless it is very large."""
     if memory.size <= _KEPT_BYTES:
         _spare.append(memory)
+
+
+def zeros(shape: tuple[int, int]) -> Floats:
+    """For an array that every iteration makes afresh, and that may take a few megabytes.
+
+    Fresh pages cost a fault each, unless the array is large enough for NumPy to ask for huge ones.
+    """
+    size = shape[0] * shape[1]
+    if not _HUGE_PAGE // 4 < size * 8 < 8 * _HUGE_PAGE:
+        return np.zeros(shape)
+    room = np.empty(size + _HUGE_PAGE // 4)
+    array = room[-room.ctypes.data % _HUGE_PAGE // 8 :][:size].reshape(shape)
+    array.fill(0)
+    return array
 
 
 def tile_bytes(span: int, states: int, columns: int, driven: bool, rows_per_number: int) -> int:
