@@ -88,9 +88,11 @@ def test_enumeration_the_twin_and_the_engine_agree(problem):
 
 def check_hostile_models(examples, phases=tuple(Phase)):
     @settings(max_examples=examples, phases=phases, report_multiple_bugs=False)
-    @given(problems(9, LENGTHS), st.sampled_from([None, 1, 5, 40]), st.integers(1, 3))
-    def check(problem, overlap, threads):
-        with geometry(overlap, threads):
+    @given(
+        problems(9, LENGTHS), st.sampled_from([None, 1, 5, 40]), st.integers(1, 3), st.booleans()
+    )
+    def check(problem, overlap, threads, leads):
+        with geometry(overlap, threads, leads):
             reference.assert_agrees(*problem)
 
     check()

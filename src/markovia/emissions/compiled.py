@@ -62,14 +62,10 @@ class CompiledEmission(Immutable, Emission):
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         """The M-step, holding the `fixed` parameters. Define this, or else the next two."""
-        step, shape = self._m_step(fixed), self._source.sums_shape
+        step, table = self._m_step(fixed), workspace.zeros(self._source.table.shape)
         assert step
-        if np.size(sums) != shape[0] * shape[1]:
-            raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
-        sums = frozen(np.ascontiguousarray(sums, np.float64).reshape(shape))
-        table = workspace.zeros(self._source.table.shape)
         table[:] = self._source.table
-        variant(_update, kernel=step.kernel)(table, sums, step.settings)
+        variant(_update, kernel=step.kernel)(table, self._source.checked(sums), step.settings)
         return self._of_table(table)
 
     def _m_step(self, fixed: Collection[str]) -> "MStep | None":
@@ -192,6 +188,12 @@ class CompiledSource:
     def _log_table(self) -> Floats:
         with np.errstate(divide="ignore"):
             return frozen(np.log(self.table))
+
+    def checked(self, sums: Floats) -> Floats:
+        """Sums that may be a caller's, in the form that kernels can read."""
+        if np.size(sums) != self.sums_shape[0] * self.sums_shape[1]:
+            raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
+        return frozen(np.ascontiguousarray(sums, np.float64).reshape(self.sums_shape))
 
     def unpack(self, sums: Floats) -> Statistics:
         """The statistics that the engine's sums stand for."""

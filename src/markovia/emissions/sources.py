@@ -10,7 +10,6 @@ from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.compiled import CompiledEmission, CompiledSource
 from markovia.engine.emitters import PythonKernel
 from markovia.engine.records import Emitter, Layers
-from markovia.engine.support import DTYPES, Support
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing
 
@@ -20,12 +19,6 @@ _NO_PARAMETERS = frozen(np.empty((1, 0)))
 def is_compiled(emission: Emission) -> TypeGuard[CompiledEmission]:
     """False for a subclass of a built-in family too, if it changes what the kernels stand for."""
     return emission._has_kernels
-
-
-def support_of(emission: Emission, values: np.ndarray) -> Support | None:
-    """What an array must hold for the engine to read it as it is, if that is possible."""
-    is_legible = values.dtype in DTYPES and values.flags.c_contiguous and values.flags.aligned
-    return emission._reads((*values.shape, 1)[1]) if is_legible and is_compiled(emission) else None
 
 
 def encode(emission: Emission, data: Sequences) -> np.ndarray:

@@ -43,7 +43,7 @@ def lead(
 
     for turn in range(WIDTH - 1):
         lane = turn if direction == FORWARD else WIDTH - 1 - turn
-        if ends[direction, lane + stride] < 0:
+        if ends[1 - direction, lane] < 0:
             factor = one
             continue
         t = last  # nothing before the last sequence opens matters to the exit

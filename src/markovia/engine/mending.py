@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovia.engine.lanes import WIDTH
 from markovia.engine.plan import Plan
 from markovia.engine.records import FORWARD, Integers
-
-_ROUNDS = 4  # of all stretches: the most work that is done side by side
 
 
 class Mended(NamedTuple):
@@ -24,18 +23,21 @@ def mend(
     direction: int,
     disagreeing: Callable[[Integers], Integers],
     carry_on: Callable[[Integers, int], Integers],
+    lead: Callable[[Integers], None] | None,
+    passes: int,
 ) -> Mended:
     """`carry_on` gets cuts and the rounds so far, and returns the stretches that it has redone.
 
-    Redoing all at once gives each a stretch more of overlap. Where that does not settle them, the
-    chain is not forgetting, and each sequence is taken in order.
+    Redoing all at once gives each a stretch more of overlap. If the work of so many `passes` does
+    not settle them, the chain is not forgetting. The rest then goes in order: in one `lead` through
+    consecutive stretches, or else a stretch at a time, with the sequences side by side.
     """
     inside, stride = plan.cuts.inside, 1 if direction == FORWARD else -1
     wrong = np.zeros_like(inside)
     wrong[disagreeing(plan.inner_cuts)] = True
-    count, allowance = int(wrong[1:-1].sum()), _ROUNDS * len(plan.inner_cuts)
-    changed: list[Integers] = []
-    while len(cuts := wrong.nonzero()[0]) and (allowance := allowance - len(cuts)) >= 0:
+    count, changed = int(wrong[1:-1].sum()), list[Integers]()
+    blocks = passes * -(-len(plan.inner_cuts) // WIDTH)
+    while len(cuts := wrong.nonzero()[0]) and (blocks := blocks + -len(cuts) // WIDTH) >= 0:
         changed.append(carry_on(cuts, len(changed)))
         onward = cuts + stride
         wrong[cuts] = wrong[onward] = False
@@ -43,6 +45,10 @@ def mend(
     if not len(cuts):
         return Mended(count, changed, False)
 
+    if lead:
+        changed.append(plan.stretches[cuts[0] :] if stride > 0 else plan.stretches[: cuts[-1]])
+        lead(changed[-1])
+        cuts = disagreeing(plan.inner_cuts)  # a lead is checked like any guess
     owners, cuts = plan.owners[: len(inside)], cuts[::stride]
     front = cuts[np.unique(owners[cuts], return_index=True)[1]]
     goes_on = np.roll(inside, -stride) & (np.roll(owners, -stride) == owners)

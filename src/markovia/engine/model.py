@@ -1,7 +1,7 @@
 """A model as the engine sees it."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any, Protocol
 
@@ -11,8 +11,7 @@ from markovia.engine import records as r
 from markovia.engine.backtrack import arrival_table
 from markovia.engine.chain import chain_bytes, lay_out_all
 from markovia.engine.compiler import variant
-from markovia.engine.graph import reachable
-from markovia.engine.plan import Plan
+from markovia.engine.graph import may_forget, reachable
 from markovia.engine.records import NO_TABLE, Floats
 from markovia.engine.rings import tropical
 
@@ -57,20 +56,24 @@ class Model:
         self.orders: dict[Any, Any] = {}  # standing ones, by job, shape and dtype
         self._moves: dict[tuple[Any, ...], tuple[Floats, ...]] = {}
 
-    def moves(self, ring: ModuleType, job: int, plan: Plan) -> tuple[Floats, ...]:
+    @cached_property
+    def may_forget(self) -> bool:
+        """Whether the zeros of the transition leave the chain a chance to forget its start."""
+        return may_forget(self.initial, self.transition)
+
+    def moves(self, ring: ModuleType, job: int, guesses: bool, leads: bool) -> tuple[Floats, ...]:
         """The transition as visits read it: its chains, Viterbi's arrivals, and the drive.
 
         For lanes that guess their start, the moves out of unreachable states are removed, since a
         guess would never forget them.
         """
-        guesses = plan.guesses and job != r.LOG_BETA
-        key = ring, r.directions(job), guesses, plan.in_order
+        key = ring, r.directions(job), guesses, leads
         if key not in self._moves:
             transition, states = self.transition, len(self.initial)
             if guesses and np.count_nonzero(transition) < transition.size:
                 transition = transition * reachable(self.initial, transition)[:, None]
                 transition.setflags(write=False)
-            layout = np.empty((4 if plan.in_order else 2, chain_bytes(states, ring.ROWS) // 8))
+            layout = np.empty((4 if leads else 2, chain_bytes(states, ring.ROWS) // 8))
             _chain_maker(ring, self.driven)(layout, self.initial, transition, *key[1])
             arrivals = arrival_table(transition) if ring is tropical else NO_TABLE
             self._moves[key] = layout, arrivals, self.drive

@@ -121,22 +121,26 @@ class Pass:
 
     def _mend(self, direction: int, job: int) -> list[Integers]:
         """Make all cuts agree in one direction, and return the stretches that were redone."""
-        assumed, found = self.seams
+        (assumed, found), plan = self.seams, self.plan
+        untraced = r.SCORE if job == r.DECODE and direction == FORWARD else job
 
         def carry_on(cuts: Integers, rounds: int) -> Integers:
             assumed[direction, cuts] = found[direction, cuts]
-            traces_later = rounds >= _TRACED_ROUNDS and job == r.DECODE and direction == FORWARD
-            self.visit(r.SCORE if traces_later else job, stretches := cuts - direction, 0)
-            return stretches
+            self.visit(job if rounds < _TRACED_ROUNDS else untraced, cuts - direction, 0)
+            return cuts - direction
 
-        done = mend(self.plan, direction, partial(self.disagreeing, direction), carry_on)
+        is_path = untraced == r.DECODE  # paths merge even where vectors do not
+        leads = plan.may_lead and not plan.in_order and not is_path
+        passes = 2 if leads else 4 if plan.forgets or is_path else 0
+        lead = partial(self._lead, [untraced]) if leads else None
+        done = mend(plan, direction, partial(self.disagreeing, direction), carry_on, lead, passes)
         self.mended, self.rounds = max(self.mended, done.wrong), max(self.rounds, len(done.changed))
         self.ran_in_order |= done.in_order
         return done.changed
 
     def _mend_path(self, changed: list[Integers]) -> None:
         """Make the path agree at all cuts, given the rounds that mended the way forward."""
-        if len(changed) > _TRACED_ROUNDS:  # the paths rest on wrong vectors, so guess afresh
+        if self.ran_in_order or len(changed) > _TRACED_ROUNDS:  # so guess the paths' ends afresh
             ends = np.concatenate(changed) + 1
             self.seams.assumed[BACKWARD, ends[ends < len(self.plan.stretches)]] = 0
             self._redo(changed)
@@ -158,31 +162,36 @@ class Pass:
 
     def _visit_in_order(self) -> None:
         """Over several blocks, both directions must be through before either can be concluded."""
-        job, plan, results = self.job, self.plan, self.results[0]
+        job, plan = self.job, self.plan
         if plan.is_open:
             for outer in (plan.stretches[:1], plan.stretches[-1:]):
                 self.visit(r.WARM_UP, outer, plan.overlap)
-        if plan.is_one_block:
-            self._visit_all(job, self.groups, self.results, r.IN_ORDER)
-            return
-        jobs = [r.SCORE, r.LOOK_BACK] if r.SMOOTH <= job < r.DECODE else [job]
+        if plan.is_one_block or not r.SMOOTH <= job < r.DECODE:
+            self._lead([job], plan.stretches)
+        else:
+            self._lead([r.SCORE, r.LOOK_BACK], plan.stretches)
+            self._visit_all(job, self.groups, self.results, 0)
+
+    def _lead(self, jobs: list[int], stretches: Integers) -> None:
+        """Do each job on consecutive stretches in order, on a thread of its own."""
 
         def task(job: int) -> Iterator[None]:
-            for batch in plan.batches(plan.stretches)[:: -1 if job >= r.LOG_BETA else 1]:
-                self._visit_safely(job, batch, r.IN_ORDER, results)
+            for batch in self.plan.batches(stretches)[:: -1 if job >= r.LOG_BETA else 1]:
+                self._visit_safely(job, batch, r.IN_ORDER, self.results[0])
                 yield
 
+        self._begin(jobs[0], self.results)
         spread(task, jobs, calls_python=self.model.source.errors is not None)
-        if len(jobs) > 1:
-            self._visit_all(job, self.groups, self.results, 0)
-        elif plan.is_open:
-            self._close_ends()
+        self._close_ends()
+
+    def _begin(self, job: int, results: list[r.Results]) -> None:
+        for each in results if job == r.EXPECT and self.ring is wide else ():
+            each.counts[r.PEAKS] = -np.inf
 
     def _visit_all(
         self, job: int, groups: list[Integers], results: list[r.Results], overlap: int
     ) -> None:
-        for each in results if job == r.EXPECT and self.ring is wide else ():
-            each.counts[r.PEAKS] = -np.inf
+        self._begin(job, results)
         calls_python = self.model.source.errors is not None
         if self.plan.is_brief and len(groups) == 1 and not calls_python:
             self._visit_safely(job, groups[0], overlap, results[0])
@@ -194,11 +203,12 @@ class Pass:
                     yield
 
             spread(task, range(len(groups)), calls_python=calls_python)
-        if self.plan.is_open:
-            self._close_ends()
+        self._close_ends()
 
     def _close_ends(self) -> None:
         """Stand in for the neighbours outside, so that the outer cuts are checked like any."""
+        if not self.plan.is_open:
+            return
         assumed, found = self.seams
         for direction, entry, exit_ in ((FORWARD, 0, -1), (BACKWARD, -1, 0)):
             given = self.given[direction]
@@ -221,7 +231,7 @@ class Pass:
         results: r.Results,
         failed: Integers,
     ) -> int:
-        source, plan, records = self.model.source, self.plan, self._records(ring, results)
+        source, plan, records = self.model.source, self.plan, self._records(ring, results, overlap)
         if plan.card:
             return plan.card.visit(ring, source.layers, job, stretches, overlap, records, failed)
         memory = workspace.borrow(plan.tile_bytes[ring.ROWS])
@@ -236,13 +246,14 @@ class Pass:
 
     def as_order(self, memory: workspace.Memory) -> tuple[int, Order]:
         """A visitor and an order that do all of the first visit, if that takes a single call."""
-        plan, records = self.plan, self._records(self.ring, self.results[0])
-        overlap, failed = r.IN_ORDER if plan.in_order else plan.overlap, plan.stretches.copy()
+        plan, overlap = self.plan, r.IN_ORDER if self.plan.in_order else self.plan.overlap
+        records, failed = self._records(self.ring, self.results[0], overlap), plan.stretches.copy()
         order = self.job, plan.stretches, overlap, records, failed, memory.address, memory.ends
         return visitor(self.ring, self.model.driven), order
 
-    def _records(self, ring: ModuleType, results: r.Results) -> tuple[Any, ...]:
+    def _records(self, ring: ModuleType, results: r.Results, overlap: int) -> tuple[Any, ...]:
         """What a visit is given, as plain tuples, which cross into compiled code much faster."""
         emitter = self.model.source.emitter(needs_logs=ring is not scaled, learns=self.learns)
-        moves = self.model.moves(ring, self.job, self.plan)
+        guesses, leads = self.plan.guesses and self.job != r.LOG_BETA, overlap == r.IN_ORDER
+        moves = self.model.moves(ring, self.job, guesses, leads or self.plan.in_order)
         return self.rows[:], self.plan.cuts[:], emitter[:], self.seams[:], results[:], moves

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markovia.checks import frozen
 from markovia.engine.compiler import compiled
 from markovia.engine.lanes import WIDTH
-from markovia.engine.records import Cuts, Extent, Integers, Rows
-from markovia.engine.support import ANYTHING
+from markovia.engine.records import Cuts, Extent, Integers
 from markovia.engine.window import sequence_at
 from markovia.engine.workspace import step_bytes, tile_bytes
 
@@ -33,9 +33,10 @@ _MOST_GROUPS = 64
 
 
 class Plan:
-    """Stretches of about equal length, which are warmed up on `overlap` rows where they need it.
+    """Stretches of about equal length, for a chain that forgets its start in `patience` rows.
 
-    Where that is longer than running through them, they are taken `in_order`.
+    Where they begin within a sequence, they are warmed up on `overlap` rows or, if it is quicker to
+    run through them all, taken `in_order`.
 
     With an `extent`, they cover only that range of rows, whose ends may lie within sequences.
     With a `card`, each is the work of one of its threads.
@@ -43,61 +44,65 @@ class Plan:
 
     def __init__(
         self,
-        rows: Rows,
+        bounds: Integers,
+        columns: int,
         states: int,
         driven: bool,
-        overlap: int,
+        patience: int,
         extent: Extent | None = None,
         card: "Card | None" = None,
     ) -> None:
-        bounds = rows.bounds
-        if extent:
-            bounds = np.unique(bounds.clip(*extent)) - extent[0]
-            bounds.setflags(write=rows.bounds.flags.writeable)  # or `_cut` compiles twice
-        count, sequences = int(bounds[-1]), len(bounds) - 1
-        longest = count if sequences == 1 else int(np.diff(bounds).max())
-        self.row_cycles = 10 + states * (4 + rows.columns + states * (6 if driven else 0.4))
-        self.cycles = count * self.row_cycles
-
-        # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
-        size, shortest = step_bytes(states, rows.columns, driven), max(16, math.isqrt(count // 8))
-        self.widest = max(TILE_BYTES // size, shortest)
-        amortised = _SPAN_PER_OVERLAP * overlap
-        amortised = max(amortised, min(2 * amortised, _SHARED_CACHE_BYTES // size))
-        wanted = max(CACHE_BYTES // size, shortest, min(longest, amortised, self.widest))
+        own = frozen(np.unique(bounds.clip(*extent)) - extent[0]) if extent else bounds
+        count, sequences = int(own[-1]), len(own) - 1
+        longest = count if sequences == 1 else int((own[1:] - own[:-1]).max())
+        row_cycles = 10 + states * (4 + columns + states * (6 if driven else 0.4))
+        self.cycles, self.patience, self.card = count * row_cycles, patience, card
         self.may_lead = not card and not driven and 2 * WIDTH <= count < WIDTH // 2 * longest
-        self.in_order = self.may_lead and count <= _ROWS_PER_OVERLAP * overlap
-        if self.in_order:
-            wanted = max(min(CACHE_BYTES // size, _LONGEST_LEAD), shortest)
-        self.patience, overlap = overlap, min(overlap, self.widest)
-        blocks = -(-count // (WIDTH * wanted))
-        blocks += blocks % 2 * (self.cycles > 2 * _GRAIN and not self.in_order)
-        span = -(-count // (WIDTH * blocks))
-        if card:  # as many threads as the warm-up allows
-            span = max(16, min(longest, _SPAN_PER_OVERLAP * overlap // 2, self.widest))
-        if longest <= min(span + overlap, self.widest) and not self.in_order:
-            packs = sequences > WIDTH and not card  # whole sequences pack a little loosely
-            span = max(longest, span + count // sequences - 1) if packs else longest
+        self.in_order = self.may_lead and count <= _ROWS_PER_OVERLAP * patience
+        span = self._span(count, sequences, longest, step_bytes(states, columns, driven))
+        self.forgets = patience < longest or bool(extent)
+        self.overlap = min(patience, self.widest) if self.forgets else 1
 
-        self.overlap, self.card, self.no_lifts = overlap, card, np.zeros(states)
         most = 2 * (count // span) + 3
         found, inside = np.empty((2, most), np.int64), np.empty(most, bool)
-        cuts = _cut(bounds, span, found, inside)
+        cuts = _cut(own, span, found, inside)
         if extent:
             found[0, :cuts] += extent[0]
-            found[1, :cuts] = np.searchsorted(rows.bounds, found[0, :cuts], "right") - 1
-            inside[:cuts] = rows.bounds[found[1, :cuts]] != found[0, :cuts]
+            found[1, :cuts] = np.searchsorted(bounds, found[0, :cuts], "right") - 1
+            inside[:cuts] = bounds[found[1, :cuts]] != found[0, :cuts]
         self.is_open = bool(extent and (inside[0] or inside[cuts - 1]))
         self.cuts = Cuts(found[0, :cuts], inside[:cuts], span)
         self.owners = found[1]  # the sequence that each cut lies in or starts
-        self.stretches = np.arange(cuts - 1)
+        self.stretches, self.no_lifts = np.arange(cuts - 1), np.zeros(states)
         self.inner_cuts = self.cuts.inside.nonzero()[0]
         self.guesses = len(self.inner_cuts) > 0
-        self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * self.row_cycles)))
+        self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * row_cycles)))
         self.is_brief = cuts <= self.batch and not inside[cuts - 1]  # so any group is one batch
         self.is_one_block = self.is_brief and cuts - 1 <= WIDTH
-        self.tile_bytes = {n: tile_bytes(span, states, rows.columns, driven, n) for n in (1, 2)}
+        self.tile_bytes = {n: tile_bytes(span, states, columns, driven, n) for n in (1, 2)}
         self._groups: dict[int, list[Integers]] = {}
+
+    def _span(self, count: int, sequences: int, longest: int, step_size: int) -> int:
+        """The length of a stretch."""
+        # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
+        shortest, cached = max(16, math.isqrt(count // 8)), CACHE_BYTES // step_size
+        self.widest = max(TILE_BYTES // step_size, shortest)
+        overlap = min(self.patience, self.widest)
+        if self.in_order:
+            blocks = -(-count // (WIDTH * max(min(cached, _LONGEST_LEAD), shortest)))
+            return -(-count // (WIDTH * blocks))
+        amortised = _SPAN_PER_OVERLAP * overlap
+        amortised = max(amortised, min(2 * amortised, _SHARED_CACHE_BYTES // step_size))
+        wanted = max(cached, shortest, min(longest, amortised, self.widest))
+        blocks = -(-count // (WIDTH * wanted))
+        blocks += blocks % 2 * (self.cycles > 2 * _GRAIN)
+        span = -(-count // (WIDTH * blocks))
+        if self.card:  # as many threads as the warm-up allows
+            span = max(16, min(longest, _SPAN_PER_OVERLAP * overlap // 2, self.widest))
+        if longest > min(span + overlap, self.widest):
+            return span
+        packs = sequences > WIDTH and not self.card  # whole sequences pack a little loosely
+        return max(longest, span + count // sequences - 1) if packs else longest
 
     def batches(self, group: Integers) -> list[Integers]:
         """The stretches of each visit. A last one that ends within a sequence goes alone.
@@ -134,13 +139,9 @@ class Plan:
 
 
 @lru_cache(256)
-def for_one_sequence(count: int, columns: int, states: int, driven: bool, overlap: int) -> Plan:
-    """Such plans are remembered: for a short sequence, planning takes longer than the work."""
-    bounds = np.array([0, count])
-    bounds.setflags(write=False)
-    return Plan(
-        Rows(np.empty(0, np.uint8), 0, columns, -1, bounds, ANYTHING), states, driven, overlap
-    )
+def remembered(bounds: bytes, columns: int, states: int, driven: bool, overlap: int) -> Plan:
+    """For small data, planning takes longer than the work."""
+    return Plan(np.frombuffer(bounds, np.int64), columns, states, driven, overlap)
 
 
 @compiled

@@ -8,15 +8,16 @@ import numpy as np
 from markovia.engine import cuda
 from markovia.engine import records as r
 from markovia.engine.expectations import Expectations, Tally, add_up, expectations
-from markovia.engine.graph import may_forget
 from markovia.engine.lanes import WIDTH
 from markovia.engine.model import Model
 from markovia.engine.passes import Pass
-from markovia.engine.plan import USUAL_OVERLAP, Plan, for_one_sequence
+from markovia.engine.plan import USUAL_OVERLAP, Plan, remembered
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.support import ANYTHING, DTYPES, Support, raw_bytes
 
+FEW_SEQUENCES = 2**10  # for which plans are remembered
+_REVIEW = 16  # passes, after which a shorter overlap is tried
 _SHORTEST_OVERLAP = 16
 _PROBE_ABOVE = 4  # blocks of stretches; on fewer, a wrong guess at the overlap costs less
 
@@ -132,19 +133,19 @@ class Runner:
 
     def run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
         """Do any job. The options are those of `Pass`."""
-        if not self._passes:
-            self._size_up(ring, model)
+        self._size_up(ring, model)
         done = Pass(job, ring, self.rows, self.plan, model, **options).run()
 
         self._passes += 1
         plan = self.plan
-        if done.ran_in_order and plan.may_lead:
+        if done.ran_in_order:
             self._replan(self.count)
         elif done.mended:
-            widespread = done.rounds == 1 or 16 * done.mended > len(plan.inner_cuts)
-            if widespread and not done.ran_in_order:
+            if done.rounds == 1 or 16 * done.mended > len(plan.inner_cuts):
                 self._replan(2 * plan.patience)
-        elif self._passes % 16 == 0 and plan.patience > USUAL_OVERLAP:
+        elif self._passes % _REVIEW == 0 and plan.patience == self.count > USUAL_OVERLAP:
+            self._passes, self.plan = 0, self._plan(USUAL_OVERLAP)  # later models may forget
+        elif self._passes % _REVIEW == 0 and plan.patience > USUAL_OVERLAP:
             self._replan(plan.patience * 3 // 4)
         return done
 
@@ -153,21 +154,21 @@ class Runner:
         ring = tropical if job == r.DECODE else scaled
         if self.card or model.source.errors is not None or self._needs_probe:
             return None
-        if not self._passes:
-            self._size_up(ring, model)
+        self._size_up(ring, model)
         fresh, plan = Pass(job, ring, self.rows, self.plan, model, **options), self.plan
-        is_single = plan.is_one_block if plan.in_order else plan.is_brief and len(fresh.groups) == 1
-        return fresh if is_single else None
+        if plan.in_order and job in (r.SMOOTH, r.EXPECT):
+            return fresh if plan.is_one_block else None
+        return fresh if plan.is_brief and (plan.in_order or len(fresh.groups) == 1) else None
 
     @property
     def _needs_probe(self) -> bool:
         return len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH
 
     def _size_up(self, ring: ModuleType, model: Model) -> None:
-        """Plan for how fast the chain forgets."""
-        if self.plan.in_order or not self.plan.guesses:
+        """Before the first pass, plan for how fast the chain forgets."""
+        if self._passes or self.plan.in_order or not self.plan.guesses:
             return
-        if self.plan.may_lead and not may_forget(model.initial, model.transition):
+        if not model.may_forget:
             self._replan(self.count)
         elif self._needs_probe:
             self._replan(self._probe(ring, model))
@@ -186,14 +187,13 @@ class Runner:
             probe.visit(r.WARM_UP, cuts, overlap)
             if not len(probe.disagreeing(FORWARD, cuts)):
                 return overlap * 5 // 4
-        return self.count if self.plan.may_lead else overlap
+        return self.count
 
     def _replan(self, overlap: int) -> None:
         self.plan = self._plan(min(overlap, self.count))
 
-    def _plan(self, overlap: int) -> Plan:
-        if len(self.rows.bounds) == 2 and not self.extent and not self.card:
-            return for_one_sequence(
-                self.count, self.rows.columns, self.states, self.driven, overlap
-            )
-        return Plan(self.rows, self.states, self.driven, overlap, self.extent, self.card)
+    def _plan(self, patience: int) -> Plan:
+        bounds, terms = self.rows.bounds, (self.rows.columns, self.states, self.driven, patience)
+        if len(bounds) > FEW_SEQUENCES or self.count > 2**24 or self.extent or self.card:
+            return Plan(bounds, *terms, self.extent, self.card)
+        return remembered(bounds.tobytes(), *terms)

@@ -12,7 +12,7 @@ from markovia.engine.expectations import Expectations
 from markovia.engine.model import Model
 from markovia.engine.records import Extent
 from markovia.engine.runner import DeadEndError, Runner, Tuning
-from markovia.engine.support import ANYTHING, StrayValueError, Support
+from markovia.engine.support import ANYTHING, DTYPES, StrayValueError, Support
 from markovia.errors import ImpossibleDataError
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.transitions import LogitTransition
@@ -49,8 +49,7 @@ class Problem:
     def _take(self, model: "HMM", data: Sequences) -> None:
         self.data, emission = data, model.emission
         known, driven = -1, isinstance(model.transition, LogitTransition)
-        is_bare = data.known is None and not driven and data.device == "cpu"
-        if is_bare and (support := sources.support_of(emission, data.values)):
+        if support := support_for(model, data):
             self._unchecked, self._values = (emission, support), data.values
         else:
             self._values = sources.encode(emission, data)
@@ -65,11 +64,6 @@ class Problem:
         if self._unchecked:
             self._values = self._table = sources.encode(self._unchecked[0], self.data)
             self._unchecked = self._runner = None
-
-    @property
-    def is_unchecked(self) -> bool:
-        """Whether the engine reads the caller's own array."""
-        return self._unchecked is not None
 
     @property
     def values(self) -> np.ndarray:
@@ -156,6 +150,17 @@ class Problem:
         emission = model.emission
         count = emission._count_rows(self.values[rows]) if sources.is_compiled(emission) else None
         return arrays.count_present(self.data.values[rows]) if count is None else count
+
+
+def support_for(model: "HMM", data: Sequences) -> Support | None:
+    """What the values must be for the engine to read them where they lie, if it can."""
+    values, emission = data.values, model.emission
+    if data.known is not None or data.device != "cpu" or not sources.is_compiled(emission):
+        return None
+    is_legible = values.dtype in DTYPES and values.flags.c_contiguous and values.flags.aligned
+    if not is_legible or isinstance(model.transition, LogitTransition):
+        return None
+    return emission._reads((*values.shape, 1)[1])
 
 
 def room_for(out: Any, shape: tuple[int, ...], states: int = 0) -> Any:

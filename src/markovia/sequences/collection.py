@@ -66,12 +66,13 @@ class Sequences(Divisible):
     def from_lengths(cls, x: Any, lengths: Any, *, covariates: Any = None) -> Self:
         """Split the rows of `x` into consecutive sequences of the given lengths."""
         values, counts = stored.open_rows("x", x), np.asarray(lengths)
-        if counts.ndim != 1 or counts.dtype.kind not in "iuf" or (counts != np.rint(counts)).any():
+        kind = counts.dtype.kind
+        is_whole = kind in "iu" or (kind == "f" and (counts == np.rint(counts)).all())
+        if counts.ndim != 1 or not is_whole:
             raise ValueError(f"lengths is {lengths!r}; give a flat list of whole numbers")
-        if (counts < 0).any():
-            place = np.argmax(counts < 0)
+        if len(counts) and counts[place := counts.argmin()] < 0:
             raise ValueError(f"lengths[{place}] is {counts[place]}; a length cannot be negative")
-        if (total := counts.sum(dtype=np.float64)) != len(values):
+        if (total := np.add.reduce(counts, dtype=np.float64)) != len(values):
             raise ValueError(
                 f"lengths add up to {total:.0f}, but x has {len(values)} rows; make them equal"
             )
@@ -138,12 +139,11 @@ class Sequences(Divisible):
                 f"the data are empty, with shape {values.shape}; give at least one row"
             )
         keys = range(len(lengths)) if keys is None else keys
-        if len(lengths) == 1:
-            bounds = np.array([0, len(values)], np.int64)
-        elif not np.all(lengths):
+        bounds = np.zeros(len(lengths) + 1, np.int64)
+        bounds[1:] = lengths
+        if np.count_nonzero(bounds) < len(lengths):
             raise ValueError(f"sequence {keys[int(np.argmin(lengths))]!r} is empty; leave it out")
-        else:
-            bounds = np.cumsum(np.append(0, lengths), dtype=np.int64)
+        np.add.accumulate(bounds, out=bounds)
         self._set(bounds=bounds, _keys=keys, columns=columns, positions=positions)
         if covariates is not None:
             if len(covariates) != len(values):

@@ -16,8 +16,12 @@ class Divisible(CheckedRows):
 
     known: Floats | None = None  # for learning: the number of the state where it is known
     device: str = "cpu"
-    resident: Any = None  # the `Resident` that `values` reads, if the rows arrived on a GPU
     is_stored: bool = False  # whether `values` or `covariates` is `Stored`, and yet to be checked
+
+    @property
+    def resident(self) -> Any:
+        """The `Resident` that `values` reads, if the rows arrived on a GPU."""
+        return getattr(self.values, "resident", None)
 
     def read(self) -> Self:
         """The same data, in memory."""
@@ -59,9 +63,7 @@ class Divisible(CheckedRows):
         return part
 
     def _shell(self) -> Self:
-        return self._with(
-            values=None, covariates=None, positions=None, is_stored=False, resident=None
-        )
+        return self._with(values=None, covariates=None, positions=None, is_stored=False)
 
     @property
     def _keeps_order(self) -> bool:
@@ -77,8 +79,8 @@ class Divisible(CheckedRows):
         """Take these rows, as views, so that the caller's own arrays stay writable."""
         is_array = isinstance(values, np.ndarray)
         self._set(values=values.view() if is_array else values)
-        if isinstance(values, stored.Stored) and values.is_on_card:
-            self._set(resident=values.pieces[0], device="cuda")
+        if self.resident is not None:
+            self._set(device="cuda")
         if not is_array or isinstance(covariates, stored.Stored):
             covariates = covariates.view() if isinstance(covariates, np.ndarray) else covariates
             self._set(covariates=covariates, is_stored=True)

@@ -19,7 +19,7 @@ Selection = slice | Integers
 class Stored:
     """Arrays laid end to end. Each needs only a `shape`, and to be indexed by rows."""
 
-    is_on_card = False  # if so, its only piece is a `Resident`
+    resident: Any = None  # its only piece, if that is on a GPU
 
     def __init__(self, name: str, pieces: Sequence[Any], lengths: Any, row: tuple[int, ...]):
         self.name, self.pieces = name, pieces
@@ -60,7 +60,7 @@ def open_rows(name: str, data: Any) -> Any:
     if type(data) is not np.ndarray and hasattr(data, "__cuda_array_interface__"):
         resident = cuda.resident(name, data)
         rows = Stored(name, [resident], resident.shape[:1], resident.shape[1:])
-        rows.is_on_card = True
+        rows.resident = resident
         return rows
     if is_stored(data) and len(data.shape) in (1, 2) and math.prod(data.shape) > LARGE:
         return Stored(name, [data], data.shape[:1], data.shape[1:])

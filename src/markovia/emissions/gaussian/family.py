@@ -16,7 +16,7 @@ from markovia.checks import (
 )
 from markovia.domains import Block
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
-from markovia.emissions.gaussian import diagonal, full
+from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
 from markovia.engine.support import Support
 from markovia.sequences import Sequences, as_sequences
@@ -109,10 +109,10 @@ class Gaussian(CompiledEmission):
     @property
     def covariances(self) -> Floats:
         """The covariances, Σ, as given, or else (K, D, D) diagonal matrices."""
-        matrices = self._spreads
-        if matrices.ndim == 2:
-            matrices = matrices[:, None] * np.eye(matrices.shape[1])
-        return matrices[0] if self._given == ("covariances", matrices.shape[1:]) else matrices
+        stack = self._spreads
+        if stack.ndim == 2:
+            stack = stack[:, None] * np.eye(stack.shape[1])
+        return stack[0] if self._given == ("covariances", stack.shape[1:]) else stack
 
     @classmethod
     def start(cls, data: Sequences, n_states: int, *, covariance: str = "full") -> Self:
@@ -130,8 +130,8 @@ class Gaussian(CompiledEmission):
             return cls(means, np.full(n_states, spread.max()), covariance=covariance)
         if covariance == "diagonal":
             return cls(means, np.tile(spread, (n_states, 1)))
-        matrices = np.tile(np.diag(spread), (n_states, 1, 1))
-        return cls(means, covariances=matrices, covariance=covariance)
+        stack = np.tile(np.diag(spread), (n_states, 1, 1))
+        return cls(means, covariances=stack, covariance=covariance)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.means
@@ -172,13 +172,16 @@ class Gaussian(CompiledEmission):
         return full.log_densities, full.moments, (d + 1) * (d + 4)
 
     def _table(self) -> Floats:
-        return (diagonal if self._spreads.ndim == 2 else full).table(self._centres, self._spreads)
+        return (diagonal if self._spreads.ndim == 2 else matrices).table(
+            self._centres, self._spreads
+        )
 
     def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
         if self._spreads.ndim == 2:
             return super()._maximised(sums, fixed)
         (hold_means, hold_spreads), tied = _holds(fixed), self.covariance == "tied"
-        centres, spreads = full.estimates(sums, self._centres, self._spreads, tied, hold_means)
+        sums = self._source.checked(sums).reshape(self.n_states, self._centres.shape[1] + 1, -1)
+        centres, spreads = matrices.estimates(sums, self._centres, self._spreads, tied, hold_means)
         spreads = self._spreads if hold_spreads else self._floor.raise_covariances(spreads)
         return self._with(_centres=centres, _spreads=spreads)
 
@@ -229,7 +232,7 @@ class Gaussian(CompiledEmission):
             if pooled.ndim == 1:
                 narrowest = (self._spreads / pooled).min(1)
             else:
-                whitener = full.whiteners(pooled[None])
+                whitener = matrices.whiteners(pooled[None])
                 narrowest = np.linalg.eigvalsh(whitener @ self._spreads @ whitener.mT)[:, 0]
             collapsed |= (weights < handful) & (narrowest < 1e-3)
         return collapsed.nonzero()[0].tolist()
@@ -251,16 +254,14 @@ def _holds(fixed: Collection[str]) -> tuple[bool, bool]:
     return "means" in fixed, "variances" in fixed or "covariances" in fixed
 
 
-def _checked_covariances(matrices: Floats) -> Floats:
-    for k, matrix in enumerate(matrices.reshape(-1, *matrices.shape[-2:])):
-        place = f"covariances[{k}]" if matrices.ndim == 3 else "covariances"
+def _checked_covariances(given: Floats) -> Floats:
+    for k, matrix in enumerate(given.reshape(-1, *given.shape[-2:])):
+        place = f"covariances[{k}]" if given.ndim == 3 else "covariances"
         scales = np.sqrt(np.abs(matrix.diagonal()))
         if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(scales, scales)).any():
             raise ValueError(f"{place} is not symmetric; average it with its transpose")
-        try:
-            np.linalg.cholesky(matrix - 1e-300 * np.eye(len(matrix)))
-            full.whiteners(matrix[None])
-        except np.linalg.LinAlgError:
+        lowered = (matrix + matrix.T) / 2 - 1e-300 * np.eye(len(matrix))
+        if not matrices.are_definite(np.ascontiguousarray(lowered[None])):
             remedy = "add a little to its diagonal, or leave out a redundant column"
-            raise ValueError(f"{place} is not positive definite; {remedy}") from None
-    return (matrices + matrices.mT) / 2
+            raise ValueError(f"{place} is not positive definite; {remedy}")
+    return (given + given.mT) / 2

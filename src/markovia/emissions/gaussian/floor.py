@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.gaussian.full import whiteners
+from markovia.emissions.gaussian.matrices import are_definite, whiteners
 from markovia.engine.compiler import compiled
 
 _SAMPLE = 256  # rows that suffice to judge a varied column
@@ -48,26 +48,31 @@ class Floor(NamedTuple):
     def raise_covariances(self, covariances: Floats) -> Floats:
         """The likeliest covariances that are at least the floor in every direction."""
         floors = self._matrices(covariances)
-        try:
-            np.linalg.cholesky(covariances - floors)
-        except np.linalg.LinAlgError:
-            shares, vectors, whitener = _shares(floors, covariances)
-            axes = np.linalg.inv(whitener) @ vectors
-            lack = (axes * np.maximum(2 * shares - 1, 0)[:, None, :]) @ axes.mT
-            return covariances + (lack + lack.mT) / 2
-        return covariances
+        if are_definite(np.ascontiguousarray(covariances - floors)):
+            return covariances
+        shares, vectors, whitener = _shares(floors, covariances)
+        axes = np.linalg.inv(whitener) @ vectors
+        lack = (axes * np.maximum(2 * shares - 1, 0)[:, None, :]) @ axes.mT
+        return covariances + (lack + lack.mT) / 2
 
     def touches(self, spreads: Floats) -> np.ndarray:
         """For each state, whether it rests on the floor in a direction in which the data vary."""
         if spreads.ndim == 2:
             return ((spreads <= self.variances * (1 + 1e-9)) & ~self.constant).any(1)
-        resting = (_shares(self._matrices(spreads), spreads)[0] > 0.499).sum(1)
+        floors = self._matrices(spreads)
+        if are_definite(np.ascontiguousarray(spreads - 2 * floors)):
+            return np.zeros(len(spreads), bool)
+        resting = (_shares(floors, spreads)[0] > 0.499).sum(1)
         return resting > self.constant.sum() + len(self.redundant)
 
     def _matrices(self, covariances: Floats) -> Floats:
         # Rounding would swamp a floor of 1e-12 along a slanted direction, so it gets a higher one.
-        shared = np.diag(self.variances) + 1e-4 * self.redundant.T @ self.redundant
-        return shared + _RELATIVE * covariances * np.eye(len(shared))
+        floors, step = np.zeros(covariances.shape), len(self.variances) + 1
+        if len(self.redundant):
+            floors += 1e-4 * self.redundant.T @ self.redundant
+        diagonals = floors.reshape(len(floors), -1)[:, ::step]
+        diagonals += self.variances + _RELATIVE * covariances.diagonal(0, 1, 2)
+        return floors
 
 
 def _shares(floors: Floats, covariances: Floats) -> tuple[Floats, Floats, Floats]:

@@ -8,8 +8,6 @@ mean. Steps with a partly missing row take a slower path, which conditions on th
 import math
 from typing import Any
 
-import numpy as np
-
 from markovia.checks import Floats
 from markovia.engine.compiler import inline, inner
 from markovia.engine.functions import log
@@ -25,41 +23,8 @@ from markovia.engine.tiles import (
     store,
     store_four,
 )
-from markovia.simplex import FAINTEST
 
 _BATCH = 24  # steps whose rows stay in the nearest cache
-
-
-def whiteners(covariances: Floats) -> Floats:
-    """Lower triangular W with W Σ W' = I. Working on correlations spares columns of any scale."""
-    scales = np.sqrt(np.einsum("kii->ki", covariances))[:, None, :]
-    return np.linalg.inv(np.linalg.cholesky(covariances / (scales * scales.mT))) / scales
-
-
-def table(means: Floats, covariances: Floats) -> Floats:
-    """The table for (K, D) means and (K, D, D) covariances."""
-    whitener, (states, columns) = whiteners(covariances), means.shape
-    peaks = np.log(np.einsum("kii->ki", whitener)).sum(1) - columns * math.log(2 * math.pi) / 2
-    parts = (means, peaks, whitener, covariances)
-    return np.concatenate([part.reshape(states, -1) for part in parts], 1)
-
-
-def estimates(
-    sums: Floats, means: Floats, covariances: Floats, tied: bool, hold_means: bool
-) -> tuple[Floats, Floats]:
-    """New means and covariances, before any floor."""
-    states, columns = means.shape
-    products = sums.reshape(states, columns + 1, columns + 4)
-    weights, first, lower = products[:, 0, :1], products[:, 1:, 0], np.tril(products[:, 1:, 1:-3])
-    second = lower + np.tril(lower, -1).mT
-    shifts = (weights > FAINTEST) * (not hold_means) * first / np.maximum(weights, FAINTEST)
-    squares = second - shifts[:, :, None] * first[:, None, :]
-    # After a leap of the mean, what the subtraction leaves may be rounding alone.
-    squares = (squares + squares.mT) / 2 + 1e-15 * columns * (second * np.eye(columns))
-    if tied:
-        squares, weights = squares.sum(0, keepdims=True), weights.sum(0, keepdims=True)
-    found = squares / np.maximum(weights, FAINTEST)[:, None]
-    return means + shifts, np.where(weights[:, None] > FAINTEST, found, covariances)
 
 
 @inner

@@ -1,0 +1,103 @@
+"""The algebra of full covariances, compiled, since NumPy takes longer to call than to do it."""
+
+import math
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.engine.compiler import compiled, inner
+from markovia.simplex import FAINTEST
+
+
+def whiteners(covariances: Floats) -> Floats:
+    """Lower triangular W with W Σ W' = I, for a stack of positive definite Σ."""
+    found = np.array(covariances, order="C")
+    if not _whiten_all(found):
+        raise np.linalg.LinAlgError("a covariance is not positive definite")
+    return found
+
+
+def table(means: Floats, covariances: Floats) -> Floats:
+    """The kernels' table for (K, D) means and (K, D, D) covariances."""
+    whitener, (states, columns) = whiteners(covariances), means.shape
+    peaks = np.log(whitener.diagonal(0, 1, 2)).sum(1) - columns * math.log(2 * math.pi) / 2
+    parts = (means, peaks, whitener, covariances)
+    return np.concatenate([part.reshape(states, -1) for part in parts], 1)
+
+
+@compiled
+def are_definite(matrices: Floats) -> bool:
+    """Whether all of a stack are positive definite. It is overwritten."""
+    is_definite = True
+    for k in range(len(matrices)):
+        is_definite &= _factor(matrices[k])
+    return is_definite
+
+
+@compiled
+def _whiten_all(matrices: Floats) -> bool:
+    row = np.empty(matrices.shape[1])
+    for k in range(len(matrices)):
+        matrix = matrices[k]
+        if not _factor(matrix):
+            return False
+        for i in range(len(row)):  # forward substitution, a row of the inverse at a time
+            for j in range(len(row)):
+                row[j] = i == j
+            for p in range(i):
+                share, earlier = matrix[i, p], matrix[p]
+                for j in range(p + 1):
+                    row[j] -= share * earlier[j]
+            pivot = matrix[i, i]
+            for j in range(len(row)):
+                matrix[i, j] = row[j] / pivot
+    return True
+
+
+@inner
+def _factor(matrix: Floats) -> bool:
+    """Put the Cholesky factor in the lower triangle, or return False.
+
+    Its transpose is worked out in the upper one, where the loops run along rows.
+    """
+    size = len(matrix)
+    for i in range(size):
+        row = matrix[i, i:]
+        for p in range(i):
+            share, earlier = matrix[p, i], matrix[p, i:]
+            for j in range(size - i):
+                row[j] -= share * earlier[j]
+        if not 0 < row[0] < math.inf:
+            return False
+        pivot = math.sqrt(row[0])
+        for j in range(size - i):
+            matrix[i + j, i] = row[j] = row[j] / pivot
+    return True
+
+
+@compiled
+def estimates(
+    sums: Floats, means: Floats, covariances: Floats, tied: bool, hold_means: bool
+) -> tuple[Floats, Floats]:
+    """New means and covariances, before any floor, from (K, D + 1, D + 4) moments."""
+    states, columns = means.shape
+    centres, squares = np.empty(means.shape), np.zeros(covariances.shape)
+    weights = np.zeros(states)
+    for k in range(states):
+        weight, shared = sums[k, 0, 0], 0 if tied else k
+        weights[shared] += weight
+        for i in range(columns):
+            shift = sums[k, 1 + i, 0] / weight if weight > FAINTEST and not hold_means else 0.0
+            centres[k, i] = means[k, i] + shift
+            for j in range(i + 1):
+                squares[shared, i, j] += sums[k, 1 + i, 1 + j] - shift * sums[k, 1 + j, 0]
+            # After a leap of the mean, what the subtraction leaves may be rounding alone.
+            squares[shared, i, i] += 1e-15 * columns * sums[k, 1 + i, 1 + i]
+    for k in range(states - 1, -1, -1):  # the first goes last, since it may hold the sum of all
+        shared = 0 if tied else k
+        for i in range(columns):
+            for j in range(i + 1):
+                found = squares[shared, i, j] / weights[shared]
+                found = found if weights[shared] > FAINTEST else covariances[k, i, j]
+                squares[k, i, j] = squares[k, j, i] = found
+    return centres, squares
