@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovia.checks import frozen
 from markovia.engine.compiler import compiled
 from markovia.engine.tiles import BYTES, DOUBLES, WORDS, pointer
 
@@ -39,9 +40,7 @@ class StrayValueError(Exception):
 
 def raw_bytes(values: np.ndarray) -> np.ndarray:
     """A read-only view of a C-ordered array."""
-    raw = np.frombuffer(values, np.uint8)
-    raw.setflags(write=False)
-    return raw
+    return frozen(np.frombuffer(values, DTYPES[2]))
 
 
 @compiled
