@@ -141,7 +141,7 @@ def require(name: str, array: NDArray[Any], valid: NDArray[np.bool_], remedy: st
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """The same array, made read-only."""
-    array.setflags(False)  # by keyword it takes three times as long
+    array.setflags(write=False)
     return array
 
 

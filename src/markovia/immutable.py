@@ -41,5 +41,5 @@ class Immutable:
 def _frozen(attributes: dict[str, Any]) -> dict[str, Any]:
     for value in attributes.values():
         if type(value) is np.ndarray:
-            value.setflags(False)
+            value.setflags(write=False)
     return attributes

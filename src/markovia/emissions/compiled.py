@@ -204,5 +204,5 @@ class CompiledSource:
         emitter = self.emitter(needs_logs=not learns, learns=learns)
         sums = np.zeros(self.sums_shape if learns else (0, 0))
         address = emitter.statistics if learns else emitter.densities
-        table = apply_to_rows(address, values, emitter.parameters, table, sums)
+        apply_to_rows(address, values, emitter.parameters, table, sums)
         return sums if learns else table

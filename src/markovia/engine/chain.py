@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovia.engine.compiler import inline, inner
+from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.lanes import WIDTH, Lanes
 from markovia.engine.records import FORWARD, Floats
 from markovia.engine.rings import scaled as ring
@@ -51,6 +51,7 @@ def chain_at(address: int, states: int, moves: Tile) -> Chain:
     return Chain(states, offsets, sources, weights, start, smallest, floor, moves)
 
 
+@compiled
 def lay_out_all(layout: Floats, initial: Floats, transition: Floats, first: int, last: int) -> None:
     """Fill the rows for these directions. Rows 2 and 3, if there are any, are those for `lead`."""
     stay_rolled()

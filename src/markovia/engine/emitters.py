@@ -18,12 +18,14 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
+from markovia.checks import frozen
 from markovia.engine.compiler import callback, compiled, inline, inner
 from markovia.engine.lanes import WIDTH
 from markovia.engine.records import Floats
-from markovia.engine.tiles import DOUBLES, Tile, call, pointer
+from markovia.engine.tiles import DOUBLES, Tile, call, peek, pointer, poke, stay_rolled
 
 WORDS_PASSED = 10
+_TILE_ENTRIES = 2**14  # for `apply_to_rows`
 _SIGNATURE = types.void(*[types.int64] * WORDS_PASSED)
 _PROTOTYPE = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * WORDS_PASSED)
 
@@ -91,24 +93,41 @@ class PythonKernel:
 
 
 def apply_to_rows(
-    address: int, x: Floats, parameters: Floats, table: Floats, sums: Floats
-) -> Floats:
-    """Run a kernel on (rows, columns) data and a (rows, K) table; return the table it leaves."""
-    x_tile, tile = _to_tile(x, np.nan), _to_tile(table, 0.0)
-    _run_on_arrays(address, x_tile, parameters, tile, sums)
-    return tile.transpose(0, 2, 1).reshape(-1, table.shape[1])[: len(x)]
+    address: int, x: np.ndarray, parameters: Floats, table: Floats, sums: Floats
+) -> None:
+    """Run a kernel on (rows, columns) data. It fills the (rows, K) table, or reads it for sums."""
+    steps = max(_TILE_ENTRIES // (WIDTH * (x.shape[1] + table.shape[1])), 4)
+    steps = min(steps, -(-len(x) // WIDTH)) or 1
+    x_tile, tile = np.empty((steps, x.shape[1], WIDTH)), np.empty((steps, table.shape[1], WIDTH))
+    x = frozen(np.ascontiguousarray(x, np.float64).view())
+    _apply(address, x, parameters, np.require(table, np.float64, ["C", "W"]), sums, x_tile, tile)
 
 
 @compiled
-def _run_on_arrays(address: int, x: Floats, parameters: Floats, tile: Floats, sums: Floats) -> None:
-    source, target = int(np.int64(x.ctypes.data)), int(np.int64(tile.ctypes.data))
-    run_kernel(address, (source, x.shape[1]), len(x), parameters, (target, tile.shape[1]), sums)
-
-
-def _to_tile(rows: Floats, padding: float) -> Floats:
-    padded = np.full((len(rows) + -len(rows) % WIDTH, rows.shape[1]), padding)
-    padded[: len(rows)] = rows
-    return np.ascontiguousarray(padded.reshape(-1, WIDTH, rows.shape[1]).transpose(0, 2, 1))
+def _apply(
+    address: int,
+    x: Floats,
+    parameters: Floats,
+    table: Floats,
+    sums: Floats,
+    x_tile: Floats,
+    tile: Floats,
+) -> None:
+    stay_rolled()
+    source = int(np.int64(x_tile.ctypes.data)), x.shape[1]
+    target = int(np.int64(tile.ctypes.data)), table.shape[1]
+    for first in range(0, len(x), len(tile) * WIDTH):
+        count = min(len(x) - first, len(tile) * WIDTH)
+        steps = (count + WIDTH - 1) // WIDTH
+        for i in range(steps * WIDTH):
+            for d in range(source[1]):
+                poke(source, i // WIDTH, d, i % WIDTH, x[first + i, d] if i < count else np.nan)
+            for k in range(target[1] if sums.size else 0):
+                poke(target, i // WIDTH, k, i % WIDTH, table[first + i, k] if i < count else 0.0)
+        run_kernel(address, source, steps, parameters, target, sums)
+        for i in range(0 if sums.size else count):
+            for k in range(target[1]):
+                table[first + i, k] = peek(target, i // WIDTH, k, i % WIDTH)
 
 
 def _view(address: int, *shape: int) -> Floats:

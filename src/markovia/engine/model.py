@@ -13,7 +13,7 @@ from markovia.engine.chain import chain_bytes, lay_out_all
 from markovia.engine.compiler import variant
 from markovia.engine.graph import may_forget, reachable
 from markovia.engine.records import NO_TABLE, Floats
-from markovia.engine.rings import tropical
+from markovia.engine.rings import scaled, tropical
 
 _NO_DRIVE = np.empty((0, 0))
 _NO_DRIVE.setflags(write=False)
@@ -82,4 +82,6 @@ class Model:
 
 @cache
 def _chain_maker(ring: ModuleType, driven: bool) -> Any:
-    return variant(lay_out_all, ring=ring, DRIVEN=driven)
+    if ring is scaled and not driven:
+        return lay_out_all
+    return variant(lay_out_all.py_func, ring=ring, DRIVEN=driven)  # type: ignore[attr-defined]

@@ -164,8 +164,9 @@ class Pass:
         """Over several blocks, both directions must be through before either can be concluded."""
         job, plan = self.job, self.plan
         if plan.is_open:
-            for outer in (plan.stretches[:1], plan.stretches[-1:]):
-                self.visit(r.WARM_UP, outer, plan.overlap)
+            self.visit(r.WARM_UP, plan.stretches[:1], plan.overlap)
+        if plan.is_open and job >= r.SMOOTH:
+            self.visit(r.LOOK_BACK, plan.stretches[-1:], plan.overlap)
         if plan.is_one_block or not r.SMOOTH <= job < r.DECODE:
             self._lead([job], plan.stretches)
         else:

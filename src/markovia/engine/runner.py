@@ -14,6 +14,7 @@ from markovia.engine.passes import Pass
 from markovia.engine.plan import USUAL_OVERLAP, Plan, remembered
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
 from markovia.engine.rings import scaled, tropical, wide
+from markovia.engine.standing import ForAnyModel
 from markovia.engine.support import ANYTHING, DTYPES, Support, raw_bytes
 
 FEW_SEQUENCES = 2**10  # for which plans are remembered
@@ -75,6 +76,7 @@ class Runner:
         self.card = None if device == "cpu" else cuda.card(self.rows, resident)
         overlap, self._passes = tuning or (USUAL_OVERLAP, 0)
         self.plan = self._plan(overlap)
+        self._standing: tuple[Plan | None, ForAnyModel | None] = None, None
 
     @property
     def tuning(self) -> Tuning:
@@ -121,6 +123,9 @@ class Runner:
         """The expected counts and, if it `learns`, the emission's statistics."""
 
         def tally(exact: bool, learns: bool, lifts: Floats | None) -> Tally:
+            order = not exact and self.standing_order(model)
+            if order and (found := order.run(model, learns)):
+                return found
             done = self.run(r.EXPECT, wide if exact else scaled, model, learns=learns, lifts=lifts)
             return add_up(self._total(done), done.results)
 
@@ -149,13 +154,22 @@ class Runner:
             self._replan(plan.patience * 3 // 4)
         return done
 
-    def single_visit(self, job: int, model: Model, **options: Any) -> Pass | None:
+    def standing_order(self, model: Model) -> ForAnyModel | None:
+        """The way to take E-steps in one call each, if there is one."""
+        if self.driven or self.extent or model.source.errors is not None:
+            return None
+        if self._standing[0] is not self.plan:
+            fresh = self.single_visit(r.EXPECT, model)
+            self._standing = self.plan, ForAnyModel(fresh) if fresh else None
+        return self._standing[1]
+
+    def single_visit(self, job: int, model: Model) -> Pass | None:
         """The pass that `run` would make, not yet run, if it begins with one visit to all."""
         ring = tropical if job == r.DECODE else scaled
-        if self.card or model.source.errors is not None or self._needs_probe:
+        if self.card or self._needs_probe:
             return None
         self._size_up(ring, model)
-        fresh, plan = Pass(job, ring, self.rows, self.plan, model, **options), self.plan
+        fresh, plan = Pass(job, ring, self.rows, self.plan, model), self.plan
         if plan.in_order and job in (r.SMOOTH, r.EXPECT):
             return fresh if plan.is_one_block else None
         return fresh if plan.is_brief and (plan.in_order or len(fresh.groups) == 1) else None

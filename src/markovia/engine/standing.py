@@ -1,81 +1,135 @@
-"""A small job as one compiled call, for when planning it would take longer than doing it."""
+"""Small jobs as one compiled call each, for when setting one up would take longer than doing it.
+
+They handle only the routine case, in which the values are valid and possible, the guard holds and
+the cuts agree. Anything else is left to a `Pass`, which begins with the very same visit.
+"""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine import workspace
+from markovia.engine.chain import lay_out_all
 from markovia.engine.compiler import compiled, inner
+from markovia.engine.expectations import Tally
+from markovia.engine.model import Model
 from markovia.engine.orders import Order, place, recall, send
 from markovia.engine.passes import Pass
 from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.review import review
 from markovia.engine.support import raw_bytes
-from markovia.engine.tiles import pointer
+from markovia.engine.tiles import pointer, stay_rolled
 
+Terms = tuple[int, int, Integers, float]  # a visitor, its written order, the cuts, the zero
+
+_BYTE = np.dtype(np.uint8)
 _REST = 8  # calls that are not tried after one has failed, since its like may well follow
 
 
-class StandingOrder:
-    """A pass that takes a single visit, kept to be run on any rows of the same shape and type.
-
-    It handles only the usual case, in which the values are valid and possible, the guard holds and
-    the cuts agree. It belongs to one thread at a time.
-    """
+class _StandingOrder:
+    """A pass that takes a single visit, kept to be run again by one thread at a time."""
 
     def __init__(self, fresh: Pass) -> None:
-        self._job, self._resting, self._bytes = fresh.job, 0, fresh.plan.tile_bytes[1]
-        self._shape = int(fresh.rows.bounds[-1]), len(fresh.model.initial)
-        fresh.rows = fresh.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
-        self._home = workspace.allocate(0)
+        self.plan, self._resting, self._home = fresh.plan, 0, workspace.allocate(0)
         visitor, self._order = fresh.as_order(self._home)
         place(0, self._order)
         written = self._home.address - workspace.ORDER_BYTES
-        self._terms = visitor, written, fresh.plan.inner_cuts, fresh.ring.ZERO
+        self.terms = visitor, written, fresh.plan.inner_cuts, fresh.ring.ZERO
 
-    def run(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
-        """The total and the table or path, or None if this is not the usual case."""
+    def _try(self, function: Any, *arguments: Any) -> float | None:
         if self._resting:
             self._resting -= 1
             return None
+        memory = workspace.borrow(self.plan.tile_bytes[1])
+        total = function(self.terms, memory.address, *arguments)
+        workspace.give_back(memory)
+        if total > -math.inf:
+            return total
+        self._resting = _REST
+        return None
+
+
+class ForAnyRows(_StandingOrder):
+    """One model's `SCORE`, `FILTER`, `SMOOTH` or `DECODE`, on rows of one shape and dtype."""
+
+    def __init__(self, fresh: Pass) -> None:
+        self._job, self._shape = fresh.job, (int(fresh.rows.bounds[-1]), len(fresh.model.initial))
+        fresh.rows = fresh.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
+        super().__init__(fresh)
+
+    def run(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
+        """The total, and the table or path."""
         table, path = NO_TABLE, NO_PATH
         if self._job == r.DECODE:
             path = np.empty(len(values), np.int64)
         elif self._job != r.SCORE:
             table = np.empty(self._shape)
-        memory = workspace.borrow(self._bytes)
-        total = _carry_out(*self._terms, memory.address, raw_bytes(values), table, path)
-        workspace.give_back(memory)
-        if total > -math.inf:
-            return total, path if table is NO_TABLE else table
-        self._resting = _REST
-        return None
+        total = self._try(_on_rows, np.frombuffer(values, _BYTE), table, path)
+        return None if total is None else (total, path if table is NO_TABLE else table)
+
+
+class ForAnyModel(_StandingOrder):
+    """`EXPECT` on one data set, for models with compiled kernels and a constant transition."""
+
+    def __init__(self, fresh: Pass) -> None:
+        model = fresh.model  # whose own layout of the transition must not be overwritten
+        fresh.model = Model(model.initial, model.transition, model.source)
+        super().__init__(fresh)
+
+    def run(self, model: Model, learns: bool) -> Tally | None:
+        """What the pass adds up."""
+        emitter = model.source.emitter(needs_logs=False, learns=learns)[:]
+        tally, chain = blank_tally(model, learns), (model.initial, model.transition)
+        total = self._try(on_model, r.EXPECT, *chain, emitter, tally.counts, tally.sums)
+        return None if total is None else Tally(total, *tally[1:])
+
+
+def blank_tally(model: Model, learns: bool) -> Tally:
+    """Room for the sums of `on_model`."""
+    states = len(model.initial)
+    sums = np.empty(model.source.sums_shape if learns else (0, 0))
+    return Tally(0.0, np.empty((states + r.COUNT_ROWS, states)), sums, NO_TABLE)
 
 
 @compiled
-def _carry_out(
-    visitor: int,
-    written: int,
-    cuts: Integers,
-    zero: float,
-    memory: int,
-    raw: np.ndarray,
-    table: Floats,
-    path: Integers,
-) -> float:
-    job, stretches, overlap, given, failed, _, ends = recall(written)
+def _on_rows(terms: Terms, memory: int, raw: np.ndarray, table: Floats, path: Integers) -> float:
+    job, stretches, overlap, given, failed, _, ends = recall(terms[1])
     rows, results = (raw, *given[0][1:]), (*given[4][:2], table, path, *given[4][4:])
     given = rows, given[1], given[2], given[3], results, given[5]
-    return attempt(visitor, (job, stretches, overlap, given, failed, memory, ends), cuts, zero)
+    return _attempt(terms, (job, stretches, overlap, given, failed, memory, ends))
+
+
+@compiled
+def on_model(
+    terms: Terms,
+    memory: int,
+    job: int,
+    initial: Floats,
+    transition: Floats,
+    emitter: tuple[Any, ...],
+    counts: Floats,
+    sums: Floats,
+) -> float:
+    """The total of `SCORE`, or of `EXPECT`, which also fills in the counts and sums."""
+    _, stretches, overlap, given, failed, _, ends = recall(terms[1])
+    lay_out_all(given[5][0], initial, transition, r.FORWARD, r.BACKWARD)
+    if job == r.EXPECT:
+        _clear(counts)
+        _clear(sums)
+    results = (*given[4][:4], counts, sums, *given[4][6:])
+    records = given[0], given[1], emitter, given[3], results, given[5]
+    return _attempt(terms, (job, stretches, overlap, records, failed, memory, ends))
 
 
 @inner
-def attempt(visitor: int, order: Order, cuts: Integers, zero: float) -> float:
-    """Visit and review, as a `Pass` would. The total is minus infinity unless that is all."""
+def _attempt(terms: Terms, order: Order) -> float:
+    """Visit and review. The total is minus infinity unless the case is routine."""
+    visitor, _, cuts, zero = terms
     rows, (assumed, found), results = order[3][0], order[3][3], order[3][4]
-    clear(assumed)
-    clear(found)
+    _clear(assumed)
+    _clear(found)
     if send(visitor, order):
         return -math.inf
     total, dead_row, agrees = review(order[0], assumed, found, cuts, zero, results[0], results[1])
@@ -83,8 +137,8 @@ def attempt(visitor: int, order: Order, cuts: Integers, zero: float) -> float:
 
 
 @inner
-def clear(array: Floats) -> None:
-    """Fill a C-ordered array with zeros."""
+def _clear(array: Floats) -> None:
+    stay_rolled()
     entries = pointer(array.ctypes.data, np.float64)
     for i in range(array.size):
         entries[i] = 0.0

@@ -40,7 +40,7 @@ class StrayValueError(Exception):
 
 def raw_bytes(values: np.ndarray) -> np.ndarray:
     """A read-only view of a C-ordered array."""
-    return frozen(np.frombuffer(values, DTYPES[2]))
+    return frozen(np.frombuffer(values, np.uint8))
 
 
 @compiled
@@ -65,5 +65,5 @@ def has_strays(
         small, lowest, highest = pointer(raw.ctypes.data, BYTES), np.uint8(255), np.uint8(0)
         for i in range(begin, end):
             lowest, highest = min(lowest, small[i]), max(highest, small[i])
-        count = begin < end and (lowest < least or highest > most)
+        count = int(begin < end and (lowest < least or highest > most))
     return count > 0

@@ -6,6 +6,7 @@ row at their cut. It is there that their predictions are compared.
 
 from functools import cache
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -49,7 +50,7 @@ def visitor(ring: ModuleType, driven: bool) -> int:
     return int(callback(visit, types.int64(types.int64), **names).address)
 
 
-def visit(order: int) -> int:
+def visit(order: Any) -> int:
     """Returns how many stretches failed the guard, having added to no sum, and lists them.
 
     With an `overlap`, each lane first warms up on that many rows to get the vectors at its cuts.
@@ -167,6 +168,10 @@ def _conclude(
         read_sweep(tiles, job, chain.states, steps)
     elif not combine(tiles, steps, results.lifts, results.counts):
         return False
+    if job == r.PAIRWISE:
+        write_pairwise(tiles, chain, steps, bounds, results.table)
+    elif len(results.table):
+        write_table(tiles, steps, results.table)
     if job == r.EXPECT:
         count_starts(tiles, steps, results.counts)
         if DRIVEN:
@@ -176,10 +181,6 @@ def _conclude(
         if emitter.statistics:
             weights, sums = tiles.predicted, results.sums
             run_kernel(emitter.statistics, tiles.x, steps, emitter.parameters, weights, sums)
-    elif job == r.PAIRWISE:
-        write_pairwise(tiles, chain, steps, bounds, results.table)
-    else:
-        write_table(tiles, steps, results.table)
     return True
 
 

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -30,6 +31,7 @@ Draw = Callable[[int], Any]  # from a state to a row
 
 _IDLE = 1e-3  # expected rows
 _log = logging.getLogger("markovia.estimators")
+_models: WeakKeyDictionary[Any, tuple[list[Any], HMM]] = WeakKeyDictionary()  # and what made each
 
 
 class Estimator(BaseEstimator, ABC):
@@ -196,10 +198,14 @@ class Estimator(BaseEstimator, ABC):
     def to_model(self) -> HMM:
         """The parameters as a `markovia.HMM`, which can also filter, forecast and be saved."""
         self._require(self._attributes.values())
+        contents = [*vars(self), *map(_contents, vars(self).values())]
+        if (known := _models.get(self)) and known[0] == contents:
+            return known[1]
         count = as_count("n_components", self.n_components, 1)
         initial = as_probabilities("startprob_", self.startprob_, (count,))
         transition = as_probabilities("transmat_", self.transmat_, (count, count))
-        return HMM(initial, transition, self._emission())
+        _models[self] = contents, (model := HMM(initial, transition, self._emission()))
+        return model
 
     @property
     def monitor_(self) -> ConvergenceMonitor:
@@ -273,6 +279,15 @@ def chooser(rows: Floats, random: np.random.RandomState) -> Draw:
     sums = np.cumsum(rows, 1)
     cumulative = (sums / sums[:, -1:]).tolist()
     return lambda row: bisect_right(cumulative[row], random.random_sample())
+
+
+def _contents(value: Any) -> Any:
+    """Something that stays equal only while an attribute does, even if it is changed in place."""
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.shape, value.dtype, value.tobytes()
+    if isinstance(value, str | numbers.Number | np.random.RandomState | ConvergenceMonitor | None):
+        return type(value), value
+    return object()
 
 
 def _warn_of_doubts(emission: Any, weights: Floats) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.engine.runner import FEW_SEQUENCES
-from markovia.engine.standing import StandingOrder
+from markovia.engine.standing import ForAnyRows
 from markovia.engine.support import DTYPES
 from markovia.inference.problem import Problem, support_for
 from markovia.sequences import Data, Sequences, as_sequences
@@ -61,4 +61,4 @@ def _prepare(model: "HMM", data: Data, job: int) -> Any:
     if len(bound.orders) >= _MOST_ORDERS:
         bound.orders.clear()
     fresh = problem.runner.single_visit(job, bound)
-    return StandingOrder(fresh) if fresh else False
+    return ForAnyRows(fresh) if fresh else False

@@ -99,6 +99,8 @@ def _convert(name: str, data: Any) -> np.ndarray:
     if isinstance(data, Mapping | Set):
         hint = "mk.Sequences(...) takes a dict" if isinstance(data, Mapping) else "use a list"
         raise ValueError(f"{name} is a {type(data).__name__}, not a sequence of rows; {hint}")
+    if type(data).__module__.startswith("pandas") and _holds_plain_numbers(data):
+        return np.asarray(data)
     if is_table(data):
         import narwhals as nw
 
@@ -112,6 +114,13 @@ def _convert(name: str, data: Any) -> np.ndarray:
     if hasattr(data, "__array__") or not hasattr(data, "__iter__"):
         return np.asarray(data)
     return _from_list(name, list(data))
+
+
+def _holds_plain_numbers(table: Any) -> bool:
+    """Then pandas gives its rows far sooner than it does column by column."""
+    dtypes: Any = getattr(table, "dtypes", None)
+    dtypes = dtypes.tolist() if hasattr(dtypes, "tolist") else [dtypes]
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
 
 
 def _from_list(name: str, rows: list[Any]) -> np.ndarray:

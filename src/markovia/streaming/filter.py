@@ -1,5 +1,6 @@
 """A belief that is kept up to date."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from markovia.streaming.intake import Chunk
 from markovia.streaming.step import BELIEF, LOST, TOTAL
 from markovia.streaming.stream import NO_LINKS, Stream
 
+_LEAST_MOVE = 1e-200
+_LINKS = 2**15  # entries that stay in the cache
 _BATCH_ABOVE = 40_000  # operations; fewer are done row by row before the lanes could be planned
 
 
@@ -119,11 +122,28 @@ class OnlineFilter(Stream):
         return beliefs
 
     def _smooth(self, chunk: Chunk) -> Floats:
-        blocks = []
-        for beliefs, links in self._linked(chunk):
-            _look_back(self._history, self.n_rows - len(links), links, beliefs)
-            blocks.append(beliefs)
-        return np.concatenate(blocks)
+        moves, seen = self._model.transition, self.n_rows
+        if isinstance(moves, np.ndarray) and moves.min() > _LEAST_MOVE:
+            linked = _links_between(self.belief, beliefs := self._filter(chunk), moves)
+        else:
+            beliefs, linked = np.empty((chunk.size, self._states)), self._linked(chunk)
+        done = 0
+        for own, links in linked:
+            _look_back(self._history, seen + done, links, own)
+            beliefs[done : (done := done + len(own))] = own
+        return beliefs
+
+
+def _links_between(
+    before: Floats, beliefs: Floats, moves: Floats
+) -> Iterator[tuple[Floats, Floats]]:
+    """Beliefs and links in blocks, for a chain in which no prediction can underflow."""
+    size = _LINKS // moves.size + 1
+    for first in range(0, len(beliefs), size):
+        block = beliefs[first : first + size]
+        earlier, before = np.vstack([before, block[:-1]]), block[-1].copy()
+        shares = earlier[:, None] / (earlier @ moves)[..., None]
+        yield block, np.multiply(shares, moves.T, order="C")
 
 
 @compiled

@@ -67,7 +67,7 @@ class Stepwise:
         """The posterior of the rows in `extent`, and their expected moves."""
         runner, given = problem.runner_on(extent), (self._prediction, None)
         table, bound = np.empty((runner.count, runner.states)), problem.bind(self.model)
-        done = runner.run(r.SMOOTH, scaled, bound, table=table, given=given)
+        done = runner.run(r.EXPECT, scaled, bound, table=table, given=given)
         if done.dead_row < runner.count:
             kind = type(self.model.emission).__name__
             raise ImpossibleDataError(
@@ -75,7 +75,6 @@ class Stepwise:
                 "every value possible, as a pseudocount does"
             )
         self._prediction = done.seams.found[r.FORWARD, -1].copy()
-        done = runner.run(r.EXPECT, scaled, bound, given=given)
         return table[slice(*extent)], add_up(done.total, done.results)
 
     def _with_moves(self, tally: Tally, share: float) -> HMM:
