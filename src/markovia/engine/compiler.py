@@ -1,9 +1,10 @@
 """The one door to Numba: lazy compilation, a cache that cannot go stale, and variants."""
 
+import gc
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
@@ -19,7 +20,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def compiled(function: Function) -> Function:
     """Compile on the first call from Python, without the GIL, and keep the result on disk."""
-    return _cached(lambda **kept: numba.njit(_copy(function, {}), **_options(function), **kept))
+    return _entry(function, {})
 
 
 def inner(function: Function) -> Function:
@@ -38,7 +39,7 @@ def variant(function: Function, **names: Any) -> Function:
 
     The binding reaches every `inner` and `inline` function that it calls.
     """
-    return _cached(lambda **kept: numba.njit(_copy(function, names), **_options(function), **kept))
+    return _entry(function, names)
 
 
 @cache
@@ -46,7 +47,32 @@ def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
     copy = _copy(function, names)
     options = {"error_model": "numpy", "_nrt": _options(function)["_nrt"]}
-    return _cached(lambda **kept: numba.cfunc(signature, **options, **kept)(copy))
+    return _roomy(_cached, lambda **kept: numba.cfunc(signature, **options, **kept)(copy))
+
+
+def _entry(function: Any, names: dict[str, Any]) -> Any:
+    copy = _copy(function, names)
+    dispatcher = _cached(lambda **kept: numba.njit(copy, **_options(function), **kept))
+    dispatcher.compile = partial(_roomy, dispatcher.compile)
+    return dispatcher
+
+
+def _roomy(function: Callable[..., Any], argument: Any) -> Any:
+    """Call the compiler in the conditions that suit it, which saves a fifth of its time.
+
+    This frame is so large that CPython sets aside room for all those below it, where it would map
+    and unmap memory 300,000 times. The garbage collector waits.
+    """
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return function(argument)
+    finally:
+        if collects:
+            gc.enable()
+
+
+_roomy.__code__ = _roomy.__code__.replace(co_stacksize=2**16)
 
 
 def _callee(function: Any, **options: Any) -> Any:

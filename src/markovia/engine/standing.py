@@ -12,7 +12,7 @@ import numpy as np
 from markovia.engine import records as r
 from markovia.engine import workspace
 from markovia.engine.chain import lay_out_all
-from markovia.engine.compiler import compiled, inner
+from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.expectations import Tally
 from markovia.engine.model import Model
 from markovia.engine.orders import Order, place, recall, send
@@ -123,7 +123,7 @@ def on_model(
     return _attempt(terms, (job, stretches, overlap, records, failed, memory, ends))
 
 
-@inner
+@inline
 def _attempt(terms: Terms, order: Order) -> float:
     """Visit and review. The total is minus infinity unless the case is routine."""
     visitor, _, cuts, zero = terms
