@@ -11,7 +11,6 @@ from markovia.engine.rings import scaled as ring
 from markovia.engine.tiles import DOUBLES, WORDS, Tile, pointer, stay_rolled
 
 DRIVEN = False  # bound to true for a transition that depends on covariates
-PANEL = 4  # target states that share one pass over their sources
 
 
 class Chain(NamedTuple):
@@ -29,7 +28,7 @@ class Chain(NamedTuple):
 
 def chain_bytes(states: int, parts: int) -> int:
     """The most memory that `lay_out` takes, in whole cache lines."""
-    return 64 * (4 + (states * (states + 15) // 4 + (states + WIDTH) * states * parts) // 8)
+    return 64 * (3 + (states * (states + 3) + (states + WIDTH) * states * parts) // 8)
 
 
 compiled_chain_bytes = inner(chain_bytes)
@@ -38,7 +37,7 @@ compiled_chain_bytes = inner(chain_bytes)
 @inline
 def weights_at(address: int, states: int) -> int:
     """Where a chain's weights begin: after its start, offsets and sources."""
-    return address + 64 * (1 + (states * (states + 15) // 4 + 3) // 8)
+    return address + 64 * (1 + (states * (states + 3) + 3) // 8)
 
 
 @inline
@@ -58,7 +57,7 @@ def lay_out_all(layout: Floats, initial: Floats, transition: Floats, first: int,
     for row in range(len(layout)):
         if first <= row % 2 <= last:
             address = int(np.int64(layout.ctypes.data)) + row * layout.strides[0]
-            lay_out(address, initial, transition, row % 2, PANEL if row < 2 else WIDTH)
+            lay_out(address, initial, transition, row % 2, ring.PANEL if row < 2 else WIDTH)
 
 
 @inner
@@ -98,10 +97,10 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int, p
 @inline
 def weight(chain: Chain, entry: int, place: int, t: int) -> Lanes:
     """The probability of one move into step `t`, as a number of the ring."""
-    at = entry * PANEL * ring.ROWS + place
+    at = entry * ring.PANEL * ring.ROWS + place
     if DRIVEN:
         return ring.get(chain.moves, t, int(chain.weights[at]))
-    return ring.constant(chain.weights[at], chain.weights[at + PANEL * (ring.ROWS - 1)])
+    return ring.constant(chain.weights[at], chain.weights[at + ring.PANEL * (ring.ROWS - 1)])
 
 
 @inline

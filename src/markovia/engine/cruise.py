@@ -4,7 +4,7 @@ They need every move to be possible. Each prediction is then at least the smalle
 total before it, and totals only fall, so one look at the last total stands for the guard.
 """
 
-from markovia.engine.chain import PANEL, Chain, weight
+from markovia.engine.chain import Chain, weight
 from markovia.engine.compiler import inline
 from markovia.engine.lanes import Lanes, any_lane, maximum, splat, where
 from markovia.engine.records import BREAK, MANTISSA, NO_DENSITY, SHIFT, Tiles
@@ -18,7 +18,7 @@ _LEAST = 1e-15  # a leg of such moves still passes the guard
 @inline
 def can_cruise(tiles: Tiles, chain: Chain, into: int, stride: int) -> bool:
     """Whether the chain is fit for it, and no sequence opens on the next `LEG` moves."""
-    if ring.ROWS > 1 or not 1 < chain.states <= PANEL or chain.floor < _LEAST:
+    if not 1 < chain.states <= ring.PANEL or chain.floor < _LEAST:
         return False
     breaks = splat(0.0)
     for step in range(LEG):

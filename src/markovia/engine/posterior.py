@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from markovia.engine.chain import PANEL, Chain, weight
+from markovia.engine.chain import Chain, weight
 from markovia.engine.compiler import inline, inner
 from markovia.engine.guard import BLUR_PER_ROW, TINY
 from markovia.engine.lanes import WIDTH, Lanes, any_lane, lane_sum, maximum, minimum, splat, where
@@ -79,9 +79,9 @@ def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> No
     for batch in range(batches):
         span = batch * (steps - 1) // batches, (batch + 1) * (steps - 1) // batches
         for skipped in range(0, states, _SOURCES):
-            for first in range(0, states, PANEL):
-                low = backward.offsets[first // PANEL] + skipped
-                high = min(low + _SOURCES, backward.offsets[first // PANEL + 1])
+            for first in range(0, states, ring.PANEL):
+                low = backward.offsets[first // ring.PANEL] + skipped
+                high = min(low + _SOURCES, backward.offsets[first // ring.PANEL + 1])
                 for entry in range(low, high):
                     _count_panel(tiles, backward, span, first, entry, totals)
 
@@ -102,6 +102,8 @@ def _count_panel(
         d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
     # Past the last state the weight is zero, so a repeated row adds nothing.
     totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
+    if ring.PANEL == 1:
+        return
     totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
     totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
     totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3, 0))
@@ -141,10 +143,12 @@ def write_pairwise(
             moves = t < peek(tiles.scales, LENGTH, 0, lane) and not is_last
             poke(tiles.scales, SPARE, 1, lane, row - sequence_at(bounds, int(row)) if moves else -1)
         for i in range(states):
-            for entry in range(backward.offsets[i // PANEL], backward.offsets[i // PANEL + 1]):
+            for entry in range(
+                backward.offsets[i // ring.PANEL], backward.offsets[i // ring.PANEL + 1]
+            ):
                 j = backward.sources[entry]
                 both = ring.multiply(ring.get(tiles.joint, t, i), ring.get(ahead, t + 1, j))
-                store(tiles.scales, SPARE, 0, _move(both, backward, entry, i % PANEL, t + 1))
+                store(tiles.scales, SPARE, 0, _move(both, backward, entry, i % ring.PANEL, t + 1))
                 for lane in range(WIDTH):
                     move = int(peek(tiles.scales, SPARE, 1, lane))
                     if move >= 0:

@@ -7,7 +7,7 @@ reverse: the prediction is then β. On the tropical ring the joint is Viterbi's 
 
 import math
 
-from markovia.engine.chain import PANEL, Chain, opening, weight
+from markovia.engine.chain import Chain, opening, weight
 from markovia.engine.compiler import inline, inner
 from markovia.engine.cruise import LEG, can_cruise, cruise
 from markovia.engine.guard import TINY, zeros_are_structural
@@ -80,25 +80,27 @@ def backward_joint(tiles: Tiles) -> Tile:
 @inline
 def propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slot: int) -> Lanes:
     """predicted = joint · A, a panel of targets at a time. Returns the lowest entry."""
-    lowest, j, entry = splat(math.inf), 0, 0
+    lowest, j, entry, panel = splat(math.inf), 0, 0, 0
     while j < chain.states:
         a = b = c = d = ring.constant(ring.ZERO, 0.0)
-        end = chain.offsets[(j >> 2) + 1]
+        panel += 1
+        end = chain.offsets[panel]
         while entry < end:
             value = ring.get(joint, t, chain.sources[entry])
             a = ring.add_product(a, value, weight(chain, entry, 0, into))
-            b = ring.add_product(b, value, weight(chain, entry, 1, into))
-            c = ring.add_product(c, value, weight(chain, entry, 2, into))
-            d = ring.add_product(d, value, weight(chain, entry, 3, into))
+            if ring.PANEL > 1:
+                b = ring.add_product(b, value, weight(chain, entry, 1, into))
+                c = ring.add_product(c, value, weight(chain, entry, 2, into))
+                d = ring.add_product(d, value, weight(chain, entry, 3, into))
             entry += 1
-        lowest = _keep(predicted, slot, j, a, lowest)
-        if j + 1 < chain.states:
+        lowest, targets = _keep(predicted, slot, j, a, lowest), min(chain.states - j, ring.PANEL)
+        if targets > 1:
             lowest = _keep(predicted, slot, j + 1, b, lowest)
-        if j + 2 < chain.states:
+        if targets > 2:
             lowest = _keep(predicted, slot, j + 2, c, lowest)
-        if j + 3 < chain.states:
+        if targets > 3:
             lowest = _keep(predicted, slot, j + 3, d, lowest)
-        j += PANEL
+        j += ring.PANEL
     return lowest
 
 

@@ -13,7 +13,6 @@ import numpy as np
 from markovia.checks import Floats, frozen
 from markovia.emissions.sources import is_compiled
 from markovia.engine.chain import (
-    PANEL,
     Chain,
     chain_at,
     chain_bytes,
@@ -69,7 +68,7 @@ def _kernels(ring: ModuleType, driven: bool) -> tuple[Any, Any]:
 
 
 def _prepare(memory: int, initial: Floats, transition: Floats, state: Floats) -> None:
-    chain = lay_out(memory, initial, transition, FORWARD, PANEL)
+    chain = lay_out(memory, initial, transition, FORWARD, ring.PANEL)
     for k in range(len(initial)):
         state[PREDICTION, k, 0], state[PREDICTION, k, 1] = (
             chain.start[2 * k],
@@ -150,9 +149,11 @@ def _link(tiles: Tiles, chain: Chain, links: Floats, t: int) -> None:
         inverse = ring.invert(ring.get(tiles.predicted, 0, j))
         for i in range(chain.states):
             links[t, j, i] = ring.ZERO
-        for entry in range(chain.offsets[j // PANEL], chain.offsets[j // PANEL + 1]):
+        for entry in range(chain.offsets[j // ring.PANEL], chain.offsets[j // ring.PANEL + 1]):
             i = chain.sources[entry]
-            move = ring.multiply(ring.get(tiles.joint, 0, i), weight(chain, entry, j % PANEL, 0))
+            move = ring.multiply(
+                ring.get(tiles.joint, 0, i), weight(chain, entry, j % ring.PANEL, 0)
+            )
             links[t, j, i] = _one(tiles, ring.to_plain(ring.multiply(move, inverse)))
 
 

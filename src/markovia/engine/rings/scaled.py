@@ -15,6 +15,7 @@ from markovia.engine.lanes import (
 from markovia.engine.tiles import load, store
 
 ROWS = 1  # of a tile, for each number
+PANEL = 4  # target states that share one pass over their sources
 UNDERFLOWS = True
 ZERO, ONE = 0.0, 1.0  # the first part of these numbers
 

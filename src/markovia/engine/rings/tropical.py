@@ -11,7 +11,7 @@ from markovia.engine.lanes import Lanes, lane_max, maximum, splat, where
 from markovia.engine.rings import scaled
 from markovia.engine.tiles import load, store
 
-ROWS = 1
+ROWS, PANEL = 1, 4
 UNDERFLOWS = False
 ZERO, ONE = -math.inf, 0.0
 _ROUNDER = 1.5 * 2**8  # doubles of this size are 2**-44 apart

@@ -11,7 +11,6 @@ from markovia.engine.functions import LOG_2, exp_parts, log
 from markovia.engine.lanes import (
     Lanes,
     Mask,
-    any_lane,
     exponent,
     leveller,
     maximum,
@@ -25,6 +24,7 @@ from markovia.engine.tiles import Tile, load, store
 Wide = tuple[Lanes, Lanes]
 
 ROWS = 2  # the upper half of a tile's rows holds the exponents
+PANEL = 1  # sums are dear here, so none is spent on a zero
 UNDERFLOWS = False
 ZERO, ONE = 0.0, 1.0
 
@@ -95,8 +95,7 @@ def multiply(x: Wide, y: Wide) -> Wide:
 
 @inline
 def add_product(total: Wide, x: Wide, weight: Wide) -> Wide:
-    """Sums are dear here, and the chains that need them are mostly zeros."""
-    return add(total, multiply(x, weight)) if any_lane(weight[0] > 0.0) else total
+    return add(total, multiply(x, weight))
 
 
 @inline
