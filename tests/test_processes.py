@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
-from markovia.engine import compiler, functions
+from markovia.engine.primitives import compiler, functions
 from markovia.engine.threads import spread
 
 MODEL = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], variances=[1, 1]))

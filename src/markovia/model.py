@@ -22,6 +22,7 @@ from markovia.inference import (
     best_paths,
     forecast,
     forward_backward,
+    path_probability,
     residuals,
     sampled_paths,
     simulate,
@@ -168,7 +169,7 @@ class HMM(Immutable):
 
     def path_log_probability(self, states: Any, data: Data | None = None) -> float:
         """log P(path), or log P(path, data). `states` holds numbers or names, one for each row."""
-        return viterbi.path_log_probability(self, states, data)
+        return path_probability.path_log_probability(self, states, data)
 
     def forecast(self, data: Data, steps: int, *, covariates: Any = None) -> Forecast:
         """The distribution of each of the `steps` rows that follow one sequence.

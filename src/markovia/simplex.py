@@ -3,7 +3,7 @@
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 
 FAINTEST = 1e-250  # a state with less weight than this keeps its parameters
 

@@ -4,8 +4,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from markovia.engine import plan, runner
-from markovia.inference import direct
+from markovia.engine import plan, planner
+from markovia.problems import direct
 
 
 @contextmanager
@@ -20,9 +20,9 @@ def geometry(overlap=None, threads=1, leads=False):
             patch.setattr(plan, "CACHE_BYTES", 0)
             patch.setattr(plan, "_SPAN_PER_OVERLAP", 1)
             patch.setattr(plan, "_GRAIN", 1)
-            patch.setattr(runner, "remembered", plan.remembered.__wrapped__)
+            patch.setattr(planner, "_remembered", planner._remembered.__wrapped__)
             patch.setattr(plan, "_ROWS_PER_OVERLAP", 10**9 if leads else 0)
             patch.setattr(direct, "_MOST_ENTRIES", 0)
-            patch.setattr(runner, "USUAL_OVERLAP", overlap)
-            patch.setattr(runner, "_PROBE_ABOVE", 10**9)
+            patch.setattr(planner, "USUAL_PATIENCE", overlap)
+            patch.setattr(planner, "_PROBE_ABOVE", 10**9)
         yield

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from markovia.engine import functions
-from markovia.engine.compiler import compiled
-from markovia.engine.lanes import WIDTH
-from markovia.engine.tiles import load, store
+from markovia.engine.primitives import functions
+from markovia.engine.primitives.compiler import compiled
+from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.tiles import load, store
 
 
 @compiled

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numba import types
 
 import markovia as mk
-from markovia.engine import passes
-from markovia.engine.compiler import callback
+from markovia.engine import passes, visits
+from markovia.engine.kernels.visit import visit
+from markovia.engine.primitives.compiler import callback
 from markovia.engine.rings import scaled
-from markovia.engine.visit import visit
 from tests import reference
 from tests.engine.geometry import geometry
 
@@ -103,10 +103,10 @@ def test_the_engine_agrees_with_the_twin():
 
 
 def test_that_test_fails_without_the_guard(monkeypatch):
-    guarded = passes.visitor
+    guarded = visits.visitor
     bare = callback(visit, types.int64(types.int64), ring=scaled, TINY=0.0).address
     monkeypatch.setattr(
-        passes, "visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest)
+        visits, "visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest)
     )
     with pytest.raises(AssertionError):
         check_hostile_models(250, [Phase.generate])
@@ -175,7 +175,7 @@ def test_long_data_with_a_gap_that_no_overlap_bridges():
     x = model.sample(40_000, rng=0)[0]
     x[9_000:16_000] = np.nan
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("markovia.engine.runner._PROBE_ABOVE", 0)
+        patch.setattr("markovia.engine.planner._PROBE_ABOVE", 0)
         reference.assert_agrees(model, [x])
 
 

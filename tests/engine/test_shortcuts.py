@@ -13,8 +13,8 @@ import markovia as mk
 from markovia.engine import passes, records
 from markovia.engine.graph import may_forget
 from markovia.engine.rings import scaled, tropical
-from markovia.inference.problem import Problem
 from markovia.learning import ascent
+from markovia.problems.problem import Problem
 from tests import reference
 from tests.engine.geometry import geometry
 from tests.engine.test_properties import LENGTHS, hostile_model, problems
@@ -199,7 +199,7 @@ def test_a_range_of_rows_warms_up_on_those_around_it(leads):
     table, path = np.empty((900, 2)), np.empty(900, np.int64)
     with geometry(80, leads=leads):
         runner, bound = problem.runner_on((200, 700)), problem.bind(model)
-        assert runner.plan.in_order == leads
+        assert runner.planner.plan.in_order == leads
         runner.run(records.SMOOTH, scaled, bound, table=table)
         runner.run(records.DECODE, tropical, bound, path=path)
     assert_allclose(table[200:700], model.smooth(x)[200:700], atol=1e-12)

@@ -11,8 +11,8 @@ from dask.distributed import Client
 
 import markovia as mk
 from markovia.distributed import from_dask
-from markovia.learning import scouting
 from markovia.learning.ascent import Ascent
+from markovia.learning.searching import scouting
 from markovia.sequences import blocks
 from tests.large.test_mapped import assert_same_fit
 from tests.streaming.cases import MODELS, simulate

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
-from markovia.inference import divided
+from markovia.problems import divided
 from markovia.sequences import blocks, stored
 from tests import reference
 from tests.streaming.cases import MODELS, STICKY, THIRDS, hard_cases, simulate

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
-from markovia.learning import scouting
+from markovia.learning.searching import scouting
 from markovia.sequences import blocks, stored
 
 ROWS, BURST = 400_000, slice(123_456, 123_656)

@@ -13,7 +13,7 @@ import dask
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
-from markovia.inference.problem import Problem
+from markovia.problems.problem import Problem
 from markovia.sequences import Sequences
 
 

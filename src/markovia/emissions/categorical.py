@@ -18,10 +18,10 @@ from markovia.checks import (
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.engine import workspace
-from markovia.engine.compiler import compiled, inner
-from markovia.engine.lanes import minimum
-from markovia.engine.support import Support
-from markovia.engine.tiles import DOUBLES, Tile, add_four, gather_four, load, store_four
+from markovia.engine.kernels.support import Support
+from markovia.engine.primitives.compiler import compiled, inner
+from markovia.engine.primitives.lanes import minimum
+from markovia.engine.primitives.tiles import DOUBLES, Tile, add_four, gather_four, load, store_four
 from markovia.sequences import Sequences
 
 SPARE_ROWS = 4

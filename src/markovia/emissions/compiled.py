@@ -11,10 +11,10 @@ from markovia.checks import Floats, frozen
 from markovia.domains import Block, Domain
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine import workspace
-from markovia.engine.compiler import variant
-from markovia.engine.emitters import address_of, apply_to_rows
+from markovia.engine.kernels.emitters import address_of, apply_to_rows
+from markovia.engine.kernels.support import Support
+from markovia.engine.primitives.compiler import variant
 from markovia.engine.records import Emitter, Layers
-from markovia.engine.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences, as_sequences
 
@@ -35,7 +35,7 @@ def _update(table: Floats, sums: Floats, settings: tuple[Any, ...]) -> None:
 
 
 class CompiledEmission(Immutable, Emission):
-    """A family with tile kernels (see `markovia.engine.emitters`)."""
+    """A family with tile kernels (see `markovia.engine.kernels.emitters`)."""
 
     n_states: int
     _domains: ClassVar[dict[str, Domain]]  # of each of the `parameters`

@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats, frozen
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.compiled import CompiledEmission, CompiledSource
-from markovia.engine.emitters import PythonKernel
+from markovia.engine.kernels.emitters import PythonKernel
 from markovia.engine.records import Emitter, Layers
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing

@@ -3,7 +3,7 @@
 import numpy as np
 
 from markovia.checks import frozen
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.engine.records import Floats, Integers
 
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.engine.lanes import WIDTH
 from markovia.engine.plan import Plan
+from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import FORWARD, Integers
 
 

@@ -1,19 +1,19 @@
 """A model as the engine sees it."""
 
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Protocol
 
 import numpy as np
 
 from markovia.engine import records as r
-from markovia.engine.backtrack import arrival_table
-from markovia.engine.chain import chain_bytes, lay_out_all
-from markovia.engine.compiler import variant
 from markovia.engine.graph import may_forget, reachable
+from markovia.engine.kernels.backtrack import arrival_table
+from markovia.engine.kernels.chain import chain_bytes, lay_out_all
+from markovia.engine.primitives.compiler import variant
 from markovia.engine.records import NO_TABLE, Floats
-from markovia.engine.rings import scaled, tropical
+from markovia.engine.rings import tropical
 
 _NO_DRIVE = np.empty((0, 0))
 _NO_DRIVE.setflags(write=False)
@@ -45,7 +45,7 @@ class Source(Protocol):
 class Model:
     """The arrays are C-ordered and read-only.
 
-    If covariates drive the moves (see `markovia.engine.drive`), only the transition's zeros matter.
+    If covariates drive the moves (see `kernels.drive`), only the transition's zeros matter.
     """
 
     def __init__(
@@ -74,14 +74,8 @@ class Model:
                 transition = transition * reachable(self.initial, transition)[:, None]
                 transition.setflags(write=False)
             layout = np.empty((4 if leads else 2, chain_bytes(states, ring.ROWS) // 8))
-            _chain_maker(ring, self.driven)(layout, self.initial, transition, *key[1])
+            lay_out = variant(lay_out_all, ring=ring, DRIVEN=self.driven)
+            lay_out(layout, self.initial, transition, *key[1])
             arrivals = arrival_table(transition) if ring is tropical else NO_TABLE
             self._moves[key] = layout, arrivals, self.drive
         return self._moves[key]
-
-
-@cache
-def _chain_maker(ring: ModuleType, driven: bool) -> Any:
-    if ring is scaled and not driven:
-        return lay_out_all
-    return variant(lay_out_all.py_func, ring=ring, DRIVEN=driven)  # type: ignore[attr-defined]

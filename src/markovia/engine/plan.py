@@ -4,25 +4,23 @@ Nothing here depends on the number of threads, so no result does.
 """
 
 import math
-from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from markovia.checks import frozen
-from markovia.engine.compiler import compiled
-from markovia.engine.lanes import WIDTH
+from markovia.engine.kernels.carving import step_bytes, tile_bytes
+from markovia.engine.kernels.window import sequence_at
+from markovia.engine.primitives.compiler import compiled
+from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import Cuts, Extent, Integers
-from markovia.engine.window import sequence_at
-from markovia.engine.workspace import step_bytes, tile_bytes
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
 
 CACHE_BYTES = 2**19  # tiles of this size stay in a core's own cache
 TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a longer overlap
-USUAL_OVERLAP = 96
 _SPAN_PER_OVERLAP = 8  # or twice that, if the tiles then still fit the shared cache
 _SHARED_CACHE_BYTES = 2**23
 _ROWS_PER_OVERLAP = 5  # running through this many rows in order costs as much as one of warm-up
@@ -136,12 +134,6 @@ class Plan:
         count = 2 ** int(math.log2(max(most, 1)))
         edges = [WIDTH * (blocks * i // count) for i in range(count + 1)]
         return [stretches[begin:end] for begin, end in pairwise(edges)]
-
-
-@lru_cache(256)
-def remembered(bounds: bytes, columns: int, states: int, driven: bool, overlap: int) -> Plan:
-    """For small data, planning takes longer than the work."""
-    return Plan(np.frombuffer(bounds, np.int64), columns, states, driven, overlap)
 
 
 @compiled

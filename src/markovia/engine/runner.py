@@ -1,26 +1,22 @@
 """The engine's front door: the algorithms, on one data set, for any model of K states."""
 
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from markovia.engine import cuda
 from markovia.engine import records as r
 from markovia.engine.expectations import Expectations, Tally, add_up, expectations
-from markovia.engine.lanes import WIDTH
+from markovia.engine.kernels.support import ANYTHING, DTYPES, Support, raw_bytes
 from markovia.engine.model import Model
 from markovia.engine.passes import Pass
-from markovia.engine.plan import USUAL_OVERLAP, Plan, remembered
+from markovia.engine.plan import Plan
+from markovia.engine.planner import Planner, Tuning
 from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
 from markovia.engine.rings import scaled, tropical, wide
 from markovia.engine.standing import ForAnyModel
-from markovia.engine.support import ANYTHING, DTYPES, Support, raw_bytes
-
-FEW_SEQUENCES = 2**10  # for which plans are remembered
-_REVIEW = 16  # passes, after which a shorter overlap is tried
-_SHORTEST_OVERLAP = 16
-_PROBE_ABOVE = 4  # blocks of stretches; on fewer, a wrong guess at the overlap costs less
+from markovia.engine.visits import Visits
 
 
 class DeadEndError(Exception):
@@ -28,13 +24,6 @@ class DeadEndError(Exception):
 
     def __init__(self, row: int) -> None:
         self.row = row
-
-
-class Tuning(NamedTuple):
-    """What a runner has learnt about how fast the chain forgets."""
-
-    overlap: int
-    passes: int
 
 
 class Runner:
@@ -51,7 +40,7 @@ class Runner:
     With an `extent`, only that range of rows counts, and those around it serve to warm up. Where it
     cuts a sequence short, there must be a row before it, and two after it if the sequence has them.
 
-    A runner adapts its overlap from one call to the next, so it belongs to one thread. It may
+    A runner adapts its plan from one call to the next, so it belongs to one thread. It may
     start from the `tuning` of another on similar data.
     """
 
@@ -74,14 +63,8 @@ class Runner:
         self.count, self.states, self.driven = len(values), states, driven
         self.extent = extent
         self.card = None if device == "cpu" else cuda.card(self.rows, resident)
-        overlap, self._passes = tuning or (USUAL_OVERLAP, 0)
-        self.plan = self._plan(overlap)
+        self.planner = Planner(self.rows, states, driven, extent, self.card, tuning)
         self._standing: tuple[Plan | None, ForAnyModel | None] = None, None
-
-    @property
-    def tuning(self) -> Tuning:
-        """What it has learnt so far."""
-        return Tuning(self.plan.patience, self._passes)
 
     def scores(self, model: Model) -> Floats:
         """The log-likelihood of each sequence."""
@@ -131,83 +114,30 @@ class Runner:
 
         return expectations(tally, model, learns)
 
-    def _total(self, done: Pass) -> float:
-        if done.dead_row < self.count:
-            raise DeadEndError(done.dead_row)
-        return done.total
-
     def run(self, job: int, ring: ModuleType, model: Model, **options: Any) -> Pass:
         """Do any job. The options are those of `Pass`."""
-        self._size_up(ring, model)
-        done = Pass(job, ring, self.rows, self.plan, model, **options).run()
-
-        self._passes += 1
-        plan = self.plan
-        if done.ran_in_order:
-            self._replan(self.count)
-        elif done.mended:
-            if done.rounds == 1 or 16 * done.mended > len(plan.inner_cuts):
-                self._replan(2 * plan.patience)
-        elif self._passes % _REVIEW == 0 and plan.patience == self.count > USUAL_OVERLAP:
-            self._passes, self.plan = 0, self._plan(USUAL_OVERLAP)  # later models may forget
-        elif self._passes % _REVIEW == 0 and plan.patience > USUAL_OVERLAP:
-            self._replan(plan.patience * 3 // 4)
+        done = Pass(job, ring, self.rows, self.planner.size_up(ring, model), model, **options).run()
+        self.planner.learn(done)
         return done
 
     def standing_order(self, model: Model) -> ForAnyModel | None:
         """The way to take E-steps in one call each, if there is one."""
         if self.driven or self.extent or model.source.errors is not None:
             return None
-        if self._standing[0] is not self.plan:
-            fresh = self.single_visit(r.EXPECT, model)
-            self._standing = self.plan, ForAnyModel(fresh) if fresh else None
+        if self._standing[0] is not self.planner.plan:
+            single = self.single_visit(r.EXPECT, model)
+            self._standing = self.planner.plan, ForAnyModel(single) if single else None
         return self._standing[1]
 
-    def single_visit(self, job: int, model: Model) -> Pass | None:
-        """The pass that `run` would make, not yet run, if it begins with one visit to all."""
+    def single_visit(self, job: int, model: Model) -> Visits | None:
+        """What `run` would begin with, if that is one visit to all the data."""
         ring = tropical if job == r.DECODE else scaled
-        if self.card or self._needs_probe:
+        if self.card or self.planner.would_probe:
             return None
-        self._size_up(ring, model)
-        fresh, plan = Pass(job, ring, self.rows, self.plan, model), self.plan
-        if plan.in_order and job in (r.SMOOTH, r.EXPECT):
-            return fresh if plan.is_one_block else None
-        return fresh if plan.is_brief and (plan.in_order or len(fresh.groups) == 1) else None
+        visits = Visits(job, ring, self.rows, self.planner.size_up(ring, model), model)
+        return visits if visits.is_single else None
 
-    @property
-    def _needs_probe(self) -> bool:
-        return len(self.plan.inner_cuts) > _PROBE_ABOVE * WIDTH
-
-    def _size_up(self, ring: ModuleType, model: Model) -> None:
-        """Before the first pass, plan for how fast the chain forgets."""
-        if self._passes or self.plan.in_order or not self.plan.guesses:
-            return
-        if not model.may_forget:
-            self._replan(self.count)
-        elif self._needs_probe:
-            self._replan(self._probe(ring, model))
-
-    def _probe(self, ring: ModuleType, model: Model) -> int:
-        """An overlap after which the chain has forgotten its start, judging by a few cuts."""
-        cuts = self.plan.inner_cuts
-        cuts = cuts[np.arange(1, 2 * WIDTH, 2) * len(cuts) // (2 * WIDTH)]
-        probe = Pass(r.WARM_UP, ring, self.rows, self.plan, model)
-        assumed, found = probe.seams
-        overlap, longest = _SHORTEST_OVERLAP, min(self.plan.widest, self.count // (4 * WIDTH))
-        probe.visit(r.WARM_UP, cuts, overlap)
-        while overlap < longest:
-            found[FORWARD, cuts] = assumed[FORWARD, cuts]
-            overlap = overlap * 3 // 2
-            probe.visit(r.WARM_UP, cuts, overlap)
-            if not len(probe.disagreeing(FORWARD, cuts)):
-                return overlap * 5 // 4
-        return self.count
-
-    def _replan(self, overlap: int) -> None:
-        self.plan = self._plan(min(overlap, self.count))
-
-    def _plan(self, patience: int) -> Plan:
-        bounds, terms = self.rows.bounds, (self.rows.columns, self.states, self.driven, patience)
-        if len(bounds) > FEW_SEQUENCES or self.count > 2**24 or self.extent or self.card:
-            return Plan(bounds, *terms, self.extent, self.card)
-        return remembered(bounds.tobytes(), *terms)
+    def _total(self, done: Pass) -> float:
+        if done.dead_row < self.count:
+            raise DeadEndError(done.dead_row)
+        return done.total

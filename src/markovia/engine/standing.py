@@ -11,16 +11,16 @@ import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine import workspace
-from markovia.engine.chain import lay_out_all
-from markovia.engine.compiler import compiled, inline, inner
 from markovia.engine.expectations import Tally
+from markovia.engine.kernels.chain import lay_out_all
+from markovia.engine.kernels.orders import ORDER_BYTES, Order, place, recall, send
+from markovia.engine.kernels.review import review
+from markovia.engine.kernels.support import raw_bytes
 from markovia.engine.model import Model
-from markovia.engine.orders import Order, place, recall, send
-from markovia.engine.passes import Pass
+from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives.tiles import pointer, stay_rolled
 from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
-from markovia.engine.review import review
-from markovia.engine.support import raw_bytes
-from markovia.engine.tiles import pointer, stay_rolled
+from markovia.engine.visits import Visits
 
 Terms = tuple[int, int, Integers, float]  # a visitor, its written order, the cuts, the zero
 
@@ -31,12 +31,12 @@ _REST = 8  # calls that are not tried after one has failed, since its like may w
 class _StandingOrder:
     """A pass that takes a single visit, kept to be run again by one thread at a time."""
 
-    def __init__(self, fresh: Pass) -> None:
-        self.plan, self._resting, self._home = fresh.plan, 0, workspace.allocate(0)
-        visitor, self._order = fresh.as_order(self._home)
+    def __init__(self, visits: Visits) -> None:
+        self.plan, self._resting, self._home = visits.plan, 0, workspace.allocate(0)
+        visitor, self._order = visits.as_order(self._home)
         place(0, self._order)
-        written = self._home.address - workspace.ORDER_BYTES
-        self.terms = visitor, written, fresh.plan.inner_cuts, fresh.ring.ZERO
+        written = self._home.address - ORDER_BYTES
+        self.terms = visitor, written, visits.plan.inner_cuts, visits.ring.ZERO
 
     def _try(self, function: Any, *arguments: Any) -> float | None:
         if self._resting:
@@ -54,10 +54,11 @@ class _StandingOrder:
 class ForAnyRows(_StandingOrder):
     """One model's `SCORE`, `FILTER`, `SMOOTH` or `DECODE`, on rows of one shape and dtype."""
 
-    def __init__(self, fresh: Pass) -> None:
-        self._job, self._shape = fresh.job, (int(fresh.rows.bounds[-1]), len(fresh.model.initial))
-        fresh.rows = fresh.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
-        super().__init__(fresh)
+    def __init__(self, visits: Visits) -> None:
+        self._job = visits.job
+        self._shape = int(visits.rows.bounds[-1]), len(visits.model.initial)
+        visits.rows = visits.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
+        super().__init__(visits)
 
     def run(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
         """The total, and the table or path."""
@@ -73,10 +74,10 @@ class ForAnyRows(_StandingOrder):
 class ForAnyModel(_StandingOrder):
     """`EXPECT` on one data set, for models with compiled kernels and a constant transition."""
 
-    def __init__(self, fresh: Pass) -> None:
-        model = fresh.model  # whose own layout of the transition must not be overwritten
-        fresh.model = Model(model.initial, model.transition, model.source)
-        super().__init__(fresh)
+    def __init__(self, visits: Visits) -> None:
+        model = visits.model  # whose own layout of the transition must not be overwritten
+        visits.model = Model(model.initial, model.transition, model.source)
+        super().__init__(visits)
 
     def run(self, model: Model, learns: bool) -> Tally | None:
         """What the pass adds up."""

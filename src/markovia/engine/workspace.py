@@ -1,22 +1,19 @@
-"""Each thread's working memory, and how it is carved into tiles."""
+"""Memory that is cheap to come by, where touching fresh pages would cost as much as a sweep."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from markovia.engine.compiler import inline, inner
-from markovia.engine.lanes import WIDTH
-from markovia.engine.records import SCALE_ROWS, Floats, Integers, Tiles
-from markovia.engine.tiles import ROW_BYTES
+from markovia.engine.kernels.orders import ORDER_BYTES
+from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.records import Floats, Integers
 
-ORDER_BYTES = 2048  # of room before the tiles: half as much again as a visit's arguments take
-_MARGIN = 6  # steps that each tile has beyond the span
 _KEPT_BYTES = 2**26
 _HUGE_PAGE = 2**21
 
 
 class Memory(NamedTuple):
-    """A buffer, the address of a cache line near its start, and room for each lane's cuts."""
+    """Room for an order, then for `size` bytes of tiles at `address`; and for each lane's cuts."""
 
     buffer: np.ndarray
     size: int
@@ -24,7 +21,7 @@ class Memory(NamedTuple):
     ends: Integers
 
 
-_spare: list[Memory] = []  # reused, because touching fresh pages costs as much as a sweep
+_spare: list[Memory] = []
 
 
 def borrow(size: int) -> Memory:
@@ -63,48 +60,3 @@ def zeros(shape: tuple[int, int]) -> Floats:
     array = room[-room.ctypes.data % _HUGE_PAGE // 8 :][:size].reshape(shape)
     array.fill(0)
     return array
-
-
-def tile_bytes(span: int, states: int, columns: int, driven: bool, rows_per_number: int) -> int:
-    """The memory that `carve` divides."""
-    return (span + _MARGIN + 1) * step_bytes(states, columns, driven, rows_per_number)
-
-
-def step_bytes(states: int, columns: int, driven: bool, rows_per_number: int = 1) -> int:
-    """The working memory that one step takes."""
-    moves = driven * (states * states + 1) * rows_per_number
-    return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number) + moves)
-
-
-def _height(rows: int) -> int:
-    """Steps that lie a large power of two apart would compete for the same cache sets."""
-    return rows + 2 * (rows % 16 == 0)
-
-
-_compiled_height = inner(_height)
-
-
-@inner
-def carve(
-    address: int, span: int, columns: int, states: int, rows_per_number: int, from_logs: bool
-) -> Tiles:
-    """Divide borrowed memory."""
-    height, row_size = _compiled_height(states * rows_per_number), (span + _MARGIN) * ROW_BYTES
-    scales = address + columns * row_size
-    density = scales + SCALE_ROWS * row_size + height * ROW_BYTES
-    return Tiles(
-        x=(address, columns),
-        scales=(scales + ROW_BYTES, span + _MARGIN),
-        density=(density, height),
-        joint=(density + height * row_size, height),
-        predicted=(density + 2 * height * row_size, height),
-        moves=(density + 3 * height * row_size, (states * states + 1) * rows_per_number),
-        from_logs=from_logs,
-    )
-
-
-@inline
-def forgetful(tiles: Tiles) -> Tiles:
-    """For a sweep whose joints nobody reads: those of all steps share one place, in cache."""
-    x, scales, density, joint, predicted, moves, from_logs = tiles
-    return Tiles(x, scales, density, (joint[0], 0), predicted, moves, from_logs)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_numbers, require
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 
 CostFunction = Callable[[Floats, Integers], tuple[ArrayLike, ArrayLike, ArrayLike]]
 

@@ -7,7 +7,7 @@ compiled for the built-in ones.
 from typing import Any
 
 from markovia.checks import Floats, Integers
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.hybrid_control.subproblem import minimise, passes_guard
 
 LONG_BLOCK = 100  # beyond this, solving a block again for each new job would dominate the time

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_numbers, check_choice, frozen, require
-from markovia.engine.compiler import variant
+from markovia.engine.primitives.compiler import variant
 from markovia.hybrid_control.costs import Costs, QuadraticCosts, quadratic_terms
 from markovia.hybrid_control.forward import DIVERGED, MAX_FORWARD_BLOCK, TOO_LONG, forward
 from markovia.hybrid_control.subproblem import minimise

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled, inner
+from markovia.engine.primitives.compiler import compiled, inner
 
 MAX_TRIALS = 5000  # a short service grows by half a step, so this spans the range of a double
 TOLERANCE = 1e-10  # on the relative change of a service

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
 from markovia.inference.marginal import first_where
 from markovia.sequences import Sequences

@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats, Integers, check_memory
 from markovia.engine.records import FILTER, LOG_ALPHA
 from markovia.engine.runner import Runner
-from markovia.inference.problem import Problem
+from markovia.problems.problem import Problem
 from markovia.sequences import Sequences
 from markovia.transitions import LogitTransition
 

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, check_memory
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
 from markovia.inference.forecast import require_one_sequence
 from markovia.inference.marginal import log_densities
-from markovia.inference.problem import Problem
 from markovia.inference.viterbi import Path
+from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
 

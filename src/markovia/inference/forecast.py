@@ -10,10 +10,10 @@ import numpy as np
 from markovia.checks import Floats, as_count, as_numbers, check_memory, frozen, require
 from markovia.emissions import Autoregressive
 from markovia.emissions.combined import angles
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.inference import autoregression, beliefs, marginal
-from markovia.inference.problem import Problem
 from markovia.inference.simulate import blank_rows, emission_covariates
+from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.transitions import LogitTransition
 

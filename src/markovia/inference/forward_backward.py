@@ -7,9 +7,9 @@ import numpy as np
 from markovia.checks import Floats, as_numbers, check_choice, check_memory
 from markovia.engine.records import FILTER, PAIRWISE, SCORE
 from markovia.engine.runner import Runner
-from markovia.inference import direct
-from markovia.inference.divided import pose
-from markovia.inference.problem import Problem
+from markovia.problems import direct
+from markovia.problems.divided import pose
+from markovia.problems.problem import Problem
 from markovia.sequences import Data
 
 if TYPE_CHECKING:

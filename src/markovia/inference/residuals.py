@@ -8,8 +8,8 @@ import numpy as np
 from markovia.checks import Floats, Integers, check_memory
 from markovia.emissions.combined import angles
 from markovia.inference import beliefs, marginal
-from markovia.inference.problem import Problem
 from markovia.inference.tails import log_tail
+from markovia.problems.problem import Problem
 from markovia.sequences import Data
 
 if TYPE_CHECKING:

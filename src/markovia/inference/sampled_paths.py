@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
-from markovia.inference.problem import Problem
+from markovia.problems.problem import Problem
 from markovia.sequences import Data
 
 if TYPE_CHECKING:

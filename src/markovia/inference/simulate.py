@@ -27,12 +27,9 @@ def blank_rows(model: "HMM", rows: int, covariates: Any) -> Sequences:
         columns = np.broadcast_arrays(*map(np.atleast_1d, covariates.values()))
         table, names = np.stack(columns, 1), tuple(covariates)
     else:
-        given = as_sequences(
-            np.atleast_1d(covariates)
-            if isinstance(covariates, list | tuple | int | float)
-            else covariates,
-            model.covariates or None,
-        )
+        is_plain = isinstance(covariates, list | tuple | int | float)
+        covariates = np.atleast_1d(covariates) if is_plain else covariates
+        given = as_sequences(covariates, model.covariates or None)
         table, names = as_array("covariates", given.values), given.columns
     if table.ndim == 1 and len(table) != rows:
         table = table[None]
@@ -47,16 +44,13 @@ def sample(model: "HMM", n: int, covariates: Any, rng: Any) -> tuple[np.ndarray,
     rng, transition = as_generator(rng), model.transition
     given, uniforms = blank_rows(model, n, covariates), rng.random(n)
     states = simplex.walk(model.initial[None, None], 0, uniforms[:1]).repeat(n)
-    size = _BLOCK // model.n_states**2 + 1 if isinstance(transition, LogitTransition) else n
-    drivers = transition.read(given) if isinstance(transition, LogitTransition) else uniforms
-    for t in range(1, n, size):
-        block = slice(t, t + size)
-        matrices = (
-            transition.matrices(drivers[block])
-            if isinstance(transition, LogitTransition)
-            else transition[None]
-        )
-        states[block] = simplex.walk(matrices, states[t - 1], uniforms[block])
+    if isinstance(transition, LogitTransition):
+        drivers, size = transition.read(given), _BLOCK // model.n_states**2 + 1
+        for t in range(1, n, size):
+            matrices, block = transition.matrices(drivers[t : t + size]), slice(t, t + size)
+            states[block] = simplex.walk(matrices, states[t - 1], uniforms[block])
+    else:
+        states[1:] = simplex.walk(transition[None], states[0], uniforms[1:])
     return model.emission.sample(states, emission_covariates(model, given), rng), states
 
 
@@ -72,14 +66,9 @@ def stationary(model: "HMM", covariates: Any) -> Floats:
         return long_run(transition)
     if covariates is None:
         raise ValueError("the transition depends on covariates; give their values in covariates=")
-    shape = (
-        np.broadcast(*covariates.values()).shape
-        if isinstance(covariates, dict)
-        else np.shape(covariates)
-    )
-    single = not shape or (
-        shape == transition.coefficients.shape[2:] and not isinstance(covariates, dict)
-    )
+    is_named = isinstance(covariates, dict)
+    shape = np.broadcast(*covariates.values()).shape if is_named else np.shape(covariates)
+    single = not shape or (shape == transition.coefficients.shape[2:] and not is_named)
     rows = transition.read(blank_rows(model, 1 if single else shape[0], covariates))
     shares = np.array([long_run(matrix) for matrix in transition.matrices(rows)])
     return shares[0] if single else shares

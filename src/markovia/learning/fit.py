@@ -8,11 +8,12 @@ import numpy as np
 from markovia.checks import Integers, as_amount, as_count, as_generator
 from markovia.emissions import Emission
 from markovia.errors import ImpossibleDataError
-from markovia.learning import scouting, template
+from markovia.learning import template
 from markovia.learning.ascent import Ascent
 from markovia.learning.learner import Learner
 from markovia.learning.result import Fit, collapsed_states, conclude
-from markovia.learning.starts import matching
+from markovia.learning.searching import scouting
+from markovia.learning.searching.starts import matching
 from markovia.model import HMM
 from markovia.progress import searching
 from markovia.sequences import Data, Sequences, as_sequences

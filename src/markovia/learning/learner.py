@@ -11,8 +11,8 @@ from markovia.checks import Floats, as_amount
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.sources import is_compiled
 from markovia.engine.expectations import Expectations
-from markovia.inference.divided import pose
 from markovia.model import HMM
+from markovia.problems.divided import pose
 from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
 from markovia.transitions.stationary import improved, stationary

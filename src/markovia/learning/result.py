@@ -11,8 +11,9 @@ from markovia.checks import Floats, Integers, frozen
 from markovia.display import html_lines, show
 from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
-from markovia.learning import summary, uncertainty
+from markovia.learning import summary
 from markovia.learning.ascent import Ascent
+from markovia.learning.information import uncertainty
 from markovia.learning.learner import Updater
 from markovia.learning.parameters import Rules
 from markovia.model import HMM

@@ -9,8 +9,8 @@ from markovia.checks import Floats
 from markovia.emissions.sources import is_compiled
 from markovia.engine import records as r
 from markovia.engine import workspace
-from markovia.engine.compiler import variant
 from markovia.engine.expectations import FAINT, Expectations
+from markovia.engine.primitives.compiler import variant
 from markovia.engine.standing import Terms, blank_tally, on_model
 from markovia.learning.learner import Learner, Point
 from markovia.model import HMM

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_numbers
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 
 
 @dataclass(frozen=True, eq=False)

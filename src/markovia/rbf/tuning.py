@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import Bounds, minimize
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.rbf.basis import Basis
 from markovia.rbf.network import column
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.engine.support import Support
+from markovia.engine.kernels.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import arrays
 

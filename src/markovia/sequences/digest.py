@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.sequences import arrays
 from markovia.sequences.blocks import Block
 from markovia.sequences.collection import Sequences

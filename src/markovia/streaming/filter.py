@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats, as_count, check_memory
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.engine.records import FILTER
 from markovia.engine.rings import scaled, wide
 from markovia.inference.forecast import Forecast, onward

@@ -7,9 +7,9 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.sources import is_compiled
-from markovia.inference.problem import Problem
 from markovia.inference.simulate import blank_rows
 from markovia.model import HMM
+from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 
 

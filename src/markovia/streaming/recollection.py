@@ -13,8 +13,8 @@ import numpy as np
 from markovia.checks import Floats, Integers
 from markovia.emissions import Emission, sources
 from markovia.emissions.base import Statistics
-from markovia.inference.problem import Problem
 from markovia.model import HMM
+from markovia.problems.problem import Problem
 from markovia.sequences import Sequences, arrays, as_sequences
 
 LEAST = 20  # rows: a state that is not being visited remembers this many

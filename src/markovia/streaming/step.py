@@ -12,7 +12,8 @@ import numpy as np
 
 from markovia.checks import Floats, frozen
 from markovia.emissions.sources import is_compiled
-from markovia.engine.chain import (
+from markovia.engine.kernels.carving import carve, step_bytes
+from markovia.engine.kernels.chain import (
     Chain,
     chain_at,
     chain_bytes,
@@ -20,16 +21,15 @@ from markovia.engine.chain import (
     lay_out,
     weight,
 )
-from markovia.engine.compiler import inline, variant
-from markovia.engine.drive import fill_moves
-from markovia.engine.emitters import run_kernel
-from markovia.engine.lanes import Lanes, splat
+from markovia.engine.kernels.drive import fill_moves
+from markovia.engine.kernels.emitters import run_kernel
+from markovia.engine.kernels.sweep import propagate
+from markovia.engine.kernels.window import exponentiate
+from markovia.engine.primitives.compiler import inline, variant
+from markovia.engine.primitives.lanes import Lanes, splat
+from markovia.engine.primitives.tiles import load, peek, store
 from markovia.engine.records import FORWARD, SHIFT, SPARE, Tiles
 from markovia.engine.rings import wide as ring
-from markovia.engine.sweep import propagate
-from markovia.engine.tiles import load, peek, store
-from markovia.engine.window import exponentiate
-from markovia.engine.workspace import carve, step_bytes
 from markovia.model import HMM
 from markovia.transitions import LogitTransition
 

@@ -12,10 +12,10 @@ from markovia.engine import records as r
 from markovia.engine.expectations import Expectations, Tally, add_up
 from markovia.engine.rings import scaled
 from markovia.errors import ImpossibleDataError
-from markovia.inference.problem import Problem
 from markovia.learning.learner import Point, Updater
-from markovia.learning.moves import loosened
+from markovia.learning.searching.moves import loosened
 from markovia.model import HMM
+from markovia.problems.problem import Problem
 from markovia.sequences import Sequences, arrays
 from markovia.streaming.recollection import LEAST, Recollection
 

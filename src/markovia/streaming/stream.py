@@ -10,8 +10,8 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.engine.passes import Pass
 from markovia.engine.records import FORWARD
-from markovia.inference.problem import impossible
 from markovia.model import HMM
+from markovia.problems.problem import impossible
 from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
 from markovia.streaming.intake import Chunk

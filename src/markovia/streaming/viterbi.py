@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.engine.compiler import compiled, inner
+from markovia.engine.primitives.compiler import compiled, inner
 from markovia.engine.records import BACKWARD, DECODE
 from markovia.engine.rings import tropical
 from markovia.sequences import Data
@@ -144,7 +144,7 @@ def _settle(
             final -= 1
             for j in range(states):
                 roots[1, j] = pointers[final, roots[1, j]]
-    path = _traced(pointers, final, _shared(roots[1], scores))
+    path = _trace(pointers, final, _shared(roots[1], scores))
     for row in range(count - final if final else 0):
         for j in range(states):
             pointers[row, j] = pointers[final + row, j]
@@ -172,14 +172,9 @@ def _shared(ancestors: np.ndarray, scores: Floats) -> int:
     return shared
 
 
-@inner
-def _traced(pointers: np.ndarray, count: int, state: int) -> Integers:
+@compiled
+def _trace(pointers: np.ndarray, count: int, state: int) -> Integers:
     path = np.empty(count, np.int64)
     for row in range(count - 1, -1, -1):
         path[row], state = state, pointers[row, state]
     return path
-
-
-@compiled
-def _trace(pointers: np.ndarray, count: int, state: int) -> Integers:
-    return _traced(pointers, count, state)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.checks import Floats, check_choice
-from markovia.engine.compiler import compiled, inline
+from markovia.engine.primitives.compiler import compiled, inline
 from markovia.switching.arrays import (
     Maps,
     Mixture,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from markovia.checks import Floats, as_count, check_memory
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.switching.arrays import (
     Maps,
     Mixture,

@@ -3,7 +3,7 @@
 import math
 
 from markovia.checks import Floats
-from markovia.engine.compiler import inline, inner
+from markovia.engine.primitives.compiler import inline, inner
 from markovia.switching.arrays import Maps, Mixture, Scratch
 from markovia.switching.matrices import (
     ROUNDING,

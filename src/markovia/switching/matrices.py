@@ -3,7 +3,7 @@
 import math
 
 from markovia.checks import Floats
-from markovia.engine.compiler import inline, inner
+from markovia.engine.primitives.compiler import inline, inner
 
 ROUNDING = 1e-14  # a sum this small beside its terms has lost all its digits
 _SMALLEST_VARIANCE = 1e-290  # clear of the denormals, which have too few digits

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 from markovia.switching.arrays import (
     Maps,
     Mixture,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
-from markovia.engine.compiler import compiled, inline
+from markovia.engine.primitives.compiler import compiled, inline
 from markovia.switching.arrays import Maps, Parameters
 from markovia.switching.inputs import correlations
 from markovia.switching.matrices import ROUNDING, dot

@@ -6,7 +6,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 
 
 def stationary(transition: Floats) -> Floats:

@@ -11,10 +11,10 @@ from markovia.emissions.combined.nesting import (
     call_part,
     from_step,
 )
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import exp, log
-from markovia.engine.lanes import Lanes, lane_sum, maximum, splat, where
-from markovia.engine.tiles import Tile, load, store
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.functions import exp, log
+from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
+from markovia.engine.primitives.tiles import Tile, load, store
 
 
 @inner

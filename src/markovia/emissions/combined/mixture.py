@@ -23,7 +23,7 @@ from markovia.emissions.combined.combination import (
 from markovia.emissions.combined.independent import as_part
 from markovia.emissions.compiled import Kernel
 from markovia.emissions.gaussian import Gaussian
-from markovia.engine.support import Support
+from markovia.engine.kernels.support import Support
 from markovia.sequences import Sequences, as_sequences
 
 

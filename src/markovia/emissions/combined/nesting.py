@@ -10,8 +10,8 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.compiled import CompiledEmission
-from markovia.engine.compiler import inline
-from markovia.engine.tiles import ROW_BYTES, Tile, call, scratch
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.tiles import ROW_BYTES, Tile, call, scratch
 
 BATCH = 32  # steps that go to a part at a time, so that scratch tiles stay in cache
 _MARGIN = 4  # steps that a kernel may touch beyond those it is given

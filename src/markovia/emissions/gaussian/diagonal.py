@@ -9,9 +9,9 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled, inline, inner
-from markovia.engine.lanes import Lanes, lane_sum, splat, where
-from markovia.engine.tiles import Tile, has_gaps, load, store
+from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
+from markovia.engine.primitives.tiles import Tile, has_gaps, load, store
 from markovia.simplex import FAINTEST
 
 Three = tuple[Lanes, Lanes, Lanes]

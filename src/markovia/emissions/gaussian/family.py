@@ -18,7 +18,7 @@ from markovia.domains import Block
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
-from markovia.engine.support import Support
+from markovia.engine.kernels.support import Support
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.checked import REALS
 

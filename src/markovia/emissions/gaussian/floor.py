@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.gaussian.matrices import are_definite, whiteners
-from markovia.engine.compiler import compiled
+from markovia.engine.primitives.compiler import compiled
 
 _SAMPLE = 256  # rows that suffice to judge a varied column
 _CONSTANT = 1 / (2 * math.pi)  # at this variance a constant column adds nothing to the score

@@ -9,10 +9,10 @@ import math
 from typing import Any
 
 from markovia.checks import Floats
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes, any_lane, lane_sum, maximum, splat, where
-from markovia.engine.tiles import (
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.functions import log
+from markovia.engine.primitives.lanes import Lanes, any_lane, lane_sum, maximum, splat, where
+from markovia.engine.primitives.tiles import (
     DOUBLES,
     ROW_BYTES,
     Tile,

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import compiled, inner
+from markovia.engine.primitives.compiler import compiled, inner
 from markovia.simplex import FAINTEST
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.combined.nesting import BATCH, batch_tiles
-from markovia.engine.compiler import compiled, inline, inner
-from markovia.engine.lanes import Lanes, lane_sum, splat, where
-from markovia.engine.tiles import Tile, load, store
+from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
+from markovia.engine.primitives.tiles import Tile, load, store
 
 
 @compiled

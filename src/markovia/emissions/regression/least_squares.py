@@ -7,7 +7,7 @@ column that the earlier ones explain.
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.engine.compiler import compiled, inner
+from markovia.engine.primitives.compiler import compiled, inner
 from markovia.simplex import FAINTEST
 
 OWN, SHARED, HELD = range(3)

@@ -9,7 +9,7 @@ import numpy as np
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.standard.formulas import Formulas
-from markovia.engine.support import Support
+from markovia.engine.kernels.support import Support
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.checked import COUNTS, REALS
 

@@ -16,11 +16,11 @@ from markovia.emissions.standard.functions import (
     log1p,
     log_of,
 )
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes
-from markovia.engine.support import Support
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.kernels.support import Support
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.functions import log
+from markovia.engine.primitives.lanes import Lanes
+from markovia.engine.primitives.tuples import Address, put, take
 
 Summary = tuple[float, float, float, float]  # for x and 1 - x: their means, log mean - mean log
 

@@ -16,11 +16,11 @@ from markovia.emissions.standard.functions import (
     factorial_excess,
     small_log_factorial,
 )
-from markovia.engine.compiler import inline
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes, splat, where
-from markovia.engine.support import Support
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.kernels.support import Support
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import log
+from markovia.engine.primitives.lanes import Lanes, splat, where
+from markovia.engine.primitives.tuples import Address, put, take
 from markovia.sequences import Sequences
 
 MOST_TRIALS = 2**53  # beyond it, doubles skip whole numbers

@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.gaussian.floor import Floor
 from markovia.emissions.standard.base import Standard
-from markovia.engine.support import Support
+from markovia.engine.kernels.support import Support
 from markovia.sequences.checked import LARGEST
 
 TINY = np.finfo(np.float64).tiny  # stands for a positive draw that underflowed

@@ -9,10 +9,10 @@ from markovia.checks import Floats
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Formulas, Held, Values
-from markovia.engine.compiler import inline
-from markovia.engine.lanes import Lanes
-from markovia.engine.support import Support
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.kernels.support import Support
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.lanes import Lanes
+from markovia.engine.primitives.tuples import Address, put, take
 from markovia.sequences.checked import LARGEST
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.compiler import inline, inner, variant
-from markovia.engine.lanes import Lanes, lane_sum, splat, where
-from markovia.engine.tiles import Tile, load, store
-from markovia.engine.tuples import (
+from markovia.engine.primitives.compiler import inline, inner, variant
+from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
+from markovia.engine.primitives.tiles import Tile, load, store
+from markovia.engine.primitives.tuples import (
     BATCH,
     Address,
     add_weighted,

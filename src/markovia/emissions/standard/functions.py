@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from markovia.emissions.standard.formulas import Values
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import LOG_2, atanh_excess, log
-from markovia.engine.lanes import Lanes, any_lane, minimum, where
-from markovia.engine.tiles import DOUBLES, gather
-from markovia.engine.tuples import Address
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.functions import LOG_2, atanh_excess, log
+from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, where
+from markovia.engine.primitives.tiles import DOUBLES, gather
+from markovia.engine.primitives.tuples import Address
 
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
 SMALL = 256  # textbook formulas keep twelve decimals for counts and shapes below this

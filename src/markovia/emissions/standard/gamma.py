@@ -18,9 +18,9 @@ from markovia.emissions.standard.functions import (
     log_of,
     with_log,
 )
-from markovia.engine.compiler import inline
-from markovia.engine.lanes import Lanes
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.lanes import Lanes
+from markovia.engine.primitives.tuples import Address, put, take
 
 
 @inline

@@ -11,9 +11,9 @@ from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import TINY, Positive
 from markovia.emissions.standard.formulas import Formulas, Held, Values
 from markovia.emissions.standard.functions import HALF_LOG_2PI, with_log
-from markovia.engine.compiler import inline
-from markovia.engine.lanes import Lanes
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.lanes import Lanes
+from markovia.engine.primitives.tuples import Address, put, take
 
 
 @inline

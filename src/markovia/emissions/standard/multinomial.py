@@ -19,10 +19,10 @@ from markovia.emissions.standard.functions import (
     factorial_excess,
     small_log_factorial,
 )
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes, Mask, any_lane, lane_sum, maximum, splat, where
-from markovia.engine.tiles import Tile, has_gaps, load, store
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.functions import log
+from markovia.engine.primitives.lanes import Lanes, Mask, any_lane, lane_sum, maximum, splat, where
+from markovia.engine.primitives.tiles import Tile, has_gaps, load, store
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.checked import COUNTS
 

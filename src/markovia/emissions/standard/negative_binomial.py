@@ -20,11 +20,11 @@ from markovia.emissions.standard.functions import (
     shortfall,
     stirling,
 )
-from markovia.engine.compiler import inline
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes, any_lane, minimum, splat, where
-from markovia.engine.tiles import DOUBLES, gather_four
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import log
+from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
+from markovia.engine.primitives.tiles import DOUBLES, gather_four
+from markovia.engine.primitives.tuples import Address, put, take
 
 _LISTED = 64  # an entry ends with the log mass and the two terms of each count below this
 _HEAD = 8

@@ -14,10 +14,10 @@ from markovia.emissions.standard.functions import (
     factorial_excess,
     small_log_factorial,
 )
-from markovia.engine.compiler import inline
-from markovia.engine.functions import log
-from markovia.engine.lanes import Lanes, any_lane, splat, where
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import log
+from markovia.engine.primitives.lanes import Lanes, any_lane, splat, where
+from markovia.engine.primitives.tuples import Address, put, take
 
 
 @inline

@@ -16,10 +16,18 @@ from markovia.emissions.standard.functions import (
     digamma_excess,
     gamma_peak,
 )
-from markovia.engine.compiler import inline, inner
-from markovia.engine.functions import LOG_2, atanh_excess, log
-from markovia.engine.lanes import Lanes, any_lane, exponent, maximum, minimum, power_of_two, where
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.functions import LOG_2, atanh_excess, log
+from markovia.engine.primitives.lanes import (
+    Lanes,
+    any_lane,
+    exponent,
+    maximum,
+    minimum,
+    power_of_two,
+    where,
+)
+from markovia.engine.primitives.tuples import Address, put, take
 
 _FEWEST, _MOST = 0.05, 1e6  # the degrees of freedom that learning keeps to
 _FAR = 1e150  # beyond it, a square overflows

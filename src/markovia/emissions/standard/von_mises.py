@@ -8,10 +8,10 @@ import numpy as np
 from markovia.checks import Floats, require
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Formulas, Held, Values
-from markovia.engine.compiler import inline, inner
-from markovia.engine.lanes import Lanes, rint
-from markovia.engine.support import Support
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.kernels.support import Support
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.lanes import Lanes, rint
+from markovia.engine.primitives.tuples import Address, put, take
 
 _LARGEST = 4 * math.pi  # admits every convention for radians, and catches degrees
 _RADIANS = "give angles in radians, between -4π and 4π (np.radians converts degrees)"

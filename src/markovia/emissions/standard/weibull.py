@@ -10,10 +10,10 @@ from markovia.emissions.standard.base import moments, typical
 from markovia.emissions.standard.continuous import TINY, Positive
 from markovia.emissions.standard.formulas import Formulas, Held, Values
 from markovia.emissions.standard.functions import SMALL, clipped, log1p, with_log
-from markovia.engine.compiler import inline
-from markovia.engine.functions import exp
-from markovia.engine.lanes import Lanes, maximum, minimum, where
-from markovia.engine.tuples import Address, put, take
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import exp
+from markovia.engine.primitives.lanes import Lanes, maximum, minimum, where
+from markovia.engine.primitives.tuples import Address, put, take
 
 _REACH = 1 / 4  # the share by which one update may change a shape; `_terms` relies on it
 _STEEPEST = 500.0  # a larger exponent would overflow the sums

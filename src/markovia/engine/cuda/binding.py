@@ -10,9 +10,10 @@ import numpy as np
 from numba import cuda, types
 from numba.extending import is_jitted
 
-from markovia.engine import emitters, lanes, orders, support, tiles, tuples
 from markovia.engine.cuda import scalars
 from markovia.engine.cuda.memory import SIMULATED
+from markovia.engine.kernels import emitters, orders, support
+from markovia.engine.primitives import lanes, tiles, tuples
 from markovia.engine.records import Layers
 from markovia.engine.rings import tropical
 

@@ -6,8 +6,8 @@ import numpy as np
 from numba import cuda, types
 
 from markovia.engine.cuda.scalars import WARP
+from markovia.engine.kernels.visit import visit
 from markovia.engine.records import EXPECT, PEAKS, Floats, Integers
-from markovia.engine.visit import visit
 
 FOLD = 32  # rows of sums that one thread adds up
 

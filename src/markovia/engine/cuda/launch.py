@@ -9,16 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovia.engine import lanes, tiles
 from markovia.engine import records as r
 from markovia.engine.cuda import kernels, memory
 from markovia.engine.cuda.binding import bound_kernel
 from markovia.engine.cuda.portion import Portion
 from markovia.engine.cuda.scalars import ROW_BYTES, WARP
 from markovia.engine.expectations import Tally, add_up
+from markovia.engine.kernels.carving import tile_bytes
+from markovia.engine.kernels.support import DTYPES
+from markovia.engine.primitives import lanes, tiles
 from markovia.engine.records import Floats, Integers
-from markovia.engine.support import DTYPES
-from markovia.engine.workspace import tile_bytes
 
 MOST_THREADS = 2**16
 SHARE = 0.25  # of the free memory, each for the data, for a launch's arrays and for the threads
@@ -47,7 +47,7 @@ class Card:
         records: tuple[Any, ...],
         failed: Integers,
     ) -> int:
-        """Like `markovia.engine.visit.visit`."""
+        """Like `markovia.engine.kernels.visit.visit`."""
         cuts, seams, results = r.Cuts(*records[1]), r.Seams(*records[3]), r.Results(*records[4])
         emitter, moves, columns = r.Emitter(*records[2]), records[5], self._rows.columns
         driven = moves[2].size > 0

@@ -11,8 +11,8 @@ import numpy as np
 from numba import cuda, types
 
 from markovia.engine.cuda.memory import everything
-from markovia.engine.tiles import Tile
-from markovia.engine.tuples import BATCH
+from markovia.engine.primitives.tiles import Tile
+from markovia.engine.primitives.tuples import BATCH
 
 WARP = 32
 WIDTH, ROW_BYTES = 1, 8 * WARP

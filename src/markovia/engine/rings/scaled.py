@@ -1,8 +1,8 @@
 """Plain doubles, rescaled by a power of two at every step."""
 
-from markovia.engine.compiler import inline
-from markovia.engine.functions import LOG_2, exp, log
-from markovia.engine.lanes import (
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import LOG_2, exp, log
+from markovia.engine.primitives.lanes import (
     Lanes,
     exponent,
     lane_max,
@@ -12,7 +12,7 @@ from markovia.engine.lanes import (
     splat,
     where,
 )
-from markovia.engine.tiles import load, store
+from markovia.engine.primitives.tiles import load, store
 
 ROWS = 1  # of a tile, for each number
 PANEL = 4  # target states that share one pass over their sources

@@ -6,10 +6,10 @@ then tie exactly, in whatever order their terms are added and wherever the data 
 
 import math
 
-from markovia.engine.compiler import inline
-from markovia.engine.lanes import Lanes, lane_max, maximum, splat, where
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.lanes import Lanes, lane_max, maximum, splat, where
+from markovia.engine.primitives.tiles import load, store
 from markovia.engine.rings import scaled
-from markovia.engine.tiles import load, store
 
 ROWS, PANEL = 1, 4
 UNDERFLOWS = False

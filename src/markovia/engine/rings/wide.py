@@ -6,9 +6,9 @@ than logarithms, and a sum needs no exponential.
 
 import math
 
-from markovia.engine.compiler import inline
-from markovia.engine.functions import LOG_2, exp_parts, log
-from markovia.engine.lanes import (
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import LOG_2, exp_parts, log
+from markovia.engine.primitives.lanes import (
     Lanes,
     Mask,
     exponent,
@@ -19,7 +19,7 @@ from markovia.engine.lanes import (
     splat,
     where,
 )
-from markovia.engine.tiles import Tile, load, store
+from markovia.engine.primitives.tiles import Tile, load, store
 
 Wide = tuple[Lanes, Lanes]
 

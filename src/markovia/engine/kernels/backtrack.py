@@ -1,0 +1,127 @@
+"""Viterbi's way back. It keeps no pointers: finding one again costs K steps, not K²."""
+
+import math
+
+import numpy as np
+
+from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
+from markovia.engine.primitives.tiles import (
+    DOUBLES,
+    WORDS,
+    Tile,
+    gather_four,
+    load,
+    peek,
+    pointer,
+    poke,
+    store,
+)
+from markovia.engine.records import (
+    BACKWARD,
+    BREAK,
+    FIRST_ROW,
+    FORWARD,
+    LENGTH,
+    Floats,
+    Integers,
+    Seams,
+    Tiles,
+)
+from markovia.engine.rings import tropical
+
+DRIVEN = False  # bound to true for a transition that depends on covariates
+
+
+@compiled
+def arrival_table(transition: Floats) -> Floats:
+    """log A with a row for each target, and a last row of zeros for the end of a sequence."""
+    states = len(transition)
+    table = np.empty((states + 4, states))  # `gather_four` may read past the last row
+    for j in range(states + 1):
+        for i in range(states):
+            table[j, i] = tropical.parts(transition[i, j])[0] if j < states else 0.0
+    return table
+
+
+@inner
+def backtrack(tiles: Tiles, arrivals: Floats, steps: int, ends: Integers, path: Integers) -> None:
+    """Trace the best path through δ, into the tile of data. Ties go to the lowest state.
+
+    Step 0 of the tile of predictions holds what the rows after the window add to each last state.
+    A lane that ends elsewhere than its neighbour begins is traced again, until it meets its path.
+    """
+    states, trace = arrivals.shape[1], tiles.x
+    for k in range(states):
+        best = load(tiles.joint, steps - 1, k) + load(tiles.predicted, 0, k)
+        store(tiles.joint, steps - 1, k, best)
+    state, last, is_settled = splat(states), steps - 1, False
+    while not is_settled:
+        for t in range(last, -1, -1):
+            after = where(load(tiles.scales, BREAK, t + 1) > 0.0, states, state)
+            state = _best_before(tiles, arrivals, t, after)
+            if last < steps - 1 and not any_lane(state != load(trace, 0, t)):
+                break
+            store(trace, 0, t, state)
+        last, is_settled = steps - 2, True
+        for lane in range(WIDTH - 1):
+            if ends[BACKWARD, lane] == ends[FORWARD, lane + 1] >= 0:
+                is_settled &= peek(trace, 0, steps - 1, lane) == peek(trace, 0, 0, lane + 1)
+                poke(trace, 0, steps - 1, lane, peek(trace, 0, 0, lane + 1))
+        state = load(trace, 0, steps - 1)
+    for lane in range(WIDTH):
+        own = pointer(path.ctypes.data + 8 * int(peek(tiles.scales, FIRST_ROW, 0, lane)), WORDS)
+        for t in range(int(peek(tiles.scales, LENGTH, 0, lane))):
+            own[t] = int(peek(trace, 0, t, lane))
+
+
+@inline
+def _best_before(tiles: Tiles, arrivals: Floats, t: int, after: Lanes) -> Lanes:
+    """The best state at step `t`, given the one after it, which is K where a sequence ends."""
+    states, state, best = arrivals.shape[1], splat(0.0), splat(-math.inf)
+    table = pointer(arrivals.ctypes.data, DOUBLES)
+    if DRIVEN:
+        for i in range(states):
+            move = splat(0.0)
+            for j in range(states):
+                move = where(after == j, load(tiles.moves, t + 1, i * states + j), move)
+            state, best = _better(tiles.joint, t, i, move, state, best)
+    elif states <= 4:  # choosing among so few is quicker than looking up
+        last = after == states
+        for i in range(states):
+            low = where(after < 1.0, table[i], table[states + i])
+            high = where(after < 3.0, table[2 * states + i], table[3 * states + i])
+            move = where(last, 0.0, where(after < 2.0, low, high))
+            state, best = _better(tiles.joint, t, i, move, state, best)
+    else:
+        for first in range(0, states, 4):
+            moves = gather_four(arrivals.ctypes.data, DOUBLES, after * states, first)
+            state, best = _better(tiles.joint, t, first, moves[0], state, best)
+            if first + 1 < states:
+                state, best = _better(tiles.joint, t, first + 1, moves[1], state, best)
+            if first + 2 < states:
+                state, best = _better(tiles.joint, t, first + 2, moves[2], state, best)
+            if first + 3 < states:
+                state, best = _better(tiles.joint, t, first + 3, moves[3], state, best)
+    return state
+
+
+@inline
+def _better(
+    joint: Tile, t: int, source: int, move: Lanes, state: Lanes, best: Lanes
+) -> tuple[Lanes, Lanes]:
+    score = load(joint, t, source) + move
+    return where(score > best, source, state), maximum(score, best)
+
+
+@inner
+def record_ends(tiles: Tiles, steps: int, seams: Seams, ends: Integers) -> None:
+    """Record the path's state at each cut as a vector, so that the usual check compares them."""
+    for lane in range(WIDTH):
+        first, last = peek(tiles.x, 0, 0, lane), peek(tiles.x, 0, steps - 1, lane)
+        before, after = ends[FORWARD, lane], ends[BACKWARD, lane]
+        for k in range(seams.found.shape[2] - 1):
+            if before >= 0:
+                seams.found[BACKWARD, before, k, 0] = 0.0 if k == first else -math.inf
+            if after >= 0:
+                seams.assumed[BACKWARD, after, k, 0] = 0.0 if k == last else -math.inf

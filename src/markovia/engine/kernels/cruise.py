@@ -1,0 +1,66 @@
+"""Steps of the recursion without its bookkeeping, which for a few states is most of the work.
+
+They need every move to be possible. Each prediction is then at least the smallest weight times the
+total before it, and totals only fall, so one look at the last total stands for the guard.
+"""
+
+from markovia.engine.kernels.chain import Chain, weight
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.lanes import Lanes, any_lane, maximum, splat, where
+from markovia.engine.primitives.tiles import Tile, load, store
+from markovia.engine.records import BREAK, MANTISSA, NO_DENSITY, SHIFT, Tiles
+from markovia.engine.rings import scaled as ring
+
+LEG = 16  # steps between rescalings
+_LEAST = 1e-15  # a leg of such moves still passes the guard
+
+
+@inline
+def can_cruise(tiles: Tiles, chain: Chain, into: int, stride: int) -> bool:
+    """Whether the chain is fit for it, and no sequence opens on the next `LEG` moves."""
+    if not 1 < chain.states <= ring.PANEL or chain.floor < _LEAST:
+        return False
+    breaks = splat(0.0)
+    for step in range(LEG):
+        breaks = maximum(load(tiles.scales, BREAK, into + step * stride), breaks)
+    return not any_lane(breaks > 0.0)
+
+
+@inline
+def cruise(tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int) -> tuple[Lanes, Lanes]:
+    """From the joint at step `t` to that `LEG` steps on. Gives its total and the shifts passed."""
+    shifts, states = splat(0.0), chain.states
+    for _ in range(LEG):
+        if tiles.from_logs:
+            shifts += load(tiles.scales, SHIFT, t)
+        if not ring.UNDERFLOWS:
+            is_possible = load(tiles.scales, SHIFT, t) > NO_DENSITY
+            store(tiles.scales, MANTISSA, t, where(is_possible, 1.0, 0.0))
+        a, b = ring.get(joint, t, 0), ring.get(joint, t, 1)
+        before = a, b, ring.get(joint, t, 2), ring.get(joint, t, 3)
+        t += stride
+        _arrive(tiles, chain, joint, t, stride, before, 0)
+        _arrive(tiles, chain, joint, t, stride, before, 1)
+        if states > 2:
+            _arrive(tiles, chain, joint, t, stride, before, 2)
+        if states > 3:
+            _arrive(tiles, chain, joint, t, stride, before, 3)
+    total = ring.get(joint, t, 0)
+    for k in range(1, states):
+        total = ring.add(total, ring.get(joint, t, k))
+    return total, shifts
+
+
+@inline
+def _arrive(
+    tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int, before: tuple[Lanes, ...], j: int
+) -> None:
+    value = ring.multiply(before[0], weight(chain, 0, j, t))
+    value = ring.add_product(value, before[1], weight(chain, 1, j, t))
+    if chain.states > 2:
+        value = ring.add_product(value, before[2], weight(chain, 2, j, t))
+    if chain.states > 3:
+        value = ring.add_product(value, before[3], weight(chain, 3, j, t))
+    if stride < 0:
+        ring.put(tiles.predicted, t, j, value)
+    ring.put(joint, t, j, ring.multiply(value, ring.get(tiles.density, t, j)))

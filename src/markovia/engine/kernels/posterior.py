@@ -1,0 +1,169 @@
+"""What follows from the two sweeps: posteriors, expected moves and pairwise probabilities."""
+
+import math
+from typing import Any
+
+from markovia.engine.kernels.chain import Chain, weight
+from markovia.engine.kernels.guard import BLUR_PER_ROW, TINY
+from markovia.engine.kernels.sweep import backward_joint
+from markovia.engine.kernels.window import sequence_at
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    lane_sum,
+    maximum,
+    minimum,
+    splat,
+    where,
+)
+from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, poke, stay_rolled, store
+from markovia.engine.records import (
+    BLUR,
+    BREAK,
+    FIRST_ROW,
+    LENGTH,
+    PEAKS,
+    SPARE,
+    STARTS,
+    WEIGHTS,
+    Floats,
+    Integers,
+    Tiles,
+)
+from markovia.engine.rings import scaled as ring
+
+_BATCH = 28  # steps, of which a panel's rows stay in the nearest cache
+_SOURCES = 48  # states whose rows for one batch stay in the next cache
+
+
+@inner
+def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
+    """Replace β by the plain posterior γ, and scale α so that α · A · (backward joint) is ξ.
+
+    Both are zero on rows that a lane does not own, and α also where no move follows. False if the
+    guard fails.
+    """
+    states, length = len(lifts), load(tiles.scales, LENGTH, 0)
+    zero, lowest, blur = ring.constant(ring.ZERO, 0.0), splat(1.0), splat(0.0)
+    if not ring.UNDERFLOWS:
+        for k in range(states):
+            store(tiles.joint, -1, k, splat(-math.inf))
+    for t in range(steps):
+        total = zero
+        for k in range(states):
+            alpha, beta = ring.get(tiles.joint, t, k), ring.get(tiles.predicted, t, k)
+            total = ring.add(total, ring.multiply(alpha, beta))
+        inverse = ring.choose(length > t, ring.invert(total), zero)
+        last = load(tiles.scales, BREAK, t + 1) > 0.0
+        if ring.UNDERFLOWS:
+            lowest, blur = minimum(ring.to_plain(total), lowest), blur + ring.to_plain(inverse)
+        for k in range(states):
+            alpha = ring.multiply(ring.get(tiles.joint, t, k), inverse)
+            if not ring.UNDERFLOWS:
+                alpha = ring.multiply(alpha, ring.constant(1.0, lifts[k]))
+            gamma = ring.multiply(alpha, ring.get(tiles.predicted, t, k))
+            ring.put(tiles.joint, t, k, ring.choose(last, zero, alpha))
+            store(tiles.predicted, t, k, ring.to_plain(gamma))
+            if not ring.UNDERFLOWS:
+                store(tiles.joint, -1, k, maximum(ring.split(gamma)[1], load(tiles.joint, -1, k)))
+    if any_lane(lowest < TINY):
+        return False
+    if len(counts):
+        counts[BLUR, 0] += lane_sum((blur + length) * BLUR_PER_ROW)
+        if not ring.UNDERFLOWS:
+            for k in range(states):
+                for lane in range(WIDTH):
+                    counts[PEAKS, k] = max(counts[PEAKS, k], peek(tiles.joint, -1, k, lane))
+    return True
+
+
+@inner
+def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
+    """Add the expected moves of a combined window to `counts`, for a constant matrix."""
+    stay_rolled()
+    states, totals = backward.states, pointer(counts.ctypes.data, DOUBLES)
+    batches = (steps + _BATCH - 2) // _BATCH
+    for batch in range(batches):
+        span = batch * (steps - 1) // batches, (batch + 1) * (steps - 1) // batches
+        for skipped in range(0, states, _SOURCES):
+            for first in range(0, states, ring.PANEL):
+                low = backward.offsets[first // ring.PANEL] + skipped
+                high = min(low + _SOURCES, backward.offsets[first // ring.PANEL + 1])
+                for entry in range(low, high):
+                    _count_panel(tiles, backward, span, first, entry, totals)
+
+
+@inline
+def _count_panel(
+    tiles: Tiles, backward: Chain, span: tuple[int, int], i: int, entry: int, totals: Any
+) -> None:
+    """The moves from a panel of states to one other."""
+    states, ahead, j = backward.states, backward_joint(tiles), backward.sources[entry]
+    i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
+    a = b = c = d = ring.constant(ring.ZERO, 0.0)
+    for t in range(span[0], span[1]):
+        value = ring.get(ahead, t + 1, j)
+        a = ring.add(a, ring.multiply(ring.get(tiles.joint, t, i), value))
+        b = ring.add(b, ring.multiply(ring.get(tiles.joint, t, i1), value))
+        c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
+        d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
+    # Past the last state the weight is zero, so a repeated row adds nothing.
+    totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
+    if ring.PANEL == 1:
+        return
+    totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
+    totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
+    totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3, 0))
+
+
+@inner
+def count_starts(tiles: Tiles, steps: int, counts: Floats) -> None:
+    """Add the posteriors of the rows that open a sequence."""
+    for t in range(steps):
+        first = load(tiles.scales, BREAK, t) > 0.0
+        if any_lane(first & (load(tiles.scales, LENGTH, 0) > t)):
+            for k in range(counts.shape[1]):
+                counts[STARTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
+
+
+@inner
+def total_weights(counts: Floats) -> None:
+    """Every row is either a start or the end of a move."""
+    stay_rolled()
+    for j in range(counts.shape[1]):
+        counts[WEIGHTS, j] = counts[STARTS, j]
+    for i in range(counts.shape[1]):
+        for j in range(counts.shape[1]):
+            counts[WEIGHTS, j] += counts[i, j]
+
+
+@inner
+def write_pairwise(
+    tiles: Tiles, backward: Chain, steps: int, bounds: Integers, table: Floats
+) -> None:
+    """Write ξ for each move of a combined window into a table of zeros."""
+    states, ahead = backward.states, backward_joint(tiles)
+    for t in range(steps - 1):
+        for lane in range(WIDTH):
+            row = peek(tiles.scales, FIRST_ROW, 0, lane) + t
+            is_last = peek(tiles.scales, BREAK, t + 1, lane) > 0
+            moves = t < peek(tiles.scales, LENGTH, 0, lane) and not is_last
+            poke(tiles.scales, SPARE, 1, lane, row - sequence_at(bounds, int(row)) if moves else -1)
+        for i in range(states):
+            for entry in range(
+                backward.offsets[i // ring.PANEL], backward.offsets[i // ring.PANEL + 1]
+            ):
+                j = backward.sources[entry]
+                both = ring.multiply(ring.get(tiles.joint, t, i), ring.get(ahead, t + 1, j))
+                store(tiles.scales, SPARE, 0, _move(both, backward, entry, i % ring.PANEL, t + 1))
+                for lane in range(WIDTH):
+                    move = int(peek(tiles.scales, SPARE, 1, lane))
+                    if move >= 0:
+                        table[move, i * states + j] = peek(tiles.scales, SPARE, 0, lane)
+
+
+@inline
+def _move(ends: Lanes, backward: Chain, entry: int, place: int, t: int) -> Lanes:
+    return ring.to_plain(ring.multiply(ends, weight(backward, entry, place, t)))

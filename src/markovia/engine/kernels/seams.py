@@ -1,0 +1,55 @@
+"""Carry predictions across cuts: into a lane where it starts, and out where it ends."""
+
+from markovia.engine.kernels.chain import Chain, opening
+from markovia.engine.kernels.guard import TINY
+from markovia.engine.primitives.compiler import inner
+from markovia.engine.primitives.lanes import WIDTH, any_lane
+from markovia.engine.primitives.tiles import load, peek, poke, store
+from markovia.engine.records import BASE, BREAK, SPARE, Floats, Integers, Tiles
+from markovia.engine.rings import scaled as ring
+
+
+@inner
+def enter(
+    tiles: Tiles, chain: Chain, direction: int, t: int, slot: int, vectors: Floats, cuts: Integers
+) -> bool:
+    """Set the prediction for step `t`: that of each lane's cut, or a sequence's opening one.
+
+    A lane whose cut is -1 guesses that all states are alike. False if the ring cannot hold it.
+    """
+    for lane in range(WIDTH):
+        poke(tiles.scales, SPARE, 0, lane, cuts[lane])
+    # Gains count from the cut's own vector, so it stands even at the last row of a sequence.
+    guesses = load(tiles.scales, SPARE, 0) < 0.0
+    restart = (load(tiles.scales, BREAK, t + direction) > 0.0) & guesses
+    for k in range(chain.states):
+        for lane in range(WIDTH):
+            cut = cuts[lane]
+            poke(tiles.scales, SPARE, 0, lane, vectors[cut, k, 0] if cut >= 0 else ring.ONE)
+            poke(tiles.scales, SPARE, 1, lane, vectors[cut, k, 1] if cut >= 0 else 0.0)
+        first = load(tiles.scales, SPARE, 0)
+        value = ring.join(first, load(tiles.scales, SPARE, 1))
+        if ring.UNDERFLOWS and any_lane((first > 0.0) & (ring.to_plain(value) < TINY * 1e-8)):
+            return False
+        ring.put(tiles.predicted, slot, k, ring.choose(restart, opening(chain, k), value))
+    return True
+
+
+@inner
+def leave(tiles: Tiles, t: int, slot: int, vectors: Floats, cuts: Integers) -> None:
+    """Record the prediction for step `t` at each lane's cut, scaled to a total of one."""
+    states = vectors.shape[1] - 1
+    total = ring.constant(ring.ZERO, 0.0)
+    for k in range(states):
+        total = ring.add(total, ring.get(tiles.predicted, slot, k))
+    store(tiles.scales, SPARE, 2, load(tiles.scales, BASE, t) + ring.to_log(total))
+    inverse = ring.invert(total)
+    for k in range(states):
+        first, second = ring.split(ring.multiply(ring.get(tiles.predicted, slot, k), inverse))
+        store(tiles.scales, SPARE, 0, first)
+        store(tiles.scales, SPARE, 1, second)
+        for lane in range(WIDTH):
+            if cuts[lane] >= 0:
+                vectors[cuts[lane], k, 0] = peek(tiles.scales, SPARE, 0, lane)
+                vectors[cuts[lane], k, 1] = peek(tiles.scales, SPARE, 1, lane)
+                vectors[cuts[lane], states, 0] = peek(tiles.scales, SPARE, 2, lane)

@@ -1,0 +1,110 @@
+"""The recursion.
+
+Forward, a row's *prediction* is P(earlier rows, state), its *joint* is that times the row's density
+(α), and the next prediction is joint · A. Backward is the same with A transposed and the rows in
+reverse: the prediction is then β. On the tropical ring the joint is Viterbi's δ.
+"""
+
+import math
+
+from markovia.engine.kernels.chain import Chain, opening, weight
+from markovia.engine.kernels.cruise import LEG, can_cruise, cruise
+from markovia.engine.kernels.guard import TINY, zeros_are_structural
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
+from markovia.engine.primitives.tiles import ROW_BYTES, Tile, load, store
+from markovia.engine.records import BASE, BREAK, FORWARD, LEVEL, MANTISSA, SHIFT, Tiles
+from markovia.engine.rings import scaled as ring
+
+
+@inner
+def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
+    """Run through a window whose first prediction is in place. False if the guard fails.
+
+    Backward predictions are kept. Forward ones take turns in steps 0 and 1 of their tile. The
+    scaled ring records its scales only where they are read: at the ends of sequences and windows.
+    """
+    scales, predicted = tiles.scales, tiles.predicted
+    joint = tiles.joint if direction == FORWARD else backward_joint(tiles)
+    t, stride, slots = (0, 1, 1) if direction == FORWARD else (steps - 1, -1, -1)
+    one = ring.constant(ring.ONE, 0.0)
+    factor, level = one, splat(0.0)
+    store(scales, BASE, t, level)
+    left = steps
+    while left:
+        left -= 1
+        total = ring.constant(ring.ZERO, 0.0)
+        for k in range(chain.states):
+            prediction = ring.multiply(ring.get(predicted, t & slots, k), factor)
+            value = ring.multiply(prediction, ring.get(tiles.density, t, k))
+            ring.put(joint, t, k, value)
+            total = ring.add(total, value)
+        if left >= LEG + 2 and can_cruise(tiles, chain, t + 1 - direction, stride):
+            total, shifts = cruise(tiles, chain, joint, t, stride)
+            t, left, level = t + LEG * stride, left - LEG, level + shifts
+            if ring.UNDERFLOWS and any_lane(ring.to_plain(total) * chain.floor < TINY):
+                return False
+        factor, gain, mantissa = ring.rescale(total)
+        base = level + load(scales, SHIFT, t) if tiles.from_logs else level
+        level = base + gain
+
+        into = t + 1 - direction  # the later row of the move that comes next
+        slot = (t + stride) & slots
+        lowest = propagate(chain, joint, t, into, predicted, slot)
+        restart = load(scales, BREAK, into) > 0.0
+        if any_lane(restart) or left < 2 or not ring.UNDERFLOWS:
+            store(scales, LEVEL, t, level)
+            store(scales, MANTISSA, t, mantissa)
+            store(scales, BASE, t + stride, where(restart, 0.0, base))
+        if any_lane(restart):
+            level = where(restart, 0.0, level)
+            lowest = where(restart, ring.to_plain(total), lowest)
+            factor = ring.choose(restart, one, factor)
+            for k in range(chain.states):
+                value = ring.choose(restart, opening(chain, k), ring.get(predicted, slot, k))
+                ring.put(predicted, slot, k, value)
+        low = ring.UNDERFLOWS and any_lane(lowest < TINY)
+        if low and not zeros_are_structural(tiles, chain, joint, t, t & slots):
+            return False
+        t += stride
+    return True
+
+
+@inline
+def backward_joint(tiles: Tiles) -> Tile:
+    """Going backward, each joint overwrites the densities of the step after it."""
+    address, height = tiles.density
+    return address + height * ROW_BYTES, height
+
+
+@inline
+def propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slot: int) -> Lanes:
+    """predicted = joint · A, a panel of targets at a time. Returns the lowest entry."""
+    lowest, j, entry, panel = splat(math.inf), 0, 0, 0
+    while j < chain.states:
+        a = b = c = d = ring.constant(ring.ZERO, 0.0)
+        panel += 1
+        end = chain.offsets[panel]
+        while entry < end:
+            value = ring.get(joint, t, chain.sources[entry])
+            a = ring.add_product(a, value, weight(chain, entry, 0, into))
+            if ring.PANEL > 1:
+                b = ring.add_product(b, value, weight(chain, entry, 1, into))
+                c = ring.add_product(c, value, weight(chain, entry, 2, into))
+                d = ring.add_product(d, value, weight(chain, entry, 3, into))
+            entry += 1
+        lowest, targets = _keep(predicted, slot, j, a, lowest), min(chain.states - j, ring.PANEL)
+        if targets > 1:
+            lowest = _keep(predicted, slot, j + 1, b, lowest)
+        if targets > 2:
+            lowest = _keep(predicted, slot, j + 2, c, lowest)
+        if targets > 3:
+            lowest = _keep(predicted, slot, j + 3, d, lowest)
+        j += ring.PANEL
+    return lowest
+
+
+@inline
+def _keep(predicted: Tile, slot: int, state: int, value: Lanes, lowest: Lanes) -> Lanes:
+    ring.put(predicted, slot, state, value)
+    return minimum(ring.to_plain(value), lowest)

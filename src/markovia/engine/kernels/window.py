@@ -1,0 +1,142 @@
+"""The first pass: bring a window of rows into the tiles and find their densities."""
+
+import math
+
+from markovia.engine.kernels.emitters import run_kernel
+from markovia.engine.kernels.support import has_strays
+from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
+from markovia.engine.primitives.tiles import (
+    BYTES,
+    DOUBLES,
+    WORDS,
+    gather,
+    gather_four,
+    load,
+    peek,
+    poke,
+    stay_rolled,
+    store,
+    store_four,
+)
+from markovia.engine.records import (
+    BREAK,
+    FIRST_ROW,
+    NO_DENSITY,
+    SHIFT,
+    Emitter,
+    Floats,
+    Integers,
+    Rows,
+    Tiles,
+)
+from markovia.engine.rings import scaled as ring
+
+
+@inner
+def open_window(
+    tiles: Tiles, rows: Rows, emitter: Emitter, states: int, steps: int, sums: Floats
+) -> bool:
+    """Fill `steps` steps of x, breaks and densities, starting at each lane's first row.
+
+    False if a value is not in the support. The check also brings the rows into the cache.
+    """
+    stay_rolled()
+    for lane in range(WIDTH if rows.support[1] < math.inf else 0):
+        first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
+        begin, end = max(first, 0), min(first + steps + 1, rows.bounds[-1])
+        if has_strays(rows.raw, rows.dtype, begin * rows.columns, end * rows.columns, rows.support):
+            return False
+    _fetch(tiles, rows, steps)
+    _mark_breaks(tiles, rows.bounds, steps)
+    run_kernel(emitter.densities, tiles.x, steps, emitter.parameters, tiles.density, sums)
+    if rows.known >= 0:
+        _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
+    if emitter.is_log:
+        exponentiate(tiles, states, steps)
+    return True
+
+
+@inner
+def sequence_at(bounds: Integers, row: int) -> int:
+    """The sequence that holds a row: -1 before the data, and their number after."""
+    low, high = -1, len(bounds)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        if bounds[middle] <= row:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+@inner
+def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
+    """Rows outside the data count as missing, each a sequence of its own."""
+    address, count, columns = rows.raw.ctypes.data, rows.bounds[-1], rows.columns
+    first = load(tiles.scales, FIRST_ROW, 0)
+    # Row after row, column after column, the tile is in the same order as the data.
+    index, size = first * columns, count * columns
+    highest = size - 4
+    for entry in range(0, (steps + 1) * columns, 4):
+        if any_lane((index + entry < 0.0) | (index + entry > highest)):
+            for place in range(entry, entry + 4):
+                present = (index + place >= 0.0) & (index + place < size)
+                value = _one(address, rows.dtype, where(present, index + place, 0.0))
+                store(tiles.x, 0, place, where(present, value, math.nan))
+        else:
+            store_four(tiles.x, 0, entry, _four(address, rows.dtype, index, entry), 4)
+    for t in range(steps + 1):
+        store(tiles.scales, BREAK, t, where((first + t >= 0.0) & (first + t < count), 0.0, 1.0))
+
+
+@inline
+def _one(address: int, dtype: int, index: Lanes) -> Lanes:
+    if dtype == 0:
+        return gather(address, DOUBLES, index, 0)
+    return gather(address, WORDS, index, 0) if dtype == 1 else gather(address, BYTES, index, 0)
+
+
+@inline
+def _four(address: int, dtype: int, index: Lanes, offset: int) -> tuple[Lanes, ...]:
+    if dtype == 0:
+        return gather_four(address, DOUBLES, index, offset)
+    if dtype == 1:
+        return gather_four(address, WORDS, index, offset)
+    return gather_four(address, BYTES, index, offset)
+
+
+@inner
+def _mark_breaks(tiles: Tiles, bounds: Integers, steps: int) -> None:
+    for lane in range(WIDTH):
+        first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
+        sequence = sequence_at(bounds, first - 1) + 1
+        while sequence < len(bounds) and bounds[sequence] <= first + steps:
+            poke(tiles.scales, BREAK, bounds[sequence] - first, lane, 1.0)
+            sequence += 1
+
+
+@inner
+def _rule_out(tiles: Tiles, column: int, states: int, steps: int, impossible: float) -> None:
+    for t in range(steps):
+        known = load(tiles.x, t, column)
+        for k in range(states):
+            other = (known < k) | (known > k)  # false for NaN
+            store(tiles.density, t, k, where(other, impossible, load(tiles.density, t, k)))
+
+
+@inner
+def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
+    """Turn log densities into numbers of the ring, relative to the largest of each step."""
+    tile = tiles.density
+    for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic
+        top = next_top = splat(NO_DENSITY)
+        for k in range(states):
+            top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)
+        store(tiles.scales, SHIFT, t, top)
+        store(tiles.scales, SHIFT, t + 1, next_top)
+        for k in range(states):
+            this, after = load(tile, t, k) - top, load(tile, t + 1, k) - next_top
+            this, after = ring.from_log(this), ring.from_log(after)
+            ring.put(tile, t, k, this)
+            ring.put(tile, t + 1, k, after)

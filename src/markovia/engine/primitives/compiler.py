@@ -1,0 +1,154 @@
+"""The one door to Numba: lazy compilation, a cache that cannot go stale, and variants."""
+
+import gc
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import is_jitted
+from numba.types import unliteral
+
+from markovia.engine.primitives.lanes import WIDTH
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ENGINE = Path(__file__).parents[1]
+
+
+def compiled(function: Function) -> Function:
+    """Compile on the first call from Python, without the GIL, and keep the result on disk."""
+    return _entry(function, {})
+
+
+def inner(function: Function) -> Function:
+    """Mark a function that only compiled code calls. It is cached as part of its callers."""
+    return _callee(function)
+
+
+def inline(function: Function) -> Function:
+    """Like `inner`, for a function so small that a call would cost more than its work."""
+    return _callee(function, forceinline=True)
+
+
+@cache
+def variant(function: Function, **names: Any) -> Function:
+    """Compile a plain or `compiled` function with some of its global names bound to other things.
+
+    The binding reaches every `inner` and `inline` function that it calls.
+    """
+    plain = getattr(function, "py_func", function)
+    if plain is not function and names.items() <= plain.__globals__.items():
+        return function
+    return _entry(plain, names)
+
+
+@cache
+def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
+    """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
+    copy = _copy(function, names)
+    options = {"error_model": "numpy", "_nrt": _options(function)["_nrt"]}
+    return _roomy(_cached, lambda **kept: numba.cfunc(signature, **options, **kept)(copy))
+
+
+def _entry(function: Any, names: dict[str, Any]) -> Any:
+    copy = _copy(function, names)
+    dispatcher = _cached(lambda **kept: numba.njit(copy, **_options(function), **kept))
+    dispatcher.compile = partial(_roomy, dispatcher.compile)
+    return dispatcher
+
+
+def _roomy(function: Callable[..., Any], argument: Any) -> Any:
+    """Call the compiler in the conditions that suit it, which saves a fifth of its time.
+
+    This frame is so large that CPython sets aside room for all those below it, where it would map
+    and unmap memory 300,000 times. The garbage collector waits.
+    """
+    collects = gc.isenabled()
+    gc.disable()
+    try:
+        return function(argument)
+    finally:
+        if collects:
+            gc.enable()
+
+
+_roomy.__code__ = _roomy.__code__.replace(co_stacksize=2**16)
+
+
+def _callee(function: Any, **options: Any) -> Any:
+    """Numba would compile it again for every constant that it is given, which LLVM folds anyway."""
+    dispatcher = numba.njit(function, **_options(function), **options, no_cpython_wrapper=True)
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
+    return dispatcher
+
+
+def _options(function: Any) -> dict[str, Any]:
+    """The engine counts references only where it allocates, which saves running and compiling."""
+    allocates = not {"empty", "zeros", "carray"}.isdisjoint(function.__code__.co_names)
+    counts = allocates or not function.__module__.startswith("markovia.engine.")
+    return {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": counts}
+
+
+def _cached(build: Callable[..., Any]) -> Any:
+    try:
+        return build(cache=True)
+    except RuntimeError:  # Numba found no folder that it may write to
+        return build()
+
+
+def _copy(function: Any, names: dict[str, Any]) -> Any:
+    """Copy a function under a name that tells all its variants and versions apart.
+
+    Numba keys its cache on the name and watches one file, so without this two bindings of one
+    source would run each other's code, and an edit to a callee would go unseen.
+    """
+    scope = function.__globals__
+    if names:
+        used = {name: scope[name] for name in function.__code__.co_names if name in scope}
+        scope = scope | {name: _rebound(f, **names) for name, f in used.items() if is_jitted(f)}
+        scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
+    copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    identity = [_folder_digest(_ENGINE), *map(_identity, (function, *names.values()))]
+    digest = hashlib.sha256(repr((identity, *names)).encode())
+    copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest.hexdigest()[:12]}"
+    return copy
+
+
+@cache
+def _rebound(dispatcher: Any, **names: Any) -> Any:
+    function = dispatcher.py_func
+    others = {name: f for name, f in names.items() if not is_jitted(f)}
+    if others.keys().isdisjoint(_names_used(function)):
+        return dispatcher
+    decorate = inline if dispatcher.targetoptions.get("forceinline") else inner
+    return decorate(_copy(function, others))
+
+
+@cache
+def _names_used(function: Any) -> frozenset[str]:
+    """The global names in a function, and in those that it calls by name."""
+    names = function.__globals__.keys() & set(function.__code__.co_names)
+    callees = (function.__globals__[name] for name in names)
+    return frozenset(names).union(*(_names_used(f.py_func) for f in callees if is_jitted(f)))
+
+
+def _identity(part: Any) -> str:
+    """A constant's value, or the name of a function or module with a hash of its folder."""
+    if not hasattr(part, "__name__"):
+        return repr(part)
+    module = sys.modules[getattr(part, "__module__", part.__name__)]
+    folder = Path(module.__file__ or "").parent
+    return f"{module.__name__}.{part.__name__} {_folder_digest(folder)}"
+
+
+@cache
+def _folder_digest(folder: Path) -> str:
+    files = folder.rglob("*.py") if folder == _ENGINE else folder.glob("*.py")
+    sources = b"".join(path.read_bytes() for path in sorted(files))
+    return hashlib.sha256(sources).hexdigest()

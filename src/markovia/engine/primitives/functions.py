@@ -1,0 +1,54 @@
+"""The exponential and the logarithm on lanes, about as accurate as their arguments."""
+
+import math
+
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.lanes import Lanes, exponent, maximum, power_of_two, rint, where
+
+LOG_2 = math.log(2)
+
+
+@inline
+def exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
+    """(m, n) such that exp(x) = m · 2**n, with m near one and n whole, for any finite x."""
+    power = x * (1 / LOG_2)
+    whole = rint(power)
+    return _fractional_power(power - whole), whole
+
+
+@inline
+def exp(x: Lanes) -> Lanes:
+    """exp(x) for x up to 709. Below -709 it is zero, and so it is for NaN."""
+    mantissa, power = exp_parts(maximum(x, -1023 * LOG_2))
+    return mantissa * power_of_two(power)
+
+
+@inline
+def log(x: Lanes) -> Lanes:
+    """log(x) for x that is zero or a positive, normal double below 1e307."""
+    n = exponent(x * math.sqrt(2))
+    m = x * power_of_two(-n)
+    s = (m - 1.0) / (m + 1.0)
+    return where(x > 0.0, n * LOG_2 + 2.0 * (s + atanh_excess(s)), -math.inf)
+
+
+@inline
+def atanh_excess(s: Lanes) -> Lanes:
+    """atanh(s) - s, without cancellation, for |s| up to 0.172."""
+    q = s * s
+    tail = 1 / 13 + q * (1 / 15 + q * (1 / 17 + q * (1 / 19 + q * (1 / 21))))
+    return s * q * (1 / 3 + q * (1 / 5 + q * (1 / 7 + q * (1 / 9 + q * (1 / 11 + q * tail)))))
+
+
+@inline
+def _fractional_power(r: Lanes) -> Lanes:
+    """2**r for |r| up to a half: Taylor's series, shortened by Chebyshev economisation.
+
+    Odd and even powers are summed apart, which halves the chain of dependent operations.
+    """
+    q = r * r
+    odd = 0.001333355820079878 + q * (1.5252672922171308e-05 + q * 1.020590594966105e-07)
+    even = 0.00015403530441738847 + q * (1.3215442586429446e-06 + q * 7.0725862145606216e-09)
+    odd = 0.6931471805599462 + q * (0.05550410866465165 + q * odd)
+    even = 0.24022650695910097 + q * (0.009618129107606887 + q * even)
+    return 1.0 + r * odd + q * even

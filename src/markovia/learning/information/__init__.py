@@ -1,0 +1,1 @@
+"""The observed information, and the standard errors that follow from it."""

@@ -1,0 +1,1 @@
+"""How `fit` looks for the best optimum: its starts, their race, and the moves from a leader."""
