@@ -204,3 +204,12 @@ def test_a_range_of_rows_warms_up_on_those_around_it(leads):
         runner.run(records.DECODE, tropical, bound, path=path)
     assert_allclose(table[200:700], model.smooth(x)[200:700], atol=1e-12)
     assert_array_equal(path[200:700], model.viterbi(x).states[200:700])
+
+
+@pytest.mark.parametrize("row", [0, 5, 16, 17, 40])
+def test_the_first_impossible_row_is_named_between_rescalings(row):
+    model = mk.HMM([1, 0], CHAIN[1], mk.Categorical([[0.5, 0, 0, 0.5], [0.5, 0.5, 0, 0]]))
+    x = np.zeros(80, int)
+    x[row] = 2 if row else 1
+    with pytest.raises(mk.ImpossibleDataError, match=f"row {row} of sequence 0"):
+        model.viterbi(mk.Sequences([x] * 16))

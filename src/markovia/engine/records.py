@@ -17,6 +17,11 @@ NO_TABLE, NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
 
 FORWARD, BACKWARD = 0, 1
 
+# A block's `ends` have a row for each direction, with the cut where each lane enters or else -1.
+NO_CUTS = 2  # a further row, which sets every lane to guess
+INNER_CUTS = 3  # and one for the exits that lead into another lane of the block
+END_ROWS = 4
+
 STRAY = -1  # in place of a number of failures, for a value that is not in the support
 IN_ORDER = -1  # in place of an overlap, for stretches that follow on from each other
 
@@ -101,6 +106,17 @@ class Results(NamedTuple):
     lifts: Floats  # (K,) each state's weights are multiplied by 2 to this power
 
 
+class Given(NamedTuple):
+    """All that a visit is handed."""
+
+    rows: Rows
+    cuts: Cuts
+    emitter: Emitter
+    seams: Seams
+    results: Results
+    drive: Floats  # see `kernels.drive`; empty for a constant transition
+
+
 class Tiles(NamedTuple):
     """One thread's working memory. All but x may be indexed from step -1 to span + 2."""
 
@@ -108,6 +124,7 @@ class Tiles(NamedTuple):
     scales: Tile
     density: Tile
     joint: Tile
+    ahead: Tile  # the joints going backward; each overwrites the densities of the step after it
     predicted: Tile
     moves: Tile  # only if covariates drive the transition
     from_logs: bool  # whether the densities were given as logarithms

@@ -13,11 +13,11 @@ from markovia.engine import records as r
 from markovia.engine import workspace
 from markovia.engine.expectations import Tally
 from markovia.engine.kernels.chain import lay_out_all
-from markovia.engine.kernels.orders import ORDER_BYTES, Order, place, recall, send
+from markovia.engine.kernels.orders import ORDER_BYTES, place, recall, send, write
 from markovia.engine.kernels.review import review
 from markovia.engine.kernels.support import raw_bytes
 from markovia.engine.model import Model
-from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives.compiler import compiled, inner
 from markovia.engine.primitives.tiles import pointer, stay_rolled
 from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.visits import Visits
@@ -99,7 +99,8 @@ def _on_rows(terms: Terms, memory: int, raw: np.ndarray, table: Floats, path: In
     job, stretches, overlap, given, failed, _, ends = recall(terms[1])
     rows, results = (raw, *given[0][1:]), (*given[4][:2], table, path, *given[4][4:])
     given = rows, given[1], given[2], given[3], results, given[5]
-    return _attempt(terms, (job, stretches, overlap, given, failed, memory, ends))
+    write(memory - ORDER_BYTES, (job, stretches, overlap, given, failed, memory, ends))
+    return _attempt(terms, memory - ORDER_BYTES)
 
 
 @compiled
@@ -121,17 +122,18 @@ def on_model(
         _clear(sums)
     results = (*given[4][:4], counts, sums, *given[4][6:])
     records = given[0], given[1], emitter, given[3], results, given[5]
-    return _attempt(terms, (job, stretches, overlap, records, failed, memory, ends))
+    write(memory - ORDER_BYTES, (job, stretches, overlap, records, failed, memory, ends))
+    return _attempt(terms, memory - ORDER_BYTES)
 
 
-@inline
-def _attempt(terms: Terms, order: Order) -> float:
+@inner
+def _attempt(terms: Terms, address: int) -> float:
     """Visit and review. The total is minus infinity unless the case is routine."""
-    visitor, _, cuts, zero = terms
+    (visitor, _, cuts, zero), order = terms, recall(address)
     rows, (assumed, found), results = order[3][0], order[3][3], order[3][4]
     _clear(assumed)
     _clear(found)
-    if send(visitor, order):
+    if send(visitor, address):
         return -math.inf
     total, dead_row, agrees = review(order[0], assumed, found, cuts, zero, results[0], results[1])
     return total if agrees and dead_row == rows[4][-1] else -math.inf

@@ -6,7 +6,7 @@ import numpy as np
 
 from markovia.engine.kernels.orders import ORDER_BYTES
 from markovia.engine.primitives.lanes import WIDTH
-from markovia.engine.records import Floats, Integers
+from markovia.engine.records import END_ROWS, Floats, Integers
 
 _KEPT_BYTES = 2**26
 _HUGE_PAGE = 2**21
@@ -38,8 +38,8 @@ def borrow(size: int) -> Memory:
 def allocate(size: int) -> Memory:
     """Fresh memory."""
     buffer = np.empty(ORDER_BYTES + size + 64, np.uint8)
-    address = buffer.ctypes.data + ORDER_BYTES + -buffer.ctypes.data % 64
-    return Memory(buffer, size, address, np.empty((3, WIDTH), np.int64))
+    address = (buffer.ctypes.data + ORDER_BYTES + 63) & -64
+    return Memory(buffer, size, address, np.empty((END_ROWS, WIDTH), np.int64))
 
 
 def give_back(memory: Memory) -> None:

@@ -35,7 +35,7 @@ vars(_LENIENT_MATH).update(vars(math), log=np.log)
 @cache
 def bound_kernel(function: Any, ring: ModuleType, driven: bool, layers: Layers) -> Any:
     """A GPU kernel from a function that calls `visit`, for the families in `layers`."""
-    names = {"DECODES": ring is tropical, "DRIVEN": driven, "LEADS": False}
+    names = {"DECODES": ring is tropical, "DRIVEN": driven, "SIDE_BY_SIDE": False}
     binding = _Binding(**names, call=_dispatcher(layers, 0))
     binding.names["ring"] = binding.bound(ring)
     kernel = binding.copy(function)

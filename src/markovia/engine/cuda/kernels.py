@@ -7,7 +7,7 @@ from numba import cuda, types
 
 from markovia.engine.cuda.scalars import WARP
 from markovia.engine.kernels.visit import visit
-from markovia.engine.records import EXPECT, PEAKS, Floats, Integers
+from markovia.engine.records import END_ROWS, EXPECT, PEAKS, Floats, Integers
 
 FOLD = 32  # rows of sums that one thread adds up
 
@@ -39,7 +39,7 @@ def visit_shares(
         own[0][PEAKS, k] = -np.inf
     results = (scores, dead_rows, table, path, own[0], own[1], own[2], lifts)
     records = (given[0], given[1], given[2], given[3], results, given[5])
-    ends = cuda.local.array((3, 1), types.int64)
+    ends = cuda.local.array((END_ROWS, 1), types.int64)
     order = job, stretches[first:end], overlap, records, failed[first:end], address, ends
     count = visit(order)
     for place in range(first + count, end):

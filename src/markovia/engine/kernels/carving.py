@@ -39,6 +39,7 @@ def carve(
         scales=(scales + ROW_BYTES, span + _MARGIN),
         density=(density, height),
         joint=(density + height * row_size, height),
+        ahead=(density + height * ROW_BYTES, height),
         predicted=(density + 2 * height * row_size, height),
         moves=(density + 3 * height * row_size, (states * states + 1) * rows_per_number),
         from_logs=from_logs,
@@ -46,7 +47,14 @@ def carve(
 
 
 @inline
-def forgetful(tiles: Tiles) -> Tiles:
-    """For a sweep whose joints nobody reads: those of all steps share one place, in cache."""
-    x, scales, density, joint, predicted, moves, from_logs = tiles
-    return Tiles(x, scales, density, (joint[0], 0), predicted, moves, from_logs)
+def passing(tiles: Tiles, first: int, rows_per_number: int) -> Tiles:
+    """From a `first` step on, for a sweep whose joints nobody reads. The densities are spared.
+
+    The joints of all steps share one place, in cache, unless their height has to tell the parts.
+    """
+    x, scales, density, joint, _, predicted, moves, from_logs = tiles
+    scales = scales[0] + first * ROW_BYTES, scales[1]
+    density = density[0] + first * density[1] * ROW_BYTES, density[1]
+    moves = moves[0] + first * moves[1] * ROW_BYTES, moves[1]
+    joint = joint[0], joint[1] * (rows_per_number - 1)
+    return Tiles(x, scales, density, joint, joint, predicted, moves, from_logs)

@@ -27,15 +27,17 @@ def can_cruise(tiles: Tiles, chain: Chain, into: int, stride: int) -> bool:
 
 
 @inline
-def cruise(tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int) -> tuple[Lanes, Lanes]:
-    """From the joint at step `t` to that `LEG` steps on. Gives its total and the shifts passed."""
+def cruise(
+    tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int, total: Lanes
+) -> tuple[Lanes, Lanes]:
+    """From the joint at step `t` and its total, to the total `LEG` steps on and the shifts."""
     shifts, states = splat(0.0), chain.states
     for _ in range(LEG):
         if tiles.from_logs:
             shifts += load(tiles.scales, SHIFT, t)
         if not ring.UNDERFLOWS:
             is_possible = load(tiles.scales, SHIFT, t) > NO_DENSITY
-            store(tiles.scales, MANTISSA, t, where(is_possible, 1.0, 0.0))
+            store(tiles.scales, MANTISSA, t, where(is_possible, ring.rescale(total)[2], 0.0))
         a, b = ring.get(joint, t, 0), ring.get(joint, t, 1)
         before = a, b, ring.get(joint, t, 2), ring.get(joint, t, 3)
         t += stride

@@ -5,7 +5,6 @@ last row the centre of the covariates. These are the last columns of x. Step t o
 holds the matrix for the move into row t, and then a zero.
 """
 
-from markovia.engine.kernels.sweep import backward_joint
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.functions import exp, log
 from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
@@ -50,12 +49,7 @@ def count_driven_moves(
     For each move, `sums` gets a (C + 2, C + 1) matrix: the lower triangle of Σ p z z', where p is
     how often the matrix predicts the move, and then Σ ξ z.
     """
-    states, side, ahead, scales = (
-        counts.shape[1],
-        drive.shape[1],
-        backward_joint(tiles),
-        tiles.scales,
-    )
+    states, side, ahead, scales = counts.shape[1], drive.shape[1], tiles.ahead, tiles.scales
     for begin in range(1, steps, 32):
         end = min(begin + 32, steps)
         for move in range(states * states):

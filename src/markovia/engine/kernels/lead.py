@@ -7,7 +7,7 @@ follows is guarded and checked like any other, so no result rests on this module
 
 from markovia.engine.kernels.chain import Chain, chain_at, weights_at
 from markovia.engine.kernels.seams import enter, leave
-from markovia.engine.primitives.compiler import inline, inner
+from markovia.engine.primitives.compiler import inline, inner, merged
 from markovia.engine.primitives.lanes import WIDTH, Lanes
 from markovia.engine.primitives.tiles import Tile, load, load_across, peek, poke
 from markovia.engine.records import BREAK, FORWARD, SPARE, Floats, Integers, Tiles
@@ -66,7 +66,7 @@ def lead(
     return True
 
 
-@inline
+@merged
 def _run(
     tiles: Tiles,
     chain: Chain,

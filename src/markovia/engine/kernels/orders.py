@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from markovia.engine.primitives.compiler import compiled, inline
+from markovia.engine.primitives.compiler import compiled
 
 Order = tuple[Any, ...]  # job, stretches, overlap, records, failed, memory, ends
 ORDER_BYTES = 2048  # half as much again as one takes
@@ -39,7 +39,9 @@ _ORDER = _record(_WORD, _GIVEN_WORDS, _WORD, _RECORDS, _WORDS, _WORD, _array(typ
 
 
 @intrinsic
-def _write(typing: Any, address: Any, order: Any) -> Any:
+def write(typing: Any, address: Any, order: Any) -> Any:
+    """Put an order at an address. That does not keep its arrays alive."""
+
     def generate(context: Any, b: Any, signature: Any, values: Any) -> None:
         b.store(values[1], b.inttoptr(values[0], values[1].type.as_pointer()))
 
@@ -58,7 +60,9 @@ def recall(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
-def _call(typing: Any, visitor: Any, address: Any) -> Any:
+def send(typing: Any, visitor: Any, address: Any) -> Any:
+    """Have a visitor carry out the order at an address."""
+
     def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
         kind = ir.FunctionType(values[0].type, [values[1].type])
         return b.call(b.inttoptr(values[0], kind.as_pointer()), [values[1]])
@@ -66,14 +70,8 @@ def _call(typing: Any, visitor: Any, address: Any) -> Any:
     return _WORD(_WORD, _WORD), generate
 
 
-@inline
-def send(visitor: int, order: Order) -> int:
-    """Write an order just before its memory, and have a visitor carry it out unless that is zero.
-
-    What is written does not keep the order's arrays alive.
-    """
-    _write(order[5] - ORDER_BYTES, order)
-    return _call(visitor, order[5] - ORDER_BYTES) if visitor else 0
-
-
-place = compiled(send.py_func)  # type: ignore[attr-defined]
+@compiled
+def place(visitor: int, order: Order) -> int:
+    """Write an order just before its memory, and `send` it unless the visitor is zero."""
+    write(order[5] - ORDER_BYTES, order)
+    return send(visitor, order[5] - ORDER_BYTES) if visitor else 0

@@ -5,7 +5,6 @@ from typing import Any
 
 from markovia.engine.kernels.chain import Chain, weight
 from markovia.engine.kernels.guard import BLUR_PER_ROW, TINY
-from markovia.engine.kernels.sweep import backward_joint
 from markovia.engine.kernels.window import sequence_at
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import (
@@ -100,7 +99,7 @@ def _count_panel(
     tiles: Tiles, backward: Chain, span: tuple[int, int], i: int, entry: int, totals: Any
 ) -> None:
     """The moves from a panel of states to one other."""
-    states, ahead, j = backward.states, backward_joint(tiles), backward.sources[entry]
+    states, ahead, j = backward.states, tiles.ahead, backward.sources[entry]
     i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
     a = b = c = d = ring.constant(ring.ZERO, 0.0)
     for t in range(span[0], span[1]):
@@ -144,7 +143,7 @@ def write_pairwise(
     tiles: Tiles, backward: Chain, steps: int, bounds: Integers, table: Floats
 ) -> None:
     """Write ξ for each move of a combined window into a table of zeros."""
-    states, ahead = backward.states, backward_joint(tiles)
+    states, ahead = backward.states, tiles.ahead
     for t in range(steps - 1):
         for lane in range(WIDTH):
             row = peek(tiles.scales, FIRST_ROW, 0, lane) + t

@@ -2,11 +2,44 @@
 
 from markovia.engine.kernels.chain import Chain, opening
 from markovia.engine.kernels.guard import TINY
+from markovia.engine.kernels.sweep import sweep
 from markovia.engine.primitives.compiler import inner
 from markovia.engine.primitives.lanes import WIDTH, any_lane
-from markovia.engine.primitives.tiles import load, peek, poke, store
-from markovia.engine.records import BASE, BREAK, SPARE, Floats, Integers, Tiles
+from markovia.engine.primitives.tiles import load, peek, poke, stay_rolled, store
+from markovia.engine.records import BASE, BREAK, FORWARD, SPARE, Floats, Integers, Tiles
 from markovia.engine.rings import scaled as ring
+
+
+@inner
+def travel(
+    tiles: Tiles,
+    chain: Chain,
+    direction: int,
+    steps: int,
+    source: Floats,
+    entries: Integers,
+    target: Floats,
+    exits: Integers,
+) -> bool:
+    """Sweep a window from the `source` vectors at one set of cuts to the `target` at another."""
+    stay_rolled()
+    first, last = (0, steps - 1) if direction == FORWARD else (steps - 1, 0)
+    if not enter(tiles, chain, direction, first, first, source, entries):
+        return False
+    if not sweep(tiles, chain, direction, steps):
+        return False
+    if latest(exits) >= 0:
+        leave(tiles, last, last & 1, target, exits)
+    return True
+
+
+@inner
+def latest(ends: Integers) -> int:
+    """The last of these cuts, or -1 if there is none."""
+    latest = -1
+    for cut in ends:
+        latest = cut if cut > latest else latest
+    return latest
 
 
 @inner

@@ -12,7 +12,7 @@ from markovia.engine.kernels.cruise import LEG, can_cruise, cruise
 from markovia.engine.kernels.guard import TINY, zeros_are_structural
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
-from markovia.engine.primitives.tiles import ROW_BYTES, Tile, load, store
+from markovia.engine.primitives.tiles import Tile, load, store
 from markovia.engine.records import BASE, BREAK, FORWARD, LEVEL, MANTISSA, SHIFT, Tiles
 from markovia.engine.rings import scaled as ring
 
@@ -25,7 +25,7 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
     scaled ring records its scales only where they are read: at the ends of sequences and windows.
     """
     scales, predicted = tiles.scales, tiles.predicted
-    joint = tiles.joint if direction == FORWARD else backward_joint(tiles)
+    joint = tiles.joint if direction == FORWARD else tiles.ahead
     t, stride, slots = (0, 1, 1) if direction == FORWARD else (steps - 1, -1, -1)
     one = ring.constant(ring.ONE, 0.0)
     factor, level = one, splat(0.0)
@@ -40,7 +40,7 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
             ring.put(joint, t, k, value)
             total = ring.add(total, value)
         if left >= LEG + 2 and can_cruise(tiles, chain, t + 1 - direction, stride):
-            total, shifts = cruise(tiles, chain, joint, t, stride)
+            total, shifts = cruise(tiles, chain, joint, t, stride, total)
             t, left, level = t + LEG * stride, left - LEG, level + shifts
             if ring.UNDERFLOWS and any_lane(ring.to_plain(total) * chain.floor < TINY):
                 return False
@@ -68,13 +68,6 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
             return False
         t += stride
     return True
-
-
-@inline
-def backward_joint(tiles: Tiles) -> Tile:
-    """Going backward, each joint overwrites the densities of the step after it."""
-    address, height = tiles.density
-    return address + height * ROW_BYTES, height
 
 
 @inline

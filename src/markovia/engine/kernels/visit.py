@@ -13,9 +13,9 @@ from numba import types
 
 from markovia.engine import records as r
 from markovia.engine.kernels.backtrack import backtrack, record_ends
-from markovia.engine.kernels.carving import carve, forgetful
+from markovia.engine.kernels.carving import carve, passing
 from markovia.engine.kernels.chain import Chain, chain_at
-from markovia.engine.kernels.drive import count_driven_moves, fill_moves
+from markovia.engine.kernels.drive import count_driven_moves
 from markovia.engine.kernels.emitters import run_kernel
 from markovia.engine.kernels.lead import lead
 from markovia.engine.kernels.orders import recall
@@ -27,20 +27,19 @@ from markovia.engine.kernels.posterior import (
     write_pairwise,
 )
 from markovia.engine.kernels.report import read_sweep, write_scores, write_table
-from markovia.engine.kernels.seams import enter, leave
-from markovia.engine.kernels.sweep import sweep
+from markovia.engine.kernels.seams import enter, latest, travel
+from markovia.engine.kernels.warming import warm_inside, warm_outside
 from markovia.engine.kernels.window import open_window
-from markovia.engine.primitives.compiler import callback, inner
+from markovia.engine.primitives.compiler import callback, inner, merged
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.primitives.tiles import poke, stay_rolled
-from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers, Tiles, compiled_directions
+from markovia.engine.records import BACKWARD, FORWARD, Integers, Tiles, compiled_directions
 from markovia.engine.rings import scaled as ring
 from markovia.engine.rings import tropical
 
 DECODES = False  # bound to true along with the tropical ring
 DRIVEN = False  # bound to true for a transition that depends on covariates
-LEADS = True  # bound to false where there is only one lane
-_NO_CUTS = 2  # a third row of `ends`, which sets every lane to guess
+SIDE_BY_SIDE = True  # bound to false where a block has only one lane
 
 
 @cache
@@ -58,20 +57,20 @@ def visit(order: Any) -> int:
     and all that follow a failure fail too. `memory` and `ends` are the thread's own.
     """
     stay_rolled()
-    job, stretches, overlap, given, failed, memory, ends = recall(order)
-    rows, cuts, emitter = r.Rows(*given[0]), r.Cuts(*given[1]), r.Emitter(*given[2])
-    seams, results = r.Seams(*given[3]), r.Results(*given[4])
-    layout, arrivals, drive = given[5]
-    states = len(results.lifts)
+    job, stretches, overlap, records, failed, memory, ends = recall(order)
+    rows, cuts, emitter = r.Rows(*records[0]), r.Cuts(*records[1]), r.Emitter(*records[2])
+    seams, results = r.Seams(*records[3]), r.Results(*records[4])
+    layout, arrivals, drive = records[5]
+    given, states = r.Given(rows, cuts, emitter, seams, results, drive), len(results.lifts)
     tiles = carve(memory, cuts.span, rows.columns, states, ring.ROWS, emitter.is_log)
-    passing = forgetful(tiles) if ring.ROWS == 1 else tiles
-    swept = passing if job == r.SCORE else tiles
+    swept = passing(tiles, 0, ring.ROWS) if job == r.SCORE else tiles
     low, high = compiled_directions(job)
     chains = (
         chain_at(int(np.int64(layout[low].ctypes.data)), states, tiles.moves),
         chain_at(int(np.int64(layout[high].ctypes.data)), states, tiles.moves),
     )
-    failures, in_order, blocks = 0, overlap == r.IN_ORDER, (len(stretches) + WIDTH - 1) // WIDTH
+    in_order, blocks = overlap == r.IN_ORDER, (len(stretches) + WIDTH - 1) // WIDTH
+    failures, reached = 0, -1  # the cut that the block before has found its way to
 
     for turn in range(blocks):
         begin = WIDTH * (turn if low == FORWARD else blocks - 1 - turn)
@@ -79,37 +78,37 @@ def visit(order: Any) -> int:
         steps = _find_ends(block, cuts.rows, cuts.inside, ends)
         sound = not (in_order and failures)
 
+        # Lanes need not look outside the block if it is known how the first of them enters.
+        fits = SIDE_BY_SIDE and 0 < overlap < steps and latest(ends[FORWARD]) >= 0
+        is_closed = ends[BACKWARD, len(block) - 1] < 0
+        inside = (
+            fits and job != r.WARM_UP and (ends[FORWARD, 0] < 0 or block[0] == reached),
+            is_closed and (fits or DECODES),  # a path is traced from there through all the lanes
+        )
         for direction in range(low, high + 1):
-            chain, vectors, entry = chains[direction], seams.assumed[direction], ends[direction]
-            left = overlap if _latest(entry) >= 0 else 0
-            if DECODES and direction == BACKWARD and not cuts.inside[block[-1] + 1]:
-                left = 0  # the path is traced from a true end, through all the lanes
-            while sound and left > 0:
-                size = min(left, cuts.span)
-                _aim(tiles, cuts.rows, entry, -left if direction == FORWARD else left - size)
-                if not open_window(tiles, rows, emitter, states, size + 1, results.sums):
+            if sound and not inside[direction]:
+                outcome = warm_outside(tiles, given, chains[direction], direction, overlap, ends)
+                if outcome == r.STRAY:
                     return r.STRAY
-                if DRIVEN:
-                    fill_moves(tiles, drive, states, size + 1)
-                start = ends[_NO_CUTS] if left == overlap else entry
-                sound = _travel(passing, chain, direction, size + 1, vectors, start, vectors, entry)
-                left -= size
+                sound = outcome > 0
 
         if sound and job != r.WARM_UP:
             _own(tiles, cuts.rows, block)
-            if not open_window(tiles, rows, emitter, states, steps, results.sums):
+            if not open_window(tiles, given, steps):
                 return r.STRAY
-            if DRIVEN:
-                fill_moves(tiles, drive, states, steps)
-            for direction in range(low, 1 if DECODES else high + 1):
-                chain, entry, exits = chains[direction], ends[direction], ends[1 - direction]
+            last = FORWARD if DECODES else high
+            for direction in range(low, last + 1):
+                if sound and inside[direction]:
+                    chain = chains[direction]
+                    sound = warm_inside(tiles, seams, chain, direction, overlap, steps, ends)
+            for direction in range(low, last + 1):
+                chain, entries, exits = chains[direction], ends[direction], ends[1 - direction]
                 assumed, found = seams.assumed[direction], seams.found[direction]
-                if LEADS and sound and in_order:
+                if SIDE_BY_SIDE and sound and in_order:
                     across = int(np.int64(layout[2 + direction].ctypes.data))
                     sound = lead(tiles, across, direction, steps, found, assumed, ends)
-                sound = sound and _travel(
-                    swept, chain, direction, steps, assumed, entry, found, exits
-                )
+                if sound:
+                    sound = travel(swept, chain, direction, steps, assumed, entries, found, exits)
                 if sound and direction == FORWARD:
                     write_scores(tiles, rows.bounds, block, results.scores, results.dead_rows)
             if DECODES and job == r.DECODE:
@@ -118,8 +117,9 @@ def visit(order: Any) -> int:
                 backtrack(tiles, arrivals, steps, ends, results.path)
                 record_ends(tiles, steps, seams, ends)
             elif not DECODES and sound and job != r.SCORE and job != r.LOOK_BACK:
-                sound = _conclude(job, tiles, steps, rows.bounds, chain, emitter, drive, results)
+                sound = _conclude(job, tiles, given, chains[high], steps)
 
+        reached = block[-1] + 1 if sound else -1
         for stretch in block:
             failed[failures] = stretch
             failures += not sound
@@ -128,54 +128,23 @@ def visit(order: Any) -> int:
     return failures
 
 
-@inner
-def _travel(
-    tiles: Tiles,
-    chain: Chain,
-    direction: int,
-    steps: int,
-    source: Floats,
-    entries: Integers,
-    target: Floats,
-    exits: Integers,
-) -> bool:
-    """Sweep a window from the `source` vectors at one set of cuts to the `target` at another."""
-    stay_rolled()
-    first, last = (0, steps - 1) if direction == FORWARD else (steps - 1, 0)
-    if not enter(tiles, chain, direction, first, first, source, entries):
-        return False
-    if not sweep(tiles, chain, direction, steps):
-        return False
-    if _latest(exits) >= 0:
-        leave(tiles, last, last & 1, target, exits)
-    return True
-
-
-@inner
-def _conclude(
-    job: int,
-    tiles: Tiles,
-    steps: int,
-    bounds: Integers,
-    chain: Chain,
-    emitter: r.Emitter,
-    drive: Floats,
-    results: r.Results,
-) -> bool:
+@merged
+def _conclude(job: int, tiles: Tiles, given: r.Given, chain: Chain, steps: int) -> bool:
     """Turn the sweeps, the last of which used `chain`, into the job's results."""
     stay_rolled()
+    emitter, results = given.emitter, given.results
     if job < r.SMOOTH or job == r.LOG_BETA:
         read_sweep(tiles, job, chain.states, steps)
     elif not combine(tiles, steps, results.lifts, results.counts):
         return False
     if job == r.PAIRWISE:
-        write_pairwise(tiles, chain, steps, bounds, results.table)
+        write_pairwise(tiles, chain, steps, given.rows.bounds, results.table)
     elif len(results.table):
         write_table(tiles, steps, results.table)
     if job == r.EXPECT:
         count_starts(tiles, steps, results.counts)
         if DRIVEN:
-            count_driven_moves(tiles, drive, steps, results.counts, results.drive_sums)
+            count_driven_moves(tiles, given.drive, steps, results.counts, results.drive_sums)
         else:
             count_moves(tiles, chain, steps, results.counts)
         if emitter.statistics:
@@ -190,7 +159,7 @@ def _find_ends(block: Integers, cut_rows: Integers, inside: np.ndarray, ends: In
     stay_rolled()
     steps = 0
     for lane in range(WIDTH):
-        ends[FORWARD, lane] = ends[BACKWARD, lane] = ends[_NO_CUTS, lane] = -1
+        ends[FORWARD, lane] = ends[BACKWARD, lane] = ends[r.NO_CUTS, lane] = -1
         if lane < len(block):
             stretch = block[lane]
             for side in range(2):
@@ -198,24 +167,6 @@ def _find_ends(block: Integers, cut_rows: Integers, inside: np.ndarray, ends: In
                     ends[side, lane] = stretch + side
             steps = max(steps, cut_rows[stretch + 1] - cut_rows[stretch] + inside[stretch + 1])
     return steps
-
-
-@inner
-def _latest(ends: Integers) -> int:
-    """The last of these cuts, or -1 if there is none."""
-    latest = -1
-    for cut in ends:
-        latest = cut if cut > latest else latest
-    return latest
-
-
-@inner
-def _aim(tiles: Tiles, cut_rows: Integers, ends: Integers, offset: int) -> None:
-    """Start each lane's window near its cut. Lanes without one shadow a lane that has."""
-    spare = _latest(ends)
-    for lane in range(WIDTH):
-        cut = ends[lane] if ends[lane] >= 0 else spare
-        poke(tiles.scales, r.FIRST_ROW, 0, lane, cut_rows[cut] + offset)
 
 
 @inner

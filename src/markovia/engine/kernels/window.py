@@ -2,6 +2,7 @@
 
 import math
 
+from markovia.engine.kernels.drive import fill_moves
 from markovia.engine.kernels.emitters import run_kernel
 from markovia.engine.kernels.support import has_strays
 from markovia.engine.primitives.compiler import inline, inner
@@ -24,24 +25,24 @@ from markovia.engine.records import (
     FIRST_ROW,
     NO_DENSITY,
     SHIFT,
-    Emitter,
-    Floats,
+    Given,
     Integers,
     Rows,
     Tiles,
 )
 from markovia.engine.rings import scaled as ring
 
+DRIVEN = False  # bound to true for a transition that depends on covariates
+
 
 @inner
-def open_window(
-    tiles: Tiles, rows: Rows, emitter: Emitter, states: int, steps: int, sums: Floats
-) -> bool:
-    """Fill `steps` steps of x, breaks and densities, starting at each lane's first row.
+def open_window(tiles: Tiles, given: Given, steps: int) -> bool:
+    """Fill `steps` steps of x, breaks, densities and moves, starting at each lane's first row.
 
     False if a value is not in the support. The check also brings the rows into the cache.
     """
     stay_rolled()
+    rows, emitter, states = given.rows, given.emitter, len(given.results.lifts)
     for lane in range(WIDTH if rows.support[1] < math.inf else 0):
         first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
         begin, end = max(first, 0), min(first + steps + 1, rows.bounds[-1])
@@ -49,11 +50,14 @@ def open_window(
             return False
     _fetch(tiles, rows, steps)
     _mark_breaks(tiles, rows.bounds, steps)
+    sums = given.results.sums
     run_kernel(emitter.densities, tiles.x, steps, emitter.parameters, tiles.density, sums)
     if rows.known >= 0:
         _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
     if emitter.is_log:
         exponentiate(tiles, states, steps)
+    if DRIVEN:
+        fill_moves(tiles, given.drive, states, steps)
     return True
 
 

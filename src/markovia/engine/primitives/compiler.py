@@ -35,6 +35,11 @@ def inline(function: Function) -> Function:
     return _callee(function, forceinline=True)
 
 
+def merged(function: Function) -> Function:
+    """Like `inner`, for a function with one caller and large callees, which compile once less."""
+    return _callee(function, inline="always")
+
+
 @cache
 def variant(function: Function, **names: Any) -> Function:
     """Compile a plain or `compiled` function with some of its global names bound to other things.
@@ -126,8 +131,9 @@ def _rebound(dispatcher: Any, **names: Any) -> Any:
     others = {name: f for name, f in names.items() if not is_jitted(f)}
     if others.keys().isdisjoint(_names_used(function)):
         return dispatcher
-    decorate = inline if dispatcher.targetoptions.get("forceinline") else inner
-    return decorate(_copy(function, others))
+    options = dispatcher.targetoptions
+    manner = {name: options[name] for name in ("inline", "forceinline") if name in options}
+    return _callee(_copy(function, others), **manner)
 
 
 @cache

@@ -1,0 +1,65 @@
+"""Find the prediction where a lane enters a sequence, by sweeping up to there from a guess."""
+
+from markovia.engine import records as r
+from markovia.engine.kernels.carving import passing
+from markovia.engine.kernels.chain import Chain
+from markovia.engine.kernels.seams import latest, travel
+from markovia.engine.kernels.window import open_window
+from markovia.engine.primitives.compiler import merged
+from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.tiles import poke
+from markovia.engine.records import FORWARD, INNER_CUTS, NO_CUTS, Integers, Tiles
+from markovia.engine.rings import scaled as ring
+
+
+@merged
+def warm_outside(
+    tiles: Tiles,
+    given: r.Given,
+    chain: Chain,
+    direction: int,
+    overlap: int,
+    ends: Integers,
+) -> int:
+    """In windows of their own, on the rows before the entries. 0 if the guard fails, or `STRAY`."""
+    entries, vectors, left = ends[direction], given.seams.assumed[direction], overlap
+    spare, forgetful = latest(entries), passing(tiles, 0, ring.ROWS)
+    while left > 0 and spare >= 0:
+        size = min(left, given.cuts.span)
+        for lane in range(WIDTH):  # a lane without an entry shadows one that has
+            row = given.cuts.rows[entries[lane] if entries[lane] >= 0 else spare]
+            row += -left if direction == FORWARD else left - size
+            poke(tiles.scales, r.FIRST_ROW, 0, lane, row)
+        if not open_window(tiles, given, size + 1):
+            return r.STRAY
+        start = ends[NO_CUTS] if left == overlap else entries
+        if not travel(forgetful, chain, direction, size + 1, vectors, start, vectors, entries):
+            return 0
+        left -= size
+    return 1
+
+
+@merged
+def warm_inside(
+    tiles: Tiles,
+    seams: r.Seams,
+    chain: Chain,
+    direction: int,
+    overlap: int,
+    steps: int,
+    ends: Integers,
+) -> bool:
+    """In the open window, on the last rows of each lane's neighbour, whose densities are known.
+
+    The first lane has no neighbour here, so its entry, if it has one, must have been found.
+    """
+    assumed, found, entries = seams.assumed[direction], seams.found[direction], ends[direction]
+    for k in range(chain.states if direction == FORWARD and entries[0] >= 0 else 0):
+        for part in range(2):
+            assumed[entries[0], k, part] = found[entries[0], k, part]
+    for lane in range(WIDTH):
+        follower = lane + 1 if direction == FORWARD else lane - 1
+        ends[INNER_CUTS, lane] = entries[follower] if 0 <= follower < WIDTH else -1
+    window = passing(tiles, steps - 1 - overlap if direction == FORWARD else 0, ring.ROWS)
+    guesses, exits = ends[NO_CUTS], ends[INNER_CUTS]
+    return travel(window, chain, direction, overlap + 1, assumed, guesses, assumed, exits)
