@@ -131,3 +131,10 @@ def test_the_device_reaches_the_data(run, quakes, command, monkeypatch):
     monkeypatch.setattr(mk.Sequences, "to", refuse)
     last = run(f"{command} --device cuda", status=1).err.splitlines()[-1]
     assert last == "error: there is no cuda"
+
+
+def test_the_name_of_a_fasta_record_stays_text(run):
+    fasta = ">=1+1\nACGTNacgt\n>b\nGGCC\n"
+    run("fit - --states 1 -o bases.json", fasta)
+    for verb in ("score", "decode", "decode --segments"):
+        assert run(f"{verb} bases.json -", fasta).column("record")[0] == "'=1+1"

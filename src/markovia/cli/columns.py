@@ -60,7 +60,8 @@ def read(table: Table, choices: Mapping[str, Choice]) -> list[pl.Series]:
 def words(table: Table, name: str) -> pl.Series:
     """A column of symbols, with a remark if one of them could have meant a missing value."""
     column = table.words(name)
-    doubtful = column.filter(column.is_in(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]))
+    distinct = column.unique(maintain_order=True).cast(str)
+    doubtful = distinct.filter(distinct.is_in(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]))
     if len(doubtful):
         word = doubtful[0]
         note(f"column {name!r}: {word} counts as a word; if it means none, add --missing {word}")

@@ -1,6 +1,7 @@
 """FASTA as a table with a row for each letter."""
 
 import re
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,13 +43,18 @@ def read(source: str, text: str, reading: Reading) -> Table:
         and counts[list(_BASES)].sum() >= len(codes) / 2
     )
     unsure = _UNSURE_BASES if is_nucleic else _UNSURE_RESIDUES
-    alphabet = pl.Series([None if code in unsure else chr(code) for code in range(128)])
-    lengths = np.array([len(letters) for letters in records.values()])
-    owners = np.repeat(np.arange(len(lengths)), lengths)
-    positions = pl.Series(np.arange(1, len(codes) + 1) - (np.cumsum(lengths) - lengths)[owners])
+    alphabet = [None if code in unsure else chr(code) for code in range(128)]
+    lengths = [len(letters) for letters in records.values()]
+    owners = np.arange(len(lengths), dtype=np.uint32).repeat(lengths)
+    positions = pl.Series(np.concatenate([np.arange(1, n + 1, dtype=np.uint32) for n in lengths]))
     cells = {
-        RECORD: pl.Series(list(records)).gather(owners),
-        POSITION: positions.cast(pl.String),
-        SYMBOL: alphabet.gather(codes),
+        RECORD: _coded(list(records)).gather(owners),
+        POSITION: positions,
+        SYMBOL: _coded(alphabet).gather(codes),
     }
     return Table(source, pl.DataFrame(cells), positions, reading, unit="position", is_fasta=True)
+
+
+def _coded(texts: list[Any]) -> pl.Series:
+    """As text, each cell would take 16 bytes."""
+    return pl.Series(texts, dtype=pl.Enum([text for text in texts if text is not None]))

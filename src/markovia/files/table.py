@@ -34,7 +34,7 @@ class Table:
     Attributes
     ----------
     cells : DataFrame
-        Text, with null for an empty cell.
+        Text, with null for an empty cell. FASTA, which has so many, keeps numbers and enums.
     lines : Series, (rows,)
         Where each row is in the file, counting from 1 in units of `unit`.
     separator : str or None
@@ -97,6 +97,8 @@ class Table:
 
     def words(self, name: str) -> pl.Series:
         """A column as text. "NA" and the like are words here, unless `missing` names them."""
+        if (coded := self.cells[self.find(name)]).dtype == pl.Enum and not self.reading.missing:
+            return coded.alias(name)
         cells = self._cells(name)
         distinct = cells.drop_nulls().unique()
         tidy = distinct.str.normalize("NFC")
@@ -143,7 +145,7 @@ class Table:
         return times.alias(name)
 
     def _cells(self, name: str) -> pl.Series:
-        cells = self.cells[self.find(name)].alias(name)
+        cells = self.cells[self.find(name)].alias(name).cast(pl.String)
         if not self.reading.missing:
             return cells
         return cells.set(cells.is_in(self.reading.missing).fill_null(False), None)

@@ -14,7 +14,7 @@ def write_table(
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     names = _defused(pl.Series(frame.columns))
     frame = pl.DataFrame(
-        (_defused(column) if column.dtype == pl.String else column).alias(name)
+        (_defused(column.cast(str)) if column.dtype in (pl.String, pl.Enum) else column).alias(name)
         for name, column in zip(names, frame, strict=True)
     )
     for start in range(0, len(frame) or 1, _BLOCK):

@@ -81,6 +81,9 @@ def from_column(column: Any) -> np.ndarray:
     if column.dtype.is_numeric() or column.dtype == nw.Boolean:
         exact = column.dtype != nw.Decimal and not column.null_count()
         return column.to_numpy() if exact else column.cast(nw.Float64).to_numpy()
+    if isinstance(column.dtype, nw.Enum) and column.implementation.is_polars():
+        labels = np.array([*column.dtype.categories, None], object)
+        return labels[column.to_native().to_physical().fill_null(len(labels) - 1).to_numpy()]
     objects = np.fromiter(column.to_list(), object, len(column))
     objects[column.is_null().to_numpy()] = None
     return _from_objects(f"column {column.name!r}", objects)
