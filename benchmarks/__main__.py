@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 NAMES = (
-    *("speed", "shapes", "scaling", "limits", "startup", "optimum"),
+    *("speed", "shapes", "survey", "interfaces", "scaling", "limits", "startup", "optimum"),
     *("families", "applications", "estimators", "streaming", "large", "gpu"),
     *("switching", "rbf", "hybrid_control"),
 )

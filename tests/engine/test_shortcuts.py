@@ -129,6 +129,20 @@ def test_a_chain_that_never_forgets_is_led_through_without_mending(chain, states
     assert all(each.plan.in_order and not each.mended for each in led)
 
 
+@pytest.mark.parametrize("lengths", [[3000], [60_000], [9000, 40, 20_000]])
+@pytest.mark.parametrize("driven", [False, True])
+def test_a_chain_that_forgets_needs_no_mending(driven, lengths, done):
+    """A faulty warm-up changes no answer, so only this would show it."""
+    logit = mk.LogitTransition([[0, -1], [-1, 0]], [[[0], [1]], [[-1], [0]]])
+    model = mk.HMM(CHAIN[0], logit if driven else CHAIN[1], EMISSIONS["Gaussian"])
+    x, drivers = np.random.default_rng(0).normal([[1], [0]], [[2], [1]], (2, sum(lengths)))
+    data = mk.Sequences.from_lengths(x, lengths, covariates=drivers)
+    for call in (model.log_likelihoods, model.smooth, model.viterbi, model.backward):
+        call(data)
+    assert done
+    assert not any(each.mended for each in done)
+
+
 def test_a_lead_takes_over_where_only_the_numbers_keep_a_chain_from_forgetting(done):
     model = mk.HMM([0.9, 0.1], [[1, 1e-40], [1e-40, 1]], mk.Gaussian([0, 1e-3], variances=[1, 1]))
     reference.assert_agrees(model, [np.random.default_rng(0).normal(size=12_000)])

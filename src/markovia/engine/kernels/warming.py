@@ -61,5 +61,7 @@ def warm_inside(
         follower = lane + 1 if direction == FORWARD else lane - 1
         ends[INNER_CUTS, lane] = entries[follower] if 0 <= follower < WIDTH else -1
     window = passing(tiles, steps - 1 - overlap if direction == FORWARD else 0, ring.ROWS)
+    states, offsets, sources, weights, start, smallest, floor, _ = chain
+    chain = Chain(states, offsets, sources, weights, start, smallest, floor, window.moves)
     guesses, exits = ends[NO_CUTS], ends[INNER_CUTS]
     return travel(window, chain, direction, overlap + 1, assumed, guesses, assumed, exits)
