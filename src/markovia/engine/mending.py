@@ -9,6 +9,8 @@ from markovia.engine.plan import Plan
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import FORWARD, Integers
 
+_PASSES = 4  # the most work that is done side by side; half of it where a lead can take over
+
 
 class Mended(NamedTuple):
     """What mending took."""
@@ -24,11 +26,10 @@ def mend(
     disagreeing: Callable[[Integers], Integers],
     carry_on: Callable[[Integers, int], Integers],
     lead: Callable[[Integers], None] | None,
-    passes: int,
 ) -> Mended:
     """`carry_on` gets cuts and the rounds so far, and returns the stretches that it has redone.
 
-    Redoing all at once gives each a stretch more of overlap. If the work of so many `passes` does
+    Redoing all at once gives each a stretch more of overlap. If the work of a few passes does
     not settle them, the chain is not forgetting. The rest then goes in order: in one `lead` through
     consecutive stretches, or else a stretch at a time, with the sequences side by side.
     """
@@ -36,7 +37,7 @@ def mend(
     wrong = np.zeros_like(inside)
     wrong[disagreeing(plan.inner_cuts)] = True
     count, changed = int(wrong[1:-1].sum()), list[Integers]()
-    blocks = passes * -(-len(plan.inner_cuts) // WIDTH)
+    blocks = _PASSES // (2 if lead else 1) * -(-len(plan.inner_cuts) // WIDTH)
     while len(cuts := wrong.nonzero()[0]) and (blocks := blocks + -len(cuts) // WIDTH) >= 0:
         changed.append(carry_on(cuts, len(changed)))
         onward = cuts + stride

@@ -84,11 +84,9 @@ class Pass(Visits):
             self.visit(job if rounds < _TRACED_ROUNDS else untraced, cuts - direction, 0)
             return cuts - direction
 
-        is_path = untraced == r.DECODE  # paths merge even where vectors do not
-        leads = plan.may_lead and not plan.in_order and not is_path
-        passes = 2 if leads else 4 if plan.forgets or is_path else 0
+        leads = plan.may_lead and not plan.in_order and untraced != r.DECODE
         lead = partial(self._lead, [untraced]) if leads else None
-        done = mend(plan, direction, partial(self.disagreeing, direction), carry_on, lead, passes)
+        done = mend(plan, direction, partial(self.disagreeing, direction), carry_on, lead)
         self.mended, self.rounds = max(self.mended, done.wrong), max(self.rounds, len(done.changed))
         self.ran_in_order |= done.in_order
         return done.changed

@@ -55,11 +55,18 @@ class Plan:
         longest = count if sequences == 1 else int((own[1:] - own[:-1]).max())
         row_cycles = 10 + states * (4 + columns + states * (6 if driven else 0.4))
         self.cycles, self.patience, self.card = count * row_cycles, patience, card
-        self.may_lead = not card and not driven and 2 * WIDTH <= count < WIDTH // 2 * longest
+
+        # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
+        step_size, shortest = step_bytes(states, columns, driven), max(16, math.isqrt(count // 8))
+        self.widest = max(TILE_BYTES // step_size, shortest)
+        self.overlap = min(patience, self.widest)
+        # Endless patience needs whole sequences to fill the lanes, or else few enough to lead.
+        fill_lanes = longest <= min(count // (WIDTH // 2), self.widest)
+        are_few = 2 * WIDTH <= count < 2 * WIDTH * longest
+        self.may_lead = are_few and not (fill_lanes or card or driven)
+        self.can_wait = fill_lanes or self.may_lead
         self.in_order = self.may_lead and count <= _ROWS_PER_OVERLAP * patience
-        span = self._span(count, sequences, longest, step_bytes(states, columns, driven))
-        self.forgets = patience < longest or bool(extent)
-        self.overlap = min(patience, self.widest) if self.forgets else 1
+        span = self._span(count, sequences, longest, shortest, step_size)
 
         most = 2 * (count // span) + 3
         found, inside = np.empty((2, most), np.int64), np.empty(most, bool)
@@ -80,12 +87,9 @@ class Plan:
         self.tile_bytes = {n: tile_bytes(span, states, columns, driven, n) for n in (1, 2)}
         self._groups: dict[int, list[Integers]] = {}
 
-    def _span(self, count: int, sequences: int, longest: int, step_size: int) -> int:
+    def _span(self, count: int, sequences: int, longest: int, shortest: int, step_size: int) -> int:
         """The length of a stretch."""
-        # With stretches of at least √rows, the vectors at the cuts take O(K √rows) memory too.
-        shortest, cached = max(16, math.isqrt(count // 8)), CACHE_BYTES // step_size
-        self.widest = max(TILE_BYTES // step_size, shortest)
-        overlap = min(self.patience, self.widest)
+        cached, overlap = CACHE_BYTES // step_size, self.overlap
         if self.in_order:
             blocks = -(-count // (WIDTH * max(min(cached, _LONGEST_LEAD), shortest)))
             return -(-count // (WIDTH * blocks))

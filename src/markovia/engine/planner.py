@@ -59,7 +59,7 @@ class Planner:
     def size_up(self, ring: ModuleType, model: Model) -> Plan:
         """The plan for the next pass. Before the first, it is fitted to the model."""
         if not self._passes and self.plan.guesses and not self.plan.in_order:
-            if not model.may_forget:
+            if self.plan.can_wait and not model.may_forget:
                 self._replan(self._count)
             elif self.would_probe:
                 self._replan(self._probe(ring, model))
@@ -70,7 +70,7 @@ class Planner:
         self._passes += 1
         patience, is_due = self.plan.patience, self._passes % _REVIEW == 0
         if done.ran_in_order:
-            self._replan(max(self._count, patience))
+            self._replan(self._count if self.plan.can_wait else patience)
         elif done.mended:
             if done.rounds == 1 or 16 * done.mended > len(self.plan.inner_cuts):
                 self._replan(2 * patience)
@@ -94,7 +94,7 @@ class Planner:
             probe.visit(r.WARM_UP, cuts, overlap)
             if not len(probe.disagreeing(r.FORWARD, cuts)):
                 return overlap * 5 // 4
-        return self._count
+        return self._count if self.plan.can_wait else overlap
 
     def _replan(self, patience: int) -> None:
         bounds, patience = self._rows.bounds, min(patience, max(self._count, USUAL_PATIENCE))
