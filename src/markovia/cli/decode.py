@@ -65,7 +65,7 @@ def decode(
     if segments:
         frame = _stays(source, rows, labels)
     else:
-        frame = output.beside(rows.origin.cells.cast(str).get_columns(), [labels, *beliefs])
+        frame = output.beside([cells.cast(str) for cells in rows.origin.cells], [labels, *beliefs])
     output.write_rows(frame, target, as_json, **totals)
 
 

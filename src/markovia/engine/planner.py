@@ -15,7 +15,7 @@ from markovia.engine.primitives.lanes import WIDTH
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
 
-FEW_SEQUENCES = 2**10  # for which plans are remembered
+FEW_SEQUENCES, _FEW_ROWS = 2**10, 2**20  # for which plans are remembered
 USUAL_PATIENCE = 96
 _LEAST_PATIENCE = 16
 _REVIEW = 16  # passes, after which less patience is tried
@@ -98,7 +98,7 @@ class Planner:
 
     def _replan(self, patience: int) -> None:
         bounds, patience = self._rows.bounds, min(patience, max(self._count, USUAL_PATIENCE))
-        if len(bounds) > FEW_SEQUENCES or self._count > 2**24 or any(self._place):
+        if len(bounds) > FEW_SEQUENCES or self._count > _FEW_ROWS or any(self._place):
             self.plan = Plan(bounds, *self._sizes, patience, *self._place)
         else:
             self.plan = _remembered(bounds.tobytes(), *self._sizes, patience)
