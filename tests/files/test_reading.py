@@ -186,7 +186,7 @@ def test_dates(read, cell, expected):
         ("xx,y\n1,2\n", "numbers", "did you mean 'xx'"),
         ("x,y\n", "numbers", "no rows of data"),
         ("", "numbers", "is empty"),
-        (gzip.compress(b"x\n1\n")[:-6], "numbers", "damaged gzip"),
+        (gzip.compress(b"x\n1\n", mtime=0)[:-6], "numbers", "damaged gzip"),
         (b"PK\x03\x04 cut short", "numbers", "cannot be read as a workbook"),
         (b"PAR1\x15 cut short", "numbers", "damaged Parquet"),
         (">a\nAC7T\n", "words", "'7' at position 3 of record 'a'"),
