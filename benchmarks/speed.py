@@ -14,6 +14,10 @@ from benchmarks.workloads import ITERATIONS, WORKLOADS, Workload
 HEADER = ["workload", "call", "markovia, ms", "fastest peer", "its ms", "ratio", "difference"]
 
 
+def distance(found, expected) -> float:
+    return np.abs(found - expected).max() / max(1, np.abs(expected).max())
+
+
 def contest(work: Workload, peers: dict, ratios: dict, budget: float) -> Iterator[list]:
     """On large workloads, a peer that is far behind on a tenth of the rows is not run in full."""
     heat = work.scaled(0.1) if work.x.size > 20_000 and len(peers) > 1 else None
@@ -27,7 +31,9 @@ def contest(work: Workload, peers: dict, ratios: dict, budget: float) -> Iterato
         (theirs, expected), (seconds, found) = results[winner], best_time(ours, budget)
         if call == "Viterbi" and np.ndim(expected):
             expected = work.model.path_log_probability(expected, work.data())
-        difference = np.abs(found - expected).max() / max(1, np.abs(expected).max())
+        difference = distance(found, expected)
+        if not difference < 1e-6 and winner == "dynamax" and "hmmlearn" in peers:
+            difference = distance(found, finals["hmmlearn"][call]())  # dynamax floors probabilities
         if not difference < 1e-6:
             raise AssertionError(f"{work.name}, {call}: {difference:.1e} away from {winner}")
         unit = 1e3 / (ITERATIONS if call == "Baum-Welch" else 1)

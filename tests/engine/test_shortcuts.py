@@ -111,6 +111,14 @@ def test_a_model_keeps_neither_the_data_nor_the_result():
     assert [each() for each in kept] == [None, None]
 
 
+@pytest.mark.parametrize("symbols", [None, [3, 2, 1, 0]])
+def test_a_model_remembers_only_so_many_shapes(symbols):
+    model = mk.HMM(*CHAIN, mk.Categorical(EMISSIONS["Categorical"].probabilities, symbols))
+    for rows in range(1, 600):
+        model.log_likelihood(np.zeros(rows, int))
+    assert 0 < len(model._memo.orders) <= 256
+
+
 def test_threads_can_share_a_model():
     model = mk.HMM(*CHAIN, EMISSIONS["Gaussian"])
     batch = np.random.default_rng(0).normal(1, 2, (400, 3000))

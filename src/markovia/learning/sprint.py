@@ -48,7 +48,7 @@ def sprint(learner: Learner, model: HMM, updates: int, tol: float) -> Leg | None
     _, counts, sums, drive_sums = blank_tally(bound, True)
     memory = workspace.borrow(order.plan.tile_bytes[1])
     arguments = (*chain, (densities, statistics, table, is_log), counts, sums)
-    count = variant(_sprint, update=step.kernel)(
+    count = variant(_sprint, update=step.kernel, normalise=normalise)(
         order.terms, memory.address, arguments, step.settings, learns, history, updates, tol
     )
     workspace.give_back(memory)

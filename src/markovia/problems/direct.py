@@ -40,7 +40,10 @@ def answer(model: "HMM", data: Data, job: int) -> tuple[float, np.ndarray] | Non
         order = _prepare(model, data._with(values=values) if bounds else values, job)
     found = order and order.run(values)
     if model._memo:
-        model._memo.orders[key] = order
+        orders = model._memo.orders
+        if len(orders) >= _MOST_ORDERS:
+            orders.clear()
+        orders[key] = order
     return found or None
 
 
@@ -57,8 +60,5 @@ def _prepare(model: "HMM", data: Data, job: int) -> Any:
     if not support_for(model, data):
         return False
     problem = Problem.of_matched(model, data)
-    bound = problem.bind(model)
-    if len(bound.orders) >= _MOST_ORDERS:
-        bound.orders.clear()
-    fresh = problem.runner.single_visit(job, bound)
-    return ForAnyRows(fresh) if fresh else False
+    visits = problem.runner.single_visit(job, problem.bind(model))
+    return ForAnyRows(visits) if visits else False
