@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from markovia.checks import frozen
 from markovia.engine import records as r
 from markovia.engine.graph import may_forget, reachable
 from markovia.engine.kernels.backtrack import arrival_table
@@ -15,8 +16,7 @@ from markovia.engine.primitives.compiler import variant
 from markovia.engine.records import NO_TABLE, Floats
 from markovia.engine.rings import tropical
 
-_NO_DRIVE = np.empty((0, 0))
-_NO_DRIVE.setflags(write=False)
+_NO_DRIVE = frozen(np.empty((0, 0)))
 
 
 class Source(Protocol):
@@ -71,8 +71,7 @@ class Model:
         if key not in self._moves:
             transition, states = self.transition, len(self.initial)
             if guesses and np.count_nonzero(transition) < transition.size:
-                transition = transition * reachable(self.initial, transition)[:, None]
-                transition.setflags(write=False)
+                transition = frozen(transition * reachable(self.initial, transition)[:, None])
             layout = np.empty((4 if leads else 2, chain_bytes(states, ring.ROWS) // 8))
             lay_out = variant(lay_out_all, ring=ring, DRIVEN=self.driven)
             lay_out(layout, self.initial, transition, *key[1])

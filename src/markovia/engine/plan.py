@@ -26,7 +26,7 @@ _SHARED_CACHE_BYTES = 2**23
 _ROWS_PER_OVERLAP = 5  # running through this many rows in order costs as much as one of warm-up
 _LONGEST_LEAD = 256  # steps, over which rounding cannot part the lead from the sweep
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
-_BREATH = 2e8  # cycles between chances to stop
+BREATH = 2e8  # cycles between chances to stop, since Ctrl-C cannot reach into compiled code
 _MOST_GROUPS = 64
 
 
@@ -81,7 +81,7 @@ class Plan:
         self.stretches, self.no_lifts = np.arange(cuts - 1), np.zeros(states)
         self.inner_cuts = self.cuts.inside.nonzero()[0]
         self.guesses = len(self.inner_cuts) > 0
-        self.batch = WIDTH * max(1, int(_BREATH / (WIDTH * span * row_cycles)))
+        self.batch = WIDTH * max(1, int(BREATH / (WIDTH * span * row_cycles)))
         self.is_brief = cuts <= self.batch and not inside[cuts - 1]  # so any group is one batch
         self.is_one_block = self.is_brief and cuts - 1 <= WIDTH
         self.tile_bytes = {n: tile_bytes(span, states, columns, driven, n) for n in (1, 2)}

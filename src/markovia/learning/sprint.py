@@ -10,6 +10,7 @@ from markovia.emissions.sources import is_compiled
 from markovia.engine import records as r
 from markovia.engine import workspace
 from markovia.engine.expectations import FAINT, Expectations
+from markovia.engine.plan import BREATH
 from markovia.engine.primitives.compiler import variant
 from markovia.engine.standing import Terms, blank_tally, on_model
 from markovia.learning.learner import Learner, Point
@@ -17,7 +18,6 @@ from markovia.model import HMM
 from markovia.simplex import normalise
 
 update: Any = None  # bound to the family's M-step
-_CYCLES = 2e8  # in one call, since Ctrl-C cannot reach into it
 _MOST_UPDATES = 2**14
 
 
@@ -41,7 +41,7 @@ def sprint(learner: Learner, model: HMM, updates: int, tol: float) -> Leg | None
     if not step or not (order := problem.runner.standing_order(bound)):
         return None
 
-    history = np.empty(min(updates, int(_CYCLES / order.plan.cycles) + 1, _MOST_UPDATES) + 1)
+    history = np.empty(min(updates, int(BREATH / order.plan.cycles) + 1, _MOST_UPDATES) + 1)
     densities, statistics, table, is_log = bound.source.emitter(needs_logs=False, learns=True)
     chain, table = (model.initial.copy(), model.transition.copy()), table.copy()
     learns = "initial" not in learner.fixed, "transition" not in learner.fixed

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovia.engine.kernels.support import DTYPES
+from markovia.engine.kernels.support import is_legible
 from markovia.engine.planner import FEW_SEQUENCES
 from markovia.engine.standing import ForAnyRows
 from markovia.problems.problem import Problem, support_for
@@ -28,8 +28,7 @@ def answer(model: "HMM", data: Data, job: int) -> tuple[float, np.ndarray] | Non
         values, bounds = data.values, data.bounds.tobytes()
     if type(values) is not np.ndarray or not 0 < values.size <= _MOST_ENTRIES:
         return None
-    flags = values.flags
-    if not (values.dtype in DTYPES and flags.c_contiguous and flags.aligned):
+    if not is_legible(values):
         if values.dtype.kind not in NUMERIC:
             return None
         values = np.array(values, np.float64, order="C")

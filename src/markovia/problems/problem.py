@@ -9,7 +9,7 @@ from markovia.checks import Floats, Integers, check_memory
 from markovia.emissions import sources
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine.expectations import Expectations
-from markovia.engine.kernels.support import ANYTHING, DTYPES, StrayValueError, Support
+from markovia.engine.kernels.support import ANYTHING, StrayValueError, Support, is_legible
 from markovia.engine.model import Model
 from markovia.engine.planner import Tuning
 from markovia.engine.records import Extent
@@ -158,8 +158,7 @@ def support_for(model: "HMM", data: Sequences) -> Support | None:
     values, emission = data.values, model.emission
     if data.known is not None or data.device != "cpu" or not sources.is_compiled(emission):
         return None
-    is_legible = values.dtype in DTYPES and values.flags.c_contiguous and values.flags.aligned
-    if not is_legible or isinstance(model.transition, LogitTransition):
+    if not is_legible(values) or isinstance(model.transition, LogitTransition):
         return None
     return emission._reads((*values.shape, 1)[1])
 

@@ -261,7 +261,7 @@ def _checked_covariances(given: Floats) -> Floats:
         if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(scales, scales)).any():
             raise ValueError(f"{place} is not symmetric; average it with its transpose")
         lowered = (matrix + matrix.T) / 2 - 1e-300 * np.eye(len(matrix))
-        if not matrices.are_definite(np.ascontiguousarray(lowered[None])):
+        if not matrices.are_definite(lowered[None]):
             remedy = "add a little to its diagonal, or leave out a redundant column"
             raise ValueError(f"{place} is not positive definite; {remedy}")
     return (given + given.mT) / 2

@@ -48,7 +48,7 @@ class Floor(NamedTuple):
     def raise_covariances(self, covariances: Floats) -> Floats:
         """The likeliest covariances that are at least the floor in every direction."""
         floors = self._matrices(covariances)
-        if are_definite(np.ascontiguousarray(covariances - floors)):
+        if are_definite(covariances - floors):
             return covariances
         shares, vectors, whitener = _shares(floors, covariances)
         axes = np.linalg.inv(whitener) @ vectors
@@ -60,7 +60,7 @@ class Floor(NamedTuple):
         if spreads.ndim == 2:
             return ((spreads <= self.variances * (1 + 1e-9)) & ~self.constant).any(1)
         floors = self._matrices(spreads)
-        if are_definite(np.ascontiguousarray(spreads - 2 * floors)):
+        if are_definite(spreads - 2 * floors):
             return np.zeros(len(spreads), bool)
         resting = (_shares(floors, spreads)[0] > 0.499).sum(1)
         return resting > self.constant.sum() + len(self.redundant)

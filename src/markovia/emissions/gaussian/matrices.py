@@ -25,9 +25,13 @@ def table(means: Floats, covariances: Floats) -> Floats:
     return np.concatenate([part.reshape(states, -1) for part in parts], 1)
 
 
-@compiled
 def are_definite(matrices: Floats) -> bool:
-    """Whether all of a stack are positive definite. It is overwritten."""
+    """Whether all of a stack are positive definite."""
+    return _factor_all(np.array(matrices, order="C"))
+
+
+@compiled
+def _factor_all(matrices: Floats) -> bool:
     is_definite = True
     for k in range(len(matrices)):
         is_definite &= _factor(matrices[k])

@@ -86,7 +86,8 @@ class Standard(CompiledEmission):
 
     def _encode(self, data: Sequences) -> np.ndarray:
         x = data.numbers(len(self._floors))
-        data.confine(x, self._support, self._remedy.format(type(self).__name__))
+        if self._support is not REALS:
+            data.confine(x, self._support, self._remedy.format(type(self).__name__))
         return x
 
     def _kernels(self) -> tuple[Kernel, Kernel, int]:

@@ -38,6 +38,12 @@ class StrayValueError(Exception):
     """Some value is not in the support."""
 
 
+def is_legible(values: np.ndarray) -> bool:
+    """Whether kernels can read the array where it lies."""
+    flags = values.flags
+    return values.dtype in DTYPES and flags.c_contiguous and flags.aligned
+
+
 def raw_bytes(values: np.ndarray) -> np.ndarray:
     """A read-only view of a C-ordered array."""
     return frozen(np.frombuffer(values, np.uint8))

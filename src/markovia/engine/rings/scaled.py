@@ -1,4 +1,4 @@
-"""Plain doubles, rescaled by a power of two at every step."""
+"""Plain doubles, kept in range by rescaling with powers of two."""
 
 from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.functions import LOG_2, exp, log
