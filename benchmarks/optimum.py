@@ -1,12 +1,16 @@
-"""How often the default `fit` finds the best model: ``python -m benchmarks.optimum [seed]``.
+"""How good a model `fit` finds: ``python -m benchmarks.optimum [seed]``.
 
-The best known likelihood is the highest of EM from the true parameters, the default fit under two
-seeds, and hmmlearn. hmmlearn gets one start of its own, with the tolerance and limit of `fit`.
+On clean problems it is asked for the maximum of the likelihood. The best known is the highest of EM
+from the true parameters, `fit` under two seeds, and hmmlearn. hmmlearn gets one start of its own,
+with the tolerance and limit of `fit`. The time is that of the default `fit`.
+
+On untidy problems the default `fit` is judged on new rows, as `benchmarks.untidy` describes.
 """
 
 import logging
 import sys
 import time
+import warnings
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 from typing import NamedTuple
@@ -15,6 +19,7 @@ import numpy as np
 from hmmlearn import hmm
 
 import markovia as mk
+from benchmarks import untidy
 from benchmarks.problems import FAMILIES, simulate
 from benchmarks.timing import print_table
 
@@ -42,14 +47,20 @@ def one_start(family: str, states: int, x: np.ndarray, seed: int) -> float:
 
 def contest(family: str, states: int, sticky: bool, seed: int) -> Outcome:
     truth, x = simulate(family, states, sticky, seed)
-    rival = mk.fit(x, getattr(mk, family), states, rng=1)  # first, so that it does the compiling
+    ours, rival = (
+        mk.fit(
+            x, getattr(mk, family), states, stationary=False, pseudocount=0, rng=rng
+        ).log_likelihood
+        for rng in (0, 1)
+    )
+    mk.fit(x, getattr(mk, family), states, max_iter=2, restarts=0)  # which does the compiling
     start = time.perf_counter()
-    ours = mk.fit(x, getattr(mk, family), states).log_likelihood
+    mk.fit(x, getattr(mk, family), states)
     middle = time.perf_counter()
     theirs = one_start(family, states, x, seed)
     end = time.perf_counter()
     informed = mk.baum_welch(truth, x, max_iter=LIMIT, tol=TOLERANCE)
-    best = np.nanmax([ours, theirs, rival.log_likelihood, informed.log_likelihood])
+    best = np.nanmax([ours, theirs, rival, informed.log_likelihood])
     return Outcome(best - ours, best - theirs, middle - start, end - middle)
 
 
@@ -73,11 +84,13 @@ def rows(seed: int, sizes: Sequence[int]) -> Iterator[list]:
 
 
 def main(seed: int = 0, sizes: Sequence[int] = range(2, 11)) -> None:
+    warnings.simplefilter("ignore", mk.FitWarning)
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     title = (
-        f"Default fits with {sizes[0]} to {sizes[-1]} states, seed {seed}; near is within {NEAR}"
+        f"Clean problems of {sizes[0]} to {sizes[-1]} states, seed {seed}; near is within {NEAR}"
     )
     print_table(title, HEADER, rows(seed, sizes))
+    print_table(f"Untidy problems, seed {seed}", untidy.HEADER, untidy.rows(seed))
 
 
 if __name__ == "__main__":

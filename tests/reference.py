@@ -132,3 +132,8 @@ def assert_agrees(model, parts, twin=recursions, device="cpu"):
     path = model.viterbi(data)
     close_logs(path.log_probability, joined("best").sum())
     close_logs(model.path_log_probability(path.states, data), joined("best").sum())
+
+
+def maximum(*arguments, **options):
+    """`fit` with no prior and, unless told otherwise, a free start: what the textbooks report."""
+    return mk.fit(*arguments, **{"stationary": False, "pseudocount": 0} | options)

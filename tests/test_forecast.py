@@ -104,7 +104,8 @@ def test_columns_of_different_kinds():
     low, middle, high = forecast.quantile([0.1, 0.6, 0.9999])
     assert_array_equal(low[:, 0], 0)
     assert_allclose(middle[:, 0], np.log(2))
-    assert ((high[:, 1] > 3.1) & (high[:, 1] <= np.pi)).all()
+    assert (low[:, 1] < direction).all()
+    assert ((direction + 1.5 < high[:, 1]) & (high[:, 1] < direction + np.pi)).all()
     assert_allclose(forecast.probability([0, np.nan]), 0.2)
     assert_allclose(forecast.probability(frame)[:, 1], 0.8 / np.e)
 

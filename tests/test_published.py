@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
+from tests.reference import maximum
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 QUAKES = pd.read_csv(EXAMPLES / "earthquakes.csv")["count"]
@@ -112,13 +113,13 @@ def test_earthquakes_iterate_for_iterate(rates, stay, updates, expected):
     ("states", "expected"), [(1, "391.91893"), (2, "341.87870"), (3, "328.52748"), (4, "326.28502")]
 )
 def test_earthquakes_by_default(states, expected):
-    fit = mk.fit(QUAKES, mk.Poisson, n_states=states)
+    fit = maximum(QUAKES, mk.Poisson, n_states=states)
     assert f"{-fit.log_likelihood:.5f}" == expected
     assert fit.converged
 
 
 def test_earthquakes_path_and_criteria():
-    fit = mk.fit(QUAKES, mk.Poisson, n_states=3)
+    fit = maximum(QUAKES, mk.Poisson, n_states=3)
     path = fit.model.viterbi(QUAKES)
     runs = [(1, 5), (3, 6), (2, 8), (1, 4), (2, 19), (3, 9), (2, 17), (3, 3), (2, 10), (1, 26)]
     assert (path.states + 1).tolist() == [state for state, years in runs for _ in range(years)]
@@ -129,7 +130,7 @@ def test_earthquakes_path_and_criteria():
 def test_nile():
     nile = pd.read_csv(EXAMPLES / "nile.csv")
     start = sticky(mk.Gaussian([1100, 850], variances=[1e4, 1e4]), 0.9)
-    for fit in (mk.baum_welch(start, nile.volume), mk.fit(nile.volume, mk.Gaussian, 2)):
+    for fit in (mk.baum_welch(start, nile.volume), maximum(nile.volume, mk.Gaussian, 2)):
         assert fit.log_likelihood == pytest.approx(-629.80446, abs=1e-5)
         assert_allclose(np.sort(fit.model.emission.means), [850.757, 1097.153], atol=1e-2)
         changes = np.flatnonzero(np.diff(fit.model.viterbi(nile.volume).states)) + 1
@@ -147,7 +148,7 @@ def test_nile():
     ],
 )
 def test_geyser_which_alternates(columns, states, expected):
-    fit = mk.fit(pd.read_csv(EXAMPLES / "geyser.csv")[columns], mk.Gaussian, states)
+    fit = maximum(pd.read_csv(EXAMPLES / "geyser.csv")[columns], mk.Gaussian, states)
     assert fit.log_likelihood == pytest.approx(expected, abs=2e-5)
 
 
@@ -155,7 +156,9 @@ def test_geyser_which_alternates(columns, states, expected):
     ("states", "expected"), [(2, -1092.79408), (3, -1051.13745), (4, -1038.59933)]
 )
 def test_geyser_from_its_stationary_distribution(states, expected):
-    fit = mk.fit(pd.read_csv(EXAMPLES / "geyser.csv").waiting, mk.Gaussian, states, stationary=True)
+    fit = maximum(
+        pd.read_csv(EXAMPLES / "geyser.csv").waiting, mk.Gaussian, states, stationary=True
+    )
     assert fit.log_likelihood == pytest.approx(expected, abs=2e-5)
 
 
@@ -169,7 +172,7 @@ def test_geyser_from_its_stationary_distribution(states, expected):
 )
 def test_euro_rates(columns, states, expected):
     returns = 100 * np.log(pd.read_csv(EXAMPLES / "euro_fx.csv")[columns]).diff()[1:]
-    assert mk.fit(returns, mk.Gaussian, states).log_likelihood == pytest.approx(expected, abs=2e-5)
+    assert maximum(returns, mk.Gaussian, states).log_likelihood == pytest.approx(expected, abs=2e-5)
 
 
 def test_lambda_phage():
@@ -177,7 +180,7 @@ def test_lambda_phage():
     start = sticky(mk.Categorical([[0.3, 0.2, 0.2, 0.3], [0.2, 0.3, 0.3, 0.2]], "ACGT"), 0.999)
     assert start.log_likelihood(genome) == pytest.approx(-66925.277634, abs=1e-6)
     assert start.viterbi(genome).log_probability == pytest.approx(-66982.730095, abs=1e-6)
-    for fit in (mk.baum_welch(start, genome), mk.fit(genome, mk.Categorical, 2)):
+    for fit in (mk.baum_welch(start, genome), maximum(genome, mk.Categorical, 2)):
         assert fit.log_likelihood == pytest.approx(-66678.07128, abs=2e-5)
         changes = np.flatnonzero(np.diff(fit.model.viterbi(genome).states)) + 2
         assert changes.tolist() == [177, 22500, 31225, 33187, 38366, 46494]

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
+from tests.reference import maximum
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def read(shared):
 def test_federal_funds_match_stata(read, covariates, skipped, expected, parameters, deviation):
     frame = read("fedfunds").assign(lag=lambda f: f["fedfunds"].shift())[skipped:]
     family = mk.Regression.family(covariates=covariates, shared=["variance"])
-    fit = mk.fit(frame[["fedfunds", *covariates]], family, 2, stationary=True)
+    fit = maximum(frame[["fedfunds", *covariates]], family, 2, stationary=True)
     assert fit.log_likelihood == pytest.approx(expected, abs=1e-5)
     found = fit.model.emission
     assert_allclose(np.column_stack([found.intercepts, found.coefficients]), parameters, atol=2e-3)
@@ -45,19 +46,19 @@ def test_federal_funds_match_stata(read, covariates, skipped, expected, paramete
 
 def test_federal_funds_in_other_spellings(read):
     frame = read("fedfunds")
-    tied = mk.fit(frame["fedfunds"], mk.Gaussian.family(covariance="tied"), 2, stationary=True)
+    tied = maximum(frame["fedfunds"], mk.Gaussian.family(covariance="tied"), 2, stationary=True)
     assert tied.log_likelihood == pytest.approx(-508.63592, abs=1e-5)
     assert_allclose(
         tied.model.smooth(frame["fedfunds"])[:, 0], frame["ref_smoothed_low"], atol=1e-3
     )
     family = mk.Autoregressive.family(order=1, shared=["variance"])
-    lagged = mk.fit(frame["fedfunds"], family, 2, stationary=True)
+    lagged = maximum(frame["fedfunds"], family, 2, stationary=True)
     assert lagged.log_likelihood == pytest.approx(-264.71069, abs=1e-5)
 
 
 def test_gnp_with_a_switching_intercept_matches_statsmodels(read):
     family = mk.Autoregressive.family(order=4, shared=("coefficients", "variance"))
-    fit = mk.fit(read("us_gnp")["growth"], family, 2, stationary=True)
+    fit = maximum(read("us_gnp")["growth"], family, 2, stationary=True)
     assert fit.log_likelihood == pytest.approx(-180.18436, abs=1e-5)
     found = fit.model.emission
     assert_allclose(found.intercepts, [-0.44740, 1.11297], atol=1e-3)
@@ -92,9 +93,9 @@ def test_hamiltons_model_through_compound_states(read):
 def test_response_times_match_depmixs4(read, family, driven, expected):
     # The source lets a row's covariate drive the move out of it.
     frame = read("speed").assign(Pacc=lambda f: f["Pacc"].shift(fill_value=0))
-    data = mk.Sequences.from_frame(frame, list(family), covariates="Pacc")
+    data = mk.Sequences.from_frame(frame, list(family), covariates="Pacc" if driven else None)
     transition = mk.LogitTransition.family(covariates=["Pacc"]) if driven else None
-    fit = mk.fit(data, family, 2, transition=transition)
+    fit = maximum(data, family, 2, transition=transition)
     assert fit.log_likelihood == pytest.approx(expected, abs=1e-4)
     assert_allclose(fit.model.emission["rt"].means.ravel(), [5.51, 6.39], atol=0.012)
 
@@ -108,7 +109,7 @@ def test_response_times_as_three_series_match_depmixs4(read):
     model = mk.HMM([0, 1], [[0.899, 0.101], [0.084, 0.916]], emission)
     assert model.log_likelihood(data) == pytest.approx(-296.115107102, abs=1e-8)
     family = {"rt": mk.Gaussian, "corr": mk.Categorical}
-    fit = mk.fit(data, family, 2, transition=mk.LogitTransition.family())
+    fit = maximum(data, family, 2, transition=mk.LogitTransition.family())
     assert fit.log_likelihood == pytest.approx(-248.972202, abs=1e-4)
 
 
@@ -136,10 +137,11 @@ def test_elk_at_movehmms_parameters(read):
     ],
 )
 def test_elk_reach_the_maximum_of_movehmms_model(read, driven, expected, steps, angles):
-    data = mk.Sequences.from_frame(read("elk"), ["step", "angle"], "id", covariates="dist_water")
+    covariates = "dist_water" if driven else None
+    data = mk.Sequences.from_frame(read("elk"), ["step", "angle"], "id", covariates=covariates)
     family = {"step": mk.ZeroInflated.family(mk.Gamma), "angle": mk.VonMises}
     transition = mk.LogitTransition.family(covariates=["dist_water"]) if driven else None
-    fit = mk.fit(data, family, 2, transition=transition)
+    fit = maximum(data, family, 2, transition=transition)
     assert fit.log_likelihood == pytest.approx(expected, abs=1e-4)
     assert_allclose(fit.model.emission["step"].emission.mean(), steps, 1e-3)
     assert_allclose(fit.model.emission["angle"].means, angles, atol=2e-3)

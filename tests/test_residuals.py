@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import markovia as mk
 from tests import reference
@@ -109,3 +109,32 @@ def test_light_heavy_and_bounded_tails(emission, law, x):
         model_of(mk.Poisson([1, 1])), 0 * x, law.logcdf(x)[:, None], law.logsf(x)[:, None]
     )
     assert_allclose(model.residuals(x), truth, 1e-6)
+
+
+@pytest.mark.parametrize("direction", [0, 2, np.pi, -np.pi])
+def test_angles_are_judged_around_their_mean_direction(direction):
+    model, law = mk.HMM([1], [[1]], mk.VonMises([direction], [20])), stats.vonmises(20)
+    gaps = np.array([0, 0.1, -0.4, 0.9, -0.01])
+    angles = np.angle(np.exp(1j * (direction + gaps)))
+    assert_allclose(model.residuals(angles), special.ndtri(law.cdf(gaps)), atol=1e-7)
+    levels = [0.05, 0.5, 0.95]
+    ahead = model.forecast(angles, 1)
+    assert_allclose(ahead.quantile(levels)[:, 0], ahead.mean + law.ppf(levels), atol=1e-7)
+    assert abs(np.exp(1j * ahead.mean[0]) - np.exp(1j * direction)) < 1e-12
+
+    far = np.array([2, -2.5, 3.1])
+    tails = [integrate.quad(law.pdf, abs(gap), np.pi, epsabs=0)[0] for gap in far]
+    assert_allclose(model.residuals(direction + far), -np.sign(far) * special.ndtri(tails), 1e-6)
+
+
+def test_an_exact_reversal_has_an_ordinary_residual():
+    model = model_of(mk.VonMises([0, 0], [0.3, 1]))
+    found = model.residuals([np.pi, -np.pi, 3.14159, np.nan])
+    assert ((np.abs(found[:3]) > 2.5) & (np.abs(found[:3]) < 4)).all()
+    assert np.isnan(found[3])
+
+
+def test_residuals_of_angles_are_standard_normal_when_states_point_apart():
+    model = model_of(mk.Independent([mk.Gamma([1, 4], [1, 1]), mk.VonMises([3, 0.5], [1, 8])]))
+    found = model.residuals(model.sample(5000, rng=0)[0])[:, 1]
+    assert stats.kstest(found, "norm").pvalue > 0.01

@@ -52,6 +52,12 @@ def test_files_from_every_release_still_open(path):
     assert mk.load(path).log_likelihood(data) == pytest.approx(record["log_likelihood"], rel=1e-12)
 
 
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: path.stem)
+def test_nothing_in_a_file_is_lost_on_the_way_to_the_next(path, tmp_path):
+    mk.save(mk.load(path), again := tmp_path / "model.json")
+    assert json.loads(again.read_text()) == json.loads(path.read_text()) | {"version": 2}
+
+
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
@@ -60,15 +66,21 @@ def test_files_from_every_release_still_open(path):
         (lambda text: "year,count\n1900,13", "not a model file"),
         (lambda text: '{"a":' * 100_000, "damaged"),
         (
-            lambda text: text.replace('"version": 1', '"version": 2'),
-            "newer format version 2.*upgrade",
+            lambda text: text.replace('"version": 2', '"version": 3'),
+            "newer format version 3.*upgrade",
         ),
-        (lambda text: text.replace('"version": 1, ', ""), "version is None"),
+        (lambda text: text.replace('"version": 2, ', ""), "version is None"),
         (lambda text: text.replace('"emission"', '"emitter"'), "lacks 'emission'"),
         (lambda text: text.replace("0.7", "0.9"), "row 0 of transition"),
         (lambda text: text.replace("5.0", "NaN"), r"rates\[1\] is nan"),
         (lambda text: text.replace('"Poisson"', '"os.system"'), "'os.system', which is not known"),
         (lambda text: text.replace('"rates"', '"rate"'), "rate"),
+        (
+            lambda text: text[:-2] + ', "structure": {"moves": []}}',
+            "'moves', which is no parameter",
+        ),
+        (lambda text: text[:-2] + ', "structure": {"initial": [[2]]}}', "invalid entry"),
+        (lambda text: text[:-2] + ', "constants": [[0, "one"]]}', "constants must be real numbers"),
     ],
 )
 def test_bad_files_are_refused(tmp_path, damage, message):

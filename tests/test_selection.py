@@ -14,7 +14,7 @@ import markovia as mk
 @pytest.fixture(scope="module")
 def quakes():
     counts = pd.read_csv(Path(__file__).parents[1] / "examples" / "earthquakes.csv")["count"]
-    return counts, mk.select(counts, mk.Poisson, range(1, 5), stationary=True)
+    return counts, mk.select(counts, mk.Poisson, range(1, 5), stationary=True, pseudocount=0)
 
 
 def test_earthquakes_have_the_published_criteria(quakes):
@@ -64,12 +64,16 @@ def test_the_criterion_decides():
 
 
 def test_a_collapsed_fit_neither_wins_nor_warns():
-    selection = mk.select(np.tile([0.0, 0, 0, 5, 5, 5], 10), mk.Gaussian, [1, 2])
-    assert selection.fits[2].bic < selection.fits[1].bic
-    assert [row["collapsed"] for row in selection.table] == [False, True]
-    assert selection.best is selection.fits[1]
+    x = np.random.default_rng(0).normal(size=300)
+    x[::25] = 0.3
+    start = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.9, 0.1]], mk.Gaussian([0, 0.3], [1, 1e-6]))
     with pytest.warns(mk.FitWarning, match="collapsed"):
-        mk.select(np.tile([0.0, 0, 0, 5, 5, 5], 10), mk.Gaussian, 2)
+        fits = {1: mk.fit(x, n_states=1), 2: mk.select(x, n_states=2, start=start).best}
+    selection = mk.Selection(fits, "bic")
+    assert fits[2].bic < fits[1].bic
+    assert [row["collapsed"] for row in selection.table] == [False, True]
+    assert selection.best is fits[1]
+    assert mk.select(x, mk.Gaussian, [1, 2]).best.model.n_states == 1
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The hidden Markov model: its parameters, their checks, and a door to each algorithm."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,8 @@ class HMM(Immutable):
     n_states: int
     states: tuple[Hashable, ...]
     columns: tuple[Hashable, ...] | None
+    _structure: Mapping[str, np.ndarray] = MappingProxyType({})  # see `learning.structure`
+    _constants: Mapping[int, float] = MappingProxyType({})  # columns that had one value in the fit
 
     def __init__(
         self,
@@ -183,6 +186,7 @@ class HMM(Immutable):
 
         The shape is that of the data, with NaN where they are missing. A count takes the middle of
         its probability, and each of several columns is judged without the rest of its row.
+        Angles count from half a turn before the mean direction that was forecast.
         """
         return residuals.residuals(self, data)
 

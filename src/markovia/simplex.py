@@ -1,4 +1,4 @@
-"""Rows of probabilities: estimating them, moving between them and drawing from them."""
+"""Rows of probabilities: estimating them, their priors, and drawing from them."""
 
 import numpy as np
 
@@ -27,23 +27,21 @@ def normalise(counts: Floats, fallback: Floats, rows: Floats) -> None:
             rows.flat[i] = counts.flat[i] / total if total > FAINTEST else fallback.flat[i]
 
 
-def offset_between(origin: Floats, other: Floats) -> Floats:
-    """The difference of square roots, in which a probability reaches zero smoothly."""
-    return 2 * (np.sqrt(other) - np.sqrt(origin)).ravel()
-
-
-def moved(origin: Floats, offset: Floats) -> Floats:
-    """The inverse of `offset_between`. Zeros stay zeros."""
-    if not offset.any():
-        return origin
-    return normalised((np.sqrt(origin) + offset.reshape(origin.shape) / 2) ** 2, origin)
+def logarithms(probabilities: Floats) -> Floats:
+    """Finite even for a zero, which a count of zero then cancels."""
+    return np.log(probabilities + 5e-324)
 
 
 def log_prior(probabilities: Floats, pseudocount: float) -> float:
     """The log of the Dirichlet prior that a pseudocount stands for, up to a constant."""
-    return (
-        pseudocount * float(np.log(probabilities[probabilities > 0]).sum()) if pseudocount else 0.0
-    )
+    if not pseudocount:
+        return 0.0
+    return pseudocount * float(np.vdot(np.sign(probabilities), logarithms(probabilities)))
+
+
+def log_prior_of_chances(chances: Floats, pseudocount: float) -> float:
+    """`log_prior` for outcomes that happen with these chances, or else do not."""
+    return log_prior(chances * (1 - chances), pseudocount)
 
 
 def draw(rows: Floats, choices: Integers, uniforms: Floats) -> Integers:

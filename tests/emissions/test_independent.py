@@ -7,6 +7,7 @@ from scipy import stats
 import markovia as mk
 from markovia.testing import check_emission
 from tests.emissions.combining import Counts, chain, one_update, reloaded, with_gaps
+from tests.reference import maximum
 
 PARTS = {
     "size": mk.Gaussian([0, 3], [1, 2]),
@@ -49,7 +50,7 @@ def test_fixed_names_a_column_and_a_parameter():
 
 
 def test_a_dict_is_a_family_and_samples_keep_the_order_of_the_data():
-    fit = mk.fit(FRAME, {"calls": mk.Poisson, "mood": mk.Categorical, "size": mk.Gaussian}, 2)
+    fit = maximum(FRAME, {"calls": mk.Poisson, "mood": mk.Categorical, "size": mk.Gaussian}, 2)
     assert fit.log_likelihood >= mk.baum_welch(chain(MIXED), FRAME).log_likelihood - 1e-3
     assert_allclose(fit.model.emission["calls"].rates, [2, 7], atol=0.4)
     assert fit.n_parameters == 11
@@ -88,8 +89,8 @@ def test_check_emission_accepts_it():
         (lambda: mk.Independent([mk.Poisson([1, 2]), mk.Poisson([1])]), r"parts\[1\] has 1 states"),
         (lambda: mk.Independent([mk.Poisson([[1, 2]])]), "another number of columns"),
         (lambda: mk.Independent({0: PARTS["size"], "a": PARTS["size"]}), "only names"),
-        (lambda: mk.fit(FRAME, mk.Independent, 2), "give a dict"),
-        (lambda: mk.fit(FRAME, {"size": "normal"}, 2), "family is 'normal'"),
+        (lambda: maximum(FRAME, mk.Independent, 2), "give a dict"),
+        (lambda: maximum(FRAME, {"size": "normal"}, 2), "family is 'normal'"),
     ],
 )
 def test_errors(build, message):

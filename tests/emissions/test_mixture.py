@@ -8,6 +8,7 @@ from scipy import special, stats
 import markovia as mk
 from markovia.testing import check_emission
 from tests.emissions.combining import Counts, chain, one_update, reloaded, with_gaps
+from tests.reference import maximum
 
 WEIGHTS = np.array([[0.3, 0.7], [0.6, 0.4]])
 MEANS = np.array([[-4.0, 0.0], [3.0, 8.0]])
@@ -71,20 +72,20 @@ def test_fixed_holds_just_that_parameter(held):
 
 
 def test_fit_finds_the_components_in_order():
-    fit = mk.fit(X, mk.Mixture.family(mk.Gaussian, n_components=2), 2)
+    fit = maximum(X, mk.Mixture.family(mk.Gaussian, n_components=2), 2)
     assert fit.log_likelihood >= mk.baum_welch(chain(MIXTURE), X).log_likelihood - 1e-3
     assert_allclose(fit.model.emission.means, MEANS, atol=0.25)
     assert fit.n_parameters == 13
 
 
 def test_a_start_may_come_with_its_family():
-    fit = mk.fit(X, mk.Mixture.family(mk.Gaussian, n_components=2), start=chain(MIXTURE))
+    fit = maximum(X, mk.Mixture.family(mk.Gaussian, n_components=2), start=chain(MIXTURE))
     assert_allclose(fit.model.emission.means, MEANS, atol=0.25)
 
 
 def test_known_states_leave_the_components_to_be_found():
     x, states = chain(MIXTURE).sample(1500, rng=0)
-    found = mk.fit(x, mk.Mixture, known_states=states).model.emission
+    found = maximum(x, mk.Mixture, known_states=states).model.emission
     assert_allclose(np.sort(found.means), MEANS, atol=0.25)
 
 
@@ -102,13 +103,13 @@ def test_a_users_emission_gives_the_same_results(tmp_path):
     assert_array_equal(reloaded(own, tmp_path, emissions=[Counts]).rates, own.rates)
     with pytest.raises(ValueError, match=r"'Counts'.*emissions="):
         reloaded(own, tmp_path)
-    found = mk.fit(x, mk.Mixture.family(Counts), 2, restarts=2)
+    found = maximum(x, mk.Mixture.family(Counts), 2, restarts=2)
     assert found.log_likelihood > fits[0].log_likelihood
 
 
 def test_components_part_ways_beside_a_users_emission():
     x = np.column_stack([X[:500], np.random.default_rng(0).poisson(3, 500)])
-    found = mk.fit(x, {0: mk.Mixture.family(), 1: Counts}, 2, restarts=1).model.emission
+    found = maximum(x, {0: mk.Mixture.family(), 1: Counts}, 2, restarts=1).model.emission
     assert_allclose(found[0].means, MEANS, atol=0.5)
 
 
@@ -142,7 +143,7 @@ def test_nested_mixtures_equal_a_flat_one_and_survive_saving(tmp_path):
         (lambda: mk.Mixture(WEIGHTS, mk.Poisson), "give an Emission"),
         (lambda: mk.Mixture.gaussian(WEIGHTS, [1, 2], VARIANCES), r"means has shape \(2,\)"),
         (lambda: mk.Mixture.family(mk.Gaussian, size=2), "no option 'size'"),
-        (lambda: mk.fit(X, mk.Mixture.family(n_components=10**6), 2), "use fewer"),
+        (lambda: maximum(X, mk.Mixture.family(n_components=10**6), 2), "use fewer"),
     ],
 )
 def test_errors(build, message):

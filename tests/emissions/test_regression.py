@@ -73,7 +73,8 @@ def test_collinear_covariates_are_named_and_change_nothing():
     data = mk.Sequences.from_frame(frame, "y", covariates=["a", "b", "sum", "one"])
     with pytest.warns(mk.FitWarning, match="covariate '(sum|one)' is constant or follows"):
         fit = mk.fit(data, mk.Regression, 2)
-    plain = mk.fit(data, mk.Regression.family(covariates=["b", "a"]), 2)
+    with pytest.warns(mk.FitWarning, match=r"nothing .* reads the covariates \['sum', 'one'\]"):
+        plain = mk.fit(data, mk.Regression.family(covariates=["b", "a"]), 2)
     assert fit.aic == pytest.approx(plain.aic, abs=1e-5)
     assert_array_equal(fit.model.emission.coefficients[:, 2:], 0)
 
@@ -101,7 +102,7 @@ def test_an_autoregression_is_recovered_and_saved(tmp_path):
     fit = mk.fit(SERIES, mk.Autoregressive.family(order=2), 2)
     found = fit.model.emission
     assert_allclose(found.coefficients, LAGGED.coefficients, atol=0.15)
-    assert fit.n_parameters == 11
+    assert fit.n_parameters == 10
     assert_allclose(reloaded(found, tmp_path).log_density(SERIES), found.log_density(SERIES))
 
 

@@ -67,7 +67,7 @@ def test_fit_infers_the_trials_only_if_rows_agree():
     for totals, trials in ((30, 30), (np.arange(120) + 20, None)):
         fit = mk.fit(rows(totals, gaps=0.05), mk.Multinomial, 2)
         assert fit.model.emission.trials == trials
-        assert fit.n_parameters == 3 + 6
+        assert fit.n_parameters == 2 + 6
         assert_allclose(fit.model.emission.probabilities, CHANCES, atol=0.03)
 
 

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -231,3 +232,35 @@ COIN = {"emissionprob_": [[0.8, 0.2], [0.3, 0.7]]}
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_the_monitors_own_settings_are_obeyed():
+    loose, tight, assigned = (GaussianHMM(3, n_iter=300, random_state=0) for _ in range(3))
+    tight.monitor_.tol = 1e-5
+    assigned.monitor_ = monitor = ConvergenceMonitor(1e-5, 300, False)
+    counts = [estimator.fit(X).monitor_.iter for estimator in (loose, tight, assigned)]
+    assert counts[0] < counts[1] == counts[2] == monitor.iter
+    assert tight.set_params(tol=10).fit(X).monitor_.iter < counts[0]
+    monitor.n_iter = 2
+    assert assigned.fit(X).monitor_.iter == 2
+
+
+def test_one_column_of_symbols_is_pointed_to_the_categorical_estimator():
+    with pytest.raises(ValueError, match="for symbols use CategoricalHMM"):
+        MultinomialHMM(2).fit(COUNTS[:, :1])
+
+
+@pytest.mark.parametrize("given", [[X[:9], X[:20]], (X[:9], X[:9]), [X[:9, 0], X[:20, 0]]])
+def test_a_list_of_sequences_is_pointed_to_lengths(given):
+    with pytest.raises(ValueError, match=r"^X is a list of sequences; .{,60}lengths=.{,30}$"):
+        GaussianHMM(2).fit(given)
+
+
+def test_feature_names_are_checked():
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    estimator = GaussianHMM(2, random_state=0).fit(frame)
+    assert estimator.feature_names_in_.tolist() == ["a", "b"]
+    for method in (estimator.score, estimator.predict, estimator.predict_proba, estimator.bic):
+        with pytest.raises(ValueError, match="same order as they were in fit"):
+            method(frame[["b", "a"]])
+    assert not hasattr(estimator.fit(X), "feature_names_in_")

@@ -115,3 +115,25 @@ def test_the_constructors_match(name):
         return [(p.name, p.kind, p.default) for p in found]
 
     assert signature(estimators) == signature(hmm)
+
+
+@pytest.mark.parametrize("name", DATA)
+def test_samples_after_a_fit_follow_on_as_hmmlearns_do(name):
+    options = {"n_trials": 8} if name == "MultinomialHMM" else {}
+    ours, theirs = (
+        getattr(module, name)(2, random_state=0, **options).fit(DATA[name])
+        for module in (estimators, hmm)
+    )
+    for _ in range(3):
+        assert_allclose(ours.sample(4)[0], theirs.sample(4)[0].reshape(4, -1), 1e-6)
+    assert ours.get_params()["random_state"] == 0
+
+
+def test_every_method_of_hmmlearn_that_a_subclass_could_replace_is_refused():
+    peers = [getattr(hmm, name) for name in DATA]
+    shared = set.intersection(*(set(dir(peer)) for peer in peers)) - set(
+        dir(estimators.GaussianHMM)
+    )
+    for hook in shared - {"_check_sum_1"}:
+        with pytest.raises(TypeError, match=f"Mine defines {hook}, which .* never call"):
+            type("Mine", (estimators.GaussianHMM,), {hook: lambda self: None})

@@ -14,6 +14,7 @@ EMISSIONS = {name: emission for name, (emission, _) in CASES.items()} | {
     "Categorical": mk.Categorical(RNG.dirichlet(np.ones(5), 3)),
     "diagonal": mk.Gaussian(RNG.normal(size=(3, 2)), variances=np.ones((3, 2))),
     "full": FULL,
+    "MultivariateT": mk.MultivariateT(FULL.means, FULL.covariances, [3, 8, 40]),
     "Multinomial": mk.Multinomial(RNG.dirichlet(np.ones(3), 3), 9),
     "Autoregressive": mk.Autoregressive([0, 1, 2], [[0.5], [0.1], [-0.3]], [1, 2, 1]),
     "nested": mk.Independent(

@@ -8,6 +8,7 @@ from scipy import optimize
 import markovia as mk
 from tests import reference
 from tests.engine.geometry import geometry
+from tests.reference import maximum
 
 RNG = np.random.default_rng(0)
 MEANS, FACTORS = RNG.normal(0, 1.5, (3, 2)), RNG.normal(size=(3, 2, 4))
@@ -73,7 +74,7 @@ def test_missing_entries_lead_to_the_maximum_of_the_marginal_likelihood():
 
 
 @pytest.mark.parametrize(
-    "learn", [mk.baum_welch, lambda model, x, **k: mk.fit(x, start=model, restarts=2, **k)]
+    "learn", [mk.baum_welch, lambda model, x, **k: maximum(x, start=model, restarts=2, **k)]
 )
 @pytest.mark.parametrize("name", ["full", "diagonal"])
 @pytest.mark.parametrize(

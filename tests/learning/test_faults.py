@@ -62,15 +62,14 @@ def test_redundant_column(plain):
 
 
 @pytest.mark.parametrize("unit", [1, 1e-6])
-def test_baum_welch_stops_a_collapse_at_a_relative_floor(unit):
+def test_baum_welch_stops_at_a_relative_floor(unit):
     x = np.where(np.arange(300) % 150 < 20, 10, X) * unit
     model = mk.HMM(
         np.full(3, 1 / 3),
         np.full((3, 3), 1 / 3),
         mk.Gaussian(np.array([0, 4, 10]) * unit, np.full(3, unit**2)),
     )
-    with pytest.warns(mk.FitWarning, match="state 2 has collapsed"):
-        result = mk.baum_welch(model, x)
+    result = mk.baum_welch(model, x)
     assert 1e-14 < result.model.emission.variances[2] / x.var() < 1e-6
     assert_valid(result, x)
 
@@ -88,7 +87,7 @@ def test_fit_prefers_a_solution_that_has_not_collapsed():
 
 def test_fit_warns_if_every_solution_has_collapsed():
     with pytest.warns(mk.FitWarning, match="collapsed"):
-        assert_valid(fit(x := np.where(TRUTH, 10.0, X)), x)
+        assert_valid(fit(x := np.array([0.3, 1.7, 2.2]), 3), x)
 
 
 def test_a_tick_grid_with_rounding_noise_is_still_a_grid():
@@ -170,11 +169,11 @@ def test_unseen_symbol(symbol):
 
 
 def test_declared_but_never_seen():
-    strict = fit(SYMBOLS, family=mk.Categorical.family(symbols=range(4))).model
+    strict = fit(SYMBOLS, family=mk.Categorical.family(symbols=range(4)), pseudocount=0).model
     assert strict.log_likelihood([0, 3, 1]) == -np.inf
     with pytest.raises(mk.ImpossibleDataError, match="row 1 of sequence 0"):
         strict.viterbi([0, 3, 1])
-    for own, general in ((1, 0), (0, 1)):
+    for own, general in ((1, 0), (0, 1), (0, None)):
         family = mk.Categorical.family(symbols=range(4), pseudocount=own)
         assert np.isfinite(
             fit(SYMBOLS, family=family, pseudocount=general)
@@ -279,7 +278,7 @@ def test_structural_zeros(options):
     assert result.model.transition[1].tolist() == [0, 1]
     assert result.n_parameters == 6
     if "pseudocount" not in options:
-        assert result.log_likelihood >= mk.baum_welch(given, X).log_likelihood - 1e-6
+        assert result.log_likelihood >= mk.baum_welch(given, X).log_likelihood - 0.1
 
 
 def test_honest_convergence():

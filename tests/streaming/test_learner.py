@@ -148,3 +148,48 @@ def test_fixed_parts_stay_and_options_are_checked():
         mk.OnlineLearner(start, step=1)
     with pytest.raises(ValueError, match="fixed has 'means'"):
         mk.OnlineLearner(start, fixed=["means"])
+
+
+@pytest.mark.parametrize("step", [None, 0.002])
+@pytest.mark.parametrize("spiked", [[50], [1000], [1000, 1001, 1002]])
+@pytest.mark.parametrize(
+    ("emission", "spike"),
+    [
+        (mk.Gaussian([0, 3], [1, 1]), 999),
+        (mk.Gaussian([0, 3], [1, 1]), -1e20),
+        (mk.Poisson([2, 12]), 99_999),
+        (mk.Gamma([2, 20], [1, 1]), 1e6),
+        (Laplace([0, 4]), 9999),
+    ],
+)
+def test_a_spike_captures_no_state(emission, spike, spiked, step):
+    truth = mk.HMM([0.5, 0.5], STICKY, emission)
+    x, states = truth.sample(6000, rng=0)
+    learner = mk.OnlineLearner(truth, step=step)
+    learner.extend(np.where(np.isin(np.arange(6000), spiked), spike, x))
+    assert learner.n_outliers == len(spiked)
+    found, best = (np.mean(model.viterbi(x).states == states) for model in (learner.model, truth))
+    assert found > best - 0.005
+
+
+def test_a_lasting_jump_is_no_spike():
+    before, after = pair(mk.Gaussian([0, 3], [1, 1]), mk.Gaussian([0, 60], [1, 1]), guess=STICKY)
+    learner = mk.OnlineLearner(before, step=0.002)
+    learner.extend(np.append(before.sample(2000, rng=0)[0], after.sample(8000, rng=1)[0]))
+    assert learner.model.emission.means == pytest.approx([0, 60], abs=0.3)
+
+
+@pytest.mark.parametrize("kind", [mk.OnlineFilter, mk.OnlineViterbi, mk.OnlineLearner])
+@pytest.mark.parametrize("columns", [(), (2,)])
+def test_a_masked_value_is_missing_row_by_row(kind, columns):
+    rng = np.random.default_rng(0)
+    means = np.multiply.outer([5.0, 8], np.ones(columns))
+    model = mk.HMM([0.5, 0.5], STICKY, mk.Gaussian(means, np.ones(means.shape)))
+    x = np.ma.masked_array(model.sample(300, rng=rng)[0], rng.random((300, *columns)) < 0.2)
+    results = []
+    for rows in (x, x.filled(np.nan), [list(row) if columns else row for row in x]):
+        stream = kind(model)
+        answers = [stream.update(row) for row in rows]
+        results.append(stream.model.emission.means if answers[0] is None else np.hstack(answers))
+    np.testing.assert_array_equal(results[0], results[1])
+    np.testing.assert_array_equal(results[2], results[1])

@@ -244,3 +244,25 @@ def test_no_rows():
 def test_ties_go_to_the_lowest_mode():
     system = JumpLinearSystem([0.5, 0.5], np.full((2, 2), 0.5), 0, 1, 1, 1, 1, 1)
     assert not system.filter(TRACK).modes.any()
+
+
+def test_imm_refuses_the_noiseless_systems_that_gpb2_does():
+    outcomes = set()
+    for seed in (*range(40), 108, 423, 1118):  # the last three scored -1e4 and less
+        rng, n, modes = np.random.default_rng(seed), 1 + seed % 4, 2 + seed // 4 % 2
+        dynamics = rng.normal(size=(modes, n, n))
+        dynamics *= 0.9 / abs(np.linalg.eigvals(dynamics)).max(1)[:, None, None]
+        chain = np.ones(modes) / modes, rng.dirichlet(np.ones(modes), modes)
+        parts = dynamics, np.zeros((n, n)), rng.normal(size=(modes, 1, n)), 0
+        system = JumpLinearSystem(*chain, np.zeros(n), np.eye(n), *parts)
+        y = system.sample([4, 8, 30][seed // 24 % 3], rng=seed).observations
+        try:
+            system.filter(y, method="gpb2")
+        except ValueError:
+            outcomes.add("refused")
+            with pytest.raises(ValueError, match="singular covariance"):
+                system.filter(y, method="imm")
+        else:
+            outcomes.add("scored")
+            assert system.filter(y, method="imm").log_densities.min() > -1e4
+    assert len(outcomes) == 2

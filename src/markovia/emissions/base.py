@@ -110,6 +110,18 @@ class Emission(ABC):
         """The emission that `to_dict` described. Its arrays arrive as lists."""
         return cls(**{k: np.array(v) if k in cls.parameters else v for k, v in fields.items()})
 
+    def _with_pseudocount(self, amount: float) -> Self:
+        """A copy whose M-step counts every allowed outcome so much more often than it was seen."""
+        return self
+
+    def _log_prior(self) -> float:
+        """What pseudocounts add to the objective that EM climbs."""
+        return 0.0
+
+    def _sort_variances(self) -> Floats | None:
+        """Each state's variance, or a stand-in, for the first `sort_keys`: (K,) or (K, any)."""
+        return None
+
     def _listed(self, member: str) -> dict[str, Any]:
         if not self.parameters:
             raise NotImplementedError(

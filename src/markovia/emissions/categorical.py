@@ -1,6 +1,6 @@
 """Symbols from a finite alphabet."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from markovia.checks import (
     as_numbers,
     as_states,
 )
+from markovia.domains import Held
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.engine import workspace
@@ -112,8 +113,8 @@ class Categorical(CompiledEmission):
         table[-SPARE_ROWS:] = 1.0
         return table
 
-    def _m_step(self, fixed: Collection[str]) -> MStep | None:
-        return MStep(_estimate, (float(self.pseudocount), bool(fixed)))
+    def _m_step(self, held: Held) -> MStep | None:
+        return MStep(_estimate, (self.pseudocount or self._pseudocount, held.all("probabilities")))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         probabilities = workspace.zeros(self.probabilities.shape)
@@ -133,11 +134,8 @@ class Categorical(CompiledEmission):
         blend = (1 - share) * self.probabilities + share * template.probabilities
         return self._with(probabilities=blend)
 
-    def _with_pseudocount(self, amount: float) -> Self:
-        return self._with(pseudocount=self.pseudocount or amount)
-
     def _log_prior(self) -> float:
-        return simplex.log_prior(self.probabilities, self.pseudocount)
+        return simplex.log_prior(self.probabilities, self.pseudocount or self._pseudocount)
 
 
 @compiled

@@ -1,14 +1,14 @@
 """What the built-in families share: their NumPy methods run their own tile kernels."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from markovia.checks import Floats, frozen
-from markovia.domains import Block, Domain
+from markovia.domains import NOTHING_HELD, Block, Domain, Held
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine import workspace
 from markovia.engine.kernels.emitters import address_of, apply_to_rows
@@ -38,11 +38,12 @@ class CompiledEmission(Immutable, Emission):
     """A family with tile kernels (see `markovia.engine.kernels.emitters`)."""
 
     n_states: int
-    _domains: ClassVar[dict[str, Domain]]  # of each of the `parameters`
+    _domains: ClassVar[dict[str, Domain]] = {}  # of the `parameters`; optional if none has bounds
     _looks_up: ClassVar[bool] = False  # whether the kernel only copies densities from `_table`
     _parts: tuple[Any, ...] = ()  # the emissions whose kernels its own call
     _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
     _n_covariates: int = 0  # that `_encode` reads, named or not
+    _pseudocount: float = 0.0  # see `_with_pseudocount`
 
     def _reads(self, columns: int) -> Support | None:
         """Values that `_encode` would pass on as they are, in rows of so many columns."""
@@ -60,15 +61,15 @@ class CompiledEmission(Immutable, Emission):
     def _table(self) -> Floats:
         """The parameters, as the kernels read them."""
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        """The M-step, holding the `fixed` parameters. Define this, or else the next two."""
-        step, table = self._m_step(fixed), workspace.zeros(self._source.table.shape)
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+        """The M-step. Define this, or else the next two."""
+        step, table = self._m_step(held), workspace.zeros(self._source.table.shape)
         assert step
         table[:] = self._source.table
         variant(_update, kernel=step.kernel)(table, self._source.checked(sums), step.settings)
         return self._of_table(table)
 
-    def _m_step(self, fixed: Collection[str]) -> "MStep | None":
+    def _m_step(self, held: Held) -> "MStep | None":
         """The M-step as a kernel, which lets many iterations run without Python."""
         return None
 
@@ -93,9 +94,7 @@ class CompiledEmission(Immutable, Emission):
         """Numbers, (rows, any), in which encoded rows of one state tend to lie close together."""
         return values
 
-    def _started(
-        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
-    ) -> Self:
+    def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         """A start for EM from encoded rows and a guess at their (rows, K) weights."""
         return self._maximised(self._source.apply(values, weights, learns=True), held)
 
@@ -108,19 +107,33 @@ class CompiledEmission(Immutable, Emission):
         return self
 
     def _with_pseudocount(self, amount: float) -> Self:
-        """A copy that adds this to the count of every symbol, unless it has its own amount."""
-        return self
+        return self._with(_pseudocount=amount)
 
-    def _log_prior(self) -> float:
-        """What pseudocounts add to the objective that EM climbs."""
-        return 0.0
+    def _straightened(self, values: np.ndarray) -> Floats:
+        """The encoded columns that hold amounts, on a scale where states are about equally wide."""
+        return values[:, :0]
 
-    def _collapsed(self, weights: Floats) -> list[int]:
+    def _narrow(self, rows: Floats) -> list[int]:
         """The states whose likelihood is unbounded, or nearly so, given their expected rows."""
         return []
 
+    def _z_scores(self, values: np.ndarray, state: int) -> Floats:
+        """How many standard deviations each encoded row lies from a state's centre, by column.
+
+        Only a family with a density has them. Further columns may follow, for other directions.
+        """
+        raise NotImplementedError
+
+    def _resolutions(self) -> Floats:
+        """What each column with a density was rounded to, or zero, as `_for_learning` saw it."""
+        return np.empty(0)
+
+    def _constants(self) -> dict[int, float]:
+        """The columns with a density in which `_for_learning` saw one value, and that value."""
+        return {}
+
     def _remarks(self, names: list[str]) -> list[str]:
-        """Warnings about the columns, which have these names, seen by `_for_learning`."""
+        """Other warnings about the columns, which have these names."""
         return []
 
     def _count_rows(self, values: np.ndarray) -> int | None:
@@ -145,7 +158,7 @@ class CompiledEmission(Immutable, Emission):
         return self._source.unpack(self._source.apply(values, weights, learns=True))
 
     def updated(self, statistics: Statistics) -> Self:
-        return self._maximised(statistics["sums"], ())
+        return self._maximised(statistics["sums"])
 
     @property
     def _source(self) -> "CompiledSource":

@@ -14,6 +14,10 @@ _SUM_TOLERANCE = 1.001e-5  # what hmmlearn admits
 
 def as_table(X: Any) -> np.ndarray:
     """`X` as an array of shape (rows, columns)."""
+    if _holds_sequences(X):
+        raise ValueError(
+            "X is a list of sequences; give np.concatenate(X), with lengths=[len(x) for x in X]"
+        )
     table = arrays.as_array("X", X)
     if table.ndim != 2:
         raise ValueError(
@@ -21,6 +25,15 @@ def as_table(X: Any) -> np.ndarray:
             "for a single feature use np.reshape(X, (-1, 1))"
         )
     return table
+
+
+def _holds_sequences(X: Any) -> bool:
+    """Whether its entries are tables, or rows of unequal lengths."""
+    is_list = isinstance(X, list | tuple) or (isinstance(X, np.ndarray) and X.dtype == object)
+    if not is_list or not len(X) or isinstance(X[0], str) or not hasattr(X[0], "__len__"):
+        return False
+    lengths = {len(entry) for entry in X if hasattr(entry, "__len__")}
+    return len(lengths) > 1 or np.asarray(X[0], object).ndim > 1
 
 
 def split(table: np.ndarray, lengths: Any) -> Sequences:

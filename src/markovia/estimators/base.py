@@ -14,8 +14,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
 from markovia.checks import Floats, Integers, as_count, check_choice, check_memory
+from markovia.emissions.combined.combination import IDLE, leaves
 from markovia.errors import FitWarning
 from markovia.estimators import arguments
 from markovia.estimators.arguments import as_prior, as_probabilities, dirichlet_mode
@@ -29,7 +31,35 @@ from markovia.transitions.stationary import stationary
 Update = Callable[[Any, Floats], Any]  # from an emission and its sums to the next emission
 Draw = Callable[[int], Any]  # from a state to a row
 
-_IDLE = 1e-3  # expected rows
+_MONITORED = ("tol", "n_iter", "verbose")
+# The methods that hmmlearn lets a subclass replace. Here the engine does their work.
+_HOOKS = (
+    "_accumulate_sufficient_statistics",
+    "_accumulate_sufficient_statistics_log",
+    "_accumulate_sufficient_statistics_scaling",
+    "_check",
+    "_check_and_set_n_features",
+    "_compute_likelihood",
+    "_compute_log_likelihood",
+    "_compute_lower_bound",
+    "_compute_posteriors_log",
+    "_compute_posteriors_scaling",
+    "_decode_map",
+    "_decode_viterbi",
+    "_do_estep",
+    "_do_mstep",
+    "_estep_begin",
+    "_fit_log",
+    "_fit_scaling",
+    "_generate_sample_from_state",
+    "_get_n_fit_scalars_per_param",
+    "_init",
+    "_initialize_sufficient_statistics",
+    "_needs_init",
+    "_score",
+    "_score_log",
+    "_score_scaling",
+)
 _log = logging.getLogger("markovia.estimators")
 _models: WeakKeyDictionary[Any, tuple[list[Any], HMM]] = WeakKeyDictionary()  # and what made each
 
@@ -71,6 +101,18 @@ class Estimator(BaseEstimator, ABC):
     startprob_: Floats
     transmat_: Floats
     _monitor: Any = None
+    _monitored: tuple[Any, ...] = ()  # the `_MONITORED` arguments, as the monitor last knew them
+    _draws_on: ClassVar[bool] = False  # whether `sample` goes on with the random numbers of `fit`
+    _seed: Any = None  # the `random_state` that `_random` came from
+    _random: np.random.RandomState
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if hooks := [name for name in _HOOKS if hasattr(cls, name)]:
+            raise TypeError(
+                f"{cls.__name__} defines {hooks[0]}, which markovia's estimators would never call; "
+                "write an mk.Emission, or hold parameters with mk.fit(..., start=, fixed=)"
+            )
 
     @abstractmethod
     def _start(self, data: Sequences, letters: set[str]) -> None:
@@ -97,7 +139,7 @@ class Estimator(BaseEstimator, ABC):
 
         `lengths` may also come second, in the place where a `Pipeline` puts None.
         """
-        data = self._data(X, y if lengths is None else lengths)
+        data = self._data(X, y if lengths is None else lengths, fits=True)
         limit = self._check_options()
         count_rows(data)  # refuses data that are all missing
         self._initialise(data)
@@ -108,11 +150,9 @@ class Estimator(BaseEstimator, ABC):
         initial, transition = model.initial, model.transition
         starts = as_prior("startprob_prior", self.startprob_prior, shape[1:])
         moves = as_prior("transmat_prior", self.transmat_prior, shape)
-        if type(self.monitor_) is ConvergenceMonitor:
-            self._monitor = None  # it may predate `set_params`
-        (monitor := self.monitor_)._reset()
+        monitor = self._reset_monitor()
 
-        for _ in range(limit):
+        for _ in range(min(limit, monitor.n_iter)):
             current = model._with(initial=initial, transition=transition, emission=emission)
             _, found, statistics, _ = learner.expect(current)
             if "s" in self.params:
@@ -128,8 +168,8 @@ class Estimator(BaseEstimator, ABC):
         self.startprob_, self.transmat_ = initial.copy(), transition.copy()
         self.n_features_in_ = data.values.shape[1]
         self._keep(emission)
-        if limit and learns:
-            _warn_of_doubts(emission, found.weights)
+        if limit and monitor.n_iter and learns:
+            _warn_of_doubts(emission, found.weights, learner.problem.values)
         return self
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
@@ -169,7 +209,7 @@ class Estimator(BaseEstimator, ABC):
         """Simulate `X` and its states. `currstate`, if given, is the first of them."""
         model, count = self.to_model(), as_count("n_samples", n_samples, 1)
         check_memory("the sample", (count, 8), "ask for fewer rows")
-        random = check_random_state(self.random_state if random_state is None else random_state)
+        random = self._own_random() if random_state is None else check_random_state(random_state)
         draw, move = self._sampler(model.emission, random), chooser(model.transition, random)
         if currstate is None:
             currstate = chooser(model.initial[None], random)(0)
@@ -209,14 +249,15 @@ class Estimator(BaseEstimator, ABC):
 
     @property
     def monitor_(self) -> ConvergenceMonitor:
-        """The record of the last fit."""
+        """The record of the last fit, and the rule by which the next one stops."""
         if self._monitor is None:
-            self._monitor = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
+            self.monitor_ = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
         return self._monitor
 
     @monitor_.setter
     def monitor_(self, monitor: ConvergenceMonitor) -> None:
         self._monitor = monitor
+        self._monitored = tuple(getattr(self, name) for name in _MONITORED)
 
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._attributes.values())
@@ -231,8 +272,28 @@ class Estimator(BaseEstimator, ABC):
         for name in given.keys() - {"self"}:
             setattr(self, name, given[name])
 
-    def _data(self, X: Any, lengths: Any) -> Sequences:
-        return arguments.split(arguments.as_table(X), lengths)
+    def _reset_monitor(self) -> ConvergenceMonitor:
+        """It keeps its own settings, except those that have changed on the estimator since."""
+        monitor = self.monitor_
+        for name, known in zip(_MONITORED, self._monitored, strict=True):
+            if getattr(self, name) != known:
+                setattr(monitor, name, getattr(self, name))
+        self.monitor_ = monitor
+        monitor._reset()
+        return monitor
+
+    def _own_random(self) -> np.random.RandomState:
+        goes_on = self._seed is not None and self._seed == self.random_state
+        return self._random if goes_on else check_random_state(self.random_state)
+
+    def _data(self, X: Any, lengths: Any, *, fits: bool = False) -> Sequences:
+        table = arguments.as_table(X)
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=fits, skip_check_array=True, ensure_2d=False)
+        return self._split(table, lengths)
+
+    def _split(self, table: np.ndarray, lengths: Any) -> Sequences:
+        return arguments.split(table, lengths)
 
     def _n_parameters(self) -> int:
         return self.n_components**2 - 1 + self._emission().n_parameters
@@ -270,6 +331,8 @@ class Estimator(BaseEstimator, ABC):
                 self.startprob_ = random.dirichlet(sparse)
             if "t" in letters:
                 self.transmat_ = random.dirichlet(sparse, count)
+        if self._draws_on and isinstance(self.random_state, numbers.Integral):
+            self._seed, self._random = self.random_state, check_random_state(self.random_state)
         if letters - {"s", "t"}:
             self._start(data, letters)
 
@@ -285,15 +348,19 @@ def _contents(value: Any) -> Any:
     """Something that stays equal only while an attribute does, even if it is changed in place."""
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return value.shape, value.dtype, value.tobytes()
+    if type(value) is tuple:
+        return [*map(_contents, value)]
     if isinstance(value, str | numbers.Number | np.random.RandomState | ConvergenceMonitor | None):
         return type(value), value
     return object()
 
 
-def _warn_of_doubts(emission: Any, weights: Floats) -> None:
-    collapsed = emission._collapsed(weights)
+def _warn_of_doubts(emission: Any, weights: Floats, values: np.ndarray) -> None:
+    collapsed = {
+        k // leaf.size for leaf in leaves(emission, weights, values) for k in leaf.narrow()
+    }
     for state, weight in enumerate(weights.tolist()):
-        if weight < _IDLE or state in collapsed:
-            doubt = "is never visited" if weight < _IDLE else "has collapsed onto a few values"
+        if weight < IDLE or state in collapsed:
+            doubt = "is never visited" if weight < IDLE else "has collapsed onto a few values"
             remedy = "try fewer n_components or another random_state"
             warnings.warn(f"state {state} {doubt}; {remedy}", FitWarning, stacklevel=3)

@@ -4,7 +4,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from markovia.checks import Floats, as_count, check_memory
 from markovia.emissions import Categorical
@@ -31,6 +30,7 @@ class CategoricalHMM(Estimator):
     """
 
     _attributes = Estimator._attributes | {"e": "emissionprob_"}
+    _draws_on = True
     n_features: Any
 
     def __init__(
@@ -52,14 +52,13 @@ class CategoricalHMM(Estimator):
     ) -> None:
         self._store(locals())
 
-    def _data(self, X: Any, lengths: Any) -> Sequences:
-        table = arguments.as_table(X)
+    def _split(self, table: np.ndarray, lengths: Any) -> Sequences:
         if (width := table.shape[1]) > 1:
             message = f"X has shape {table.shape} and is read row after row; give it one column"
-            warnings.warn(message, DeprecationWarning, stacklevel=3)
+            warnings.warn(message, DeprecationWarning, stacklevel=4)
             table = table.reshape(-1, 1)
             lengths = None if lengths is None else np.multiply(lengths, width)
-        return arguments.split(table, lengths)
+        return super()._split(table, lengths)
 
     def _start(self, data: Sequences, letters: set[str]) -> None:
         size = self.n_features
@@ -80,7 +79,7 @@ class CategoricalHMM(Estimator):
 
         def update(current: Categorical, sums: Floats) -> Categorical:
             if arguments.is_constant(prior, 1):
-                return current._maximised(sums, ())
+                return current._maximised(sums)
             counts, rows = sums[:size, :states].T, current.probabilities
             rows = arguments.dirichlet_mode(counts, prior, rows, keep_zeros=False)
             return current._with(probabilities=rows)
@@ -99,5 +98,5 @@ def random_rows(estimator: Estimator, size: int) -> Floats:
     """A start for `emissionprob_`."""
     shape = estimator.n_components, size
     check_memory("emissionprob_", shape, "number the symbols from 0 without gaps")
-    rows = check_random_state(estimator.random_state).random_sample(shape)
+    rows = estimator._own_random().random_sample(shape)
     return rows / rows.sum(1, keepdims=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class ConvergenceMonitor:
-    """An estimator's `monitor_`. To stop by another rule, assign it a subclass's instance.
+    """An estimator's `monitor_`. Change its `tol`, or assign another, to stop by another rule.
 
     Attributes
     ----------

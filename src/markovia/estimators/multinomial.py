@@ -28,6 +28,7 @@ class MultinomialHMM(Estimator):
     """
 
     _attributes = Estimator._attributes | {"e": "emissionprob_"}
+    _draws_on = True
     _totals: Any = ()  # the least and the greatest that `fit` saw
 
     def __init__(
@@ -46,6 +47,14 @@ class MultinomialHMM(Estimator):
         implementation: str = "log",
     ) -> None:
         self._store(locals())
+
+    def _split(self, table: np.ndarray, lengths: Any) -> Sequences:
+        if table.shape[1] == 1:
+            raise ValueError(
+                "X has one column, but MultinomialHMM takes a column of counts for each outcome; "
+                "for symbols use CategoricalHMM"
+            )
+        return super()._split(table, lengths)
 
     def _initialise(self, data: Sequences) -> None:
         counts = data.numbers()
@@ -70,7 +79,7 @@ class MultinomialHMM(Estimator):
         return Multinomial(as_probabilities("emissionprob_", rows, (self.n_components, -1)))
 
     def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
-        return emission, lambda current, sums: current._maximised(sums, ())
+        return emission, lambda current, sums: current._maximised(sums)
 
     def _keep(self, emission: Any) -> None:
         self.emissionprob_ = emission.probabilities.copy()

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from markovia.checks import Floats
 from markovia.emissions import Poisson
@@ -28,6 +27,7 @@ class PoissonHMM(Estimator):
     """
 
     _attributes = Estimator._attributes | {"l": "lambdas_"}
+    _draws_on = True
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class PoissonHMM(Estimator):
         shape, seen = (self.n_components, counts.shape[1]), counts[counts == counts]
         mean = seen.mean() or 1.0
         variance = seen.var() or mean
-        random = check_random_state(self.random_state)
+        random = self._own_random()
         # Overdispersed counts give a gamma so skewed that a draw may underflow to zero.
         self.lambdas_ = np.maximum(random.gamma(mean**2 / variance, variance / mean, shape), 1e-300)
 
@@ -65,7 +65,7 @@ class PoissonHMM(Estimator):
         offset, factor = prior / (weight + n_rows), n_rows / (weight + n_rows)
 
         def update(current: Poisson, sums: Floats) -> Poisson:
-            return current._with(rates=offset + factor * current._maximised(sums, ()).rates)
+            return current._with(rates=offset + factor * current._maximised(sums).rates)
 
         return emission, update
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from markovia.checks import as_count, as_numbers
 from markovia.emissions import BUILT_IN, Emission
 from markovia.files.atomic import replacing
 from markovia.model import HMM
 from markovia.transitions import LogitTransition
 
-FORMAT, VERSION = "markovia", 1
+FORMAT, VERSION = "markovia", 2  # version 1 lacks only keys that are optional
 
 
 def save(model: HMM, path: str | os.PathLike[str]) -> None:
@@ -50,11 +51,13 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
     try:
         if type(version) is not int or version < 1:
             raise ValueError(f"its format version is {version!r}")
+        structure, constants = document.pop("structure", {}), document.pop("constants", [])
         fields = {name: _restored(value, name) for name, value in document.items()}
         fields["emission"] = _emission(document["emission"], emissions)
         if isinstance(fields["transition"], dict):
             fields["transition"] = LogitTransition.from_dict(fields["transition"]["logit"])
-        return HMM(**fields)
+        model = HMM(**fields)
+        return model._with(_structure=_masks(structure, model), _constants=_constants(constants))
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}; save the model again") from None
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -75,6 +78,10 @@ def to_document(model: HMM) -> dict[str, Any]:
         "transition": {"logit": moves.to_dict()} if isinstance(moves, LogitTransition) else moves,
         "emission": model.emission,
     }
+    if model._structure:
+        document["structure"] = {name: np.argwhere(mask) for name, mask in model._structure.items()}
+    if model._constants:
+        document["constants"] = list(model._constants.items())
     return {name: _plain(value, name) for name, value in document.items()}
 
 
@@ -95,6 +102,26 @@ def _plain(value: Any, name: str) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     raise ValueError(f"{name} holds {value!r}, which JSON cannot; use strings or numbers")
+
+
+def _masks(structure: dict[str, list[list[int]]], model: HMM) -> dict[str, np.ndarray]:
+    """From lists of the places of entries."""
+    blocks, masks = model._blocks(), {}
+    for name, places in structure.items():
+        if name not in blocks:
+            raise ValueError(f"its structure names {name!r}, which is no parameter of the model")
+        masks[name] = mask = np.zeros(blocks[name].values.shape, bool)
+        if places:
+            mask.flat[np.ravel_multi_index(tuple(np.transpose(places)), mask.shape)] = True
+    return masks
+
+
+def _constants(pairs: list[list[Any]]) -> dict[int, float]:
+    constants = {as_count("a constant's column", column, 0): value for column, value in pairs}
+    values = as_numbers("constants", list(constants.values()))
+    if values.ndim != 1:
+        raise ValueError(f"its constants are {pairs!r:.40}; give pairs of a column and a number")
+    return dict(zip(constants, values.tolist(), strict=True))
 
 
 def _restored(value: Any, name: str) -> Any:

@@ -12,7 +12,7 @@ from markovia.emissions import Autoregressive
 from markovia.emissions.combined import angles
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import autoregression, beliefs, marginal
-from markovia.inference.simulate import blank_rows, emission_covariates
+from markovia.inference.simulate import blank_rows, emission_covariates, with_constants
 from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.transitions import LogitTransition
@@ -46,13 +46,14 @@ class Forecast:
         mixed = (weights[:, None] @ means.reshape(-1, model.n_states, self._width))[:, 0]
         for column, resultant in angles.resultants(model.emission).items():
             mixed[:, column] = np.angle(weights @ resultant)
-        return frozen(mixed.reshape(self._shape))
+        return frozen(with_constants(model, mixed).reshape(self._shape))
 
     def quantile(self, q: Any) -> Floats:
         """The least value that has probability `q` of not being exceeded, column by column.
 
         The shape is that of `mean`. For a list of levels, they come first, so that
-        `low, high = forecast.quantile([0.05, 0.95])` is a 90% interval.
+        `low, high = forecast.quantile([0.05, 0.95])` is a 90% interval. Angles count from half a
+        turn before their mean direction, so they may lie beyond ±π.
         """
         given, model, weights = as_numbers("q", q), self._model, self.state_probabilities
         require("q", given, (given > 0) & (given < 1), "give a level between 0 and 1")
@@ -71,7 +72,8 @@ class Forecast:
                     marginal.Marginal(model, self._rows, column, rows[0]).quantiles(rows, *tiled)
                     for column in range(self._width)
                 ]
-        return np.transpose(found).reshape(*given.shape, *self._shape)
+        table = np.transpose(found).reshape(len(levels), len(weights), self._width)
+        return with_constants(model, table).reshape(*given.shape, *self._shape)
 
     def probability(self, x: Any) -> Floats:
         """The probability of `x` at each step or, for a continuous family, its density.

@@ -96,7 +96,8 @@ class Marginal:
         drawn = np.reshape(drawn, (len(states), -1))[:, column].astype(np.float64)
         self.whole = bool((drawn == np.floor(drawn)).all())
         self.usual = tuple(np.quantile(drawn, [0.25, 0.75], method="nearest"))
-        end = np.pi if column in angles.resultants(model.emission) else LARGEST
+        self.resultants = angles.resultants(model.emission).get(column)  # None unless it has angles
+        end = LARGEST if self.resultants is None else 3 * np.pi
         self._accepted, self._ends = list(self.usual), [-end, end]
 
     def cdf(self, rows: Integers, x: Floats) -> Floats:
@@ -104,6 +105,11 @@ class Marginal:
         with np.errstate(all="ignore"):
             table = shares(self._model, data := self._placed(rows, x))
         return table[data.bounds[1:] - 1, :, self._column]
+
+    def turns(self, rows: Integers, x: Floats) -> Floats:
+        """For angles: `cdf`, which counts from -π, plus one for each whole turn beyond."""
+        whole = np.rint(x / (2 * np.pi))
+        return self.cdf(rows, np.clip(x - 2 * np.pi * whole, -np.pi, np.pi)) + whole[:, None]
 
     def log_density(self, rows: Integers, x: Floats) -> Floats:
         """(len(rows), K), for x `within` the support."""
@@ -113,6 +119,12 @@ class Marginal:
 
     def quantiles(self, rows: Integers, weights: Floats, levels: Floats) -> Floats:
         """For each row, where the states' mixture under its (K,) weights reaches its level."""
+        if self.resultants is not None:
+            cut = np.angle(weights @ self.resultants) - np.pi
+            wanted = levels * weights.sum(1) + (weights * self.turns(rows, cut)).sum(1)
+            return first_where(
+                lambda x: (weights * self.turns(rows, x)).sum(1) >= wanted, cut, cut + 2 * np.pi
+            )
 
         def reached(x: Floats) -> np.ndarray:
             return (weights * self.cdf(rows, x)).sum(1) >= levels * weights.sum(1)

@@ -10,12 +10,13 @@ from markovia.emissions.combined import angles
 from markovia.inference import beliefs, marginal
 from markovia.inference.tails import log_tail
 from markovia.problems.problem import Problem
-from markovia.sequences import Data
+from markovia.sequences import Data, Sequences
 
 if TYPE_CHECKING:
     from markovia.model import HMM
 
 _RESOLVED = {-1: 1e-280, 1: 1e-9}  # the least lower and upper tails that a cdf gives well
+_OPPOSITE, _HALF_TICK = 1e-4, 5e-3  # radians; see `_unwrapped`
 _BLOCK = 2**14  # far rows, times states, worked on at a time
 
 
@@ -26,28 +27,54 @@ def residuals(model: "HMM", data: Data) -> Floats:
     data, predictions = problem.data, _Predictions(model, problem)
     check_memory("the residuals' work", (3, data.values.size, model.n_states))
     with marginal.needed_for("residuals", "they need ordered values and a cdf method"):
-        middles = (marginal.shares(model, data) + marginal.shares(model, data, below=True)) / 2
+        above, below = marginal.shares(model, data), marginal.shares(model, data, below=True)
+    middles = (above + below) / 2
+    weights, circles = predictions.plain(), {}
+    for column, resultants in angles.resultants(model.emission).items():
+        centres = np.angle(weights @ resultants)
+        circles[column] = centres, (x := _unwrapped(_column(data, column), centres))
+        law, rows = marginal.Marginal(model, data, column, 0), np.arange(len(x))
+        half_mass = (above - below)[..., column] / 2  # of an exact zero, if that has any
+        middles[..., column] = law.turns(rows, x) - half_mass - law.turns(rows, centres - np.pi)
     middles = np.clip(middles, 0, 1)
-    weights = predictions.plain()
     tails = {-1: middles, 1: 1 - middles}
     masses = {sign: np.einsum("tk,tkd->td", weights, tail) for sign, tail in tails.items()}
     scores = np.where(masses[-1] < masses[1], -1, 1) * -ndtri(np.minimum(masses[-1], masses[1]))
 
     size = _BLOCK // model.n_states + 1
-    for sign, least in _RESOLVED.items():
-        for column in np.flatnonzero((masses[sign] < least).any(0)).tolist():
+    for sign in tails:
+        # Both tails of an angle are differences of its cdf.
+        limits = [_RESOLVED[1 if column in circles else sign] for column in range(scores.shape[1])]
+        for column in np.flatnonzero((masses[sign] < limits).any(0)).tolist():
+            least = limits[column]
             far = np.flatnonzero(masses[sign][:, column] < least)
             law = marginal.Marginal(model, data, column, far[0])
             for rows in np.split(far, range(size, len(far), size)):
                 known, logs = tails[sign][rows, :, column], predictions.logarithms(rows)
-                x = data.values.reshape(len(data.values), -1)[rows, column].astype(np.float64)
-                if column in angles.resultants(model.emission):
-                    x -= 2 * np.pi * np.rint(x / (2 * np.pi))
-                faint = log_tail(law, rows, x, np.where(known < least, logs, -np.inf), sign)
+                x, ends = _column(data, column)[rows], np.full(len(rows), sign * np.inf)
+                if column in circles:
+                    centres, x = (own[rows] for own in circles[column])
+                    ends = centres + sign * np.pi
+                faint = log_tail(law, rows, x, np.where(known < least, logs, -np.inf), sign, ends)
                 rest = np.where(known < least, -np.inf, logs + beliefs.log(known))
                 total = np.logaddexp(faint, np.logaddexp.reduce(rest, 1))
                 scores[rows, column] = -sign * ndtri_exp(total)
     return data.restore(scores.reshape(data.values.shape) + 0.0)
+
+
+def _column(data: Sequences, column: int) -> Floats:
+    return data.values.reshape(len(data.values), -1)[:, column].astype(np.float64)
+
+
+def _unwrapped(x: Floats, centres: Floats) -> Floats:
+    """Angles within half a turn of their forecast's mean direction.
+
+    One that is recorded as just opposite, as when an animal retraces a step, has no tail beyond it
+    and would score infinity. It stands for the angles within half a degree of it.
+    """
+    gaps = angles.around(x, centres) - centres
+    is_opposite = np.abs(gaps) > np.pi - _OPPOSITE
+    return centres + np.where(is_opposite, np.sign(gaps) * (np.pi - _HALF_TICK), gaps)
 
 
 class _Predictions:

@@ -51,7 +51,20 @@ def sample(model: "HMM", n: int, covariates: Any, rng: Any) -> tuple[np.ndarray,
             states[block] = simplex.walk(matrices, states[t - 1], uniforms[block])
     else:
         states[1:] = simplex.walk(transition[None], states[0], uniforms[1:])
-    return model.emission.sample(states, emission_covariates(model, given), rng), states
+    rows = model.emission.sample(states, emission_covariates(model, given), rng)
+    if model._constants:
+        rows = with_constants(model, rows.reshape(n, -1)).reshape(rows.shape)
+    return rows, states
+
+
+def with_constants(model: "HMM", table: np.ndarray) -> np.ndarray:
+    """Fill in, along the last axis, the columns that never varied in the fit.
+
+    Their spread in the emission is a convention, at which they add nothing to a likelihood.
+    """
+    for column in model._constants.keys() & range(table.shape[-1]):
+        table[..., column] = model._constants[column]
+    return table
 
 
 def emission_covariates(model: "HMM", data: Sequences) -> Floats | None:

@@ -13,8 +13,10 @@ _SUMMED = 64  # a panel of up to this many whole numbers is summed term by term
 _NEGLIGIBLE = -36.0  # the logarithm of a share that changes no bit of a sum
 
 
-def log_tail(law: Marginal, rows: Integers, x: Floats, log_weights: Floats, sign: int) -> Floats:
-    """The log probability beyond x, plus half that of x, under (len(rows), K) weights of states.
+def log_tail(
+    law: Marginal, rows: Integers, x: Floats, log_weights: Floats, sign: int, ends: Floats
+) -> Floats:
+    """The log probability from x to `ends`, with half that of x, under (len(rows), K) weights.
 
     `sign` is 1 for the upper tail and -1 for the lower. The density must fall away from x. Each
     panel is twice as wide as the last, which suits a normal's tail and a Cauchy's alike.
@@ -44,7 +46,9 @@ def log_tail(law: Marginal, rows: Integers, x: Floats, log_weights: Floats, sign
             offsets, weights = _counting_rule(int(width[live[0]]))
             near[live] += sign * width[live]
         else:
-            near[live] = law.within(start + sign * width[live])
+            near[live] = law.within(
+                sign * np.minimum(sign * start + width[live], sign * ends[live])
+            )
             offsets, weights = _gauss_rule()[:, None] * np.abs(near[live] - start)[:, None]
         with np.errstate(divide="ignore"):
             terms = density(live, start[:, None] + sign * offsets) + np.log(weights)

@@ -25,6 +25,7 @@ class Ascent:
         self.learner, self.limit = learner, limit
         self.history: list[float] = []
         self.gain = math.inf  # in the objective, over the last cycle of one or two updates
+        self.correction = 0.0  # for rounded data, as the search last found it
         self._reach = 4.0  # the longest extrapolation allowed, which adapts
         if isinstance(start, Leg):
             self._take_over(start)
@@ -52,6 +53,11 @@ class Ascent:
     def objective(self) -> float:
         """The value that the run has reached."""
         return self.point.objective
+
+    @property
+    def merit(self) -> float:
+        """What runs are compared by."""
+        return self.point.objective + self.correction
 
     @property
     def updates_left(self) -> int:
@@ -89,9 +95,11 @@ class Ascent:
     def _leap(self, origin: HMM) -> Point:
         learner = self.learner
         plain, blocks = learner.maximise(self.point), origin._blocks()
-        step = domains.offset_between(blocks, self.point.model._blocks())
-        bend = domains.offset_between(blocks, plain._blocks()) - 2 * step
-        ratio = np.square(step).sum() / (np.square(bend).sum() + 1e-300)
+        if learner.stationary:
+            del blocks["initial"]  # which follows from the transition
+        step, second = domains.offsets_between(blocks, self.point.model._blocks(), plain._blocks())
+        bend = second - 2 * step
+        ratio = step @ step / (bend @ bend + 1e-300)
         length = min(math.sqrt(ratio), self._reach)
         if length > 1.2:
             try:

@@ -1,9 +1,8 @@
 """Textbook Baum-Welch."""
 
-from collections.abc import Iterable
-
 from markovia.checks import as_amount, as_count
 from markovia.learning.ascent import Ascent
+from markovia.learning.fixed import FixedArgument
 from markovia.learning.learner import Learner
 from markovia.learning.result import Fit, conclude
 from markovia.model import HMM
@@ -11,7 +10,7 @@ from markovia.sequences import Data
 
 
 def baum_welch(
-    model: HMM, data: Data, *, max_iter: int = 1000, tol: float = 1e-6, fixed: Iterable[str] = ()
+    model: HMM, data: Data, *, max_iter: int = 1000, tol: float = 1e-6, fixed: FixedArgument = ()
 ) -> Fit:
     """Climb from `model` to the nearest optimum by EM, iterate for iterate as in the textbooks.
 
@@ -24,9 +23,9 @@ def baum_welch(
     tol : float
         Stop when an update gains less than this in total log-likelihood. With 0, make exactly
         `max_iter` updates.
-    fixed : list of str
+    fixed : list of str, or dict of str to mask
         What to leave as it is: "initial", "transition", "emission", or a parameter such as
-        "emission.means".
+        "emission.means". A mask holds single entries, as in `{"emission.rates": [True, False]}`.
     """
     if not isinstance(model, HMM):
         raise ValueError(f"model is a {type(model).__name__}; give an HMM first, then the data")

@@ -1,21 +1,25 @@
 """The two steps of EM: the rules of the M-step, and the E-step on one data set."""
 
 import copy
-from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from markovia import simplex
-from markovia.checks import Floats, as_amount
+from markovia.checks import Floats
+from markovia.domains import Block
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.sources import is_compiled
 from markovia.engine.expectations import Expectations
+from markovia.learning.fixed import Fixed, FixedArgument, parse_fixed
+from markovia.learning.prior import Prior, Pseudocounts
+from markovia.learning.survey import Survey
 from markovia.model import HMM
 from markovia.problems.divided import pose
 from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
-from markovia.transitions.stationary import improved, stationary
+from markovia.transitions.stationary import any_stationary, improved, stationary
+
+_NO_PRIOR = Prior()
 
 
 class Point(NamedTuple):
@@ -30,20 +34,16 @@ class Point(NamedTuple):
 class Updater:
     """The M-step, for models that have the family, the size and the zeros of `template`."""
 
+    pseudocounts: Pseudocounts | None = None
+
     def __init__(
-        self,
-        template: HMM,
-        *,
-        fixed: Iterable[str] = (),
-        pseudocount: float = 0,
-        stationary: bool = False,
+        self, template: HMM, *, fixed: FixedArgument | Fixed = (), stationary: bool = False
     ) -> None:
-        self.template = template
-        self.fixed, self.held = _parse_fixed(fixed, template.emission)
-        self.pseudocount = as_amount("pseudocount", pseudocount)
-        self.learns_emission = "emission" not in self.fixed
+        self.template, self.fixed = template, parse_fixed(fixed, template)
+        self.held = self.fixed.in_emission
+        self.learns_emission = "emission" not in self.fixed.parts
         self.stationary, self.driven = stationary, isinstance(template.transition, LogitTransition)
-        if stationary and (self.driven or "initial" in self.fixed):
+        if stationary and (self.driven or "initial" in {*self.fixed.parts, *self.fixed.entries}):
             cause = "a transition that covariates drive" if self.driven else "a fixed initial"
             raise ValueError(f"stationary does not go with {cause}; leave one of them out")
 
@@ -53,19 +53,10 @@ class Updater:
         emission = model.emission
         if point.statistics is not None:
             emission = self.updated(emission, point.statistics)
-        moves = (
-            self._smoothed(found.moves, self.template._allowed) if self.pseudocount else found.moves
-        )
-        if "transition" in self.fixed:
-            transition = model.transition
-        elif self.driven:
-            transition = model.transition._maximised(found.drive_sums)
-        elif self.stationary:
-            transition = improved(model.transition, model.initial, found.starts, moves)
-        else:
-            transition = simplex.normalised(moves, model.transition)
-        return model._with(
-            initial=self.initial(found.starts), transition=transition, emission=emission
+        initial = model.initial if self.stationary else self.initial(found.starts)
+        transition = self._transition(model, found)
+        return self.with_held(
+            model._with(initial=initial, transition=transition, emission=emission)
         )
 
     def updated(self, emission: Emission, statistics: Statistics) -> Emission:
@@ -80,33 +71,38 @@ class Updater:
 
     def initial(self, starts: Floats) -> Floats:
         """The initial distribution's part of the M-step."""
-        given = self.template.initial
-        if "initial" in self.fixed:
-            return given
-        return simplex.normalised(
-            self._smoothed(starts, given > 0) if self.pseudocount else starts, given
-        )
+        if "initial" in self.fixed.parts:
+            return self.template.initial
+        counts = starts + self.pseudocounts.starts if self.pseudocounts else starts
+        return simplex.normalised(counts, self.template.initial)
 
-    def count_parameters(self) -> int | None:
-        """Those that are neither fixed nor structural zeros; None if the emission cannot say."""
-        model, emission = self.template, self.template.emission
-        count = 0
-        if "initial" not in self.fixed and not self.stationary:
-            count += int(np.count_nonzero(model.initial)) - 1
-        if "transition" not in self.fixed:
-            each = 1 + model.transition.coefficients.shape[2] if self.driven else 1
-            count += each * (int(np.count_nonzero(model._allowed)) - model.n_states)
-        if self.learns_emission:
-            try:
-                count += emission.n_parameters
-            except NotImplementedError:
-                return None
-            if is_compiled(emission):
-                count -= sum(emission._blocks()[name].n_free for name in self.held)
-        return int(count)
+    def with_held(self, model: HMM) -> HMM:
+        """The model with the template's values in the fixed entries of `partly_fixed`."""
+        if not self.partly_fixed:
+            return model
+        values = {name: block.values for name, block in model._blocks().items()}
+        for name, block in self.partly_fixed.items():
+            values[name] = block.kept_in(values[name], self.fixed.entries[name])
+        return model._from_blocks(values)
 
-    def _smoothed(self, counts: Floats, allowed: np.ndarray) -> Floats:
-        return counts + self.pseudocount * allowed
+    @cached_property
+    def partly_fixed(self) -> dict[str, Block]:
+        """The template's parameters of which only some entries are fixed."""
+        entries = self.fixed.entries
+        return {name: self.template._blocks()[name] for name in entries if not entries.all(name)}
+
+    def _transition(self, model: HMM, found: Expectations) -> Any:
+        transition, extra = model.transition, self.pseudocounts
+        if "transition" in self.fixed.parts:
+            return transition
+        if self.driven:
+            sums = found.drive_sums
+            return transition._maximised(sums + transition._sums_of(extra.moves) if extra else sums)
+        moves = found.moves + extra.moves if extra else found.moves
+        if self.stationary:
+            held = self.fixed.entries.get("transition")
+            return improved(transition, found.starts, moves, held)
+        return simplex.normalised(moves, transition)
 
 
 class Learner(Updater):
@@ -118,16 +114,29 @@ class Learner(Updater):
         The data, which are asked only for their sums under a model.
     problem : Problem
         Rows in memory: all, if the data are, or else their digest, which may be given as `sample`.
+    survey : Survey
+        What those rows are like.
     """
 
     def __init__(
-        self, template: HMM, data: Data, *, sample: Sequences | None = None, **rules: Any
+        self,
+        template: HMM,
+        data: Data,
+        *,
+        sample: Sequences | None = None,
+        prior: Prior = _NO_PRIOR,
+        **rules: Any,
     ) -> None:
         super().__init__(template, **rules)
+        self.prior = prior
         self._take(data, sample)
         emission, transition = template.emission, template.transition
+        if self.stationary:
+            stationary(transition)  # refuses a chain that has several
         if is_compiled(emission):
             emission = emission._for_learning(self.problem.values)
+        if self.learns_emission and (amount := prior.for_emission(template)):
+            emission = emission._with_pseudocount(amount)
         if self.driven:
             transition = transition._for_learning(self.problem.data)
         columns = template.columns or self.problem.data.columns
@@ -141,45 +150,31 @@ class Learner(Updater):
 
     def expect(self, model: HMM) -> Point:
         """The E-step."""
-        model = self._tied(model)
+        model = self._constrained(model)
         found, statistics = self.whole.expect(model, learns=self.learns_emission)
         return Point(model, found, statistics, found.log_likelihood + self._log_prior(model))
 
     def score(self, model: HMM, before: Point) -> Point:
         """A last step, which needs no expectations: it keeps those from `before`."""
-        log_likelihood = self.whole.score(model := self._tied(model))
+        log_likelihood = self.whole.score(model := self._constrained(model))
         found = before.found._replace(log_likelihood=log_likelihood)
         return Point(model, found, None, log_likelihood + self._log_prior(model))
 
     def _take(self, data: Data, sample: Sequences | None) -> None:
         self.whole = pose(self.template, data, sample=sample)
         self.problem = self.whole.sample
+        self.survey = Survey(self.problem, self.template.emission)
+        self.pseudocounts = self.prior.for_chain(self.template, len(self.whole.data.values))
 
-    def _tied(self, model: HMM) -> HMM:
-        return model._with(initial=stationary(model.transition)) if self.stationary else model
+    def _constrained(self, model: HMM) -> HMM:
+        """Starts and leaps do not come from the M-step, so the rules are applied here too."""
+        model = self.with_held(model)
+        return model._with(initial=any_stationary(model.transition)) if self.stationary else model
 
     def _log_prior(self, model: HMM) -> float:
-        prior = model.emission._log_prior() if is_compiled(model.emission) else 0.0
-        if self.pseudocount and not self.stationary:
-            prior += simplex.log_prior(model.initial, self.pseudocount)
-        if self.pseudocount and not self.driven:
-            prior += simplex.log_prior(model.transition, self.pseudocount)
+        prior = model.emission._log_prior()
+        if self.pseudocounts:
+            moves = model.transition
+            logs = moves._central_logs() if self.driven else simplex.logarithms(moves)
+            prior += self.pseudocounts.log_prior(None if self.stationary else model.initial, logs)
         return prior
-
-
-def _parse_fixed(fixed: Iterable[str], emission: Emission) -> tuple[set[str], set[str]]:
-    """The fixed parts of the model, and the fixed parameters of its emission."""
-    names = {fixed} if isinstance(fixed, str) else set(fixed or ())
-    if not names:
-        return names, set()
-    blocks = emission._blocks() if is_compiled(emission) else {}
-    own = {f"emission.{name}": name for name in blocks}
-    for name, alias in (("variances", "covariances"), ("covariances", "variances")):
-        if name in blocks:
-            own.setdefault(f"emission.{alias}", name)
-    choices = ["initial", "transition", "emission", *own]
-    if unknown := names - set(choices):
-        raise ValueError(
-            f"fixed has {unknown.pop()!r}; choose from {', '.join(map(repr, choices))}"
-        )
-    return names, {own[name] for name in names & own.keys()}

@@ -1,6 +1,6 @@
-"""A model's parameters as users see them, and which of them a fit estimated."""
+"""A model's parameters as users see them."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,22 +10,7 @@ from markovia.emissions import Emission
 from markovia.emissions.combined.combination import Combination
 from markovia.emissions.compiled import CompiledEmission
 from markovia.model import HMM
-from markovia.sequences import Sequences
 from markovia.transitions import LogitTransition
-
-
-class Rules(NamedTuple):
-    """What a model was fitted to, and under which constraints."""
-
-    data: Sequences
-    template: HMM  # its zeros are structural
-    fixed: frozenset[str]
-    stationary: bool
-    pseudocount: float
-
-    def holds(self, name: str) -> bool:
-        """Whether a parameter, such as "emission.means", was fixed."""
-        return name in self.fixed or name.partition(".")[0] in self.fixed
 
 
 def parameters(model: HMM) -> dict[str, Floats]:
@@ -38,40 +23,24 @@ def parameters(model: HMM) -> dict[str, Floats]:
     return found | {f"emission.{name}": v for name, v in _attributes(model.emission).items()}
 
 
-def estimated(rules: Rules) -> dict[str, np.ndarray]:
-    """Which entries of the `parameters` were neither fixed nor given by the model's structure."""
-    template, masks = rules.template, {}
-    kinds = domains(template)
-    for name, values in parameters(template).items():
-        mask = np.full(values.shape, not rules.holds(name))
-        if name.startswith("transition."):
-            mask &= np.broadcast_to(template.transition.free.T, values.T.shape).T
-        elif name == "initial" and rules.stationary:
-            mask &= not rules.holds("transition") and len(values) > 1
-        elif kinds[name] in ("simplex", "unit", "nonnegative"):
-            mask &= (values > 0) & ((values < 1) | (kinds[name] != "unit"))
-            if kinds[name] == "simplex":
-                mask &= mask.sum(-1, keepdims=True) > 1
-        masks[name] = mask
-    return masks
-
-
-def domains(model: HMM) -> dict[str, str]:
-    """The range of each of the `parameters`."""
+def all_blocks(model: HMM) -> dict[str, Block]:
+    """`HMM._blocks`, with those of a NumPy emission too."""
     own = {f"emission.{name}": block for name, block in blocks_of(model.emission).items()}
-    return {name: block.domain for name, block in (model._blocks() | own).items()}
+    return model._blocks() | own
 
 
-def blocks_of(emission: Any) -> dict[str, Block]:
+def blocks_of(emission: Any, *, built_in_only: bool = False) -> dict[str, Block]:
     """`_blocks`, or for a NumPy emission the `parameters` that it lists, as plain numbers."""
     if isinstance(emission, Combination):
         blocks = emission._own_blocks()
         for index, part in enumerate(emission._parts):
-            blocks |= {emission._name(index, name): b for name, b in blocks_of(part).items()}
+            own = blocks_of(part, built_in_only=built_in_only)
+            blocks |= {emission._name(index, name): block for name, block in own.items()}
         return blocks
     if isinstance(emission, CompiledEmission):
         return emission._blocks()
-    listed = {name: np.asarray(getattr(emission, name), np.float64) for name in emission.parameters}
+    names = () if built_in_only else emission.parameters
+    listed = {name: np.asarray(getattr(emission, name), np.float64) for name in names}
     return {
         name: Block(v, "positive") if (v > 0).all() else Block(v, "real", np.abs(v).max() or 1.0)
         for name, v in listed.items()

@@ -2,25 +2,23 @@
 
 import math
 import warnings
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from markovia.checks import Floats, Integers, frozen
-from markovia.display import html_lines, show
+from markovia.display import html_lines
 from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
-from markovia.learning import summary
+from markovia.learning import collapse, notes, structure, summary
 from markovia.learning.ascent import Ascent
 from markovia.learning.information import uncertainty
-from markovia.learning.learner import Updater
-from markovia.learning.parameters import Rules
+from markovia.learning.rules import Rules, Start
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import count_present
-
-_IDLE = 1e-3  # expected rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +35,7 @@ class Fit:
     converged : bool
         Whether the gain fell below `tol`, as against the run's reaching `max_iter`.
     collapsed : bool
-        Whether a state owes its score to a variance near zero, which makes `aic` and `bic` void.
+        Whether a state has shrunk onto a few rows among smooth data, which voids `aic` and `bic`.
     n_rows : int
         The rows that are not wholly missing: the sample size in `bic`.
     occupancy : ndarray, (K,)
@@ -54,6 +52,7 @@ class Fit:
     occupancy: Floats
     notes: tuple[str, ...]
     _rules: Rules = field(repr=False)
+    _rounding: float = field(repr=False)  # see `collapse.rounding_correction`
 
     @property
     def log_likelihood(self) -> float:
@@ -66,6 +65,11 @@ class Fit:
         return len(self.history) - 1
 
     @property
+    def stationary(self) -> bool:
+        """Whether the initial distribution was tied to the chain's stationary one."""
+        return self._rules.start == "stationary"
+
+    @property
     def n_parameters(self) -> int:
         """The free parameters: those that are neither fixed nor structural zeros."""
         return (
@@ -74,13 +78,19 @@ class Fit:
 
     @property
     def aic(self) -> float:
-        """Akaike's information criterion. Lower is better."""
-        return 2 * self.n_parameters - 2 * self.log_likelihood
+        """Akaike's information criterion. Lower is better.
+
+        Where the data are rounded to more than half a state's standard deviation, this and `bic`
+        score each value by the probability of its interval.
+        """
+        return 2 * self.n_parameters - 2 * (self.log_likelihood + self._rounding)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion. Lower is better."""
-        return math.log(self.n_rows) * self.n_parameters - 2 * self.log_likelihood
+        return math.log(self.n_rows) * self.n_parameters - 2 * (
+            self.log_likelihood + self._rounding
+        )
 
     def standard_errors(self) -> dict[str, Floats]:
         """From the observed information, computed on the first call.
@@ -97,12 +107,8 @@ class Fit:
     def summary(self) -> str:
         """The scores, the states and the parameters, with standard errors unless these are slow."""
         rules, count = self._rules, self._n_parameters
-        errors: uncertainty.Errors | str | None = uncertainty.obstacle(self.model, rules, count)
-        if (
-            not errors
-            and "_errors" not in vars(self)
-            and uncertainty.is_slow(self.model, rules, count or 0)
-        ):
+        errors: uncertainty.Errors | str | None = uncertainty.obstacle(rules, count)
+        if not errors and "_errors" not in vars(self) and uncertainty.is_slow(rules, count or 0):
             errors = "at this size they take a while; call standard_errors() first to include them"
         try:
             return summary.summary(self, errors or self._errors)
@@ -111,18 +117,17 @@ class Fit:
 
     @cached_property
     def _n_parameters(self) -> int | None:
-        _, template, fixed, stationary, _ = self._rules
-        return Updater(template, fixed=fixed, stationary=stationary).count_parameters()
+        return self._rules.count_parameters()
 
     @cached_property
     def _errors(self) -> uncertainty.Errors:
-        if reason := uncertainty.obstacle(self.model, self._rules, self._n_parameters):
+        if reason := uncertainty.obstacle(self._rules, self._n_parameters):
             raise uncertainty.NoErrorsError(reason)
-        return uncertainty.standard_errors(self.model, self._rules, self.log_likelihood)
+        return uncertainty.standard_errors(self._rules, self.log_likelihood)
 
     def _repr_html_(self) -> str:
-        notes = [f"Warning: {note}" for note in self.notes]
-        return html_lines(summary.headline(self) + notes) + self.model._repr_html_()
+        lines = [f"Warning: {note}" for note in self.notes]
+        return html_lines(summary.headline(self) + lines) + self.model._repr_html_()
 
     def __repr__(self) -> str:
         outcome = "converged" if self.converged else "not converged"
@@ -137,54 +142,44 @@ def count_rows(data: Sequences) -> int:
     return count
 
 
-def collapsed_states(run: Ascent) -> list[int]:
-    """The states that owe their score to a variance near zero."""
-    emission, learner = run.point.model.emission, run.learner
-    if (
-        not is_compiled(emission)
-        or not learner.learns_emission
-        or learner.held & {"variances", "covariances"}
-    ):
-        return []
-    weights = run.point.found.weights
-    return [k for k in emission._collapsed(weights) if weights[k] >= _IDLE]
-
-
 def conclude(
-    run: Ascent, tol: float, order: Integers | None = None, notes: tuple[str, ...] = ()
+    run: Ascent,
+    tol: float,
+    *,
+    order: Integers | None = None,
+    names: tuple[Hashable, ...] | None = None,
+    remarks: tuple[str, ...] = (),
+    twins: tuple[int, ...] = (),
+    start: Start | None = None,
 ) -> Fit:
-    """Report a run, with its states in the given order, and warn about what is doubtful."""
-    model, weights, data = run.point.model, run.point.found.weights, run.learner.problem.data
-    collapsed = collapsed_states(run)
-    learner, template = run.learner, run.learner.template
+    """Report a run, with its states in this order and so named, and warn about what is doubtful."""
+    learner, point = run.learner, run.point
+    model, weights = structure.with_structure_of(learner.template, point.model), point.found.weights
+    collapsed = collapse.collapsed_states(learner, point)
     if order is not None:
-        model, template = model._reordered(order), template._reordered(order)
-        weights, collapsed = weights[order], np.flatnonzero(np.isin(order, collapsed)).tolist()
+        model, weights, places = structure.reordered(model, order), weights[order], order.argsort()
+        collapsed, twins = sorted(places[collapsed].tolist()), tuple(places[list(twins)].tolist())
+    model = model._with(states=names) if names else model
 
-    remarks = list(notes)
-    if is_compiled(model.emission) and run.learner.learns_emission:
-        columns = data.columns or range(data.values[:1].size)
-        remarks += model.emission._remarks([f"column {name!r}" for name in columns])
-    if collapsed:
-        remarks.append(
-            f"{_states_that(model, collapsed, 'has', 'have')} collapsed onto a repeated value or a "
-            "few rows, and only a floor under the variance bounds the likelihood; try fewer states"
-        )
-    if idle := (weights < _IDLE).nonzero()[0].tolist():
-        remarks.append(
-            f"{_states_that(model, idle, 'is', 'are')} never visited, so the data do not determine "
-            "the parameters there; try fewer states or another start"
-        )
-    n_rows = learner.whole.count_rows(model) or count_rows(data)
+    if learner.learns_emission and is_compiled(emission := model.emission):
+        remarks += tuple(notes.on_columns(model, learner.problem.data))
+        constants = {column: v for column, v in emission._constants().items() if v == v}
+        model = model._with(_constants=constants) if constants or model._constants else model
+    remarks += (*notes.on_states(model, weights, collapsed), *notes.on_twins(model, list(twins)))
+    n_rows = learner.whole.count_rows(model) or count_rows(learner.problem.data)
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
-    if fell and not collapsed:  # on a floor, rounding alone can do that
-        remarks.append(
+    if fell and not collapse.has_narrow_states(learner, point):  # there rounding alone can do it
+        remarks += (
             f"the last update lowered the log-likelihood by {-run.gain:.3g}; "
-            f"check that {type(model.emission).__name__}.updated raises it"
+            f"check that {type(model.emission).__name__}.updated raises it",
         )
     for remark in remarks:
         warnings.warn(remark, FitWarning, stacklevel=3)
-    fixed = frozenset(learner.fixed | {f"emission.{name}" for name in learner.held})
+
+    start = start or ("fixed" if "initial" in learner.fixed.parts else "estimated")
+    rules = Rules(learner.whole.data, model, learner.fixed, start, learner.prior)
+    if learner.prior.pseudocount != 0:  # it belongs to this fit, not to the model
+        model = model._with(emission=model.emission._with_pseudocount(0.0))
     return Fit(
         model=model,
         history=frozen(np.array(run.history)),
@@ -192,12 +187,7 @@ def conclude(
         collapsed=bool(collapsed),
         n_rows=n_rows,
         occupancy=frozen(weights / weights.sum()),
-        notes=tuple(remarks),
-        _rules=Rules(learner.whole.data, template, fixed, learner.stationary, learner.pseudocount),
+        notes=remarks,
+        _rules=rules,
+        _rounding=collapse.rounding_correction(learner, point),
     )
-
-
-def _states_that(model: HMM, states: list[int], singular: str, plural: str) -> str:
-    if len(states) == 1:
-        return f"state {model.states[states[0]]!r} {singular}"
-    return f"states {show([model.states[k] for k in states])} {plural}"

@@ -34,8 +34,11 @@ def sprint(learner: Learner, model: HMM, updates: int, tol: float) -> Leg | None
     None if the model, the rules or the data are not of the simple kind that this serves.
     """
     emission, problem = model.emission, learner.problem
-    is_plain = learner.learns_emission and not (learner.pseudocount or learner.stationary)
-    if not (is_plain and learner.whole is problem and is_compiled(emission)):
+    is_plain = learner.learns_emission and not (learner.pseudocounts or learner.stationary)
+    if (
+        not (is_plain and learner.whole is problem and is_compiled(emission))
+        or learner.partly_fixed
+    ):
         return None
     step, bound = not emission._log_prior() and emission._m_step(learner.held), problem.bind(model)
     if not step or not (order := problem.runner.standing_order(bound)):
@@ -44,7 +47,7 @@ def sprint(learner: Learner, model: HMM, updates: int, tol: float) -> Leg | None
     history = np.empty(min(updates, int(BREATH / order.plan.cycles) + 1, _MOST_UPDATES) + 1)
     densities, statistics, table, is_log = bound.source.emitter(needs_logs=False, learns=True)
     chain, table = (model.initial.copy(), model.transition.copy()), table.copy()
-    learns = "initial" not in learner.fixed, "transition" not in learner.fixed
+    learns = "initial" not in learner.fixed.parts, "transition" not in learner.fixed.parts
     _, counts, sums, drive_sums = blank_tally(bound, True)
     memory = workspace.borrow(order.plan.tile_bytes[1])
     arguments = (*chain, (densities, statistics, table, is_log), counts, sums)

@@ -11,7 +11,7 @@ from markovia.display import Text, label, text_table
 from markovia.emissions import Categorical, Independent, Regression
 from markovia.emissions.combined.combination import Combination
 from markovia.learning.information.uncertainty import Errors
-from markovia.learning.parameters import blocks_of, estimated, parameters
+from markovia.learning.parameters import all_blocks, blocks_of, parameters
 from markovia.model import HMM
 
 if TYPE_CHECKING:
@@ -21,6 +21,12 @@ _MOST_LINES = 40  # for one parameter
 _WORDS = {
     "boundary": "the estimate is at the edge of its range, where a standard error has no meaning",
     "undetermined": "other values fit the data as well",
+}
+_STARTS = {
+    "stationary": "The chain starts from its long-run distribution (stationary)",
+    "estimated": "The initial distribution is estimated",
+    "even": "The chain starts in each state alike, since one sequence cannot teach where it starts",
+    "fixed": "The initial distribution is fixed",
 }
 
 Axes = list[Sequence[Any]]  # what the entries along each of an array's last axes are called
@@ -33,10 +39,12 @@ def headline(fit: "Fit") -> list[str]:
     if fit._n_parameters is not None:
         size = _count(fit.n_parameters, "free parameter")
         score += f", AIC {fit.aic:.2f}, BIC {fit.bic:.2f}, {size}"
+    stay = fit._rules.prior.stay
     states = _count(model.n_states, f"{_kind(model.emission)} state")
     return [
         f"{states} on {_count(fit.n_rows, 'row')}, {outcome} after {_count(fit.n_iter, 'update')}",
         score,
+        _STARTS[fit._rules.start] + (f"; a prior holds stays near {stay:,g} rows" if stay else ""),
     ]
 
 
@@ -68,12 +76,13 @@ def _state_rows(fit: "Fit") -> list[list[str]]:
 
 def _parameter_rows(fit: "Fit", errors: Errors | None) -> Iterator[list[str]]:
     """For each parameter a blank row, a heading and its entries."""
-    model, masks, axes = fit.model, estimated(fit._rules), _axes(fit.model)
+    model, masks, axes = fit.model, fit._rules.estimated(), _axes(fit.model)
+    blocks = all_blocks(model)
     for name, values in parameters(model).items():
         shown = masks[name]
         if name.startswith("emission") or not shown.any():
             shown = np.ones(values.shape, bool)
-        if name.endswith("covariances"):
+        if blocks[name].domain == "covariance":
             shown = np.tril(shown)
         yield ["", "", ""]
         yield [label(name), "estimate", "std. error" if errors else ""]
@@ -130,14 +139,14 @@ def _emission_axes(emission: Any, columns: Sequence[Any] | None) -> dict[str, Ax
             own = emission._layout.groups[index] if isinstance(emission, Independent) else columns
             found |= {emission._name(index, n): a for n, a in _emission_axes(part, own).items()}
         return found
-    for name in blocks_of(emission):
+    for name, block in blocks_of(emission).items():
         shape, names = np.shape(getattr(emission, name)), columns
         if isinstance(emission, Categorical):
             names = emission.symbols
         elif isinstance(emission, Regression):
             names = [f"lag {lag + 1}" for lag in range(emission._n_lags)]
             names += _covariates(emission, emission._n_covariates)
-        sides = shape[-2:] if name == "covariances" else shape[1:]
+        sides = shape[-2:] if block.domain == "covariance" else shape[1:]
         found[name] = [names if names and len(names) == side else range(side) for side in sides]
     return found
 

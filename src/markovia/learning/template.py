@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import as_amount, as_count
+from markovia.checks import as_count
 from markovia.emissions import Categorical, Emission, Family, Gaussian, alphabet, as_family
-from markovia.emissions.sources import is_compiled
+from markovia.learning.fixed import Fixed
 from markovia.learning.result import count_rows
+from markovia.learning.rules import Start
 from markovia.model import HMM
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.arrays import NESTED, NUMERIC, is_missing
 from markovia.transitions import LogitFamily, LogitTransition
+from markovia.transitions.stationary import is_irreducible
 
 MOST_STATES = 10_000
 
@@ -135,11 +137,18 @@ def from_start(
     return start
 
 
-def with_pseudocount(model: HMM, pseudocount: float) -> HMM:
-    """`fit`'s pseudocount reaches the symbols too, unless their family has its own."""
-    if not pseudocount or not is_compiled(emission := model.emission):
-        return model
-    return model._with(emission=emission._with_pseudocount(as_amount("pseudocount", pseudocount)))
+def choose_start(model: HMM, sequences: int, fixed: Fixed, stationary: bool | None) -> Start:
+    """How the initial distribution is found. The one start of one sequence cannot teach it."""
+    if stationary not in (None, False, True):
+        raise ValueError(f"stationary is {stationary!r}; give True, False or None")
+    if stationary:
+        return "stationary"
+    if "initial" in fixed.parts:
+        return "fixed"
+    is_given = "initial" in fixed.entries or not model.initial.all()
+    if stationary is not None or sequences > 1 or is_given or not is_irreducible(model._allowed):
+        return "estimated"
+    return "even" if isinstance(model.transition, LogitTransition) else "stationary"
 
 
 def _allowed(topology: Any, states: int) -> np.ndarray:

@@ -189,5 +189,6 @@ def impossible(place: str) -> ImpossibleDataError:
     """The error for a row that no path explains."""
     return ImpossibleDataError(
         f"the model gives probability zero to {place}: no state that it can reach there emits "
-        "that value; check the row, or fit with a pseudocount"
+        "that value; check the row and the zeros that you gave the model, or fit it by "
+        "mk.fit with a pseudocount that is not 0"
     )

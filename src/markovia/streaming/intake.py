@@ -88,6 +88,8 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
             raise ValueError(f"observation has no {absent[0]!r}; give it, or None if it is missing")
         covariates = drivers if drivers and covariates is None else covariates
         observation = [observation[name] for name in names]
+    if observation is np.ma.masked:
+        observation = None
     if observation is None:
         observation = [None] * (width or width_of(model, covariates))
     if isinstance(observation, arrays.NESTED) and getattr(observation, "shape", None) != ():

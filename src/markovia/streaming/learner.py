@@ -1,15 +1,16 @@
 """A model that is kept up to date."""
 
 import copy
-from collections.abc import Iterable
 from typing import Any
 
 from markovia.checks import as_amount
+from markovia.learning.fixed import FixedArgument
 from markovia.model import HMM
 from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
 from markovia.streaming.filter import OnlineFilter
 from markovia.streaming.stepwise import Stepwise
+from markovia.streaming.stream import check_model
 
 _PACE = 8  # a decaying step tends to this over the number of rows
 _FIRST = 100  # rows for each state, that a decaying step remembers at first
@@ -28,21 +29,22 @@ class OnlineLearner:
     Parameters
     ----------
     model : HMM
-        Where to start. Its zeros stay zeros, and its initial distribution is kept.
+        Where to start. The zeros that you gave it stay, and its initial distribution is kept.
     step : float, optional
         The weight of each new row, for following a process that drifts: the learner remembers
         about `1 / step` rows. By default the step decays, and the model settles.
-    fixed : list of str
+    fixed : list of str, or dict of str to mask
         What to leave as it is, as in `baum_welch`.
     """
 
-    def __init__(self, model: HMM, *, step: float | None = None, fixed: Iterable[str] = ()) -> None:
-        # The start's zeros are all the zeros there will be, so it can refuse a row on arrival.
-        self._gate = OnlineFilter(model)
+    def __init__(self, model: HMM, *, step: float | None = None, fixed: FixedArgument = ()) -> None:
+        check_model(model)
         if step is not None and not 0 < as_amount("step", step) < 1:
             remedy = "give a number between 0 and 1, such as 0.001 to remember 1,000 rows"
             raise ValueError(f"step is {step!r}; {remedy}")
         self._step, self._stepwise = step, Stepwise(model, fixed)
+        # The start's zeros are all the zeros there will be, so it can refuse a row on arrival.
+        self._gate = OnlineFilter(self._stepwise.model)
         self._learnt, self._lead = 0, 0  # rows learnt from: in all, and at the head of `_waiting`
         self._waiting: list[Sequences] = []
 
@@ -55,6 +57,11 @@ class OnlineLearner:
     def n_rows(self) -> int:
         """The number of rows so far."""
         return self._gate.n_rows
+
+    @property
+    def n_outliers(self) -> int:
+        """The rows that the emission did not learn from, since they lay far from every state."""
+        return self._stepwise.n_outliers
 
     def update(self, observation: Any, *, covariates: Any = None) -> None:
         """Take in one row, as `OnlineFilter.update` does."""

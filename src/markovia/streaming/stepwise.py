@@ -1,33 +1,37 @@
 """One update of online EM, after Cappé and Moulines: fade the statistics, add a batch, maximise."""
 
-from collections.abc import Iterable
 from contextlib import suppress
+from functools import reduce
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions import Emission
-from markovia.emissions.sources import is_compiled
+from markovia.emissions.sources import is_compiled, source_of
 from markovia.engine import records as r
 from markovia.engine.expectations import Expectations, Tally, add_up
 from markovia.engine.rings import scaled
 from markovia.errors import ImpossibleDataError
+from markovia.learning.fixed import FixedArgument, parse_fixed
 from markovia.learning.learner import Point, Updater
 from markovia.learning.searching.moves import loosened
+from markovia.learning.structure import reopened
 from markovia.model import HMM
 from markovia.problems.problem import Problem
 from markovia.sequences import Sequences, arrays
 from markovia.streaming.recollection import LEAST, Recollection
 
 _REVIEW = 16  # updates between looks at the data's resolution
+_SPIKE = 25  # in log density below the other rows, as at 7 standard deviations from every state
 
 
 class Stepwise:
     """A model, and the fading statistics that it is the best for."""
 
-    def __init__(self, start: HMM, fixed: Iterable[str]) -> None:
-        self.model, self._rules = start, Updater(start, fixed=fixed)
-        self._rules.fixed.add("initial")  # one sequence has one start, which is too few
+    def __init__(self, start: HMM, fixed: FixedArgument) -> None:
+        held = parse_fixed(fixed, start).with_part("initial")  # one sequence has too few starts
+        start = reopened(start, parse_fixed(fixed, start))._with(_constants={})
+        self.model, self._rules, self.n_outliers = start, Updater(start, fixed=held), 0
         self._memory: Recollection | None = None
         self._moves = LEAST * (np.eye(start.n_states) if self._rules.driven else start.transition)
         self._drive_sums = np.empty((0, 0))
@@ -46,7 +50,7 @@ class Stepwise:
 
         # What the start allows stays possible, however long it has not been seen.
         self._start_share *= share
-        self.model = loosened(rules, model, min(self._start_share + step / 100, 1))
+        self.model = rules.with_held(loosened(rules, model, min(self._start_share + step / 100, 1)))
         if self._memory:
             self._memory.restate(old, self.model.emission)
         self._updates += 1
@@ -92,6 +96,8 @@ class Stepwise:
         """The emission, updated with these rows."""
         blank = arrays.is_missing(problem.data.values[rows]).reshape(len(posterior), -1)
         posterior, emission = posterior * ~blank.all(1, keepdims=True), self.model.emission
+        spikes = _spikes(emission, problem, rows, posterior)
+        posterior[spikes], self.n_outliers = 0, self.n_outliers + len(spikes)
         if self._memory is None:  # the start makes up for the rows that a state lacks
             shortfall = np.maximum(LEAST - posterior.sum(0), 0)
             self._memory = Recollection(self.model, problem, shortfall)
@@ -108,3 +114,20 @@ class Stepwise:
                 return better
         memory.fall_back(emission)
         return self._rules.updated(emission, memory.statistics(emission))
+
+
+def _spikes(emission: Emission, problem: Problem, rows: slice, posterior: Floats) -> Integers:
+    """The few rows of a batch that every state explains far worse than it does the others.
+
+    One such row would draw a state away from the data, and no row would then visit it to bring it
+    back. More than `LEAST` rows, or an eighth of the batch, are a change that must be followed.
+    """
+    present = np.flatnonzero(posterior.any(1))
+    if len(present) < 8 or (is_compiled(emission) and emission._looks_up):
+        return present[:0]
+    source = source_of(emission, problem.data, posterior.shape[1])
+    table = source.apply(problem.values[rows], np.empty(posterior.shape), learns=False)
+    best = reduce(np.maximum, table.T)[present]
+    most, middle = min(LEAST, len(present) // 8), len(present) // 2
+    low, usual = np.partition(best, (most, middle))[[most, middle]]
+    return present[best < low - _SPIKE - 3 * (usual - low)]

@@ -22,14 +22,19 @@ NO_LINKS = np.empty((0, 0, 0))
 _BLOCK = 2**21  # entries of links held at a time
 
 
+def check_model(model: object) -> None:
+    """Refuse what is no `HMM`."""
+    if not isinstance(model, HMM):
+        raise ValueError(f"model is a {type(model).__name__}; give an HMM, such as fit.model")
+
+
 class Stream:
     """One sequence, of which only a summary is kept. It belongs to one thread."""
 
     _ring: ModuleType
 
     def __init__(self, model: HMM) -> None:
-        if not isinstance(model, HMM):
-            raise ValueError(f"model is a {type(model).__name__}; give an HMM, such as fit.model")
+        check_model(model)
         self._model, self._states = model, model.n_states
         self._width: int | None = None  # of the caller's rows
         self._equip(0)

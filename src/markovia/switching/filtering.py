@@ -23,7 +23,8 @@ from markovia.switching.twin import first_artefact
 
 METHODS = ("gpb2", "imm")
 
-Progress = tuple[Mixture, ...]  # the belief of a system and of any twin; empty before the first row
+# The belief of a system, of any twin, and of any check by GPB2. It is empty before the first row.
+Progress = tuple[Mixture, ...]
 _Kept = tuple[Summary, Mixture]  # room for the estimates and for the history
 
 
@@ -58,10 +59,12 @@ def run_filter(
     beliefs = [belief]
     if parameters.twin:
         unkept = new_summary(1, *shape), new_mixture(0, *shape)
-        other, repeated = _advance(parameters.twin, y, method, progress[1:], unkept)
+        other, repeated = _advance(parameters.twin, y, method, progress[1:2], unkept)
         beliefs.append(other)
         if (row := first_artefact(log_densities, repeated)) < len(log_densities):
             raise ValueError(_no_density(f"the system predicts row {row} of {name}"))
+        if method == "imm":  # by mixing the modes first, it gives a variance to rows that have none
+            beliefs += run_filter(parameters, y, "gpb2", progress=progress[2:], name=name).progress
     if len(log_densities) < rows:
         raise ValueError(_explain(belief, f"row {len(log_densities)} of {name}"))
     return Pass(log_densities, summary, history, tuple(beliefs) if rows else progress)

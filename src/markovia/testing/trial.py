@@ -12,7 +12,6 @@ import numpy as np
 from markovia.checks import Floats, as_numbers
 from markovia.emissions import Emission
 from markovia.emissions.combined.combination import count_covariates
-from markovia.emissions.sources import is_compiled
 from markovia.files.models import load, save
 from markovia.model import HMM
 from markovia.sequences.arrays import NUMERIC, is_missing
@@ -191,8 +190,7 @@ class Trial:
 
     def _score(self, emission: Emission, x: Any, given: Floats | None, weights: Floats) -> float:
         table = self._log_density(emission, x, given, "updated gives an emission whose log_density")
-        prior = emission._log_prior() if is_compiled(emission) else 0.0
-        return float(weights[weights > 0] @ table[weights > 0]) + prior
+        return float(weights[weights > 0] @ table[weights > 0]) + emission._log_prior()
 
 
 def hidden(x: np.ndarray, gaps: np.ndarray) -> np.ndarray:

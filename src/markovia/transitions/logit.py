@@ -146,6 +146,19 @@ class LogitTransition(Immutable):
         moments[:, -1] = moments[:, :-1, 0]
         return moments.reshape(len(moments), -1)
 
+    def _central_logs(self) -> Floats:
+        """The log matrix at the covariates' centre, with zero for a forbidden move."""
+        scores = self.intercepts + self.coefficients @ self._centre
+        return np.where(self.allowed, scores - np.logaddexp.reduce(scores, 1)[:, None], 0)
+
+    def _sums_of(self, moves: Floats) -> Floats:
+        """The sums for these (K, K) counts of moves, all made at the covariates' centre."""
+        side = len(self._centre) + 1
+        sums = np.zeros((*moves.shape, side + 1, side))
+        sums[:, :, 0, 0] = moves.sum(1, keepdims=True) * np.exp(self._central_logs()) * self.allowed
+        sums[:, :, -1, 0] = moves
+        return sums.reshape(moves.size, -1)
+
     def _resembling(self, matrix: Floats) -> Self:
         """The constant transition with this matrix, whose allowed entries are positive."""
         odds = np.where(self.allowed, matrix / matrix.diagonal()[:, None], 1)

@@ -26,3 +26,8 @@ def with_directions(emission: Combination, means: Floats) -> Floats:
     for column, resultant in resultants(emission).items():
         means[(..., column) if means.ndim > 1 else ...] = np.angle(resultant)
     return means
+
+
+def around(angles: Floats, directions: Floats) -> Floats:
+    """The same angles, written within half a turn of the directions."""
+    return angles - 2 * np.pi * np.rint((angles - directions) / (2 * np.pi))

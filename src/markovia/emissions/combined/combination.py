@@ -6,19 +6,19 @@ too, and works through the `_plain` methods.
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.domains import Block
+from markovia.domains import NOTHING_HELD, Block, Held
 from markovia.emissions import sources
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.compiled import CompiledEmission
 from markovia.sequences import Sequences, as_sequences
 
-IDLE = 1e-3  # expected rows, below which a part adds nothing to the score
+IDLE = 1e-3  # expected rows, below which a state adds nothing to the score
 
 
 class Combination(CompiledEmission):
@@ -39,6 +39,18 @@ class Combination(CompiledEmission):
     def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
         """Their M-step, from the sums that belong to no part."""
         return {}
+
+    def _own_log_prior(self) -> float:
+        """What pseudocounts on them add to the objective."""
+        return 0.0
+
+    def _rows_of_parts(self, rows: Floats) -> Floats:
+        """The expected rows in each of a part's states, from those in the states of the whole."""
+        return rows
+
+    def _places_of(self, part: int) -> tuple[int, ...] | None:
+        """Where a part's columns stand among all, if it has only some."""
+        return None
 
     def _name(self, part: int, parameter: str) -> str:
         """What a part's parameter is called here."""
@@ -107,20 +119,21 @@ class Combination(CompiledEmission):
     def _n_sums(self) -> int:
         return self._n_own_sums + sum(math.prod(part._source.sums_shape) for part in self._parts)
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         parts, done = [], self._n_own_sums
-        for part, held in zip(self._parts, self._held(fixed), strict=True):
+        for part, its in zip(self._parts, self._held(held), strict=True):
             shape = part._source.sums_shape
-            parts.append(part._maximised(sums[0, done:][: math.prod(shape)].reshape(shape), held))
+            parts.append(part._maximised(sums[0, done:][: math.prod(shape)].reshape(shape), its))
             done += math.prod(shape)
         own = self._own_maximised(sums[0, : self._n_own_sums])
-        return self._with(_parts=tuple(parts), **{k: v for k, v in own.items() if k not in fixed})
+        own = {name: values for name, values in own.items() if not held.all(name)}
+        return self._with(_parts=tuple(parts), **own)
 
-    def _held(self, fixed: Collection[str]) -> Iterator[set[str]]:
-        """For each part, its own names for what is fixed."""
+    def _held(self, held: Held) -> Iterator[Held]:
+        """For each part, what is held under its own names."""
         for index, part in enumerate(self._parts):
-            names = part._blocks() if fixed else ()
-            yield {name for name in names if self._name(index, name) in fixed}
+            names = {name: self._name(index, name) for name in (part._blocks() if held else ())}
+            yield Held({name: held[outer] for name, outer in names.items() if outer in held})
 
     def _blocks(self) -> dict[str, Block]:
         return self._own_blocks() | {
@@ -151,10 +164,14 @@ class Combination(CompiledEmission):
         return self._with(_parts=tuple(part._loosened(wide, share) for part, wide in pairs), **own)
 
     def _with_pseudocount(self, amount: float) -> Self:
-        return self._with(_parts=tuple(part._with_pseudocount(amount) for part in self._parts))
+        parts = tuple(part._with_pseudocount(amount) for part in self._parts)
+        return self._with(_parts=parts, _pseudocount=amount)
 
     def _log_prior(self) -> float:
-        return sum(part._log_prior() for part in self._parts)
+        return self._own_log_prior() + sum(part._log_prior() for part in self._parts)
+
+    def _constants(self) -> dict[int, float]:
+        return self._parts[0]._constants()
 
     def _remarks(self, names: list[str]) -> list[str]:
         return self._parts[0]._remarks(names)
@@ -180,6 +197,39 @@ class Combination(CompiledEmission):
     def __init_subclass__(cls) -> None:
         methods = ("log_density", "statistics", "updated")
         cls._has_kernels = all(getattr(cls, m) is getattr(Combination, m) for m in methods)
+
+
+class Leaf(NamedTuple):
+    """An emission that is no combination, as it stands within a compiled one."""
+
+    emission: CompiledEmission
+    rows: Floats  # the expected number in each of its states
+    values: np.ndarray  # its share of the encoded rows
+    size: int = 1  # how many of its states make one state of the whole
+    columns: tuple[int, ...] | None = None  # the places of its columns, if it has only some
+
+    def column(self, place: int) -> int:
+        """Where one of its columns stands in the whole."""
+        return place if self.columns is None else self.columns[place]
+
+    def narrow(self) -> list[int]:
+        """Those of its states that are narrow, and have rows."""
+        states = self.emission._narrow(self.rows) if self.rows.any() else []
+        return [state for state in states if self.rows[state] >= IDLE]
+
+
+def leaves(emission: CompiledEmission, rows: Floats, values: np.ndarray) -> Iterator[Leaf]:
+    """All that the emission is made of, given the expected rows in each of its states."""
+    if not isinstance(emission, Combination):
+        yield Leaf(emission, rows, values)
+        return
+    for index, own in enumerate(emission._values_of(values)):
+        places = emission._places_of(index)
+        for leaf in leaves(emission._parts[index], emission._rows_of_parts(rows), own):
+            columns = leaf.columns
+            if places:
+                columns = tuple(places[place] for place in columns) if columns else places
+            yield leaf._replace(size=len(leaf.rows) // len(rows), columns=columns)
 
 
 def checked_part(name: str, part: Any, n_states: int | None) -> Emission:

@@ -1,12 +1,13 @@
 """Columns of different kinds."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_states
+from markovia.domains import Held
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.combined import kernels, nesting
 from markovia.emissions.combined.combination import (
@@ -174,21 +175,37 @@ class Independent(Combination):
     def _name(self, part: int, parameter: str) -> str:
         return f"{','.join(map(str, self._layout.groups[part]))}.{parameter}"
 
-    def _started(
-        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
-    ) -> Self:
+    def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         triples = zip(self._with_values(values), self._held(held), strict=True)
         return self._with(_parts=tuple(p._started(v, weights, h, rng) for (p, v), h in triples))
 
     def _told_apart(self, data: Sequences) -> Self:
         return self._with(_parts=tuple(told_apart(*pair) for pair in self._split(data)))
 
-    def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
-        order, pairs = self._layout.order, zip(parts, self._layout.groups, strict=True)
-        return {order.index(group[d]): own for part, group in pairs for d, own in part.items()}
+    def _places_of(self, part: int) -> tuple[int, ...]:
+        return tuple(map(self._layout.order.index, self._layout.groups[part]))
 
-    def _collapsed(self, weights: Floats) -> list[int]:
-        return sorted({state for part in self._parts for state in part._collapsed(weights)})
+    def _renumbered(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
+        """Entries by their column's place in the whole, from each part's by its own places."""
+        pairs = enumerate(parts)
+        return {self._places_of(i)[d]: own for i, part in pairs for d, own in part.items()}
+
+    def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
+        return self._renumbered(parts)
+
+    def _constants(self) -> dict[int, float]:
+        return self._renumbered([part._constants() for part in self._parts])
+
+    def _sort_variances(self) -> Floats | None:
+        """Those of the first parts, for as long as they have one for each key."""
+        columns = []
+        for part in self._parts:
+            if (own := part._sort_variances()) is None:
+                break
+            columns.append(own.reshape(self.n_states, -1))
+            if own.size != np.size(part.sort_keys()):
+                break
+        return np.hstack(columns) if columns else None
 
     def _remarks(self, names: list[str]) -> list[str]:
         named = self._layout.names

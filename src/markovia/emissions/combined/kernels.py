@@ -9,12 +9,11 @@ from markovia.emissions.combined.nesting import (
     STATISTICS,
     batch_tiles,
     call_part,
-    from_step,
 )
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.functions import exp, log
 from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
-from markovia.engine.primitives.tiles import Tile, load, store
+from markovia.engine.primitives.tiles import Tile, from_step, load, store
 
 
 @inner

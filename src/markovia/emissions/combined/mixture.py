@@ -1,16 +1,15 @@
 """Several components within each state."""
 
-from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_count, as_distributions, as_numbers, as_states
+from markovia.domains import Held
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.combined import angles, kernels, nesting, seeding
 from markovia.emissions.combined.combination import (
-    IDLE,
     Combination,
     begin,
     checked_part,
@@ -187,14 +186,16 @@ class Mixture(Combination):
         return nesting.pack([(self.components, 0)], own, self.weights.size)
 
     def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
-        return {"weights": simplex.normalised(counts.reshape(self.weights.shape), self.weights)}
+        counts = counts.reshape(self.weights.shape) + self._pseudocount * (self.weights > 0)
+        return {"weights": simplex.normalised(counts, self.weights)}
 
-    def _started(
-        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
-    ) -> Self:
+    def _own_log_prior(self) -> float:
+        return simplex.log_prior(self.weights, self._pseudocount)
+
+    def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         part, size = self.components, self.weights.shape[1]
         shares = seeding.divided(part._features(values), weights, size, rng)
-        own = {} if "weights" in held else self._own_maximised(shares.sum(0))
+        own = {} if held.all("weights") else self._own_maximised(shares.sum(0))
         return self._with(_parts=(part._started(values, shares, *self._held(held), rng),), **own)
 
     def _told_apart(self, data: Sequences) -> Self:
@@ -204,9 +205,17 @@ class Mixture(Combination):
     def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
         return {column: self._averaged(own[None])[0] for column, own in parts[0].items()}
 
-    def _collapsed(self, weights: Floats) -> list[int]:
-        rows, size = (weights[:, None] * self.weights).ravel(), self.weights.shape[1]
-        return sorted({c // size for c in self.components._collapsed(rows) if rows[c] >= IDLE})
+    def _rows_of_parts(self, rows: Floats) -> Floats:
+        return (rows[:, None] * self.weights).ravel()
+
+    def _sort_variances(self) -> Floats | None:
+        if (within := self.components._sort_variances()) is None:
+            return None
+        keys = np.asarray(self.components.sort_keys())
+        if keys.shape != within.shape:
+            return self._averaged(within[None])[0]
+        between = (keys - self.sort_keys().repeat(self.weights.shape[1], 0)) ** 2
+        return self._averaged((within + between)[None])[0]
 
 
 def _as_weights(weights: Any) -> Floats:

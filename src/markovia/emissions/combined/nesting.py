@@ -11,7 +11,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.compiled import CompiledEmission
 from markovia.engine.primitives.compiler import inline
-from markovia.engine.primitives.tiles import ROW_BYTES, Tile, call, scratch
+from markovia.engine.primitives.tiles import Tile, call, from_step, scratch
 
 BATCH = 32  # steps that go to a part at a time, so that scratch tiles stay in cache
 _MARGIN = 4  # steps that a kernel may touch beyond those it is given
@@ -54,9 +54,3 @@ def batch_tiles(height: int, other_height: int) -> tuple[Floats, Tile, Tile]:
     memory, address = scratch((BATCH + _MARGIN) * (height + other_height))
     first = (address, height)
     return memory, first, (from_step(first, BATCH + _MARGIN)[0], other_height)
-
-
-@inline
-def from_step(tile: Tile, step: int) -> Tile:
-    """The rest of a tile."""
-    return tile[0] + step * tile[1] * ROW_BYTES, tile[1]

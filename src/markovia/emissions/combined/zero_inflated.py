@@ -1,15 +1,14 @@
 """A point mass at zero, beside another emission."""
 
-from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_numbers, as_states, require
+from markovia.domains import Held
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.combined import angles, kernels, nesting
 from markovia.emissions.combined.combination import (
-    IDLE,
     Combination,
     begin,
     checked_part,
@@ -24,7 +23,7 @@ from markovia.emissions.combined.combination import (
 from markovia.emissions.combined.independent import as_part
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.sequences import Sequences, as_sequences
-from markovia.simplex import FAINTEST
+from markovia.simplex import FAINTEST, log_prior_of_chances
 
 
 class ZeroInflated(Combination):
@@ -173,21 +172,23 @@ class ZeroInflated(Combination):
         return nesting.pack([(self.emission, self._width)], own, self._n_own_sums)
 
     def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
+        counts = counts + self._pseudocount * (self.zero_probabilities % 1 > 0).repeat(2)
         zeros, totals = counts[::2], counts[::2] + counts[1::2]
         found = self.zero_probabilities.copy()
         np.divide(zeros, totals, out=found, where=totals > FAINTEST)
         return {"zero_probabilities": found}
 
+    def _own_log_prior(self) -> float:
+        return log_prior_of_chances(self.zero_probabilities, self._pseudocount)
+
     def _features(self, values: np.ndarray) -> Floats:
         return np.hstack([super()._features(values), values[:, :1]])
 
-    def _started(
-        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
-    ) -> Self:
+    def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         """A count starts with half of the zeros as its own."""
         flags, (part, own) = values[:, :1], next(self._with_values(values))
         kept, counts = _divided(weights, flags, 0.5 * self.discrete)
-        zeros = {} if "zero_probabilities" in held else self._own_maximised(counts)
+        zeros = {} if held.all("zero_probabilities") else self._own_maximised(counts)
         return self._with(_parts=(part._started(own, kept, *self._held(held), rng),), **zeros)
 
     def _told_apart(self, data: Sequences) -> Self:
@@ -198,10 +199,21 @@ class ZeroInflated(Combination):
         zeros = self.zero_probabilities
         return {column: zeros + (1 - zeros) * own for column, own in parts[0].items()}
 
-    def _collapsed(self, weights: Floats) -> list[int]:
-        """A state that emits only zeros has not collapsed, whatever has become of its part."""
-        rows = weights * (1 - self.zero_probabilities)
-        return [k for k in self.emission._collapsed(rows) if rows[k] >= IDLE] if rows.any() else []
+    def _rows_of_parts(self, rows: Floats) -> Floats:
+        return rows * (1 - self.zero_probabilities)
+
+    def _constants(self) -> dict[int, float]:
+        """With its zeros, a column has two values where the part sees one."""
+        return {}
+
+    def _sort_variances(self) -> Floats | None:
+        if (within := self.emission._sort_variances()) is None:
+            return None
+        zeros, means = (
+            self.zero_probabilities,
+            np.reshape(self.emission.sort_keys(), (len(within), -1)),
+        )
+        return (1 - zeros) * (within.ravel() + zeros * means[:, 0] ** 2)
 
     def _count_rows(self, values: np.ndarray) -> int | None:
         return None

@@ -15,6 +15,7 @@ from markovia.engine.primitives.tiles import Tile, has_gaps, load, store
 from markovia.simplex import FAINTEST
 
 Three = tuple[Lanes, Lanes, Lanes]
+Flags = np.ndarray  # (K, D) booleans
 
 _BATCH = 50  # steps whose rows stay in the nearest cache
 
@@ -155,7 +156,7 @@ def _add_moments(sums: Floats, k: int, j: int, totals: Three) -> None:
 
 
 @inner
-def update(table: Floats, sums: Floats, settings: tuple[Floats, int, bool, bool]) -> None:
+def update(table: Floats, sums: Floats, settings: tuple[Floats, int, Flags, Flags]) -> None:
     """The M-step. `pool` is an axis along which one variance is shared, or -1."""
     floors, pool, hold_means, hold_variances = settings
     states, columns = len(table), len(floors)
@@ -163,15 +164,16 @@ def update(table: Floats, sums: Floats, settings: tuple[Floats, int, bool, bool]
     for k in range(states):
         for d in range(columns):
             weight, first, second = sums[k, 3 * d], sums[k, 3 * d + 1], sums[k, 3 * d + 2]
-            shift = first / weight if weight > FAINTEST and not hold_means else 0.0
+            shift = first / weight if weight > FAINTEST and not hold_means[k, d] else 0.0
             table[k, 4 * d] += shift
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
             weights[shared] += weight
             # After a leap of the mean, what the subtraction leaves may be rounding alone.
             squares[shared] += max(second - shift * first, 1e-15 * second)
-    for k in range(0 if hold_variances else states):
+    for k in range(states):
         for d in range(columns):
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
             weight, found = weights[shared], squares[shared] / weights[shared]
             variance = found if weight > FAINTEST else table[k, 4 * d + 3]
-            _set_variance(table, k, d, max(variance, floors[d]))
+            if not hold_variances[k, d]:
+                _set_variance(table, k, d, max(variance, floors[d]))

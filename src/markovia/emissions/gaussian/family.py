@@ -1,6 +1,5 @@
 """The Gaussian family."""
 
-from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from markovia.checks import (
     check_choice,
     require,
 )
-from markovia.domains import Block
+from markovia.domains import NOTHING_HELD, Block, Held
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
@@ -73,7 +72,7 @@ class Gaussian(CompiledEmission):
             require(name, spread, spread >= 1e-300, "a variance must be positive")
             spreads = np.broadcast_to(spread.reshape(k, -1), (k, d))
         else:
-            spreads = np.broadcast_to(_checked_covariances(spread), (k, d, d))
+            spreads = np.broadcast_to(checked_matrices(name, spread), (k, d, d))
             spreads = spreads[:, 0] if d == 1 else spreads
         kind = kinds[spread.shape]
         if covariance is not None and covariance != kind:
@@ -176,31 +175,42 @@ class Gaussian(CompiledEmission):
             self._centres, self._spreads
         )
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         if self._spreads.ndim == 2:
-            return super()._maximised(sums, fixed)
-        (hold_means, hold_spreads), tied = _holds(fixed), self.covariance == "tied"
+            return super()._maximised(sums, held)
         sums = self._source.checked(sums).reshape(self.n_states, self._centres.shape[1] + 1, -1)
-        centres, spreads = matrices.estimates(sums, self._centres, self._spreads, tied, hold_means)
-        spreads = self._spreads if hold_spreads else self._floor.raise_covariances(spreads)
-        return self._with(_centres=centres, _spreads=spreads)
+        return self._of_moments(sums, sums[:, 0, 0].copy(), held)
 
-    def _m_step(self, fixed: Collection[str]) -> MStep | None:
+    def _of_moments(self, sums: Floats, rows: Floats, held: Held) -> Self:
+        """The M-step for full covariances, each of which is an average over so many `rows`."""
+        spreads, tied = self._spreads, self.covariance == "tied"
+        shifts = matrices.mean_shifts(sums, spreads, held.table("means", self._centres.shape))
+        if not held.all("covariances"):
+            spreads = matrices.covariances_about(sums, shifts, rows, spreads, tied)
+            spreads = self._floor.raise_covariances(spreads)
+        return self._with(_centres=self._centres + shifts, _spreads=spreads)
+
+    def _m_step(self, held: Held) -> MStep | None:
         if self._spreads.ndim == 3:
             return None
         pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
-        return MStep(diagonal.update, (self._floor.variances, pool, *_holds(fixed)))
+        shape = self._centres.shape
+        flags = held.table("means", shape), held.table("variances", shape)
+        return MStep(diagonal.update, (self._floor.variances, pool, *flags))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         return {"_centres": table[:, ::4].copy(), "_spreads": table[:, 3::4].copy()}
 
     def _blocks(self) -> dict[str, Block]:
-        means = Block(self.means, "real", self._scales().reshape(self._mean_shape))
+        constant = self._floor.constant
+        means = Block(self.means, "real", self._scales().reshape(self._mean_shape), constant)
         spreads = self._spreads[:1] if self.covariance == "tied" else self._spreads
         if spreads.ndim == 3:
-            return {"means": means, "covariances": Block(spreads, "covariance")}
-        flat = self.covariance == "spherical" or len(self._mean_shape) == 1
-        return {"means": means, "variances": Block(spreads[:, 0] if flat else spreads, "positive")}
+            pairs = constant | constant[:, None]
+            return {"means": means, "covariances": Block(spreads, "covariance", constant=pairs)}
+        if self.covariance == "spherical" or len(self._mean_shape) == 1:
+            spreads, constant = spreads[:, 0], np.array([constant.all()])
+        return {"means": means, "variances": Block(spreads, "positive", constant=constant)}
 
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
         if "variances" in values:
@@ -224,39 +234,52 @@ class Gaussian(CompiledEmission):
             floor = floor._replace(variances=np.full_like(floor.variances, lowest))
         return self._with(_floor=floor.under(self._column_variances()))
 
-    def _collapsed(self, weights: Floats) -> list[int]:
+    def _sort_variances(self) -> Floats:
+        return self._column_variances().reshape(self._mean_shape)
+
+    def _straightened(self, values: np.ndarray) -> Floats:
+        return values
+
+    def _narrow(self, rows: Floats) -> list[int]:
         """A handful of rows that happen to lie very close together is as good as one value."""
-        collapsed = self._floor.touches(self._spreads)
-        if min(weights.tolist()) < (handful := 4 + 2 * self._centres.shape[1]):
-            pooled = np.tensordot(weights / weights.sum(), self._spreads, 1)
+        narrow = self._floor.touches(self._spreads)
+        if min(rows.tolist()) < (handful := 4 + 2 * self._centres.shape[1]):
+            pooled = np.tensordot(rows / rows.sum(), self._spreads, 1)
             if pooled.ndim == 1:
                 narrowest = (self._spreads / pooled).min(1)
             else:
                 whitener = matrices.whiteners(pooled[None])
                 narrowest = np.linalg.eigvalsh(whitener @ self._spreads @ whitener.mT)[:, 0]
-            collapsed |= (weights < handful) & (narrowest < 1e-3)
-        return collapsed.nonzero()[0].tolist()
+            narrow |= (rows < handful) & (narrowest < 1e-3)
+        return narrow.nonzero()[0].tolist()
+
+    def _z_scores(self, values: np.ndarray, state: int) -> Floats:
+        """For correlated columns, a last one gives the direction in which the state is thinnest."""
+        scales = self._scales()[state]
+        scores = (values - self._centres[state]) / scales
+        if self._spreads.ndim == 2:
+            return scores
+        sizes, axes = np.linalg.eigh(self._spreads[state] / scales / scales[:, None])
+        return np.column_stack([scores, scores @ axes[:, 0] / np.sqrt(max(sizes[0], 1e-16))])
+
+    def _resolutions(self) -> Floats:
+        return self._floor.resolutions
+
+    def _constants(self) -> dict[int, float]:
+        return self._floor.constants()
 
     def _remarks(self, names: list[str]) -> list[str]:
-        remarks = [
-            f"{names[d]} is constant, so it says nothing about the states; leave it out"
-            for d in self._floor.constant.nonzero()[0]
-        ]
-        if len(self._floor.redundant):
-            parts = np.abs(self._floor.redundant / self._scales().max(0)).max(0)
-            involved = " and ".join(names[d] for d in np.flatnonzero(parts > 1e-4 * parts.max()))
-            remarks.append(f"{involved} are linearly dependent; leave one of them out")
-        return remarks
+        if not len(self._floor.redundant):
+            return []
+        parts = np.abs(self._floor.redundant / self._scales().max(0)).max(0)
+        involved = " and ".join(names[d] for d in np.flatnonzero(parts > 1e-4 * parts.max()))
+        return [f"{involved} are linearly dependent; leave one of them out"]
 
 
-def _holds(fixed: Collection[str]) -> tuple[bool, bool]:
-    """Whether the means are fixed, and whether the spreads are."""
-    return "means" in fixed, "variances" in fixed or "covariances" in fixed
-
-
-def _checked_covariances(given: Floats) -> Floats:
+def checked_matrices(name: str, given: Floats) -> Floats:
+    """One positive definite matrix or a stack of them, made exactly symmetric."""
     for k, matrix in enumerate(given.reshape(-1, *given.shape[-2:])):
-        place = f"covariances[{k}]" if given.ndim == 3 else "covariances"
+        place = f"{name}[{k}]" if given.ndim == 3 else name
         scales = np.sqrt(np.abs(matrix.diagonal()))
         if (np.abs(matrix - matrix.T) > 1e-6 * np.outer(scales, scales)).any():
             raise ValueError(f"{place} is not symmetric; average it with its transpose")

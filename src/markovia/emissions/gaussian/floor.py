@@ -19,27 +19,34 @@ class Floor(NamedTuple):
     """What the data say about their own precision."""
 
     variances: Floats  # (D,) the floor for each column
+    resolutions: Floats  # (D,) what the column was rounded to, or zero if its values do not repeat
     constant: np.ndarray  # (D,) whether the column has a single value
+    first: Floats  # (D,) a value of each column, or NaN if it has none
     redundant: Floats  # (R, D) directions in which the other columns do not vary, in their units
 
     @classmethod
     def unknown(cls, columns: int) -> "Floor":
         """Before any data have been seen."""
-        return cls(np.full(columns, _LOWEST), np.zeros(columns, bool), np.empty((0, columns)))
+        zeros = np.zeros(columns)
+        return cls(zeros + _LOWEST, zeros, zeros > 0, zeros, np.empty((0, columns)))
 
     @classmethod
     def of(cls, values: Floats, *, joint: bool) -> "Floor":
         """Only a `joint` distribution has to mind columns that determine each other."""
         sample = values[:: len(values) // _SAMPLE + 1]
-        floors, variety = _column_floors(np.sort(sample, 0))
+        floors, resolutions, variety = _column_floors(ordered := np.sort(sample, 0))
         if variety < 32 and len(sample) < len(values):  # the sample may have missed rare values
-            floors = _column_floors(np.sort(values, 0))[0]
+            floors, resolutions, _ = _column_floors(ordered := np.sort(values, 0))
         redundant = np.empty((0, len(floors)))
         if joint and len(_redundant(sample, floors > 0)):
             redundant = _redundant(values, floors > 0)
         constant = floors == 0
         floors[constant] = _CONSTANT
-        return cls(floors, constant, redundant)
+        return cls(floors, resolutions, constant, ordered[0].copy(), redundant)
+
+    def constants(self) -> dict[int, float]:
+        """The value of each constant column."""
+        return {d: float(self.first[d]) for d in self.constant.nonzero()[0].tolist()}
 
     def under(self, start: Floats) -> "Floor":
         """No higher than these (K, D) variances, or the first update would lower the likelihood."""
@@ -83,32 +90,41 @@ def _shares(floors: Floats, covariances: Floats) -> tuple[Floats, Floats, Floats
 
 
 @compiled
-def _column_floors(ordered: Floats) -> tuple[Floats, int]:
-    """For sorted columns, their floors (zero if constant) and the fewest distinct values of any.
+def _column_floors(ordered: Floats) -> tuple[Floats, Floats, int]:
+    """The floors and resolutions of sorted columns, and the fewest distinct values of any.
 
     Where values repeat, the floor is the variance of rounding to their resolution. Where they do
-    not, it is 1e-12 of their variance, or less if some lie closer together than that.
+    not, it is about 1e-12 of their variance, or less if some lie closer together than that. A
+    constant column gets zero.
     """
-    floors, variety = np.empty(ordered.shape[1]), len(ordered)
+    floors, resolutions = np.zeros(ordered.shape[1]), np.zeros(ordered.shape[1])
+    variety = len(ordered)
     for d in range(len(floors)):
         column, count, exact, coarse = ordered[:, d], len(ordered), 1, 1
         while count > 1 and column[count - 1] != column[count - 1]:
             count -= 1
-        middle, extent = column[count // 2], column[count - 1] - column[0]
-        nearest, resolution, spread = extent, extent, 0.0
+        extent, trimmed = column[count - 1] - column[0], (count + 10) // 20
+        span = column[count - 1 - trimmed] - column[trimmed]  # which outliers do not stretch
+        span = span if span > 1e-10 * abs(column[count // 2]) else extent
+        nearest = resolution = extent
         for i in range(1, count):
             gap = column[i] - column[i - 1]
-            spread += (column[i] - middle) ** 2 / count
             if gap > 0:
                 exact, nearest = exact + 1, min(nearest, gap)
-            if gap > 1e-10 * extent:  # a smaller one is the rounding of a subtraction
+            if gap > 1e-10 * span:  # a smaller one is the rounding of a subtraction
                 coarse, resolution = coarse + 1, min(resolution, gap)
-        floor = resolution**2 / 12
-        if exact > 0.9 * count:
-            floor = max(min(nearest**2 / 12, _RELATIVE * spread), (1e-13 * extent) ** 2)
-        floors[d] = max(floor, _LOWEST) if extent > 0 else 0.0
-        variety = min(variety, exact if exact > 0.9 * count else coarse)
-    return floors, variety
+        repeats = exact <= 0.9 * count
+        variety = min(variety, coarse if repeats else exact)
+        if not extent > 0:
+            continue
+        if repeats:
+            # Two values, such as on and off, are no sign of rounding to their distance.
+            resolutions[d] = resolution if coarse > 2 else resolution / 10
+            floors[d] = resolutions[d] ** 2 / 12
+        else:
+            floors[d] = max(min(nearest**2, _RELATIVE * span**2) / 12, (1e-13 * span) ** 2)
+        floors[d] = max(floors[d], _LOWEST)
+    return floors, resolutions, variety
 
 
 def _redundant(values: Floats, varies: np.ndarray) -> Floats:
@@ -116,10 +132,25 @@ def _redundant(values: Floats, varies: np.ndarray) -> Floats:
     rows = rows[~np.isnan(rows).any(1)]
     if len(rows) < 2 or (len(rows) <= rows.shape[1] and len(rows) < len(values)):
         return np.empty((0, len(varies)))
-    rows = rows - rows.mean(0)
-    scales = np.maximum(rows.std(0), 1e-125)
-    rows /= scales
-    sizes, vectors = np.linalg.eigh(rows.T @ rows / len(rows))
-    directions = np.zeros((np.count_nonzero(sizes < _RELATIVE), len(varies)))
-    directions[:, varies] = vectors.T[: len(directions)] * scales
+    found = _flat_directions(rows - rows.mean(0))
+    if len(found):  # beside one wild row, all columns seem to move together
+        found = _flat_directions(_tamed(rows))
+    directions = np.zeros((len(found), len(varies)))
+    directions[:, varies] = found
     return directions
+
+
+def _flat_directions(gaps: Floats) -> Floats:
+    scales = np.maximum(np.sqrt(np.square(gaps).mean(0)), 1e-125)
+    gaps = gaps / scales
+    sizes, vectors = np.linalg.eigh(gaps.T @ gaps / len(gaps))
+    return vectors.T[sizes < _RELATIVE] * scales
+
+
+def _tamed(rows: Floats) -> Floats:
+    """The gaps from a central row, with the longest shortened, which keeps any dependence."""
+    sizes = np.abs(rows - np.median(rows, 0))
+    usual = np.quantile(sizes, 0.9, 0)
+    usual = np.where(usual > 0, usual, sizes.max(0) + 1e-300)
+    gaps = rows - rows[np.argmin((sizes / usual).max(1))]
+    return gaps / np.maximum((np.abs(gaps) / usual).max(1, keepdims=True) / 100, 1)

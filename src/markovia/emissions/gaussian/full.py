@@ -24,46 +24,49 @@ from markovia.engine.primitives.tiles import (
     store_four,
 )
 
-_BATCH = 24  # steps whose rows stay in the nearest cache
+BATCH = 24  # steps whose rows stay in the nearest cache
 
 
 @inner
 def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    columns = _columns(table)
+    columns = count_columns(table)
     memory, address = scratch((4 + columns + 2) * columns)
-    gaps = (address, 4)  # [column, step]
-    work = (gaps[0] + 4 * columns * ROW_BYTES, columns)
+    work = (address + 4 * columns * ROW_BYTES, columns)
     for t in range(0, steps, 4):
-        t1, t2, t3 = min(t + 1, steps - 1), min(t + 2, steps - 1), min(t + 3, steps - 1)
-        for k in range(len(table)):
-            row = pointer(table.ctypes.data + k * table.strides[0], DOUBLES)
-            q0 = q1 = q2 = q3 = splat(0.0)
-            for i in range(columns):
-                z0, z1 = load(x, t, i) - row[i], load(x, t1, i) - row[i]
-                z2, z3 = load(x, t2, i) - row[i], load(x, t3, i) - row[i]
-                store_four(gaps, i, 0, (z0, z1, z2, z3), 4)
-                at = (i + 1) * columns + 1
-                z0, z1, z2, z3 = (
-                    z0 * row[at + i],
-                    z1 * row[at + i],
-                    z2 * row[at + i],
-                    z3 * row[at + i],
-                )
-                for j in range(i):
-                    w = row[at + j]
-                    z0, z1 = z0 + w * load(gaps, j, 0), z1 + w * load(gaps, j, 1)
-                    z2, z3 = z2 + w * load(gaps, j, 2), z3 + w * load(gaps, j, 3)
-                q0, q1, q2, q3 = q0 + z0 * z0, q1 + z1 * z1, q2 + z2 * z2, q3 + z3 * z3
-            store(tile, t, k, _from_square(q0, row[columns]))
-            store(tile, t1, k, _from_square(q1, row[columns]))
-            store(tile, t2, k, _from_square(q2, row[columns]))
-            store(tile, t3, k, _from_square(q3, row[columns]))
-        for step in range(t, t3 + 1):
-            seen = _seen(x, step, columns)
-            for k in range(len(table) if _is_partial(seen, columns) else 0):
-                conditioned = _condition(x, step, table, k, work, False)
+        four_complete_rows(x, t, steps, table, tile, address)
+        for step in range(t, min(t + 4, steps)):
+            seen = count_seen(x, step, columns)
+            for k in range(len(table) if is_partial(seen, columns) else 0):
+                peak, square = condition(x, step, table, k, work, False)
+                conditioned = peak - 0.5 * square
                 store(tile, step, k, where(seen < columns, conditioned, load(tile, step, k)))
     memory[0] = 0  # keeps the memory alive until here
+
+
+@inline
+def four_complete_rows(x: Tile, t: int, steps: int, table: Floats, tile: Tile, room: int) -> None:
+    """The log densities from step t on, zero where a row has a gap. It needs 4 D rows of room."""
+    columns, gaps = count_columns(table), (room, 4)  # [column, step]
+    t1, t2, t3 = min(t + 1, steps - 1), min(t + 2, steps - 1), min(t + 3, steps - 1)
+    for k in range(len(table)):
+        row = pointer(table.ctypes.data + k * table.strides[0], DOUBLES)
+        q0 = q1 = q2 = q3 = splat(0.0)
+        for i in range(columns):
+            z0, z1 = load(x, t, i) - row[i], load(x, t1, i) - row[i]
+            z2, z3 = load(x, t2, i) - row[i], load(x, t3, i) - row[i]
+            store_four(gaps, i, 0, (z0, z1, z2, z3), 4)
+            at = (i + 1) * columns + 1
+            w = row[at + i]
+            z0, z1, z2, z3 = z0 * w, z1 * w, z2 * w, z3 * w
+            for j in range(i):
+                w = row[at + j]
+                z0, z1 = z0 + w * load(gaps, j, 0), z1 + w * load(gaps, j, 1)
+                z2, z3 = z2 + w * load(gaps, j, 2), z3 + w * load(gaps, j, 3)
+            q0, q1, q2, q3 = q0 + z0 * z0, q1 + z1 * z1, q2 + z2 * z2, q3 + z3 * z3
+        store(tile, t, k, _from_square(q0, row[columns]))
+        store(tile, t1, k, _from_square(q1, row[columns]))
+        store(tile, t2, k, _from_square(q2, row[columns]))
+        store(tile, t3, k, _from_square(q3, row[columns]))
 
 
 @inline
@@ -73,20 +76,35 @@ def _from_square(square: Lanes, peak: float) -> Lanes:
 
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
-    """The products of (1, row - mean) with itself.
+    memory, address = scratch(room_for_moments(count_columns(table)))
+    add_moments(x, steps, table, weights, weights, sums, address)
+    memory[0] = 0  # keeps the memory alive until here
 
-    A missing entry counts as its conditional mean, with its conditional covariance.
+
+@inline
+def room_for_moments(columns: int) -> int:
+    """The rows of scratch memory that `add_moments` needs."""
+    return (columns + 5) * BATCH + (columns + 2) * columns
+
+
+@inline
+def add_moments(
+    x: Tile, steps: int, table: Floats, weights: Tile, posterior: Tile, sums: Floats, room: int
+) -> None:
+    """The weighted products of (1, row - mean) with itself.
+
+    A missing entry counts as its conditional mean. Its conditional covariance is added with the
+    weight in `posterior`.
     """
-    columns = _columns(table)
-    memory, address = scratch((columns + 5) * _BATCH + (columns + 2) * columns)
-    gaps = (address, _BATCH)  # [weight, one, each column, and three zeros to spill into; step]
-    work = (gaps[0] + (columns + 5) * _BATCH * ROW_BYTES, columns)
-    for t in range(_BATCH):
+    columns = count_columns(table)
+    gaps = (room, BATCH)  # [weight, one, each column, and three zeros to spill into; step]
+    work = (room + (columns + 5) * BATCH * ROW_BYTES, columns)
+    for t in range(BATCH):
         store(gaps, 1, t, splat(1.0))
         for spill in range(columns + 2, columns + 5):
             store(gaps, spill, t, splat(0.0))
-    for begin in range(0, steps, _BATCH):
-        size = min(_BATCH, steps - begin)
+    for begin in range(0, steps, BATCH):
+        size = min(BATCH, steps - begin)
         complete = not has_gaps(x, begin, begin + size, columns)
         for k in range(len(table)):
             for t in range(size):
@@ -94,11 +112,9 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
                 for d in range(columns):
                     store(gaps, 2 + d, t, load(x, begin + t, d) - table[k, d])
                 if not complete:
-                    _fill_in(
-                        x, begin + t, table, k, work, (gaps[0] + t * ROW_BYTES, _BATCH), sums[k]
-                    )
+                    own, share = (room + t * ROW_BYTES, BATCH), load(posterior, begin + t, k)
+                    _fill_in(x, begin + t, table, k, work, own, share, sums[k])
             _add_products(gaps, size, columns + 1, pointer(sums[k].ctypes.data, DOUBLES))
-    memory[0] = 0  # keeps the memory alive until here
 
 
 @inline
@@ -119,14 +135,16 @@ def _add_products(gaps: Tile, size: int, side: int, sums: Any) -> None:
 
 
 @inner
-def _fill_in(x: Tile, t: int, table: Floats, k: int, work: Tile, gaps: Tile, sums: Floats) -> None:
+def _fill_in(
+    x: Tile, t: int, table: Floats, k: int, work: Tile, gaps: Tile, share: Lanes, sums: Floats
+) -> None:
     """Replace one step's missing gaps by their expectations, and add what that leaves out."""
     columns = work[1]
-    seen = _seen(x, t, columns)
-    weight, partial = where(seen > 0.0, load(gaps, 0, 0), 0.0), _is_partial(seen, columns)
-    store(gaps, 0, 0, weight)
+    seen = count_seen(x, t, columns)
+    weight, partial = where(seen > 0.0, share, 0.0), is_partial(seen, columns)
+    store(gaps, 0, 0, where(seen > 0.0, load(gaps, 0, 0), 0.0))
     if partial:
-        _condition(x, t, table, k, work, True)
+        condition(x, t, table, k, work, True)
     for i in range(columns):
         missing = load(x, t, i) != load(x, t, i)
         expected = load(work, columns, i) if partial else splat(0.0)
@@ -139,8 +157,12 @@ def _fill_in(x: Tile, t: int, table: Floats, k: int, work: Tile, gaps: Tile, sum
 
 
 @inner
-def _condition(x: Tile, t: int, table: Floats, k: int, work: Tile, earlier_too: bool) -> Lanes:
-    """The log density of a row's observed entries, found by conditioning on each in turn.
+def condition(
+    x: Tile, t: int, table: Floats, k: int, work: Tile, earlier_too: bool
+) -> tuple[Lanes, Lanes]:
+    """For a row's observed entries, the log of the peak and the squared distance from the mean.
+
+    They are found by conditioning on each entry in turn.
 
     `work` is left with the covariance's lower triangle in steps 0 to D - 1, and the shift of the
     mean in step D. These hold for all missing entries only with `earlier_too`.
@@ -150,7 +172,7 @@ def _condition(x: Tile, t: int, table: Floats, k: int, work: Tile, earlier_too: 
         store(work, columns, i, splat(0.0))
         for j in range(i + 1):
             store(work, i, j, splat(table[k, 1 + (1 + columns + i) * columns + j]))
-    total = splat(0.0)
+    spread = square = splat(0.0)
     for p in range(columns):
         gap = load(x, t, p) - table[k, p]
         seen, variance = gap == gap, maximum(load(work, p, p), 1e-300)
@@ -158,7 +180,8 @@ def _condition(x: Tile, t: int, table: Floats, k: int, work: Tile, earlier_too: 
             where(seen, gap - load(work, columns, p), 0.0),
             where(seen, 1.0 / variance, 0.0),
         )
-        total += where(seen, log(2 * math.pi * variance), 0.0) + surprise * surprise * precision
+        spread = spread + where(seen, log(2 * math.pi * variance), 0.0)
+        square = square + surprise * surprise * precision
         low = 0 if earlier_too else p + 1
         for i in range(low, columns):
             store(work, columns + 1, i, load(work, max(i, p), min(i, p)))
@@ -167,11 +190,12 @@ def _condition(x: Tile, t: int, table: Floats, k: int, work: Tile, earlier_too: 
             store(work, columns, i, load(work, columns, i) + gain * surprise)
             for j in range(low, i + 1):
                 store(work, i, j, load(work, i, j) - gain * load(work, columns + 1, j))
-    return -0.5 * total
+    return -0.5 * spread, square
 
 
 @inline
-def _seen(x: Tile, t: int, columns: int) -> Lanes:
+def count_seen(x: Tile, t: int, columns: int) -> Lanes:
+    """The entries of a row that are not missing."""
     count = splat(0.0)
     for d in range(columns):
         count += where(load(x, t, d) == load(x, t, d), 1.0, 0.0)
@@ -179,10 +203,12 @@ def _seen(x: Tile, t: int, columns: int) -> Lanes:
 
 
 @inline
-def _is_partial(seen: Lanes, columns: int) -> bool:
+def is_partial(seen: Lanes, columns: int) -> bool:
+    """Whether some lane's row is missing in part."""
     return any_lane((seen > 0.0) & (seen < columns))
 
 
 @inline
-def _columns(table: Floats) -> int:
-    return int(math.sqrt(table.shape[1] / 2))  # the width is 2 D² + D + 1
+def count_columns(table: Floats) -> int:
+    """D, from the table's shape."""
+    return int(math.sqrt(table.shape[1] / 2))  # the width is 2 D² + D + 1, or a little more

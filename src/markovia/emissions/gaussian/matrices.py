@@ -79,24 +79,36 @@ def _factor(matrix: Floats) -> bool:
     return True
 
 
+def mean_shifts(sums: Floats, covariances: Floats, held: np.ndarray) -> Floats:
+    """The best change of each mean, (K, D), from (K, D + 1, D + 4) moments about it."""
+    weights = sums[:, 0, :1]
+    shifts = sums[:, 1:, 0] / np.where(weights > FAINTEST, weights, np.inf)
+    for k in np.flatnonzero(
+        held.any(1)
+    ):  # the other columns follow their regression on the held ones
+        own = held[k]
+        slopes = np.linalg.solve(covariances[k][np.ix_(own, own)], covariances[k][own])
+        shifts[k] = np.where(own, 0, shifts[k] - shifts[k, own] @ slopes)
+    return shifts
+
+
 @compiled
-def estimates(
-    sums: Floats, means: Floats, covariances: Floats, tied: bool, hold_means: bool
-) -> tuple[Floats, Floats]:
-    """New means and covariances, before any floor, from (K, D + 1, D + 4) moments."""
-    states, columns = means.shape
-    centres, squares = np.empty(means.shape), np.zeros(covariances.shape)
-    weights = np.zeros(states)
+def covariances_about(
+    sums: Floats, shifts: Floats, rows: Floats, covariances: Floats, tied: bool
+) -> Floats:
+    """Covariances about the shifted means, before any floor. A state without `rows` keeps its."""
+    states, columns = shifts.shape
+    squares, weights = np.zeros(covariances.shape), np.zeros(states)
     for k in range(states):
-        weight, shared = sums[k, 0, 0], 0 if tied else k
-        weights[shared] += weight
+        shared = 0 if tied else k
+        weights[shared] += rows[k]
         for i in range(columns):
-            shift = sums[k, 1 + i, 0] / weight if weight > FAINTEST and not hold_means else 0.0
-            centres[k, i] = means[k, i] + shift
+            left = sums[k, 1 + i, 0] - sums[k, 0, 0] * shifts[k, i]  # zero if the shift is free
             for j in range(i + 1):
-                squares[shared, i, j] += sums[k, 1 + i, 1 + j] - shift * sums[k, 1 + j, 0]
+                moved = shifts[k, i] * sums[k, 1 + j, 0] + left * shifts[k, j]
+                squares[shared, i, j] += sums[k, 1 + i, 1 + j] - moved
             # After a leap of the mean, what the subtraction leaves may be rounding alone.
-            squares[shared, i, i] += 1e-15 * columns * sums[k, 1 + i, 1 + i]
+            squares[shared, i, i] += 2e-15 * columns * sums[k, 1 + i, 1 + i]
     for k in range(states - 1, -1, -1):  # the first goes last, since it may hold the sum of all
         shared = 0 if tied else k
         for i in range(columns):
@@ -104,4 +116,4 @@ def estimates(
                 found = squares[shared, i, j] / weights[shared]
                 found = found if weights[shared] > FAINTEST else covariances[k, i, j]
                 squares[k, i, j] = squares[k, j, i] = found
-    return centres, squares
+    return squares

@@ -1,6 +1,6 @@
 """The regression family."""
 
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from markovia.checks import (
     frozen,
     require,
 )
-from markovia.domains import Block
+from markovia.domains import NOTHING_HELD, Block, Held
 from markovia.emissions.base import Family
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.regression import kernels
@@ -188,14 +188,14 @@ class Regression(CompiledEmission):
     def _table(self) -> Floats:
         return kernels.table(self.intercepts, self._slopes, self.variances, self._design.centre)
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        level, slope, spread = (
-            HELD if name in fixed else SHARED if option in self.shared else OWN
-            for option, name in _SHAREABLE.items()
-        )
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+        roles = []
+        for option, name in _SHAREABLE.items():
+            is_held = held.table(name, (self.n_states, getattr(self, name)[0].size))
+            roles.append(np.where(is_held, HELD, SHARED if option in self.shared else OWN))
         current, design = (self.intercepts, self._slopes, self.variances), self._design
         sums, floor = frozen(np.ascontiguousarray(sums).view()), design.floor.variances[0]
-        found = estimates(sums, *current, design.centre, floor, (level, slope, spread))
+        found = estimates(sums, *current, design.centre, floor, np.hstack(roles))
         coefficients = found[1].reshape(self.coefficients.shape)
         return self._with(intercepts=found[0], coefficients=coefficients, variances=found[2])
 
@@ -203,11 +203,12 @@ class Regression(CompiledEmission):
         design, noise = self._design, np.sqrt(self.variances)
         level, slope, spread = (1 if option in self.shared else None for option in _SHAREABLE)
         reach = noise[:level] * design.reach
-        blocks = {"intercepts": Block(self.intercepts[:level], "real", reach)}
+        constant = design.floor.constant
+        blocks = {"intercepts": Block(self.intercepts[:level], "real", reach, constant)}
         if (slopes := self.coefficients[:slope]).size:
             steps = (noise[:slope, None] / design.spread).reshape(slopes.shape)
-            blocks["coefficients"] = Block(slopes, "real", steps)
-        return blocks | {"variances": Block(self.variances[:spread], "positive")}
+            blocks["coefficients"] = Block(slopes, "real", steps, constant)
+        return blocks | {"variances": Block(self.variances[:spread], "positive", 1.0, constant)}
 
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
         floored = np.maximum(values["variances"], self._design.floor.variances)
@@ -229,12 +230,28 @@ class Regression(CompiledEmission):
         floor = design.floor.under(self.variances[:, None])
         return self._with(_design=design._replace(floor=floor))
 
-    def _collapsed(self, weights: Floats) -> list[int]:
+    def _sort_variances(self) -> Floats:
+        return self.variances
+
+    def _straightened(self, values: np.ndarray) -> Floats:
+        return values[:, :1]
+
+    def _narrow(self, rows: Floats) -> list[int]:
         """A handful of rows that happen to lie very near a plane is as good as an exact fit."""
-        narrow = self.variances < 1e-3 * (weights @ self.variances) / weights.sum()
-        few = weights < 6 + 2 * self._slopes.shape[1]
+        narrow = self.variances < 1e-3 * (rows @ self.variances) / rows.sum()
+        few = rows < 6 + 2 * self._slopes.shape[1]
         resting = self._design.floor.touches(self.variances[:, None])
         return np.flatnonzero(resting | (narrow & few)).tolist()
+
+    def _z_scores(self, values: np.ndarray, state: int) -> Floats:
+        means = self.intercepts[state] + values[:, 1:] @ self._slopes[state]
+        return (values[:, :1] - means[:, None]) / np.sqrt(self.variances[state])
+
+    def _resolutions(self) -> Floats:
+        return self._design.floor.resolutions
+
+    def _constants(self) -> dict[int, float]:
+        return self._design.floor.constants()
 
     def _remarks(self, names: list[str]) -> list[str]:
         lags = [f"lag {lag + 1}" for lag in range(self._n_lags)]

@@ -23,18 +23,21 @@ def estimates(
     variances: Floats,
     centre: Floats,
     floor: float,
-    roles: tuple[int, int, int],
+    roles: Integers,
 ) -> tuple[Floats, Floats, Floats]:
     """New lines at the present variances, then new variances. Each step raises the likelihood.
 
-    `roles` tells whether each of the three parameters is a state's own, shared or held.
+    `roles` has a row for each state. It tells whether the intercept, each coefficient and the
+    variance are the state's own, shared or held.
     """
     states, count = coefficients.shape
-    centred = roles[0] <= roles[1]  # the intercept can follow whatever the slopes do
-    unknowns, shift = np.empty(count + 1, np.int64), np.zeros(count + 2)
-    unknowns[0] = roles[0]
+    unknowns, shift = roles[:, :-1], np.zeros(count + 2)
+    centred = True  # whether the intercepts can follow whatever the slopes do
+    for k in range(states):
+        for c in range(count):
+            centred &= roles[k, 0] <= roles[k, 1 + c]
     for c in range(count):
-        unknowns[1 + c], shift[1 + c] = roles[1], 0.0 if centred else centre[c]
+        shift[1 + c] = 0.0 if centred else centre[c]
     steps, squares = _solve(sums, unknowns, variances, shift)
     levels, slopes, spreads = np.empty(states), np.empty((states, count)), np.empty(states)
     all_squares = all_weight = 0.0
@@ -45,8 +48,9 @@ def estimates(
         for c in range(count):
             slopes[k, c] = coefficients[k, c] + steps[k, 1 + c]
             levels[k] -= steps[k, 1 + c] * (centre[c] - shift[1 + c])
-        square, weight = (squares[k], sums[k, 0]) if roles[2] == OWN else (all_squares, all_weight)
-        learns = roles[2] != HELD and weight > FAINTEST
+        role = roles[k, count + 1]
+        square, weight = (squares[k], sums[k, 0]) if role == OWN else (all_squares, all_weight)
+        learns = role != HELD and weight > FAINTEST
         spreads[k] = max(square / weight, floor) if learns else variances[k]
     return levels, slopes, spreads
 
@@ -60,7 +64,7 @@ def _solve(
     `sums` comes from `kernels.moments`. The intercept's step applies where the regressors are
     `shift` below the centre.
     """
-    states, last = len(sums), len(roles)
+    states, last = len(sums), roles.shape[1]
     side = last + 1
     products = np.empty((states + 1, side, side))  # the last is for what the states share
     sizes, solved = np.zeros((states + 1, side)), np.zeros((states + 1, side))
@@ -74,11 +78,11 @@ def _solve(
                 products[k, i, j] = products[k, j, i] = entry
             sizes[k, i] = products[k, i, i]
             sizes[states, i] += sizes[k, i] * (variances[0] / variances[k])
-        _eliminate(products[k], sizes[k], roles, OWN, solved[k])
+        _eliminate(products[k], sizes[k], roles[k], OWN, solved[k])
         for i in range(side):
             for j in range(side):
                 products[states, i, j] += products[k, i, j] * (variances[0] / variances[k])
-    _eliminate(products[states], sizes[states], roles, SHARED, solved[states])
+    _eliminate(products[states], sizes[states], roles[0], SHARED, solved[states])
 
     steps, squares = np.zeros((states, last)), np.empty(states)
     for k in range(states):

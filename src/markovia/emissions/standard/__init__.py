@@ -6,6 +6,7 @@ from markovia.emissions.standard.exponential import Exponential
 from markovia.emissions.standard.gamma import Gamma
 from markovia.emissions.standard.log_normal import LogNormal
 from markovia.emissions.standard.multinomial import Multinomial
+from markovia.emissions.standard.multivariate_t import MultivariateT
 from markovia.emissions.standard.negative_binomial import NegativeBinomial
 from markovia.emissions.standard.poisson import Poisson
 from markovia.emissions.standard.student_t import StudentT
@@ -20,6 +21,7 @@ __all__ = [
     "Gamma",
     "LogNormal",
     "Multinomial",
+    "MultivariateT",
     "NegativeBinomial",
     "Poisson",
     "StudentT",

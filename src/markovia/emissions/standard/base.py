@@ -1,12 +1,12 @@
 """What families of independent columns share, which is all but their mathematics."""
 
 from abc import abstractmethod
-from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
+from markovia.domains import NOTHING_HELD, Held
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.standard.formulas import Formulas
 from markovia.engine.kernels.support import Support
@@ -101,23 +101,25 @@ class Standard(CompiledEmission):
     def _table(self) -> Floats:
         return self._formulas.table(self._flat()).reshape(self.n_states, -1)
 
-    def _m_step(self, fixed: Collection[str]) -> MStep:
-        held = tuple(name in fixed for name in self.parameters)
-        return MStep(self._formulas.update, (self._floors, held))
+    def _m_step(self, held: Held) -> MStep:
+        shape = (self.n_states, len(self._floors))
+        flags = np.zeros((*shape, len(self.parameters)), bool)
+        for name in held:
+            flags[..., self.parameters.index(name)] = held.table(name, shape)
+        return MStep(self._formulas.update, (self._floors, flags))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         columns = table.reshape(-1, self._formulas.entry_size).T.copy()
         return {name: columns[i].reshape(self._shape) for i, name in enumerate(self.parameters)}
 
-    def _started(
-        self, values: np.ndarray, weights: Floats, held: Collection[str], rng: Any
-    ) -> Self:
+    def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         guess = self
         if guesses := self._guesses(values, weights):
             blocks = {name: getattr(self, name) for name in self.parameters}
-            for name in guesses.keys() - {*held}:
+            for name in guesses:
                 found = guesses[name].reshape(self._shape)
-                blocks[name] = np.where(np.isfinite(found), found, blocks[name])
+                is_kept = ~np.isfinite(found) | held.get(name, False)
+                blocks[name] = np.where(is_kept, blocks[name], found)
             guess = self._from_blocks(blocks)
         return CompiledEmission._started(guess, values, weights, held, rng)
 
@@ -134,12 +136,40 @@ class Discrete(Standard):
     def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self._encode(as_sequences(x)) - 1)
 
+    @abstractmethod
+    def _pseudo_sums(self) -> Floats:
+        """What a pseudocount of one adds to the sums, with shape (K, D, sums)."""
+
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+        if self._pseudocount:
+            sums = sums + self._pseudocount * self._pseudo_sums().reshape(sums.shape)
+        return super()._maximised(sums, held)
+
     def _shares(self, x: Floats) -> Floats:
         shares = super()._shares(np.maximum(x, 0))
         return np.where(x.reshape(len(x), 1, *self._shape[1:]) < 0, 0.0, shares)
 
     def _features(self, values: np.ndarray) -> Floats:
         return np.sqrt(values + 3 / 8)  # evens out the variance
+
+
+class Unbounded(Discrete):
+    """A family of counts without an upper limit, whose first parameter is the mean.
+
+    A pseudocount is a share of an imagined row, so large that the share holds that many events.
+    """
+
+    _imagined = 1.0  # the row's count, as large as any state's mean at the start
+
+    def _with_pseudocount(self, amount: float) -> Self:
+        largest = float(np.ceil(self.mean().max()))
+        return self._with(_pseudocount=amount, _imagined=max(largest, 1.0))
+
+    def _straightened(self, values: np.ndarray) -> Floats:
+        return self._features(values)
+
+    def _sort_variances(self) -> Floats:
+        return self.mean()
 
 
 def typical(x: Floats) -> Floats:

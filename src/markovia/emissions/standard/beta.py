@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.standard.continuous import TINY, Continuous
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
     SMALL,
     any_log,
@@ -75,7 +75,7 @@ def _score(a: float, b: float, rows: Summary) -> float:
 
 
 @inner
-def _newton(a: float, b: float, rows: Summary, held: Held) -> tuple[float, float]:
+def _newton(a: float, b: float, rows: Summary, held: Flags) -> tuple[float, float]:
     """The step in each parameter. The 1/a in each ψ'(a) is left out where those terms cancel."""
     (ea, sa), (eb, sb), (en, sn) = digamma_excess(a), digamma_excess(b), digamma_excess(a + b)
     first, second = _misses(a, b, rows)
@@ -89,7 +89,7 @@ def _newton(a: float, b: float, rows: Summary, held: Held) -> tuple[float, float
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     a, b, mean, other = take(entry, 4)
     x, rest, gap, first, second = take(averages, 5)
     # After a leap of the mean, what the subtractions leave may be rounding alone.
@@ -164,6 +164,9 @@ class Beta(Continuous):
 
     def _features(self, values: np.ndarray) -> Floats:
         return np.log(values) - np.log1p(-values)
+
+    def _sort_variances(self) -> Floats:
+        return self.mean() * (1 - self.mean()) / (self.alphas + self.betas + 1)
 
     def _widths(self) -> Floats:
         return 1 / (self.alphas + self.betas).reshape(self.n_states, -1)

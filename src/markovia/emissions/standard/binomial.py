@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, frozen, require
 from markovia.emissions.standard.base import Discrete
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
     LARGE,
     SMALL,
@@ -72,7 +73,7 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float]:
     successes, failures = take(averages, 2)
     highest = 1 - 2.0**-53 if failures else 1.0  # rounding must not rule a failure out
     return (min(successes / (successes + failures), highest),)
@@ -116,6 +117,16 @@ class _Trials(Discrete):
 
     def _features(self, values: np.ndarray) -> Floats:
         return np.arcsin(np.sqrt((values + 3 / 8) / (self.trials + 3 / 4)))
+
+    def _sort_variances(self) -> Floats:
+        return self.mean() * (1 - self.probabilities)
+
+    def _pseudo_sums(self) -> Floats:
+        """A success and a failure, and any weight, which the M-step does not read."""
+        return (self.probabilities % 1 > 0)[..., None] * np.ones(3)
+
+    def _log_prior(self) -> float:
+        return simplex.log_prior_of_chances(self.probabilities, self._pseudocount)
 
     def _loosened(self, template: Self, share: float) -> Self:
         margin = share / self.trials

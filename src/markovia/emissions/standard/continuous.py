@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats
+from markovia.domains import Block
 from markovia.emissions.gaussian.floor import Floor
 from markovia.emissions.standard.base import Standard
 from markovia.engine.kernels.support import Support
@@ -23,7 +24,7 @@ class Continuous(Standard):
     """
 
     _width: ClassVar[tuple[str, int]]  # a parameter, and the power of it that is the width
-    _constant: np.ndarray | np.bool_ = np.False_  # (D,) whether the column has a single value
+    _precision = Floor.unknown(1)  # of the values as they are
 
     def _straightened(self, x: Floats) -> Floats:
         """The values on a scale where the width does not depend on the other parameters."""
@@ -38,30 +39,47 @@ class Continuous(Standard):
             return getattr(self, name).reshape(self.n_states, -1) ** power
 
     def _for_learning(self, values: np.ndarray) -> Self:
-        floor = Floor.of(self._straightened(values), joint=False)
+        precision, straightened = Floor.of(values, joint=False), self._straightened(values)
+        floor = precision if straightened is values else Floor.of(straightened, joint=False)
         # A floor above the start would make the first update lower the likelihood.
         floors = np.minimum(floor.variances, self._widths().min(0) * (1 - 1e-9))
-        return self._with(_floors=floors, _constant=floor.constant)
+        return self._with(_floors=floors, _precision=precision)
+
+    def _blocks(self) -> dict[str, Block]:
+        """A parameter without bounds is a location, and steps in units of the states' widths."""
+        constant, blocks = self._precision.constant, {}
+        for name in self.parameters:
+            domain = self._domains[name]
+            scale = getattr(self, self._width[0]) if domain == "real" else 1.0
+            blocks[name] = Block(getattr(self, name), domain, scale, constant)
+        return blocks
 
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
         name, power = self._width
         bounded = np.maximum if power > 0 else np.minimum
         return self._with(**values | {name: bounded(values[name], self._floors ** (1 / power))})
 
-    def _collapsed(self, weights: Floats) -> list[int]:
+    def _narrow(self, rows: Floats) -> list[int]:
         """A handful of rows that happen to lie very close together is as good as one value."""
         widths = self._widths()
         narrow = widths <= self._floors * (1 + 1e-6)
-        if min(weights.tolist()) < _HANDFUL:
-            pooled = weights / weights.sum() @ np.minimum(widths, 1e300)
-            narrow |= (weights < _HANDFUL)[:, None] & (widths < 1e-3 * pooled)
-        return np.flatnonzero((narrow & ~self._constant).any(1)).tolist()
+        if min(rows.tolist()) < _HANDFUL:
+            pooled = rows / rows.sum() @ np.minimum(widths, 1e300)
+            narrow |= (rows < _HANDFUL)[:, None] & (widths < 1e-3 * pooled)
+        return np.flatnonzero((narrow & ~self._precision.constant).any(1)).tolist()
 
-    def _remarks(self, names: list[str]) -> list[str]:
-        return [
-            f"{names[d]} is constant, so it says nothing about the states; leave it out"
-            for d in np.flatnonzero(self._constant)
-        ]
+    def _z_scores(self, values: np.ndarray, state: int) -> Floats:
+        gaps = self._straightened(values) - self._straightened(self.sort_keys()[state])
+        return gaps / np.sqrt(self._widths()[state])
+
+    def _resolutions(self) -> Floats:
+        return self._precision.resolutions
+
+    def _constants(self) -> dict[int, float]:
+        return self._precision.constants()
+
+    def _sort_variances(self) -> Floats:
+        return self._widths().reshape(self._shape)
 
 
 class Positive(Continuous):

@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import Continuous
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.engine.kernels.support import Support
 from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.lanes import Lanes
@@ -34,7 +34,7 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float]:
     return (1 / max(take(averages, 1)[0], math.sqrt(floor)),)
 
 

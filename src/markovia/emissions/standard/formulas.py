@@ -24,7 +24,7 @@ from markovia.simplex import FAINTEST
 
 Formula = Callable[..., Any]
 Values = tuple[Lanes, ...]
-Held = tuple[bool, ...]
+Flags = np.ndarray  # of booleans
 
 formula: Any = None  # bound by `variant`
 
@@ -139,15 +139,16 @@ def _tabulate_all(table: Floats) -> None:
 
 
 def _update(estimate: Formula, tabulate: Formula, size: int, count: int) -> Formula:
-    def update(table: Floats, sums: Floats, settings: tuple[Floats, Held]) -> None:
-        """An entry without weight keeps its parameters."""
-        (floors, held), averages = settings, np.empty(count)
+    def update(table: Floats, sums: Floats, settings: tuple[Floats, Flags]) -> None:
+        """An entry without weight keeps its parameters. The flags have shape (K, D, parameters)."""
+        (floors, flags), averages = settings, np.empty(count)
         for k in range(len(table)):
             for d in range(len(floors)):
                 weight, entry = sums[k, (count + 1) * d], np.int64(table[k, size * d :].ctypes.data)
                 if weight > FAINTEST:
                     for i in range(count):
                         averages[i] = sums[k, (count + 1) * d + 1 + i] / weight
+                    held = flags[k, d]
                     better = estimate(entry, np.int64(averages.ctypes.data), floors[d], held)
                     for i in range(len(better)):
                         if not held[i]:

@@ -7,7 +7,7 @@ import numpy as np
 from markovia.emissions.standard.formulas import Values
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.functions import LOG_2, atanh_excess, log
-from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, where
+from markovia.engine.primitives.lanes import Lanes, any_lane, exponent, minimum, power_of_two, where
 from markovia.engine.primitives.tiles import DOUBLES, gather
 from markovia.engine.primitives.tuples import Address
 
@@ -39,6 +39,15 @@ def log1p(gap: Lanes, rough: Lanes) -> Lanes:
     """log(1 + gap), given a `rough` value that is good unless the gap is small."""
     s = gap / (gap + 2.0)
     return where(s * s < _NEAR, 2.0 * (s + atanh_excess(s)), rough)
+
+
+@inline
+def log1p_positive(q: Lanes) -> Lanes:
+    """log(1 + q), for q from zero up."""
+    n = exponent((1.0 + q) * math.sqrt(2))
+    unit = power_of_two(n)
+    s = (q - (unit - 1.0)) / (q + (unit + 1.0))
+    return n * LOG_2 + 2.0 * (s + atanh_excess(s))
 
 
 @inline
@@ -123,6 +132,13 @@ def gamma_peak(a: float) -> float:
     if a < _SERIES:
         return a * math.log(a) - a - math.lgamma(a)
     return 0.5 * math.log(a) - HALF_LOG_2PI - stirling(1 / a)
+
+
+@inner
+def t_peak(nu: float, columns: int) -> float:
+    """The log density at the centre of a t distribution, less that of a normal of its scale."""
+    peaks = gamma_peak(nu / 2) - gamma_peak((nu + columns) / 2)
+    return peaks + ((nu + columns) * math.log1p(columns / nu) - columns) / 2
 
 
 @inline

@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import TINY, Positive
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
     SMALL,
     clipped,
@@ -47,7 +47,7 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     shape, _, mean = take(entry, 3)
     ratio, gap, log_ratio = take(averages, 3)
     found = shape
@@ -111,3 +111,6 @@ class Gamma(Positive):
         from scipy.special import gammainc
 
         return gammainc(self.shapes, x / self.scales)
+
+    def _sort_variances(self) -> Floats:
+        return self.shapes * self.scales**2

@@ -6,10 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.domains import Block
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import TINY, Positive
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import HALF_LOG_2PI, with_log
 from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.lanes import Lanes
@@ -36,7 +35,7 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     gap, square = take(averages, 2)
     # After a leap of the location, what the subtraction leaves may be rounding alone.
     variance = square if held[0] else max(square - gap * gap, 1e-15 * square)
@@ -86,5 +85,6 @@ class LogNormal(Positive):
 
         return ndtr((np.log(x) - self.locations) / self.scales)
 
-    def _blocks(self) -> dict[str, Block]:
-        return super()._blocks() | {"locations": Block(self.locations, "real", self.scales)}
+    def _sort_variances(self) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.mean() ** 2 * np.expm1(self.scales**2)

@@ -1,12 +1,12 @@
 """Counts of several outcomes that share a total."""
 
-from collections.abc import Collection
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_distributions, as_numbers, as_states
+from markovia.domains import NOTHING_HELD, Held
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.standard.base import WHOLE
 from markovia.emissions.standard.binomial import as_trials, binomial_cdf
@@ -127,10 +127,14 @@ class Multinomial(CompiledEmission):
             logs = np.log(self.probabilities)
         return np.hstack((self.probabilities, logs, np.full((self.n_states, 1), self.trials or 0)))
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
-        if fixed:
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+        if held.all("probabilities"):
             return self
-        return self._with(probabilities=simplex.normalised(sums, self.probabilities))
+        counts = sums + self._pseudocount * (self.probabilities > 0)
+        return self._with(probabilities=simplex.normalised(counts, self.probabilities))
+
+    def _log_prior(self) -> float:
+        return simplex.log_prior(self.probabilities, self._pseudocount)
 
     def _features(self, values: np.ndarray) -> Floats:
         return np.sqrt(values / np.maximum(self.trials or np.nansum(values, 1, keepdims=True), 1))

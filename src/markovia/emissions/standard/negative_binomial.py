@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.standard.base import Discrete, moments, typical
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.base import Unbounded, moments, typical
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
     HALF_LOG_2PI,
     LARGE,
@@ -94,7 +94,7 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     """The exact mean, and a Newton step for log r at that mean.
 
     The likelihood is a sum of terms like log(r + j), whose curvature in log r changes by at most
@@ -111,7 +111,7 @@ def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tu
     return count, clipped(r * math.exp(step), min(r, _LEAST), max(r, _MOST))
 
 
-class NegativeBinomial(Discrete):
+class NegativeBinomial(Unbounded):
     """Each state emits Poisson counts whose rate is itself gamma distributed.
 
     Parameters
@@ -168,6 +168,27 @@ class NegativeBinomial(Discrete):
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
         limits = np.minimum(self.shapes, _LEAST), np.maximum(self.shapes, _MOST)
         return self._with(means=values["means"], shapes=np.clip(values["shapes"], *limits))
+
+    def _sort_variances(self) -> Floats:
+        return self.means + self.means**2 / self.shapes
+
+    def _pseudo_sums(self) -> Floats:
+        weights = (self.means > 0).reshape(1, -1) / self._imagined
+        return self._entries()._source.apply(np.array([[self._imagined]]), weights, learns=True)
+
+    def _log_prior(self) -> float:
+        if not self._pseudocount:
+            return 0.0
+        logs = self._entries().log_density(np.array([self._imagined]))[0]
+        return self._pseudocount * float(logs[self.means.ravel() > 0].sum()) / self._imagined
+
+    def _entries(self) -> Self:
+        """The emission of one column that has a state for each state and column of this one."""
+        if len(self._shape) == 1:
+            return self
+        flat = {name: getattr(self, name).ravel() for name in self.parameters}
+        size = self.means.size
+        return self._with(**flat, n_states=size, _shape=(size,), _floors=self._floors[:1])
 
     def _loosened(self, template: Self, share: float) -> Self:
         return self._with(means=np.maximum(self.means, share * np.minimum(template.means, 1)))

@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.standard.base import Discrete
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.base import Unbounded, typical
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
     SMALL,
     deviance,
@@ -52,11 +52,11 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float]:
     return take(averages, 1)
 
 
-class Poisson(Discrete):
+class Poisson(Unbounded):
     """Each state emits counts.
 
     Parameters
@@ -87,7 +87,7 @@ class Poisson(Discrete):
 
     @classmethod
     def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
-        return (1.0,)
+        return (typical(x),)
 
     def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
         return rng.poisson(*parameters)
@@ -96,6 +96,15 @@ class Poisson(Discrete):
         from scipy.special import gammaincc
 
         return gammaincc(x + 1, self.rates)
+
+    def _pseudo_sums(self) -> Floats:
+        return np.multiply.outer(np.sign(self.rates), (1 / self._imagined, 1))
+
+    def _log_prior(self) -> float:
+        if not self._pseudocount:
+            return 0.0
+        shares = self.rates[self.rates > 0] / self._imagined
+        return self._pseudocount * float((np.log(shares) - shares).sum())
 
     def _loosened(self, template: Self, share: float) -> Self:
         return self._with(rates=np.maximum(self.rates, share * np.minimum(template.rates, 1)))

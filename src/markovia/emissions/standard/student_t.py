@@ -6,53 +6,50 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.domains import Block
 from markovia.emissions.standard.base import moments, typical
 from markovia.emissions.standard.continuous import Continuous
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
     HALF_LOG_2PI,
     clipped,
     digamma_excess,
-    gamma_peak,
+    log1p_positive,
+    t_peak,
 )
-from markovia.engine.primitives.compiler import inline, inner
-from markovia.engine.primitives.functions import LOG_2, atanh_excess, log
+from markovia.emissions.standard.multivariate_t import (
+    FEWEST_DEGREES,
+    MOST_DEGREES,
+    MultivariateT,
+    limited,
+)
+from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import (
     Lanes,
     any_lane,
-    exponent,
     maximum,
     minimum,
-    power_of_two,
     where,
 )
 from markovia.engine.primitives.tuples import Address, put, take
+from markovia.sequences import Sequences
 
-_FEWEST, _MOST = 0.05, 1e6  # the degrees of freedom that learning keeps to
 _FAR = 1e150  # beyond it, a square overflows
-
-
-@inner
-def _peak(nu: float) -> float:
-    """The log density at the centre, for a scale of one."""
-    peaks = gamma_peak(nu / 2) - gamma_peak((nu + 1) / 2)
-    return peaks + ((nu + 1) * math.log1p(1 / nu) - 1) / 2 - HALF_LOG_2PI
 
 
 @inline
 def _tabulate(entry: Address) -> None:
     location, scale, nu = take(entry, 3)
-    put(entry, (location, scale, nu, 1 / (scale * math.sqrt(nu)), _peak(nu) - math.log(scale)))
-
-
-@inline
-def _log1p(q: Lanes) -> Lanes:
-    """log(1 + q), for q from zero up."""
-    n = exponent((1.0 + q) * math.sqrt(2))
-    unit = power_of_two(n)
-    s = (q - (unit - 1.0)) / (q + (unit + 1.0))
-    return n * LOG_2 + 2.0 * (s + atanh_excess(s))
+    put(
+        entry,
+        (
+            location,
+            scale,
+            nu,
+            1 / (scale * math.sqrt(nu)),
+            t_peak(nu, 1) - math.log(scale) - HALF_LOG_2PI,
+        ),
+    )
 
 
 @inline
@@ -63,8 +60,10 @@ def _distance(values: Values, entry: Address) -> tuple[Lanes, Lanes]:
     t = gap * inverse
     if any_lane(t * t > _FAR**2):
         far, t = t * t > _FAR**2, minimum(maximum(t, -_FAR), _FAR)
-        return t, where(far, 2.0 * (log(maximum(gap, -gap)) + math.log(inverse)), _log1p(t * t))
-    return t, _log1p(t * t)
+        return t, where(
+            far, 2.0 * (log(maximum(gap, -gap)) + math.log(inverse)), log1p_positive(t * t)
+        )
+    return t, log1p_positive(t * t)
 
 
 @inline
@@ -83,7 +82,7 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, ...]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, ...]:
     """Fisher scoring for log σ and log ν, then a weighted mean for μ.
 
     EM's usual update crawls once ν is large. This one is shortened until a lower bound on the
@@ -92,7 +91,7 @@ def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tu
     """
     location, scale, nu, inverse = take(entry, 4)
     log_total, p1, p2, p3, pull, far_pull = take(averages, 6)
-    by_scale, peak = (nu + 1) * p1 - 1, _peak(nu)
+    by_scale, peak = (nu + 1) * p1 - 1, t_peak(nu, 1)
     digammas = digamma_excess((nu + 1) / 2)[0] - digamma_excess(nu / 2)[0] + math.log1p(1 / nu)
     by_nu = (nu * (digammas - log_total) + by_scale) / 2
     widen, lowest = by_scale * (nu + 3) / (2 * nu), math.log(math.sqrt(floor) / scale)
@@ -101,13 +100,19 @@ def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tu
         lighten = by_nu / (information + 2 * nu / ((nu + 1) ** 2 * (nu + 3)))
     else:
         lighten = (by_nu + by_scale / (nu + 1)) / information
-    limits = clipped(math.log(_FEWEST / nu), -1, 0), clipped(math.log(_MOST / nu), 0, 1)
+    limits = (
+        clipped(math.log(FEWEST_DEGREES / nu), -1, 0),
+        clipped(math.log(MOST_DEGREES / nu), 0, 1),
+    )
     lighten = 0.0 if held[2] else clipped(lighten, *limits)
     widen = 0.0 if held[1] else clipped(widen + lighten / (nu + 1), clipped(lowest, -1, 0), 1)
     for attempt in range(40):
         delta, more = math.expm1(-2 * widen - lighten), nu * math.exp(lighten)
         rise = delta * p1 + min(delta**2 * (delta * p3 / 3 - p2 / 2), 0.0)
-        if _peak(more) - peak - widen >= ((more + 1) * rise + (more - nu) * log_total) / 2 - 1e-15:
+        if (
+            t_peak(more, 1) - peak - widen
+            >= ((more + 1) * rise + (more - nu) * log_total) / 2 - 1e-15
+        ):
             break
         shorter = 0.5 if attempt < 30 else 0.0
         widen, lighten = widen * shorter, lighten * shorter
@@ -126,7 +131,8 @@ class StudentT(Continuous):
     ----------
     locations, scales, degrees_of_freedom : arrays, (K,) or (K, D)
         μ, σ and ν. The smaller ν, the heavier the tails; learning keeps it from 0.05 to a million.
-        Columns are independent given the state.
+        Columns are independent given the state. For several columns `fit` gives a `MultivariateT`,
+        which counts as an instance of this class.
     """
 
     parameters = ("locations", "scales", "degrees_of_freedom")
@@ -150,6 +156,13 @@ class StudentT(Continuous):
 
     def __init__(self, locations: Any, scales: Any, degrees_of_freedom: Any) -> None:
         self._set_parameters(locations, scales, degrees_of_freedom)
+
+    @classmethod
+    def start(cls, data: Sequences, n_states: int, *, joint: bool = True) -> Any:
+        """Several columns are `joint`, or else independent given the state."""
+        if joint and cls is StudentT and data.values[:1].size > 1:
+            return MultivariateT.start(data, n_states)
+        return super().start(data, n_states)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         """The locations, but NaN where ν ≤ 1 leaves no mean."""
@@ -183,10 +196,9 @@ class StudentT(Continuous):
 
         return stdtr(self.degrees_of_freedom, (x - self.locations) / self.scales)
 
-    def _blocks(self) -> dict[str, Block]:
-        return super()._blocks() | {"locations": Block(self.locations, "real", self.scales)}
-
     def _from_blocks(self, values: dict[str, Floats]) -> Self:
-        nu = self.degrees_of_freedom
-        nu = np.clip(values["degrees_of_freedom"], np.minimum(nu, _FEWEST), np.maximum(nu, _MOST))
+        nu = limited(values["degrees_of_freedom"], self.degrees_of_freedom)
         return super()._from_blocks(values | {"degrees_of_freedom": nu})
+
+
+StudentT.register(MultivariateT)

@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats, require
 from markovia.emissions.standard.continuous import Continuous
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.engine.kernels.support import Support
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import Lanes, rint
@@ -74,7 +74,7 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     mean, (variance, sine) = take(entry, 1)[0], take(averages, 2)
     variance, sine = 2 * variance, 2 * sine
     if not held[0]:

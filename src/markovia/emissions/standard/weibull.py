@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions.standard.base import moments, typical
 from markovia.emissions.standard.continuous import TINY, Positive
-from markovia.emissions.standard.formulas import Formulas, Held, Values
+from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import SMALL, clipped, log1p, with_log
 from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.functions import exp
@@ -17,6 +17,7 @@ from markovia.engine.primitives.tuples import Address, put, take
 
 _REACH = 1 / 4  # the share by which one update may change a shape; `_terms` relies on it
 _STEEPEST = 500.0  # a larger exponent would overflow the sums
+_CLIFF = 680.0  # beyond it a log density would soon overflow, so it falls in a straight line
 
 
 @inline
@@ -36,7 +37,8 @@ def _exponent(values: Values, entry: Address) -> Lanes:
 @inline
 def _log_density(values: Values, entry: Address) -> Lanes:
     v = _exponent(values, entry)
-    return take(entry, 5)[4] - values[1] + v - where(v > 709.0, math.inf, exp(v))
+    power = exp(minimum(v, _CLIFF)) * maximum(v - (_CLIFF - 1), 1.0)
+    return take(entry, 5)[4] - values[1] + v - power
 
 
 @inline
@@ -51,7 +53,7 @@ def _terms(values: Values, entry: Address) -> Values:
 
 
 @inline
-def _estimate(entry: Address, averages: Address, floor: float, held: Held) -> tuple[float, float]:
+def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     """A Newton step for the shape, shortened until a lower bound on the likelihood gains."""
     shape, scale = take(entry, 2)
     v, power, slope, upward, downward = take(averages, 5)
@@ -118,3 +120,10 @@ class Weibull(Positive):
 
     def _cdf(self, x: Floats) -> Floats:
         return -np.expm1(-((x / self.scales) ** self.shapes))
+
+    def _sort_variances(self) -> Floats:
+        from scipy.special import gammaln
+
+        excess = gammaln(1 + 2 / self.shapes) - 2 * gammaln(1 + 1 / self.shapes)
+        with np.errstate(over="ignore"):
+            return self.mean() ** 2 * np.expm1(excess)

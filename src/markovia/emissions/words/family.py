@@ -1,6 +1,6 @@
 """The family of words."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from itertools import repeat
 from typing import Any, Self
 
@@ -8,6 +8,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, require
+from markovia.domains import NOTHING_HELD, Held
 from markovia.emissions import alphabet
 from markovia.emissions.categorical import SPARE_ROWS, Categorical
 from markovia.emissions.words.spelling import Spelling
@@ -97,15 +98,19 @@ class Words(Categorical):
         known = np.where(self.probabilities.T > 0, self.probabilities.T, trace * kinds * once)
         return np.vstack([known, classes * once, np.ones((SPARE_ROWS, self.n_states))])
 
-    def _maximised(self, sums: Floats, fixed: Collection[str]) -> Self:
+    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         counts = sums[: self._alphabet.size, : self.n_states].T
-        if fixed or not counts.any():
+        if held.all("probabilities") or not counts.any():
             return self
         probabilities = simplex.normalised(counts, self.probabilities)
         return self._with(probabilities=probabilities, totals=counts.sum(1))
 
-    def _m_step(self, fixed: Collection[str]) -> None:
+    def _m_step(self, held: Held) -> None:
         return None
+
+    def _with_pseudocount(self, amount: float) -> Self:
+        """`_table` keeps every word possible already."""
+        return self
 
 
 def _refuse_other_symbols(data: Sequences) -> None:

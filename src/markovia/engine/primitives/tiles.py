@@ -197,6 +197,12 @@ def scratch(rows: int) -> tuple[np.ndarray, int]:
     return memory, int(np.int64(memory.ctypes.data) + 63) & -64
 
 
+@inline
+def from_step(tile: Tile, step: int) -> Tile:
+    """The rest of a tile."""
+    return tile[0] + step * tile[1] * ROW_BYTES, tile[1]
+
+
 def most_scratch(columns: int, states: int) -> int:
     """The rows that a GPU, which cannot allocate, sets aside for each kernel."""
     return 36 * (columns + states + 4) + columns * (columns + 2)

@@ -6,25 +6,29 @@ from markovia.checks import Floats
 from markovia.domains import Block
 from markovia.engine.expectations import Expectations
 from markovia.learning.information.chart import Chart
-from markovia.learning.parameters import Rules
+from markovia.learning.rules import Rules
 from markovia.model import HMM
 from markovia.transitions import LogitTransition
-from markovia.transitions.stationary import start_gradient, stationary
+from markovia.transitions.stationary import start_counts, stationary
 
 
 class ChainScores:
     """Coordinates for what is free in `initial` and `transition`, and the gradient in them."""
 
-    def __init__(self, model: HMM, rules: Rules) -> None:
-        self._model, self._rules = model, rules
-        parts = {} if rules.stationary else {"initial": model.initial}
+    def __init__(self, rules: Rules) -> None:
+        self._model = model = rules.model
+        self._is_stationary = rules.start == "stationary"
+        self._extra = rules.prior.for_chain(model, len(rules.data.values))
+        parts = {} if self._is_stationary else {"initial": model.initial}
         self._basis = np.empty((0, 0))
         if not isinstance(logit := model.transition, LogitTransition):
             parts["transition"] = model.transition
-        elif not rules.holds("transition"):
+        elif "transition" not in rules.fixed.parts:
             self._basis = _whitening(logit.read(rules.data) - logit._centre)
-        free = {name: Block(v, "simplex") for name, v in parts.items() if not rules.holds(name)}
-        self._chart = Chart(free)
+        free = {
+            name: Block(v, "simplex") for name, v in parts.items() if name not in rules.fixed.parts
+        }
+        self._chart = Chart(free, rules.free_entries())
         self.size = self._chart.size + (len(self._basis) and len(self._basis) * logit.free.sum())
 
     def moved(self, offset: Floats) -> HMM:
@@ -39,23 +43,27 @@ class ChainScores:
                 "coefficients": logit.coefficients[logit.free] + slopes,
             }
             model = model._with(transition=logit._from_blocks(values))
-        if self._rules.stationary:
+        if self._is_stationary:
             model = model._with(initial=stationary(model.transition))
         return model
 
     def gradient(self, model: HMM, found: Expectations) -> Floats:
         """At a model near by, from its E-step. Pseudocounts count as data."""
-        slopes = {}
+        slopes, extra = {}, self._extra
         for name in self._chart.blocks:
             shares = getattr(model, name)
-            seen = found.starts if name == "initial" else found.moves
-            counts = seen + self._rules.pseudocount * (shares > 0)
-            if self._rules.stationary:
-                counts += shares * start_gradient(shares, model.initial, found.starts)
-            slopes[name] = counts - shares * counts.sum(-1, keepdims=True)
+            counts = (found.starts if name == "initial" else found.moves).copy()
+            if extra:
+                counts += extra.starts if name == "initial" else extra.moves
+            if self._is_stationary:
+                counts += start_counts(shares, found.starts)
+            is_open = self._chart.open[name]
+            room = (shares * is_open).sum(-1, keepdims=True) + 1e-300
+            slopes[name] = counts - shares * (counts * is_open).sum(-1, keepdims=True) / room
         if not (side := len(self._basis)):
             return self._chart.picked(slopes)
-        moments = found.drive_sums.reshape(model.n_states, model.n_states, side + 1, side)
+        sums = found.drive_sums + (model.transition._sums_of(extra.moves) if extra else 0)
+        moments = sums.reshape(model.n_states, model.n_states, side + 1, side)
         surplus = (moments[:, :, -1] - moments[:, :, :-1, 0])[model.transition.free]
         return np.append(self._chart.picked(slopes), surplus @ self._basis)
 

@@ -15,9 +15,11 @@ from markovia.domains import Block
 class Chart:
     """One coordinate for each value of these blocks that is free to move."""
 
-    def __init__(self, blocks: Mapping[str, Block]) -> None:
+    def __init__(self, blocks: Mapping[str, Block], free: Mapping[str, np.ndarray]) -> None:
+        """`free` tells which entries of each block were estimated."""
         self.blocks = blocks
-        self._free = {name: _free(block) for name, block in blocks.items()}
+        self.open = {name: free[name] & ~block.on_bound() for name, block in blocks.items()}
+        self._free = {name: _coordinates(block, self.open[name]) for name, block in blocks.items()}
         counts = [int(free.sum()) for free in self._free.values()]
         self._ends, self.size = np.cumsum([0, *counts]), sum(counts)
         self.is_real = np.repeat([b.domain == "real" for b in blocks.values()], counts).astype(bool)
@@ -28,7 +30,7 @@ class Chart:
         for index, (name, block) in enumerate(self.blocks.items()):
             own = np.zeros(block.values.shape)
             own[self._free[name]] = offset[self._ends[index] : self._ends[index + 1]]
-            values[name] = _moved(block, own) if own.any() else block.values
+            values[name] = _moved(block, own, self.open[name]) if own.any() else block.values
         return values
 
     def picked(self, arrays: Mapping[str, Floats]) -> Floats:
@@ -36,18 +38,14 @@ class Chart:
         return np.concatenate([[], *(arrays[name][free] for name, free in self._free.items())])
 
 
-def _free(block: Block) -> np.ndarray:
-    values = block.values
-    if block.domain == "simplex":  # the largest of each row is the reference
-        return (values > 0) & (np.arange(values.shape[-1]) != values.argmax(-1)[..., None])
-    if block.domain == "covariance":
-        return np.broadcast_to(np.tri(values.shape[-1], dtype=bool), values.shape)
-    if block.domain in ("nonnegative", "unit"):
-        return (values > 0) & ((values < 1) | (block.domain != "unit"))
-    return np.ones(values.shape, bool)
+def _coordinates(block: Block, is_open: np.ndarray) -> np.ndarray:
+    if block.domain == "simplex":  # the largest open entry of each row is the reference
+        reference = (block.values * is_open).argmax(-1)[..., None]
+        return is_open & (np.arange(is_open.shape[-1]) != reference)
+    return np.tril(is_open) if block.domain == "covariance" else is_open
 
 
-def _moved(block: Block, offset: Floats) -> Floats:
+def _moved(block: Block, offset: Floats, is_open: np.ndarray) -> Floats:
     values, domain = block.values, block.domain
     if domain in ("real", "angle"):
         return values + offset * block.scale
@@ -57,5 +55,6 @@ def _moved(block: Block, offset: Floats) -> Floats:
         return values + (change + change.mT) / 2
     gains = values * np.expm1(offset)
     if domain == "simplex":
-        return (values + gains) / (1 + gains.sum(-1, keepdims=True))
+        room = (values * is_open).sum(-1, keepdims=True) + 1e-300
+        return (values + gains) / (1 + is_open * gains.sum(-1, keepdims=True) / room)
     return (values + gains) / (1 + gains * (domain == "unit"))

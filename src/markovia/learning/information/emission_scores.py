@@ -15,7 +15,8 @@ from markovia.emissions import Emission, sources
 from markovia.engine.records import SMOOTH
 from markovia.engine.runner import Runner
 from markovia.learning.information.chart import Chart
-from markovia.learning.parameters import Rules, blocks_of, from_blocks
+from markovia.learning.parameters import blocks_of, from_blocks
+from markovia.learning.rules import Rules
 from markovia.model import HMM
 from markovia.problems.problem import Problem
 
@@ -36,11 +37,12 @@ class EmissionScores:
         Where the coordinates lead that a floor or a limit stops in the other direction.
     """
 
-    def __init__(self, model: HMM, rules: Rules, problem: Problem) -> None:
-        self._model, self._problem = model, problem
-        self._blocks = {} if rules.holds("emission") else blocks_of(model.emission)
-        free = {name: b for name, b in self._blocks.items() if not rules.holds(f"emission.{name}")}
-        self._chart = Chart(free)
+    def __init__(self, rules: Rules, problem: Problem) -> None:
+        self._model = model = rules.model
+        self._problem = problem
+        self._blocks = {} if "emission" in rules.fixed.parts else blocks_of(model.emission)
+        free = rules.free_entries()
+        self._chart = Chart(self._blocks, {name: free[f"emission.{name}"] for name in self._blocks})
         self.directions, self.blocked = np.eye(self._chart.size), list[Emission]()
         if not self._chart.size:
             return
@@ -112,7 +114,7 @@ class EmissionScores:
         source = sources.source_of(emission, self._problem.data, self._model.n_states)
         table = source.apply(self._rows, np.empty(self._weights.shape), learns=False)
         table[self._weights == 0] = 0
-        return table, emission._log_prior() if sources.is_compiled(emission) else 0.0
+        return table, emission._log_prior()
 
     def _gain(self, offset: Floats) -> Floats:
         """The change in Σ γ · log density for each state, and then that in the log prior."""

@@ -9,12 +9,15 @@ from markovia.checks import Floats, frozen
 from markovia.engine.runner import Runner
 from markovia.learning.information.chain_scores import ChainScores
 from markovia.learning.information.emission_scores import STEP, EmissionScores
-from markovia.learning.parameters import Rules, blocks_of, domains, estimated, parameters
+from markovia.learning.parameters import all_blocks, blocks_of, parameters
+from markovia.learning.prior import WEAK
+from markovia.learning.rules import Rules
 from markovia.model import HMM
 from markovia.problems.problem import Problem
 
 MOST_PARAMETERS = 2000
 
+_QUICK_ROWS = 200_000  # with more, the search sees an excerpt, and the errors outlast the fit
 _LEAST_INFORMATION = 1 / 400  # with less, a standard error spans a factor of e^20
 _NOISE = 1e-6  # the share of the information that may be the error of differencing
 _EDGE = 0.01  # a probability or a rate that is this near its limit, and has no error, rests on it
@@ -38,10 +41,10 @@ class Errors(NamedTuple):
     on_boundary: dict[str, np.ndarray]  # a reason for NaN; the other is that the data do not say
 
 
-def obstacle(model: HMM, rules: Rules, n_parameters: int | None) -> str | None:
+def obstacle(rules: Rules, n_parameters: int | None) -> str | None:
     """Why there can be no standard errors, and what to do about it."""
-    emission, kind = model.emission, type(model.emission).__name__
-    if not rules.holds("emission") and not emission._has_kernels:
+    emission, kind = rules.model.emission, type(rules.model.emission).__name__
+    if "emission" not in rules.fixed.parts and not emission._has_kernels:
         listed = sum(block.n_free for block in blocks_of(emission).values())
         if n_parameters is None or listed != emission.n_parameters:
             return (
@@ -56,22 +59,23 @@ def obstacle(model: HMM, rules: Rules, n_parameters: int | None) -> str | None:
     return None
 
 
-def is_slow(model: HMM, rules: Rules, n_parameters: int) -> bool:
+def is_slow(rules: Rules, n_parameters: int) -> bool:
     """Whether the work, a pass for each parameter and each pair of one state's, is much."""
-    states, values = model.n_states, rules.data.values
+    states, values = rules.model.n_states, rules.data.values
     passes = 8 * n_parameters + (n_parameters / states) ** 2
-    return n_parameters > 300 or passes * states * (values.size + len(values) * states / 4) > 3e9
+    work = passes * states * (values.size + len(values) * states / 4)
+    return n_parameters > 300 or len(values) > _QUICK_ROWS or work > 3e9
 
 
-def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
+def standard_errors(rules: Rules, log_likelihood: float) -> Errors:
     """Invert the information where there is some, and carry it over to the parameters."""
-    rules = rules._replace(data=rules.data.read())
+    model, rules = rules.model, rules._replace(data=rules.data.read())
     problem = Problem(model, rules.data)
     score = problem.score(model)
     if not math.isclose(score, log_likelihood, rel_tol=1e-9, abs_tol=1e-6):
         remedy = "fit again, to a copy of them"
         raise NoErrorsError(f"the data have been changed since the fit; {remedy}")
-    chain, emission = ChainScores(model, rules), EmissionScores(model, rules, problem)
+    chain, emission = ChainScores(rules), EmissionScores(rules, problem)
     information, slopes = _information(model, problem, chain, emission)
     if not model.emission._has_kernels and len(emission.directions):
         spreads = np.sqrt(1 + np.abs(information.diagonal()[chain.size :]))
@@ -81,7 +85,9 @@ def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
                 "let the fit converge, and list only numbers that are free of each other"
             )
 
-    tolerance = np.sqrt(_LEAST_INFORMATION + _NOISE * np.abs(information.diagonal()))
+    # An estimate that only the default prior keeps from zero has just that prior's information.
+    least = _LEAST_INFORMATION + WEAK * (rules.prior.pseudocount is None)
+    tolerance = np.sqrt(least + _NOISE * np.abs(information.diagonal()))
     strengths, axes = np.linalg.eigh(information / np.outer(tolerance, tolerance))
     loadings, flat = slopes.T @ (axes / tolerance[:, None]), strengths < 1
     # Scaled first, because the variance of a variance may not fit in a double.
@@ -98,13 +104,15 @@ def standard_errors(model: HMM, rules: Rules, log_likelihood: float) -> Errors:
 
 def _by_parameter(model: HMM, rules: Rules, sizes: Floats, stopped: np.ndarray) -> Errors:
     """From flat errors, and flags on the values that a floor or a limit has `stopped`."""
-    errors, masks, kinds, done = Errors({}, {}), estimated(rules), domains(model), 0
+    errors, masks, blocks, done = Errors({}, {}), rules.estimated(), all_blocks(model), 0
     for name, values in parameters(model).items():
         span = slice(done, done := done + values.size)
         own, held = sizes[span].reshape(values.shape), stopped[span].reshape(values.shape)
         own = np.where(masks[name], np.where(held, np.nan, own), 0)
         margin = np.minimum(values, 1 - values)
-        gap = {"simplex": margin, "unit": margin, "nonnegative": values}.get(kinds[name], np.inf)
+        gap = {"simplex": margin, "unit": margin, "nonnegative": values}.get(
+            blocks[name].domain, np.inf
+        )
         errors.sizes[name] = frozen(own)
         errors.on_boundary[name] = np.isnan(own) & (held | (gap < _EDGE))
     return errors

@@ -28,6 +28,8 @@ def of_numbers(values: np.ndarray) -> list[Callable[[], View]]:
         partial(_with_neighbours, rows),
         partial(_level_and_spread, rows, 61 if len(rows) > 1000 else 5),
     ]
+    if (atoms := _atoms(values)).any():
+        makers.insert(1, lambda: np.hstack([rows, 10 * atoms.astype(np.float32)]))
     return [cache(maker) for maker in makers]
 
 
@@ -48,6 +50,11 @@ def of_symbols(data: Sequences) -> list[Callable[[], View]]:
     return [cache(maker) for maker in makers]
 
 
+def over_a_stay(view: Callable[[], View], stay: float) -> Callable[[], View]:
+    """Another view, averaged over a part of the expected stay."""
+    return cache(lambda: running_mean(view(), int(min(stay, len(view()) / 4)) // 2 | 1))
+
+
 def running_mean(rows: View, width: int) -> View:
     """Centred, for an odd width."""
     totals = np.zeros((len(rows) + width, rows.shape[1]))
@@ -60,13 +67,34 @@ def _standardised(values: np.ndarray) -> View:
     """Far outliers are pulled in, or each would get a cluster of its own."""
     seen = values == values
     count = np.maximum(seen.sum(0), 1)
-    rows = np.where(seen, values - np.fmax.reduce(values), 0)  # a constant column is exactly zero
+    sample = np.sort(_sample(values), 0)
+    counted, columns = np.maximum((sample == sample).sum(0), 1) - 1, np.arange(values.shape[1])
+    low, middle, high = (sample[(counted * q).astype(int), columns] for q in (0.01, 0.5, 0.99))
+    rows = np.where(seen, values - np.nan_to_num(middle), 0)  # a constant column is exactly zero
+    reach = np.where(high > low, 10 * (high - low), np.inf)
+    rows = np.clip(rows, -reach, reach)
     for _ in range(3):
         rows = np.where(seen, rows - rows.sum(0) / count, 0)
         rows = np.clip(rows / (np.sqrt((rows * rows).sum(0) / count) + 1e-300), -5, 5)
     if rows.shape[1] > _MOST_COLUMNS:
         rows = rows @ np.linalg.eigh(rows.T @ rows)[1][:, -_MOST_COLUMNS:]
     return rows.astype(np.float32)
+
+
+def _atoms(values: np.ndarray) -> np.ndarray:
+    """Where a column has a value that is far commoner than any other, as zero is for rain.
+
+    Only the first such column is marked. The shape is (rows, 1).
+    """
+    for d, column in enumerate(_sample(values).T[:_MOST_COLUMNS]):
+        distinct, counts = np.unique(column[column == column], return_counts=True)
+        if len(counts) > 2 and counts.max() > 3 * np.sort(counts)[-2] + len(column) / 50:
+            return values[:, d : d + 1] == distinct[counts.argmax()]
+    return np.zeros((1, 1), bool)
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    return values[:: len(values) // 1000 + 1]
 
 
 def _level_and_spread(rows: View, width: int) -> View:

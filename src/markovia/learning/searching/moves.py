@@ -32,7 +32,7 @@ def loosened(learner: Updater, model: HMM, share: float) -> HMM:
         emission = emission._loosened(template.emission, share)
     changes = {"emission": emission}
     for name, part in (("initial", min(30 * share, 0.9)), ("transition", share)):
-        if name not in learner.fixed and isinstance(getattr(model, name), np.ndarray):
+        if name not in learner.fixed.parts and isinstance(getattr(model, name), np.ndarray):
             changes[name] = (1 - part) * getattr(model, name) + part * getattr(template, name)
     return model._with(**changes)
 

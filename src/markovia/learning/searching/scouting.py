@@ -9,6 +9,7 @@ from markovia.emissions.sources import is_compiled
 from markovia.engine.records import SMOOTH, Extent
 from markovia.learning.ascent import Ascent
 from markovia.learning.learner import Learner
+from markovia.learning.rules import count_parameters
 from markovia.learning.searching import moves
 from markovia.learning.searching.search import SAME, Search
 from markovia.learning.searching.starts import Starts
@@ -36,7 +37,7 @@ def search(
 ) -> list[Ascent]:
     """The runs that are worth polishing, on all the data."""
     data, model = learner.whole.data, learner.template
-    size = max(SEARCHED_ROWS, 20 * (learner.count_parameters() or 0))
+    size = max(SEARCHED_ROWS, 20 * (count_parameters(model, learner.fixed) or 0))
     is_open = bool(model.initial.all() and model._allowed.all())
 
     def explore(scout: Learner) -> Search:
@@ -112,7 +113,7 @@ def _find_rare_state(final: Search, spans: list[Extent]) -> bool:
     )
     scout.race([model, *_seeded(Starts(scout.learner, final.rng), model, rows.searchsorted(odd))])
     final.race([moves.loosened(learner, run.point.model, 1e-6) for run in scout.finishers])
-    return bool(final.leader and final.leader.objective > leader.objective + SAME)
+    return bool(final.leader and final.leader.merit > leader.merit + SAME)
 
 
 def _seeded(starts: Starts, model: HMM, stretches: Integers) -> Iterator[HMM]:

@@ -7,9 +7,9 @@ import numpy as np
 
 from markovia.emissions import Categorical
 from markovia.errors import ImpossibleDataError
+from markovia.learning import collapse
 from markovia.learning.ascent import Ascent
 from markovia.learning.learner import Learner
-from markovia.learning.result import collapsed_states
 from markovia.learning.searching import moves
 from markovia.learning.searching.starts import Starts
 from markovia.model import HMM
@@ -46,9 +46,11 @@ class Search:
         return self.finishers[0] if self.finishers else self.fallback
 
     def contenders(self, margin: float) -> list[Ascent]:
-        """The best few runs, within `margin` of the leader."""
+        """The best few runs, within `margin` of the leader; and beside twin states, any other."""
         runs = self.finishers or ([self.fallback] if self.fallback else [])
-        return [run for run in runs if run.objective >= runs[0].objective - margin]
+        if self.finishers and collapse.twin_states(self.learner, runs[0].point):
+            return [*runs, *filter(None, [self.fallback])]
+        return [run for run in runs if run.merit >= runs[0].merit - margin]
 
     def run(self, restarts: int | None) -> None:
         """Try `restarts` fresh starts or, with None, as many as the data turn out to need."""
@@ -71,7 +73,7 @@ class Search:
                 self.race(islice(fresh, 2 if self.rugged else heat))
             if self.rugged and (idle or not turn):
                 self.race((starts.vague() for _ in range(2)), head_start=15)
-            gain = self.leader.objective - leader.objective if leader and self.leader else np.inf
+            gain = self.leader.merit - leader.merit if leader and self.leader else np.inf
             idle = 0 if self.leader and abs(gain) > SAME else idle + 1
 
     def _move(self, starts: Starts, model: HMM, idle: int) -> None:
@@ -99,31 +101,37 @@ class Search:
 
     def pursue(self, run: Ascent, *, counts: bool) -> None:
         """Climb while there is hope of passing the leader, and record the outcome."""
-        bar = self.finishers[0].objective if self.finishers else -np.inf
+        bar = self.finishers[0].merit if self.finishers else -np.inf
         pace, hope = run.gain, _HOPE * (3 if self.rugged else 1)
         while run.updates_left and run.gain > _SETTLED and run.objective + hope * pace > bar:
             run.cycle()
             pace = max(run.gain, pace / 8)
         self.tried += 1
-        if collapsed_states(run):
+        if collapse.collapsed_states(self.learner, run.point):
             if not self.fallback or run.objective > self.fallback.objective:
                 self.fallback = run
-        elif abs(run.objective - bar) <= SAME:
-            self.confirmations += counts
-            self.finishers[0] = max(self.finishers[0], run, key=lambda run: run.objective)
         else:
-            if run.objective > bar:
-                self.confirmations = int(counts)
-            if all(abs(run.objective - other) > SAME for other in self.rivals):
-                self.rivals.append(run.objective)
-                self.finishers = sorted([*self.finishers, run], key=lambda run: -run.objective)[:3]
+            self._record(run, bar, counts)
         assert self.leader
         self.report(self.tried, self.leader.history[-1])
+
+    def _record(self, run: Ascent, bar: float, counts: bool) -> None:
+        if run.objective > bar - SAME:
+            run.correction = collapse.rounding_correction(self.learner, run.point)
+        if abs(run.merit - bar) <= SAME:
+            self.confirmations += counts
+            self.finishers[0] = max(self.finishers[0], run, key=lambda run: run.merit)
+            return
+        if run.merit > bar:
+            self.confirmations = int(counts)
+        if all(abs(run.merit - other) > SAME for other in self.rivals):
+            self.rivals.append(run.merit)
+            self.finishers = sorted([*self.finishers, run], key=lambda run: -run.merit)[:3]
 
     def _patience(self) -> int:
         """Turns to go on without a gain: more where the leader has close rivals."""
         if not self.finishers:
             return 4
         reach, most = (20, 20) if self.rugged else (8, 8)
-        near = sum(self.finishers[0].objective - rival < reach for rival in self.rivals) - 1
+        near = sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
         return min((1 if self.confirmations >= 3 else 3) + near, most)

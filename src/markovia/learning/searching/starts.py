@@ -30,6 +30,8 @@ class Starts:
             self.symbolic = data.values.dtype.kind not in NUMERIC
             numbers = None if self.symbolic else data.numbers()
         self.views = features.of_symbols(data) if numbers is None else features.of_numbers(numbers)
+        if stay := learner.prior.stay:
+            self.views.insert(0, features.over_a_stay(self.views[0], stay))
         self._continues = np.ones(len(problem.values), bool)
         self._continues[problem.data.bounds[:-1]] = False
         table = np.empty((len(problem.values), template.n_states))
@@ -94,8 +96,10 @@ class Starts:
         if scrambled:
             moves = self.rng.exponential(size=moves.shape) ** 2
         transition = template.transition
-        if "transition" not in learner.fixed:
+        if "transition" not in learner.fixed.parts:
             moves = moves * template._allowed
+            if learner.pseudocounts:
+                moves += learner.pseudocounts.moves
             moves /= moves.sum(1, keepdims=True)
             transition = transition._resembling(moves) if learner.driven else moves
         initial = learner.initial((weights[~self._continues].sum(0) + 1) * (template.initial > 0))

@@ -1,0 +1,86 @@
+"""From the `fixed` argument to what learning must leave as it is."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovia.domains import Block, Held
+from markovia.learning.parameters import parameters
+from markovia.model import HMM
+
+FixedArgument = Iterable[str] | Mapping[str, Any]
+
+_PARTS = ("initial", "transition", "emission")
+
+
+class Fixed(NamedTuple):
+    """What is fixed, in a model of some family and size."""
+
+    parts: frozenset[str]  # those of "initial", "transition" and "emission" that are fixed whole
+    entries: Held  # masks for parameters of the other parts, shaped like `HMM._blocks`
+
+    @property
+    def in_emission(self) -> Held:
+        """The emission's `entries`, under its own names."""
+        own = (name for name in self.entries if name.startswith("emission."))
+        return Held({name.removeprefix("emission."): self.entries[name] for name in own})
+
+    def mask(self, name: str, block: Block) -> np.ndarray:
+        """The fixed entries of one parameter."""
+        is_whole = name.partition(".")[0] in self.parts
+        return np.full(block.values.shape, is_whole) | self.entries.get(name, False)
+
+    def with_part(self, part: str) -> "Fixed":
+        """With one more part fixed whole."""
+        others = {name: mask for name, mask in self.entries.items() if name != part}
+        return Fixed(self.parts | {part}, Held(others))
+
+
+NOTHING_FIXED = Fixed(frozenset(), Held())
+
+
+def parse_fixed(fixed: FixedArgument | Fixed | None, model: HMM) -> Fixed:
+    """Check names, or a dict of names to masks, against the model."""
+    if isinstance(fixed, Fixed):
+        return fixed
+    if not isinstance(fixed, Mapping):
+        fixed = dict.fromkeys([fixed] if isinstance(fixed, str) else fixed or (), True)
+    if not fixed:
+        return NOTHING_FIXED
+    blocks = {name: b for name, b in model._blocks().items() if not name.startswith("transition.")}
+    names = {name: name for name in (*_PARTS, *blocks)}
+    for name, alias in (("variances", "covariances"), ("covariances", "variances")):
+        if f"emission.{name}" in blocks:
+            names.setdefault(f"emission.{alias}", f"emission.{name}")
+    parts, entries = set(), Held()
+    for given, flags in fixed.items():
+        if given not in names:
+            raise ValueError(f"fixed has {given!r}; choose from {', '.join(map(repr, names))}")
+        name, mask = names[given], np.asarray(flags)
+        if mask.dtype.kind not in "biu" or not np.isin(mask, (0, 1)).all():
+            remedy = "give True or False for each entry; the values to hold come from the start"
+            raise ValueError(f"fixed[{given!r}] is {flags!r:.40}; {remedy}")
+        if mask.ndim:
+            if name not in blocks:
+                raise ValueError(f"fixed[{given!r}] is a mask; give it True, or name a parameter")
+            mask = _for_block(given, mask.astype(bool), parameters(model)[name].shape, blocks[name])
+        if mask.all() and name in _PARTS:
+            parts.add(name)
+        elif mask.any():
+            entries[name] = np.full(blocks[name].values.shape, mask, bool)
+    for name in [name for name in entries if name.partition(".")[0] in parts]:
+        del entries[name]
+    return Fixed(frozenset(parts), entries)
+
+
+def _for_block(name: str, mask: np.ndarray, shape: tuple[int, ...], block: Block) -> np.ndarray:
+    """From a mask for the first axes of a parameter as users see it, which has this `shape`."""
+    if mask.shape != shape[: mask.ndim]:
+        raise ValueError(f"fixed[{name!r}] has shape {mask.shape}; give it shape {shape}")
+    copies = np.broadcast_to(mask.T, shape[::-1]).T.reshape(-1, *block.values.shape)
+    if (copies != copies[0]).any():
+        raise ValueError(f"fixed[{name!r}] differs between states that share it; make them agree")
+    if block.domain == "covariance" and (copies.any((-2, -1)) != copies.all((-2, -1))).any():
+        raise ValueError(f"fixed[{name!r}] holds part of a matrix; hold a state's whole matrix")
+    return copies[0]

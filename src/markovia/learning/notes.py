@@ -1,0 +1,119 @@
+"""What is doubtful about a fit, in words."""
+
+from collections.abc import Hashable, Iterator, Sequence
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.display import show
+from markovia.emissions import MultivariateT, StudentT
+from markovia.emissions.combined.combination import IDLE, leaves
+from markovia.emissions.sources import is_compiled
+from markovia.learning.learner import Learner
+from markovia.learning.survey import HANDFUL
+from markovia.model import HMM
+from markovia.sequences import Sequences
+
+
+def on_columns(model: HMM, data: Sequences) -> Iterator[str]:
+    """Columns that say nothing, or nothing new."""
+    if is_compiled(emission := model.emission):
+        names = [f"column {name!r}" for name in _columns(data)]
+        for column in emission._constants():
+            yield f"{names[column]} is constant, so it says nothing about the states; leave it out"
+        yield from emission._remarks(names)
+
+
+def on_covariates(model: HMM, data: Sequences) -> Iterator[str]:
+    """Covariates that no part of the model reads."""
+    if data.covariates is None:
+        return
+    emission, logit = model.emission, not isinstance(model.transition, np.ndarray)
+    reads_some = emission._n_covariates if is_compiled(emission) else True
+    reads_all = (reads_some and not emission.covariates) or (
+        logit and not model.transition.covariates
+    )
+    if reads_all or (model.covariates and not data.covariate_names):
+        return
+    given = data.covariate_names or range(data.covariates.shape[1])
+    if unused := [name for name in given if name not in model.covariates]:
+        yield (
+            f"nothing in the model reads the covariates {show(unused)}; fit with "
+            "transition=mk.LogitTransition.family() or mk.Regression, or leave them out"
+        )
+
+
+def on_states(model: HMM, rows: Floats, collapsed: list[int]) -> Iterator[str]:
+    """States that the data do not determine."""
+    if collapsed:
+        yield (
+            f"{_states_that(model, collapsed, 'has', 'have')} collapsed onto a repeated value or a "
+            "few rows, and only a floor under the variance bounds the likelihood; try fewer states"
+        )
+    if idle := (rows < IDLE).nonzero()[0].tolist():
+        yield (
+            f"{_states_that(model, idle, 'is', 'are')} never visited, so the data do not determine "
+            "the parameters there; try fewer states or another start"
+        )
+
+
+def on_twins(model: HMM, twins: list[int]) -> Iterator[str]:
+    """Two states that emit alike."""
+    if twins:
+        yield (
+            f"{_states_that(model, sorted(twins), '', 'emit')} alike, so the data cannot tell them "
+            "apart; try fewer states or another family"
+        )
+
+
+def on_wild_values(learner: Learner, model: HMM, rows: Floats) -> Iterator[str]:
+    """Values that decide the fit alone. A t distribution bears them, unless they take a state."""
+    wild, data, emission = learner.survey.wild, learner.problem.data, model.emission
+    if not wild or not is_compiled(emission) or not learner.learns_emission:
+        return
+    heavy_tailed = {
+        leaf.column(place)
+        for leaf in leaves(emission, rows, learner.problem.values)
+        if isinstance(leaf.emission, StudentT | MultivariateT) and leaf.rows.min() >= HANDFUL
+        for place in range(leaf.values.shape[1])
+    }
+    for row, column in sorted(wild.items()):
+        if column in heavy_tailed:
+            continue
+        values, place = (
+            np.atleast_1d(data.values[row]),
+            data.place(row, name_sequence=len(learner.whole.data) > 1),
+        )
+        if data.columns or len(values) > 1:
+            place += f", column {_columns(data)[column]!r},"
+        yield (
+            f"the value {values[column]:g} at {place} lies so far from the rest that it alone "
+            "decides the fit; if it is an error or a code for missing, make it missing"
+        )
+
+
+def on_variety(data: Sequences, states: int) -> Iterator[str]:
+    """More states than the data have values."""
+    rows = data.values.reshape(len(data.values), -1)
+    for size in (20 * states, len(rows)):
+        if rows.dtype.kind == "O":
+            distinct = len({*map(tuple, rows[:size].tolist())} - {(None,) * rows.shape[1]})
+        else:
+            seen = rows[:size][(rows[:size] == rows[:size]).any(1)]
+            distinct = len(np.unique(seen, axis=0 if rows.shape[1] > 1 else None))
+        if distinct >= states:
+            return
+    yield (
+        f"there are {states} states but only {distinct} distinct values, so the states may not be "
+        "identifiable; compare with fewer states"
+    )
+
+
+def _columns(data: Sequences) -> Sequence[Hashable]:
+    return data.columns or range(data.values[:1].size)
+
+
+def _states_that(model: HMM, states: list[int], singular: str, plural: str) -> str:
+    if len(states) == 1:
+        return f"state {model.states[states[0]]!r} {singular}"
+    return f"states {show([model.states[k] for k in states])} {plural}"

@@ -1,0 +1,110 @@
+"""The order in which a fit gives its states."""
+
+import numpy as np
+
+from markovia.checks import Floats, Integers
+from markovia.emissions import Emission
+from markovia.engine.records import SMOOTH
+from markovia.learning.learner import Learner, Point
+from markovia.learning.parameters import parameters
+from markovia.model import HMM
+from markovia.problems.problem import Problem
+
+OrderBy = str | HMM | None
+
+_APART = 0.5  # standard deviations; means this far apart differ, whatever the variances do
+_SIGNIFICANT = 3.0  # standard errors
+
+
+def check_order_by(order_by: OrderBy, template: HMM) -> None:
+    """Refuse, before the search, what could not order its result."""
+    if order_by is None:
+        return
+    try:
+        template.emission.reordered(np.arange(template.n_states))
+        if isinstance(order_by, str):
+            _keys(order_by, template)
+    except NotImplementedError as error:
+        raise ValueError(f"order_by cannot be followed: {error}") from None
+    if not isinstance(order_by, str | HMM):
+        remedy = "give 'mean', 'variance', a parameter's name, or an HMM such as a fit's .model"
+        raise ValueError(f"order_by is {order_by!r:.40}; {remedy}")
+    if isinstance(order_by, HMM) and order_by.n_states != template.n_states:
+        counts = f"{order_by.n_states} states, but the fit has {template.n_states}"
+        raise ValueError(f"order_by has {counts}; give a model with as many")
+
+
+def order_for(order_by: OrderBy, learner: Learner, point: Point) -> Integers | None:
+    """The states in the order asked for. None if the default is beyond a user's emission."""
+    model = point.model
+    if isinstance(order_by, HMM):
+        return like(order_by, model, learner)
+    if order_by is not None:
+        return _increasing(_keys(order_by, model))
+    try:
+        model.emission.reordered(np.arange(model.n_states))
+        return _by_what_differs(model.emission, point.found.weights)
+    except NotImplementedError:
+        return None
+
+
+def like(other: HMM, model: HMM, learner: Learner) -> Integers:
+    """The order in which the model's states hold most nearly the same rows as the other's."""
+    from scipy.optimize import linear_sum_assignment
+
+    # A digest starts sequences anywhere, which a fitted initial distribution may rule out.
+    even, data = np.full(model.n_states, 1 / model.n_states), learner.problem.data
+    data = data._with(known=None) if len(data.values) < 2**20 else data.excerpt([(0, 2**20)])
+    theirs, ours = (
+        Problem(each, data).beliefs(SMOOTH, each._with(initial=even)) for each in (other, model)
+    )
+    # In logarithms, a state's size counts the same whichever partner it gets.
+    return linear_sum_assignment(np.log(theirs.T @ ours + 1e-6), maximize=True)[1]
+
+
+def _keys(name: str, model: HMM) -> Floats:
+    if name == "mean":
+        return np.asarray(model.emission.sort_keys())
+    variances = model.emission._sort_variances()
+    if name == "variance" and variances is not None:
+        return variances
+    own = {
+        path.removeprefix("emission."): values
+        for path, values in parameters(model).items()
+        if path.startswith("emission.") and len(values) == model.n_states
+    }
+    if (keys := own.get(name.removeprefix("emission."))) is None:
+        choices = ["mean", *["variance"] * (variances is not None), *own]
+        raise ValueError(f"order_by is {name!r}; choose from {', '.join(map(repr, choices))}")
+    return keys
+
+
+def _increasing(keys: Floats) -> Integers:
+    return np.lexsort(keys.reshape(len(keys), -1).T[::-1])
+
+
+def _by_what_differs(emission: Emission, rows: Floats) -> Integers:
+    """By mean, but by variance for states that differ mostly in that, as a market's regimes do.
+
+    Each pair is compared in the first column in which it differs by more than chance, or else in
+    the first of all. A state's place follows from how many others it comes after.
+    """
+    keys, variances = np.asarray(emission.sort_keys()), emission._sort_variances()
+    order = _increasing(keys)
+    if variances is None:
+        return order
+    noise = np.sqrt(1 / (rows + 1e-9) + 1 / (rows[:, None] + 1e-9))
+    deviations = np.sqrt(np.clip(variances, 1e-300, 1e300)).reshape(len(rows), -1)
+    columns = [*zip(keys.reshape(len(rows), -1).T, deviations.T, strict=False)]
+    contrast = _contrast(*columns[0])
+    for column in reversed(columns):
+        own = _contrast(*column)
+        contrast = np.where(np.abs(own) > np.minimum(_SIGNIFICANT * noise, _APART), own, contrast)
+    return np.lexsort((np.argsort(order), (contrast > 0).sum(1)))
+
+
+def _contrast(means: Floats, deviations: Floats) -> Floats:
+    """How far each state lies above each other, in mean or in spread, whichever tells more."""
+    by_mean = (means[:, None] - means) / np.maximum(deviations[:, None], deviations)
+    by_spread = np.log(deviations[:, None]) - np.log(deviations)
+    return np.where(np.abs(by_mean) > np.minimum(np.abs(by_spread), _APART), by_mean, by_spread)

@@ -1,0 +1,62 @@
+"""Which zeros of a model are structure.
+
+A zero that the user gave rules an outcome out for good. An estimate may reach zero too, but says
+only that some data lacked the outcome. A model that has such estimates lists, in `_structure`, the
+entries of those parameters that are structure all the same. The ones of a chance count as zeros.
+"""
+
+import numpy as np
+
+from markovia.domains import BOUNDED, Block
+from markovia.emissions.sources import is_compiled
+from markovia.learning.fixed import NOTHING_FIXED, Fixed
+from markovia.model import HMM
+
+_REOPENED = 1e-8  # too little to show in a likelihood, but enough for EM to raise it
+
+
+def structural(model: HMM, name: str, block: Block) -> np.ndarray:
+    """The entries of one of the model's parameters that are structure."""
+    return block.on_bound() & model._structure.get(name, True)
+
+
+def reopened(model: HMM, fixed: Fixed = NOTHING_FIXED) -> HMM:
+    """The model with a little probability in each estimate of zero that is not `fixed`."""
+    if not model._structure:
+        return model
+    values = {}
+    for name, block in model._blocks().items():
+        kept = structural(model, name, block) | fixed.mask(name, block)
+        opened = np.where(block.on_bound(), np.abs(block.values - _REOPENED), block.values)
+        values[name] = block.kept_in(opened, kept)
+    return model._from_blocks(values)
+
+
+def with_structure_of(start: HMM, model: HMM) -> HMM:
+    """The model that learning reached, knowing which of its zeros were structure at the `start`."""
+    if not _may_have_zeros(model):
+        return model._with(_structure={}) if model._structure else model
+    structure, before = {}, None
+    for name, block in model._blocks().items():
+        if block.domain in BOUNDED and np.count_nonzero(on_bound := block.on_bound()):
+            before = before or start._blocks()
+            given = structural(start, name, before[name])
+            if (on_bound & ~given).any():
+                structure[name] = given
+    return model._with(_structure=structure)
+
+
+def reordered(model: HMM, order: np.ndarray) -> HMM:
+    """`HMM._reordered`, with the structure."""
+    plain = model._with(_structure={})._reordered(order)
+    if not model._structure:
+        return plain
+    return with_structure_of(reopened(model)._with(_structure={})._reordered(order), plain)
+
+
+def _may_have_zeros(model: HMM) -> bool:
+    """A quick test, which spares small fits the full one."""
+    emission, moves = model.emission, model.transition
+    chain = [model.initial, moves] if isinstance(moves, np.ndarray) else [model.initial]
+    has_bounds = is_compiled(emission) and bool(emission._domains or emission._parts)
+    return has_bounds or any(np.count_nonzero(part) < part.size for part in chain)
