@@ -65,11 +65,17 @@ def pose(kind: str, seed: int) -> Problem:
     if kind == "rare events":
         rates = np.column_stack([(means / 2) ** 2, 10 ** rng.uniform(-3.5, -1.5, (count, 2))])
         family, emission = mk.Poisson, mk.Poisson(rates)
-    truth = mk.HMM(mk.HMM(np.ones(count) / count, moves, emission).stationary(), moves, emission)
+    source = truth = mk.HMM(
+        mk.HMM(np.ones(count) / count, moves, emission).stationary(), moves, emission
+    )
+    if kind == "rounded":  # the true model of the rounded values has the rounding's variance too
+        truth = mk.HMM(truth.initial, moves, mk.Gaussian(means, scales**2 + 1 / 12))
     outlier = rng.choice([-1, 1]) * 10 ** rng.uniform(1, 4)
 
     def draw(size: int, trains: bool) -> tuple[np.ndarray, np.ndarray]:
-        x, states = truth.sample(size, rng=rng)
+        x, states = source.sample(size, rng=rng)
+        while trains and np.bincount(states, None, count).min() < 8:  # or no fit could find it
+            x, states = source.sample(size, rng=rng)
         if kind == "rounded":
             x = x.round()
         if kind == "on/off":

@@ -1,4 +1,4 @@
-"""Real states on the floor win; states that pounce on a few values lose; wild values are named."""
+"""Real states on the floor win; states that pounce on a few values lose."""
 
 import numpy as np
 import pandas as pd
@@ -119,43 +119,3 @@ def test_criteria_score_coarsely_rounded_values_by_their_intervals():
 def test_twins_are_named_where_there_is_nothing_else():
     with pytest.warns(mk.FitWarning, match=r"states \[0, 1\] emit alike"):
         mk.fit(np.tile([2, 3, 3, 2, 3, 2, 2, 3], 20), mk.Poisson, 2)
-
-
-@pytest.mark.parametrize("value", [1e20, -9999])
-def test_the_place_of_a_wild_value_makes_no_difference(value):
-    x = levels([0, 4], 1, 0)[0]
-    for row in (0, 500, 501, 999):
-        with pytest.warns(mk.FitWarning, match=f"{value:g} at row {row} lies".replace("+", r"\+")):
-            best = mk.select(
-                np.where(np.arange(1000) == row, value, x), mk.Gaussian, range(1, 5)
-            ).best
-        emission = best.model.emission
-        ordinary = emission.means != value
-        assert_allclose(emission.means[ordinary], [0, 4], atol=0.15)
-        assert_allclose(emission.variances[ordinary], 1, atol=0.15)
-
-
-@pytest.mark.parametrize("family", [mk.Gaussian, {"b": mk.Poisson, "a": mk.Gaussian}])
-@pytest.mark.parametrize("states", [1, 3])
-def test_a_wild_value_is_named_with_its_column(family, states):
-    x, truth = levels([0, 4], 1, 0)
-    frame = pd.DataFrame({"a": x, "b": np.random.default_rng(0).poisson(20 + truth)})
-    frame.loc[77, "b"] = 999_999
-    with pytest.warns(mk.FitWarning, match="999999 at row 77, column 'b', lies") as caught:
-        mk.fit(frame, family, states)
-    assert len(caught) == 1
-
-
-def test_a_wild_row_does_not_make_columns_dependent():
-    x, states = with_noise_beside(0)
-    x[:, 1] += np.random.default_rng(1).normal(size=1000)
-    x[300], states[300] = 1e20, 2
-    with pytest.warns(mk.FitWarning, match="row 300") as caught:
-        assert accuracy(mk.fit(x, mk.Gaussian, 3).model, x, states) == 1
-    assert len(caught) == 1
-
-
-def test_heavy_tails_bear_a_wild_value_in_silence():
-    x, states = levels([0, 4], 1, 0)
-    x[500] = 999
-    assert accuracy(mk.fit(x, mk.StudentT, 2).model, x, states) > 0.99

@@ -23,7 +23,7 @@ from markovia.estimators import arguments
 from markovia.estimators.arguments import as_prior, as_probabilities, dirichlet_mode
 from markovia.estimators.monitor import ConvergenceMonitor
 from markovia.learning.learner import Learner
-from markovia.learning.result import count_rows
+from markovia.learning.survey import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.transitions.stationary import stationary

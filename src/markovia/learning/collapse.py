@@ -64,7 +64,7 @@ def _is_real(leaf: Leaf, state: int, learner: Learner) -> bool:
     count = np.count_nonzero(is_own)
     own = min(count, leaf.rows[state] / leaf.rows.sum() * (count + len(others)))
     if leaf.rows[state] < HANDFUL - 0.5 or count < HANDFUL:
-        return any(is_own[row] for row in learner.survey.wild)
+        return any(is_own[row] for row, _ in learner.survey.wild)
     if own > _LARGE_SHARE * (count + len(others)):
         return True
     near = others[np.abs(others) < np.median(np.abs(others)) / 2]

@@ -5,18 +5,14 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import as_amount, as_count, as_generator
-from markovia.errors import ImpossibleDataError
-from markovia.learning import collapse, notes, ordering, structure, template
-from markovia.learning.ascent import Ascent
-from markovia.learning.fixed import FixedArgument, parse_fixed
-from markovia.learning.learner import Learner
+from markovia.learning import collapse, notes, ordering, outliers, template
+from markovia.learning.fixed import FixedArgument
 from markovia.learning.prior import Prior
+from markovia.learning.request import Request
 from markovia.learning.result import Fit, conclude
-from markovia.learning.searching import scouting
 from markovia.model import HMM
 from markovia.progress import searching
 from markovia.sequences import Data, as_sequences
-from markovia.sequences.digest import digest
 
 _DEFAULT_LIMIT = 5000
 
@@ -44,7 +40,9 @@ def fit(
     """Find the most likely model: many starts are raced, and the best is improved and polished.
 
     A solution in which a state has collapsed onto a few repeated values wins only if there is no
-    other. For the textbook's maximum of the likelihood, give `stationary=False, pseudocount=0`.
+    other. A value so wild that it alone would decide the fit is left out, with a warning, unless
+    there is a state to spare for it. For the textbook's maximum of the likelihood on all the rows,
+    give `stationary=False, pseudocount=0`.
 
     Parameters
     ----------
@@ -101,75 +99,56 @@ def fit(
             data, known_states, n_states, start.states if start else None
         )
         restarts = 0 if restarts is None and not np.isnan(data.known).any() else restarts
-    sample = data.read() if len(data.values) <= 2 * scouting.SEARCHED_ROWS else digest(data)
-    if start is None:
-        model = template.build(sample, family, n_states, names, transition, topology)
-    else:
-        model = template.from_start(start, family, n_states, transition, topology)
-    held = parse_fixed(fixed, model)
-    if order_by is not None and held.entries.keys() - {*filter(held.entries.all, held.entries)}:
-        raise ValueError("order_by would move the entries that fixed holds; leave one of them out")
-    ordering.check_order_by(order_by, model)
-    model = structure.reopened(model, held)
-    opening = template.choose_start(model, len(data), held, stationary)
-    is_open = bool(model.initial.all() and model._allowed.all())
-    are_interchangeable = is_open and names is None and not (held.parts or held.entries)
-    if opening == "even":
-        model = model._with(initial=np.full(model.n_states, 1 / model.n_states))
-        held = held.with_part("initial")
-    is_tied = opening == "stationary"
-    learner = Learner(model, data, sample=sample, fixed=held, prior=prior, stationary=is_tied)
-
-    with searching(progress) as report:
-        runs = [] if start is None else [Ascent(learner, learner.template, limit, accelerated=True)]
-        if start is None or restarts:
-            fresh = None if restarts is None else restarts + (start is None)
-            runs += scouting.search(learner, fresh, limit, rng, report)
-        if not runs:
-            raise ImpossibleDataError("no start could explain the data; give one in start")
-        best = _best([run.climb(tol) for run in runs], are_interchangeable)
-
-    remarks = tuple(notes.on_covariates(model, sample))
-    remarks += tuple(notes.on_wild_values(learner, best.point.model, best.point.found.weights))
-    twins: list[int] = []
-    if are_interchangeable and start is None:
-        variety = tuple(notes.on_variety(sample, model.n_states))
-        remarks += variety
-        twins = (
-            [] if variety or len(best.history) < 2 else collapse.twin_states(learner, best.point)
-        )
-    if max_iter is None and tol and best.gain >= tol:
-        remarks += (f"the fit has not converged in {limit:,} updates; raise max_iter or tol",)
-
-    order, states = None, None
-    if order_by is not None or (are_interchangeable and start is None):
-        order = ordering.order_for(order_by, learner, best.point)
-    elif are_interchangeable and best is not runs[0]:
-        order = ordering.like(runs[0].point.model, best.point.model, learner)
-    if order is not None and order_by is not None:
-        states = _names_in_order(model, order, order_by)
-    return conclude(
-        best, tol, order=order, names=states, remarks=remarks, twins=tuple(twins), start=opening
+    request = Request(
+        family=family,
+        n_states=n_states,
+        names=names,
+        start=start,
+        fixed=fixed,
+        transition=transition,
+        topology=topology,
+        stationary=stationary,
+        prior=prior,
+        order_by=order_by,
+        restarts=restarts,
+        limit=limit,
+        tol=tol,
+        rng=rng,
     )
+    with searching(progress) as report:
+        outcome = outliers.Outcome(request.answer(data, report), [], 0.0)
+        if prior.pseudocount != 0 and limit:
+            outcome = outliers.set_aside(outcome.answer, lambda rest: request.answer(rest, report))
 
+    answer, left_out, adjustment = outcome
+    run, learner = answer.run, answer.run.learner
+    model, sample = run.point.model, learner.problem.data
+    remarks = [
+        *notes.on_covariates(model, sample),
+        *notes.on_outliers(left_out, learner, left_out=True),
+        *notes.on_outliers(outliers.find(run), learner, left_out=False),
+    ]
+    twins, is_unguided = list[int](), answer.are_interchangeable and start is None
+    if is_unguided:
+        remarks += (variety := list(notes.on_variety(sample, model.n_states)))
+        twins = [] if variety or not limit else collapse.twin_states(learner, run.point)
+    if max_iter is None and tol and run.gain >= tol:
+        remarks.append(f"the fit has not converged in {limit:,} updates; raise max_iter or tol")
 
-def _best(runs: list[Ascent], are_interchangeable: bool) -> Ascent:
-    """One that has not collapsed, if there is any. Twin states lose to whatever scores higher."""
-
-    def score(run: Ascent) -> float:
-        value = run.history[-1] if run.learner.prior.is_weak else run.objective
-        return value + collapse.rounding_correction(run.learner, run.point)
-
-    if len(runs) == 1:
-        return runs[0]
-    best = max(runs, key=lambda r: (not collapse.collapsed_states(r.learner, r.point), score(r)))
-    if are_interchangeable and collapse.twin_states(best.learner, best.point):
-        return max(runs, key=lambda run: run.objective)
-    return best
-
-
-def _names_in_order(model: HMM, order: np.ndarray, order_by: ordering.OrderBy) -> tuple[Any, ...]:
-    """Named states take their names along. Others are numbered anew, or named after a model's."""
-    if model.states != tuple(range(model.n_states)):
-        return tuple(model.states[k] for k in order)
-    return order_by.states if isinstance(order_by, HMM) else model.states
+    order = None
+    if order_by is not None or is_unguided:
+        order = ordering.order_for(order_by, learner, run.point)
+    elif answer.are_interchangeable and answer.rival:
+        order = ordering.like(answer.rival, model, learner)
+    return conclude(
+        run,
+        tol,
+        order=order,
+        names=None
+        if order_by is None or order is None
+        else ordering.names_for(order_by, model, order),
+        remarks=tuple(remarks),
+        twins=tuple(twins),
+        start=answer.start,
+        adjustment=adjustment,
+    )

@@ -6,11 +6,10 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.display import show
-from markovia.emissions import MultivariateT, StudentT
-from markovia.emissions.combined.combination import IDLE, leaves
+from markovia.emissions.combined.combination import IDLE
 from markovia.emissions.sources import is_compiled
 from markovia.learning.learner import Learner
-from markovia.learning.survey import HANDFUL
+from markovia.learning.outliers import Outlier
 from markovia.model import HMM
 from markovia.sequences import Sequences
 
@@ -66,29 +65,17 @@ def on_twins(model: HMM, twins: list[int]) -> Iterator[str]:
         )
 
 
-def on_wild_values(learner: Learner, model: HMM, rows: Floats) -> Iterator[str]:
-    """Values that decide the fit alone. A t distribution bears them, unless they take a state."""
-    wild, data, emission = learner.survey.wild, learner.problem.data, model.emission
-    if not wild or not is_compiled(emission) or not learner.learns_emission:
-        return
-    heavy_tailed = {
-        leaf.column(place)
-        for leaf in leaves(emission, rows, learner.problem.values)
-        if isinstance(leaf.emission, StudentT | MultivariateT) and leaf.rows.min() >= HANDFUL
-        for place in range(leaf.values.shape[1])
-    }
-    for row, column in sorted(wild.items()):
-        if column in heavy_tailed:
-            continue
-        values, place = (
-            np.atleast_1d(data.values[row]),
-            data.place(row, name_sequence=len(learner.whole.data) > 1),
-        )
-        if data.columns or len(values) > 1:
+def on_outliers(outliers: list[Outlier], learner: Learner, *, left_out: bool) -> Iterator[str]:
+    """Values that decide the fit alone, or would have."""
+    data, effect = learner.problem.data, "would decide the fit, so it was left out as missing"
+    for row, column, value in outliers:
+        place = data.place(row, name_sequence=len(learner.whole.data) > 1)
+        if data.columns or len(_columns(data)) > 1:
             place += f", column {_columns(data)[column]!r},"
         yield (
-            f"the value {values[column]:g} at {place} lies so far from the rest that it alone "
-            "decides the fit; if it is an error or a code for missing, make it missing"
+            f"the value {value:g} at {place} lies so far from the rest that it alone "
+            f"{effect if left_out else 'decides the fit'}; if it is an error or a code, make it "
+            "missing in the data, and if it is real, fit a family with heavier tails"
         )
 
 

@@ -1,10 +1,13 @@
 """The order in which a fit gives its states."""
 
+from collections.abc import Hashable
+
 import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.emissions import Emission
 from markovia.engine.records import SMOOTH
+from markovia.learning.fixed import Fixed
 from markovia.learning.learner import Learner, Point
 from markovia.learning.parameters import parameters
 from markovia.model import HMM
@@ -16,10 +19,12 @@ _APART = 0.5  # standard deviations; means this far apart differ, whatever the v
 _SIGNIFICANT = 3.0  # standard errors
 
 
-def check_order_by(order_by: OrderBy, template: HMM) -> None:
+def check_order_by(order_by: OrderBy, template: HMM, fixed: Fixed) -> None:
     """Refuse, before the search, what could not order its result."""
     if order_by is None:
         return
+    if not all(map(fixed.entries.all, fixed.entries)):
+        raise ValueError("order_by would move the entries that fixed holds; leave one of them out")
     try:
         template.emission.reordered(np.arange(template.n_states))
         if isinstance(order_by, str):
@@ -46,6 +51,13 @@ def order_for(order_by: OrderBy, learner: Learner, point: Point) -> Integers | N
         return _by_what_differs(model.emission, point.found.weights)
     except NotImplementedError:
         return None
+
+
+def names_for(order_by: OrderBy, model: HMM, order: Integers) -> tuple[Hashable, ...]:
+    """Named states take their names along. Others are numbered anew, or named after a model's."""
+    if model.states != tuple(range(model.n_states)):
+        return tuple(model.states[k] for k in order)
+    return order_by.states if isinstance(order_by, HMM) else model.states
 
 
 def like(other: HMM, model: HMM, learner: Learner) -> Integers:

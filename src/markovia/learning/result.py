@@ -16,9 +16,8 @@ from markovia.learning import collapse, notes, structure, summary
 from markovia.learning.ascent import Ascent
 from markovia.learning.information import uncertainty
 from markovia.learning.rules import Rules, Start
+from markovia.learning.survey import count_rows
 from markovia.model import HMM
-from markovia.sequences import Sequences
-from markovia.sequences.arrays import count_present
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +51,11 @@ class Fit:
     occupancy: Floats
     notes: tuple[str, ...]
     _rules: Rules = field(repr=False)
-    _rounding: float = field(repr=False)  # see `collapse.rounding_correction`
+    _adjustment: float = field(repr=False)  # to the criteria, for rounding and for outliers
 
     @property
     def log_likelihood(self) -> float:
-        """That of `model` on the data."""
+        """That of `model` on the data, without any outlier that `notes` says was left out."""
         return float(self.history[-1])
 
     @property
@@ -83,13 +82,13 @@ class Fit:
         Where the data are rounded to more than half a state's standard deviation, this and `bic`
         score each value by the probability of its interval.
         """
-        return 2 * self.n_parameters - 2 * (self.log_likelihood + self._rounding)
+        return 2 * self.n_parameters - 2 * (self.log_likelihood + self._adjustment)
 
     @property
     def bic(self) -> float:
         """The Bayesian information criterion. Lower is better."""
         return math.log(self.n_rows) * self.n_parameters - 2 * (
-            self.log_likelihood + self._rounding
+            self.log_likelihood + self._adjustment
         )
 
     def standard_errors(self) -> dict[str, Floats]:
@@ -135,13 +134,6 @@ class Fit:
         return f"<Fit: {kind}, log-likelihood {self.log_likelihood:.5f}, {outcome}>"
 
 
-def count_rows(data: Sequences) -> int:
-    """The rows that are not wholly missing, of which there must be some."""
-    if not (count := count_present(data.values)):
-        raise ValueError("every value of the data is missing; give at least one to fit")
-    return count
-
-
 def conclude(
     run: Ascent,
     tol: float,
@@ -151,8 +143,12 @@ def conclude(
     remarks: tuple[str, ...] = (),
     twins: tuple[int, ...] = (),
     start: Start | None = None,
+    adjustment: float = 0.0,
 ) -> Fit:
-    """Report a run, with its states in this order and so named, and warn about what is doubtful."""
+    """Report a run, with its states in this order and so named, and warn about what is doubtful.
+
+    The criteria add the `adjustment` to the log-likelihood.
+    """
     learner, point = run.learner, run.point
     model, weights = structure.with_structure_of(learner.template, point.model), point.found.weights
     collapsed = collapse.collapsed_states(learner, point)
@@ -189,5 +185,5 @@ def conclude(
         occupancy=frozen(weights / weights.sum()),
         notes=remarks,
         _rules=rules,
-        _rounding=collapse.rounding_correction(learner, point),
+        _adjustment=collapse.rounding_correction(learner, point) + adjustment,
     )

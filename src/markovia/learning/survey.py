@@ -9,11 +9,14 @@ from markovia.emissions import Emission
 from markovia.emissions.combined.combination import leaves
 from markovia.emissions.sources import is_compiled
 from markovia.problems.problem import Problem
+from markovia.sequences import Sequences
+from markovia.sequences.arrays import count_present
 
 HANDFUL = 6  # fewer rows than this may be accidents
+FEWEST_OUTWEIGHED = 100  # rows, whose squares a wild value's must exceed however short the data
 
 _SAMPLED, _DISTINCT = 2**17, 2**11  # rows that are looked at, and that are kept
-_COUNTED_ROWS = (100, 10_000)  # the limits on the number of rows that a wild value must outweigh
+_MOST_OUTWEIGHED = 10_000
 
 
 class Survey:
@@ -36,16 +39,23 @@ class Survey:
         return few, np.full(len(few), 1 / len(few))
 
     @cached_property
-    def wild(self) -> dict[int, int]:
+    def wild(self) -> list[tuple[int, int]]:
         """The row and column of each value that spreads its column more than all others do."""
-        found: dict[int, int] = {}
+        found: list[tuple[int, int]] = []
         if not is_compiled(emission := self._emission):
             return found
         values = self._problem.values
         for leaf in leaves(emission, np.ones(emission.n_states), values):
             for place, column in enumerate(leaf.emission._straightened(leaf.values).T):
-                found |= dict.fromkeys(_wild_rows(column), leaf.column(place))
+                found += [(row, leaf.column(place)) for row in _wild_rows(column)]
         return found
+
+
+def count_rows(data: Sequences) -> int:
+    """The rows that are not wholly missing, of which there must be some."""
+    if not (count := count_present(data.values)):
+        raise ValueError("every value of the data is missing; give at least one to fit")
+    return count
 
 
 def _wild_rows(column: Floats) -> list[int]:
@@ -55,7 +65,7 @@ def _wild_rows(column: Floats) -> list[int]:
         return []
     centre = sample[len(sample) // 2]
     variance = np.sort(np.square(sample - centre))[: 1 - HANDFUL].mean()
-    reach = np.sqrt(2 * variance * np.clip(len(column), *_COUNTED_ROWS))
+    reach = np.sqrt(2 * variance * np.clip(len(column), FEWEST_OUTWEIGHED, _MOST_OUTWEIGHED))
     if not reach or max(np.fmax.reduce(column) - centre, centre - np.fmin.reduce(column)) < reach:
         return []
     rows = np.flatnonzero(np.abs(column - centre) > reach)

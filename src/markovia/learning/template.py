@@ -8,8 +8,8 @@ import numpy as np
 from markovia.checks import as_count
 from markovia.emissions import Categorical, Emission, Family, Gaussian, alphabet, as_family
 from markovia.learning.fixed import Fixed
-from markovia.learning.result import count_rows
 from markovia.learning.rules import Start
+from markovia.learning.survey import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.arrays import NESTED, NUMERIC, is_missing

@@ -10,6 +10,7 @@ from markovia.emissions.gaussian.matrices import are_definite, whiteners
 from markovia.engine.primitives.compiler import compiled
 
 _SAMPLE = 256  # rows that suffice to judge a varied column
+_LARGER_SAMPLE = 2**13
 _CONSTANT = 1 / (2 * math.pi)  # at this variance a constant column adds nothing to the score
 _RELATIVE = 1e-12
 _LOWEST = 1e-250
@@ -37,6 +38,9 @@ class Floor(NamedTuple):
         floors, resolutions, variety = _column_floors(ordered := np.sort(sample, 0))
         if variety < 32 and len(sample) < len(values):  # the sample may have missed rare values
             floors, resolutions, _ = _column_floors(ordered := np.sort(values, 0))
+        elif resolutions.any() and len(sample) < len(values):  # or the closest of those that repeat
+            larger = np.sort(values[:: len(values) // _LARGER_SAMPLE + 1], 0)
+            floors, resolutions, _ = _column_floors(larger)
         redundant = np.empty((0, len(floors)))
         if joint and len(_redundant(sample, floors > 0)):
             redundant = _redundant(values, floors > 0)

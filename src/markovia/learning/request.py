@@ -1,0 +1,106 @@
+"""What `fit` was asked for, and the best run of EM that answers it on some data."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovia.errors import ImpossibleDataError
+from markovia.learning import collapse, ordering, structure, template
+from markovia.learning.ascent import Ascent
+from markovia.learning.fixed import FixedArgument, parse_fixed
+from markovia.learning.learner import Learner
+from markovia.learning.prior import Prior
+from markovia.learning.rules import Start
+from markovia.learning.searching import scouting
+from markovia.model import HMM
+from markovia.progress import Report
+from markovia.sequences import Sequences
+from markovia.sequences.digest import digest
+
+
+class Answer(NamedTuple):
+    """The winning run, and how it came about."""
+
+    run: Ascent
+    start: Start
+    are_interchangeable: bool  # whether nothing but the data tells the states apart
+    rival: HMM | None  # where the caller's start led, if another run has won
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of `fit`, as far as they can be checked without a model."""
+
+    family: Any
+    n_states: int | None
+    names: tuple[Hashable, ...] | None  # of the known states
+    start: HMM | None
+    fixed: FixedArgument
+    transition: Any
+    topology: Any
+    stationary: bool | None
+    prior: Prior
+    order_by: ordering.OrderBy
+    restarts: int | None
+    limit: int
+    tol: float
+    rng: np.random.Generator
+
+    def answer(self, data: Sequences, report: Report) -> Answer:
+        """Climb from the caller's start, search, or both."""
+        learner, start, are_interchangeable = self._learner(data)
+        runs = []
+        if self.start:
+            runs.append(Ascent(learner, learner.template, self.limit, accelerated=True))
+        if not self.start or self.restarts:
+            fresh = None if self.restarts is None else self.restarts + (not self.start)
+            runs += scouting.search(learner, fresh, self.limit, self.rng, report)
+        if not runs:
+            raise ImpossibleDataError("no start could explain the data; give one in start")
+        best = _best([run.climb(self.tol) for run in runs], are_interchangeable)
+        rival = runs[0].point.model if self.start and best is not runs[0] else None
+        return Answer(best, start, are_interchangeable, rival)
+
+    def _learner(self, data: Sequences) -> tuple[Learner, Start, bool]:
+        sample = data.read() if len(data.values) <= 2 * scouting.SEARCHED_ROWS else digest(data)
+        shape = self.transition, self.topology
+        if self.start is None:
+            model = template.build(sample, self.family, self.n_states, self.names, *shape)
+        else:
+            model = template.from_start(self.start, self.family, self.n_states, *shape)
+        fixed = parse_fixed(self.fixed, model)
+        ordering.check_order_by(self.order_by, model, fixed)
+        model = structure.reopened(model, fixed)
+
+        is_open = bool(model.initial.all() and model._allowed.all())
+        are_interchangeable = is_open and not (self.names or fixed.parts or fixed.entries)
+        start = template.choose_start(model, len(data), fixed, self.stationary)
+        if start == "even":
+            model = model._with(initial=np.full(model.n_states, 1 / model.n_states))
+            fixed = fixed.with_part("initial")
+        learner = Learner(
+            model,
+            data,
+            sample=sample,
+            fixed=fixed,
+            prior=self.prior,
+            stationary=start == "stationary",
+        )
+        return learner, start, are_interchangeable
+
+
+def _best(runs: list[Ascent], are_interchangeable: bool) -> Ascent:
+    """One that has not collapsed, if there is any. Twin states lose to whatever scores higher."""
+
+    def score(run: Ascent) -> float:
+        value = run.history[-1] if run.learner.prior.is_weak else run.objective
+        return value + collapse.rounding_correction(run.learner, run.point)
+
+    if len(runs) == 1:
+        return runs[0]
+    best = max(runs, key=lambda r: (not collapse.collapsed_states(r.learner, r.point), score(r)))
+    if are_interchangeable and collapse.twin_states(best.learner, best.point):
+        return max(runs, key=lambda run: run.objective)
+    return best
