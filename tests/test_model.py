@@ -149,3 +149,11 @@ def test_poisson_on_both_sides_of_the_saddle_point_switch():
         stats.poisson.logpmf(counts[:, None], rates),
         rtol=1e-12,
     )
+
+
+@pytest.mark.parametrize("value", [1e3, 1e5, 1e7])
+def test_a_far_value_costs_a_probability_no_more_digits_than_the_manual_says(value):
+    emission = mk.Gaussian([[0, 0], [2, 0]], np.ones((2, 2)))
+    model = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emission)
+    found, exact = (model.smooth(np.array([[0.3, 0], [-0.7, x]])) for x in (value, 0))
+    assert np.abs(found - exact).max() < 1e-8 + 1e-15 * value**2 / 2

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import markovia as mk
+from tests.emissions.combining import Counts
 from tests.learning.cases import EXAMPLES, accuracy, chain, levels, returns
 
 
@@ -88,6 +89,15 @@ def test_a_few_repeated_values_among_smooth_data_get_no_state(family, places):
     best = mk.select(x, family, range(1, 5)).best
     assert best.model.n_states == 2
     assert accuracy(best.model, x, states) > 0.9
+
+
+def test_a_collapse_is_seen_beside_a_users_own_emission():
+    x, states = levels([0, 0], [0.5, 1.5], 0)
+    x[::30] = 0
+    both = np.c_[x, np.random.default_rng(0).poisson(2 + states)]
+    parts = [mk.Gaussian([0, 0, 0], [0.25, 2, 1e-6]), Counts([2, 3, 2.5])]
+    with pytest.warns(mk.FitWarning, match="state 2 has collapsed"):
+        mk.baum_welch(chain(mk.Independent(parts), 0.4), both, max_iter=20)
 
 
 def test_real_data_with_repeated_values_get_no_state_for_them():

@@ -32,7 +32,7 @@ def collapsed_states(learner: Learner, point: Point) -> list[int]:
         return []
     found = {
         state // leaf.size
-        for leaf in _learnt_leaves(learner, point, learner.problem.values)
+        for leaf in _learnt_leaves(learner, point)
         for state in leaf.narrow()
         if not _is_real(leaf, state, learner)
     }
@@ -41,14 +41,13 @@ def collapsed_states(learner: Learner, point: Point) -> list[int]:
 
 def has_narrow_states(learner: Learner, point: Point) -> bool:
     """Whether some state rests on the floor or near it, rightly or not."""
-    return any(leaf.narrow() for leaf in _learnt_leaves(learner, point, learner.problem.values))
+    return any(leaf.narrow() for leaf in _learnt_leaves(learner, point))
 
 
-def _learnt_leaves(learner: Learner, point: Point, values: np.ndarray) -> Iterable[Leaf]:
-    emission = point.model.emission
-    if not is_compiled(emission) or not learner.learns_emission:
-        return ()
-    return leaves(emission, point.found.weights, values)
+def _learnt_leaves(learner: Learner, point: Point) -> Iterable[Leaf]:
+    emission, problem = point.model.emission, learner.problem
+    values = problem.values if is_compiled(emission) else problem.data
+    return leaves(emission, point.found.weights, values) if learner.learns_emission else ()
 
 
 def _is_real(leaf: Leaf, state: int, learner: Learner) -> bool:
@@ -85,12 +84,16 @@ def rounding_correction(learner: Learner, point: Point) -> float:
     A density at the middle of an interval flatters a state that is about as narrow as that. The
     correction treats the rows as independent, and each state as normal on its family's own scale.
     """
-    parts = _learnt_leaves(learner, point, learner.problem.values)
+    parts = _learnt_leaves(learner, point)
     if not any(leaf.emission._resolutions().any() for leaf in parts):
         return 0.0
-    values, shares = learner.survey.distinct
-    total = sum(_correction(leaf, shares) for leaf in _learnt_leaves(learner, point, values))
-    return float(total * point.found.weights.sum())
+    emission, weights, rows = point.model.emission, point.found.weights, len(learner.problem.values)
+    if is_compiled(emission):
+        values, shares = learner.survey.distinct
+        parts = leaves(emission, weights, values)
+    else:
+        parts, shares = _learnt_leaves(learner, point), np.full(rows, 1 / rows)
+    return float(sum(_correction(leaf, shares) for leaf in parts) * weights.sum())
 
 
 def _correction(leaf: Leaf, shares: Floats) -> float:

@@ -60,6 +60,10 @@ class Combination(CompiledEmission):
     def _values_of(self, values: np.ndarray) -> Iterable[np.ndarray]:
         """Each part's share of the encoded rows."""
 
+    def _data_of(self, data: Sequences) -> Iterable[Sequences]:
+        """Each part's share of the rows as they were given."""
+        return [data]
+
     @abstractmethod
     def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
         """`angles.resultants` of the whole, from those of the parts."""
@@ -200,7 +204,7 @@ class Combination(CompiledEmission):
 
 
 class Leaf(NamedTuple):
-    """An emission that is no combination, as it stands within a compiled one."""
+    """A built-in emission that is no combination, as it stands within the whole."""
 
     emission: CompiledEmission
     rows: Floats  # the expected number in each of its states
@@ -218,12 +222,21 @@ class Leaf(NamedTuple):
         return [state for state in states if self.rows[state] >= IDLE]
 
 
-def leaves(emission: CompiledEmission, rows: Floats, values: np.ndarray) -> Iterator[Leaf]:
-    """All that the emission is made of, given the expected rows in each of its states."""
+def leaves(emission: Emission, rows: Floats, values: np.ndarray | Sequences) -> Iterator[Leaf]:
+    """The built-in families that an emission is made of, given the expected rows in each state.
+
+    The `values` are encoded rows or, for an emission without kernels, the data themselves.
+    """
+    if isinstance(values, Sequences) and sources.is_compiled(emission):
+        values = emission._encode(values)
     if not isinstance(emission, Combination):
-        yield Leaf(emission, rows, values)
+        if isinstance(values, np.ndarray) and sources.is_compiled(emission):
+            yield Leaf(emission, rows, values)
         return
-    for index, own in enumerate(emission._values_of(values)):
+    shares: Iterable[np.ndarray | Sequences] = (
+        emission._data_of(values) if isinstance(values, Sequences) else emission._values_of(values)
+    )
+    for index, own in enumerate(shares):
         places = emission._places_of(index)
         for leaf in leaves(emission._parts[index], emission._rows_of_parts(rows), own):
             columns = leaf.columns

@@ -165,6 +165,9 @@ class Independent(Combination):
     def _values_of(self, values: np.ndarray) -> list[np.ndarray]:
         return np.split(values, np.cumsum(self._widths)[:-1], 1)
 
+    def _data_of(self, data: Sequences) -> list[Sequences]:
+        return [own for _, own in self._split(data)]
+
     def _kernels(self) -> tuple[Kernel, Kernel, int]:
         return kernels.independent_densities, kernels.independent_statistics, self._n_sums
 

@@ -159,6 +159,9 @@ class ZeroInflated(Combination):
     def _values_of(self, values: np.ndarray) -> list[np.ndarray]:
         return [values[:, 1:]]
 
+    def _data_of(self, data: Sequences) -> list[Sequences]:
+        return [_split(data, discrete=self.discrete)[1]]
+
     @property
     def _n_own_sums(self) -> int:
         return 2 * self.n_states
