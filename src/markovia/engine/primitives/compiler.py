@@ -4,15 +4,17 @@ import gc
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
+from numba.core.ccallback import CFunc
 from numba.extending import is_jitted
 from numba.types import unliteral
 
+from markovia.engine.primitives.cache import KernelCache
 from markovia.engine.primitives.lanes import WIDTH
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -57,12 +59,19 @@ def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     """Like `variant`, but with a C signature, so that compiled code can call its `.address`."""
     copy = _copy(function, names)
     options = {"error_model": "numpy", "_nrt": _options(function)["_nrt"]}
-    return _roomy(_cached, lambda **kept: numba.cfunc(signature, **options, **kept)(copy))
+    _require_compiler()
+    result = CFunc(copy, (signature.args, signature.return_type), {}, options)
+    result._cache = KernelCache(copy)
+    _roomy(CFunc.compile, result)
+    return result
 
 
 def _entry(function: Any, names: dict[str, Any]) -> Any:
+    if numba.config.DISABLE_JIT:
+        return _refusing(function)
     copy = _copy(function, names)
-    dispatcher = _cached(lambda **kept: numba.njit(copy, **_options(function), **kept))
+    dispatcher = numba.njit(copy, **_options(function))
+    dispatcher._cache = KernelCache(copy)
     dispatcher.compile = partial(_roomy, dispatcher.compile)
     return dispatcher
 
@@ -87,6 +96,8 @@ _roomy.__code__ = _roomy.__code__.replace(co_stacksize=2**16)
 
 def _callee(function: Any, **options: Any) -> Any:
     """Numba would compile it again for every constant that it is given, which LLVM folds anyway."""
+    if numba.config.DISABLE_JIT:
+        return _refusing(function)
     dispatcher = numba.njit(function, **_options(function), **options, no_cpython_wrapper=True)
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
@@ -100,18 +111,23 @@ def _options(function: Any) -> dict[str, Any]:
     return {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": counts}
 
 
-def _cached(build: Callable[..., Any]) -> Any:
-    try:
-        return build(cache=True)
-    except RuntimeError:  # Numba found no folder that it may write to
-        return build()
+def _refusing(function: Callable[..., Any]) -> Callable[..., None]:
+    """Without the compiler the package can still be imported, and a kernel fails when called."""
+    return wraps(function)(lambda *_: _require_compiler())
+
+
+def _require_compiler() -> None:
+    if numba.config.DISABLE_JIT:
+        raise ValueError(
+            "NUMBA_DISABLE_JIT is set, but markovia's kernels run only when compiled; unset it"
+        )
 
 
 def _copy(function: Any, names: dict[str, Any]) -> Any:
     """Copy a function under a name that tells all its variants and versions apart.
 
-    Numba keys its cache on the name and watches one file, so without this two bindings of one
-    source would run each other's code, and an edit to a callee would go unseen.
+    The cache is keyed on the name, so without this two bindings of one source would run each
+    other's code, and an edit would go unseen.
     """
     scope = function.__globals__
     if names:
@@ -120,7 +136,7 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
         scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     identity = [_folder_digest(_ENGINE), *map(_identity, (function, *names.values()))]
-    digest = hashlib.sha256(repr((identity, *names)).encode())
+    digest = hashlib.sha256(repr((identity, function.__code__.co_firstlineno, *names)).encode())
     copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest.hexdigest()[:12]}"
     return copy
 

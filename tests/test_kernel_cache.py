@@ -1,0 +1,108 @@
+"""Kernels are kept on disk, and no state of the disk stops a run."""
+
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from numba.core import caching
+
+import markovia as mk
+from markovia.engine.primitives.compiler import callback, compiled
+
+
+def double(x):
+    return 2 * x
+
+
+def is_compiled_anew():
+    """Runs a fresh copy of a kernel, as a new process would."""
+    kernel = compiled(double)
+    assert kernel(21) == 42
+    return not kernel.stats.cache_hits
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    return tmp_path
+
+
+def entries(folder):
+    return [path for path in folder.rglob("*") if path.is_file()]
+
+
+def test_each_signature_is_compiled_once(folder):
+    assert [is_compiled_anew(), is_compiled_anew()] == [True, False]
+    assert compiled(double)(0.25) == 0.5
+    assert len(entries(folder)) == 2
+
+
+def test_a_callback_is_compiled_once(folder):
+    copies = [callback.__wrapped__(double, numba.int64(numba.int64)) for _ in range(2)]
+    assert [(copy.ctypes(21), copy.cache_hits) for copy in copies] == [(42, 0), (42, 1)]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: b"",
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:500] + bytes(500) + content[1000:],
+    ],
+    ids=["empty", "cut", "a block of zeros"],
+)
+def test_a_damaged_file_is_replaced(folder, damage):
+    is_compiled_anew()
+    (file,) = entries(folder)
+    file.write_bytes(damage(file.read_bytes()))
+    assert [is_compiled_anew(), is_compiled_anew()] == [True, False]
+
+
+def test_a_full_disk(folder, monkeypatch):
+    def fill(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", fill)
+    assert [is_compiled_anew(), is_compiled_anew()] == [True, True]
+    assert entries(folder) == []
+
+
+def test_a_read_only_cache_is_used(folder, monkeypatch):
+    def refuse(locator):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    is_compiled_anew()
+    monkeypatch.setattr(caching._CacheLocator, "ensure_cache_path", refuse)
+    assert not is_compiled_anew()
+    assert compiled(double)(0.25) == 0.5
+    assert len(entries(folder)) == 1
+
+
+def python(*arguments, **variables):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+
+
+def test_without_vector_instructions():
+    code = """if True:
+        import markovia as mk, numpy as np
+        model = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], [1, 1]))
+        print(model.log_likelihood(np.sin(np.arange(3000))))
+    """
+    found = float(python("-c", code, NUMBA_CPU_NAME="generic").stdout)
+    model = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], [1, 1]))
+    assert found == pytest.approx(model.log_likelihood(np.sin(np.arange(3000))), rel=1e-12)
+
+
+def test_with_the_compiler_switched_off(tmp_path):
+    (tmp_path / "counts").write_text("1\n9\n2\n")
+    command = "-m", "markovia", "fit", tmp_path / "counts", "--family", "poisson", "-k", "2"
+    error = python(*command, NUMBA_DISABLE_JIT="1").stderr
+    assert error.startswith("error: NUMBA_DISABLE_JIT is set")
+    assert error.count("\n") == 1
