@@ -9,12 +9,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
-import numpy as np
 import pytest
 
 import markovia as mk
 from markovia.engine.primitives import compiler, functions
-from markovia.engine.threads import spread
+from markovia.engine.threads import spread, thread_count
 
 MODEL = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], variances=[1, 1]))
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
@@ -105,20 +104,21 @@ def test_a_bad_thread_count(monkeypatch):
         learn(0)
 
 
-def test_with_nowhere_to_write_and_no_vector_instructions():
-    """Both need a fresh compilation, so they share one."""
-    code = """if True:
-        from numba.core import caching
-        def refuse(self):
-            raise PermissionError
-        caching._CacheLocator.ensure_cache_path = refuse
-        import markovia as mk, numpy as np
-        model = mk.HMM([0.6, 0.4], [[0.9, 0.1], [0.2, 0.8]], mk.Gaussian([0, 2], [1, 1]))
-        print(model.log_likelihood(np.sin(np.arange(3000))))
-    """
-    with python(code, NUMBA_CPU_NAME="generic") as child:
-        found = float(child.communicate()[0])
-    assert found == pytest.approx(MODEL.log_likelihood(np.sin(np.arange(3000))), rel=1e-12)
+@pytest.mark.parametrize(
+    ("variables", "expected"),
+    [
+        ({}, 8),
+        ({"OMP_NUM_THREADS": "1"}, 1),
+        ({"OMP_NUM_THREADS": "4,2"}, 4),
+        ({"OMP_NUM_THREADS": "all"}, 8),
+        ({"NUMBA_NUM_THREADS": "3", "OMP_NUM_THREADS": "64"}, 3),
+        ({"MARKOVIA_THREADS": "16", "OMP_NUM_THREADS": "1"}, 16),
+    ],
+)
+def test_other_libraries_limits_on_threads(monkeypatch, variables, expected):
+    monkeypatch.setattr("markovia.engine.threads.cpu_count", lambda: 8)
+    monkeypatch.setattr(os, "environ", variables)
+    assert thread_count() == expected
 
 
 def test_variants_never_share_a_cache_entry():

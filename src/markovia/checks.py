@@ -3,12 +3,13 @@
 import math
 import numbers
 import operator
-import os
 from collections.abc import Collection, Hashable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from markovia.machine import memory_limit
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -122,12 +123,12 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
 
 
 def check_memory(what: str, shape: tuple[int, ...], remedy: str = "work on fewer rows") -> None:
-    """Refuse an array of doubles that this machine could not hold, before it is allocated."""
+    """Refuse an array of doubles that this process could not hold, before it is allocated."""
     needed = 8 * math.prod(shape)
-    if needed > 2**28 and needed > (memory := _physical_memory()):
+    if needed > 2**28 and needed > (memory := memory_limit()):
         raise ValueError(
             f"{what} would have shape {shape} and take {needed / 1e9:,.1f} GB, "
-            f"but this machine has {memory / 1e9:,.1f} GB; {remedy}"
+            f"but this machine allows {memory / 1e9:,.1f} GB; {remedy}"
         )
 
 
@@ -143,9 +144,3 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
     """The same array, made read-only."""
     array.setflags(write=False)
     return array
-
-
-def _physical_memory() -> float:
-    if not hasattr(os, "sysconf"):  # Windows never overcommits, so there allocation fails at once
-        return math.inf
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")

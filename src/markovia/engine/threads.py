@@ -8,18 +8,27 @@ from contextlib import suppress
 from functools import cache
 from typing import TypeVar
 
+from markovia.machine import cpu_count
+
 Item = TypeVar("Item")
 
 
 def thread_count() -> int:
-    """`MARKOVIA_THREADS`, or else the number of CPUs that this process may use."""
+    """`MARKOVIA_THREADS`, or else as many as the machine and other libraries' limits allow."""
     setting = os.environ.get("MARKOVIA_THREADS")
     if not setting:
-        affinity = getattr(os, "sched_getaffinity", None)
-        return len(affinity(0)) if affinity else os.cpu_count() or 1
+        return min([cpu_count(), *_shared_limits()])
     if not setting.strip().isdecimal() or int(setting) < 1:
         raise ValueError(f"MARKOVIA_THREADS is {setting!r}; set it to a whole number, 1 or more")
     return int(setting)
+
+
+def _shared_limits() -> Iterator[int]:
+    """Schedulers and process pools set these. One that is no count is left to its own library."""
+    for name in ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"):
+        outermost = os.environ.get(name, "").partition(",")[0].strip()  # OpenMP takes a list
+        if outermost.isdecimal() and int(outermost):
+            yield int(outermost)
 
 
 def spread(
