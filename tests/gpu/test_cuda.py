@@ -176,6 +176,22 @@ def test_a_bad_value_on_the_card_is_named(monkeypatch, bad):
         mk.HMM(*CHAIN, EMISSIONS["Poisson"]).smooth(OnCard(x))
 
 
+def test_a_mask_is_not_dropped():
+    array = OnCard(np.arange(6.0))
+    array.__cuda_array_interface__ |= {"mask": OnCard(np.arange(6) > 0)}
+    with pytest.raises(ValueError, match="GPU array with a mask; write NaN"):
+        mk.HMM(*CHAIN, EMISSIONS["Poisson"]).log_likelihood(array)
+
+
+def test_an_array_must_be_on_the_current_card():
+    model, array = mk.HMM(*CHAIN, EMISSIONS["Poisson"]), OnCard(np.arange(6.0))
+    array.__dlpack_device__ = lambda: (2, 0)
+    assert model.log_likelihood(array) == pytest.approx(model.log_likelihood(np.arange(6.0)))
+    array.__dlpack_device__ = lambda: (2, 1)
+    with pytest.raises(ValueError, match="is on GPU 1, but the work runs on GPU 0"):
+        model.log_likelihood(array)
+
+
 @on_a_card
 @pytest.mark.parametrize("number", range(16))
 def test_the_hard_cases(shared, number):

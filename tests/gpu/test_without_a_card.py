@@ -6,9 +6,14 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import markovia as mk
+
+needs_the_extra = pytest.mark.skipif(
+    not find_spec("numba_cuda"), reason="the cuda extra is not installed"
+)
 
 
 def run(*arguments, **variables):
@@ -30,11 +35,18 @@ mk.Sequences([[1, 2]]).to("cuda")
 
 def test_a_missing_package_is_named(monkeypatch):
     monkeypatch.setattr("markovia.engine.cuda.find_spec", lambda name: None)
-    with pytest.raises(ValueError, match=r"pip install 'numba-cuda\[cu12\]'"):
+    with pytest.raises(ValueError, match="needs numba-cuda; install markovia's extra cuda13"):
         mk.Sequences([[1, 2]]).to("cuda")
 
 
-@pytest.mark.skipif(not find_spec("numba_cuda"), reason="the cuda extra is not installed")
+@needs_the_extra
+def test_a_numpy_that_cannot_compile_kernels_is_named(monkeypatch):
+    monkeypatch.delattr(np, "row_stack")
+    with pytest.raises(ValueError, match=r"needs a NumPy before 2\.5"):
+        mk.Sequences([[1, 2]]).to("cuda")
+
+
+@needs_the_extra
 def test_the_kernels_compile_for_a_card():
     done = run("-m", "tests.gpu.ptx")
     assert done.returncode == 0, done.stderr

@@ -48,6 +48,11 @@ def download(source: Any, target: np.ndarray) -> None:
         target[...] = _copyable(source).copy_to_host()
 
 
+def current_card() -> int:
+    """The number of the GPU that kernels run on."""
+    return 0 if SIMULATED else int(cuda.get_current_device().id)
+
+
 def free_bytes() -> int:
     """What the card has left."""
     return int(min(cuda.current_context().get_memory_info().free, 2**40))

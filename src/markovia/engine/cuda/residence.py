@@ -10,6 +10,7 @@ from markovia.engine.cuda.launch import launching, spread_over
 from markovia.engine.records import Floats, Integers
 
 _SURVEYORS = 2**14  # threads
+_DLPACK_CUDA = 2  # the kind of device for memory that belongs to one card
 _LOWEST, _HIGHEST, _FRACTION = range(3)
 
 
@@ -31,6 +32,7 @@ class Resident:
         if len(self.shape) not in (1, 2) or 0 in self.shape or given.kind not in "biuf":
             kind = f"shape {self.shape} and dtype {given}"
             raise ValueError(f"{name} has {kind}; give (rows,) or (rows, columns) real numbers")
+        _check_usable(name, array)
         is_byte = given in (np.bool_, np.uint8)
         whole = np.can_cast(given, np.int64)
         self.dtype = np.dtype(np.uint8 if is_byte else np.int64 if whole else np.float64)
@@ -67,6 +69,20 @@ class Resident:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)
+
+
+def _check_usable(name: str, array: Any) -> None:
+    """Refuse an array that has a mask, or that lies on another card than the current one."""
+    if array.__cuda_array_interface__.get("mask") is not None:
+        raise ValueError(f"{name} is a GPU array with a mask; write NaN for its missing values")
+    if hasattr(array, "__dlpack_device__"):
+        kind, card = array.__dlpack_device__()
+        current = memory.current_card()
+        if kind == _DLPACK_CUDA and card != current:
+            raise ValueError(
+                f"{name} is on GPU {card}, but the work runs on GPU {current}; move it there, "
+                "or start the process with CUDA_VISIBLE_DEVICES set to that card alone"
+            )
 
 
 @cuda.jit
