@@ -140,6 +140,76 @@ def test_gaps_in_time_are_missing_rows(library, times, step):
     assert np.log(total) == pytest.approx(LETTERS.log_likelihood(data))
 
 
+def lengths(frame, step, **options):
+    return mk.Sequences.from_frame(frame, "x", time="t", step=step, **options).lengths.tolist()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("zone", ["Europe/London", "America/New_York", "Australia/Sydney"])
+@pytest.mark.parametrize(
+    ("frequency", "step"), [("MS", "1mo"), ("MS", "MS"), ("QS", "QS"), ("D", "1d"), ("h", "1h")]
+)
+def test_clock_changes_leave_no_gaps(convert, zone, frequency, step):
+    times = pd.date_range("2023-08-01", "2024-04-30", freq=frequency, tz=zone)
+    assert lengths(convert(pd.DataFrame({"t": times, "x": 1.0})), step) == [len(times)]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "step"),
+    [
+        ("MS", pd.offsets.MonthBegin()),
+        ("ME", "ME"),
+        ("QE", "1 quarter"),
+        ("YS", "YS"),
+        ("W", "W-SUN"),
+        ("20ms", "20ms"),
+        ("5ns", "5ns"),
+        ("2h", "2 hours"),
+    ],
+)
+def test_spellings_of_steps(frequency, step):
+    times = pd.date_range("2024-01-01", periods=5, freq=frequency)[[0, 1, 4]]
+    assert lengths(frame(t=times), step) == [5]
+
+
+def test_near_times_snap_to_the_step():
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta([40, 3600 - 40, 4 * 3600 + 35], "s")
+    data = mk.Sequences.from_frame(frame(t=times), "x", time="t", step="1h")
+    assert_array_equal(data.values, [1, 2, np.nan, np.nan, 3])
+
+
+@pytest.mark.parametrize(
+    ("times", "step"),
+    [
+        (pd.date_range("2024-01-01", periods=3, freq="MS"), "ms"),
+        (pd.date_range("2024-01-01", periods=3, freq="D"), "1min"),
+        ([2023, 2024, 20250], 1),
+    ],
+)
+def test_a_step_that_leaves_nearly_all_rows_missing(times, step):
+    with pytest.raises(ValueError, match="nearly all rows would be missing; give a longer step"):
+        lengths(frame(t=times), step)
+
+
+def test_a_long_pause_is_no_wrong_step():
+    times = np.append(np.arange(100), 50_000 + np.arange(100))
+    assert lengths(pd.DataFrame({"t": times, "x": 1.0}), 1) == [50_100]
+
+
+def test_covariates_carry_across_gaps():
+    table = pd.DataFrame({"id": list("abab"), "t": [4, 1, 1, 3], "x": 1.0, "c": [7, 8, 5, 9]})
+    with pytest.warns(mk.FitWarning, match=r"keep their last values .* \(3 of the rows\)"):
+        data = mk.Sequences.from_frame(table, "x", "id", "t", 1, covariates="c")
+    assert data.covariates[:, 0].tolist() == [5, 5, 5, 7, 8, 8, 9]
+
+
+def test_a_missing_letter():
+    assert_array_equal(LETTERS.smooth("b\uffffa"), LETTERS.smooth(["b", None, "a"]))
+    fit = mk.fit(mk.Sequences(["\0\uffffa", np.array(["ab", "a"])]), mk.Categorical, 1)
+    assert (fit.n_rows, len(fit.model.emission.symbols)) == (4, 3)
+    assert mk.fit(b"\0a\0", mk.Categorical, 1).model.emission.symbols == ("\0", "a")
+
+
 def test_a_model_picks_its_columns_by_name():
     frame = pd.DataFrame(np.random.default_rng(0).normal([0, 50], size=(40, 2)), columns=["a", "b"])
     fit = mk.fit(frame, mk.Gaussian, 1)

@@ -1,7 +1,7 @@
 """Turn one sequence, however it is spelled, into an array of one or two dimensions.
 
 Numbers keep a numeric dtype, with NaN where they are missing. Anything else becomes strings or
-objects, with None where it is missing.
+objects, with None where it is missing. An array of single letters marks that with `NO_LETTER`.
 """
 
 import numbers
@@ -13,6 +13,8 @@ import numpy as np
 from markovia.engine import cuda
 
 NUMERIC = "biuf"
+LETTERS = np.dtype("<U1")
+NO_LETTER = 0xFFFF  # a code point that Unicode keeps out of all text
 NESTED = (list, tuple, np.ndarray, range)
 
 
@@ -34,13 +36,16 @@ def as_array(name: str, data: Any) -> np.ndarray:
 
 def is_missing(array: np.ndarray) -> np.ndarray:
     """Where an array from `as_array` has no value."""
+    if array.dtype == LETTERS:
+        return array.view("<u4") == NO_LETTER
     return np.equal(array, np.array(None)) if array.dtype.kind == "O" else array != array
 
 
 def count_present(array: np.ndarray) -> int:
     """The rows that are not wholly missing."""
     table = array.reshape(len(array), -1)
-    if table.dtype.kind in "fO" and np.count_nonzero(blank := is_missing(table[:, 0])):
+    has_gaps = table.dtype.kind in "fO" or table.dtype == LETTERS
+    if has_gaps and np.count_nonzero(blank := is_missing(table[:, 0])):
         return len(table) - int(is_missing(table[blank]).all(1).sum())
     return len(table)
 
@@ -48,10 +53,11 @@ def count_present(array: np.ndarray) -> int:
 def join(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:
     """Concatenate, without NumPy's habit of turning numbers into strings beside strings."""
     kinds = {array.dtype.kind for array in arrays}
-    if len(kinds) == 1 or kinds <= set(NUMERIC):
+    is_alike = len(kinds) == 1 and len({array.dtype == LETTERS for array in arrays}) == 1
+    if is_alike or kinds <= set(NUMERIC):
         return np.concatenate(arrays, axis)
     joined = np.concatenate(arrays, axis, dtype=object)
-    joined[joined != joined] = None
+    joined[np.concatenate([is_missing(array) for array in arrays], axis)] = None
     return joined
 
 

@@ -1,5 +1,6 @@
 """`Sequences`: one stream of rows, and where each sequence starts."""
 
+import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
@@ -9,6 +10,7 @@ import numpy as np
 
 from markovia.checks import Integers, check_choice
 from markovia.engine import cuda
+from markovia.errors import FitWarning
 from markovia.sequences import arrays, stored
 from markovia.sequences.parts import Divisible
 
@@ -101,7 +103,8 @@ class Sequences(Divisible):
         time : column name, optional
             Sorts each sequence. A repeated time is an error.
         step : number, timedelta or text such as "1d", optional
-            The time between rows. Absent times then count as missing rows.
+            The time between rows, give or take a fifth. Absent times then count as missing rows,
+            which take the covariates of the row before them. Days and months count in local time.
         """
         from markovia.sequences import frames
 
@@ -114,7 +117,12 @@ class Sequences(Divisible):
         if positions is None:
             return cls.__new__(cls)._fill(values, lengths, keys, columns, extra, names)
         values = frames.scatter(values, positions)
-        extra = None if extra is None else frames.scatter(extra, positions)
+        extra = None if extra is None else frames.carry(extra, positions)
+        if extra is not None and (gaps := len(values) - len(positions)):
+            remark = (
+                f"covariates keep their last values through gaps in time ({gaps:,} of the rows)"
+            )
+            warnings.warn(remark, FitWarning, stacklevel=2)
         return cls.__new__(cls)._fill(values, lengths, keys, columns, extra, names, positions)
 
     @classmethod

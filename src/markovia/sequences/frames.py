@@ -1,7 +1,5 @@
 """Group and order the rows of a data frame."""
 
-import datetime
-import numbers
 import re
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -11,8 +9,9 @@ import numpy as np
 
 from markovia.checks import Integers, check_memory
 from markovia.sequences.arrays import NUMERIC, from_column, join
+from markovia.sequences.steps import count_steps, is_calendar
 
-_UNITS = {"d": "D", "w": "W", "min": "m", "mo": "M", "y": "Y"}
+_FEW_GAPS = 1000  # missing rows, which any step may add
 
 
 class Layout(NamedTuple):
@@ -21,6 +20,13 @@ class Layout(NamedTuple):
     keys: list[Hashable]
     lengths: Integers  # of the sequences, gaps included
     positions: Integers | None  # for each row of the frame, unless all stay in place
+
+
+class SpacingError(ValueError):
+    """Two rows of a frame, next to each other in time, whose distance does not suit the step."""
+
+    rows: tuple[int, int]
+    problem: str  # the message after its words about the place
 
 
 def open_frame(frame: Any) -> Any:
@@ -48,7 +54,7 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     keys, groups = groups_of(table, by)
     if time is None and step is not None:
         raise ValueError("step needs time; name the column of times")
-    times = times_of(table, time) if time is not None else None
+    times = times_of(table, time, local=is_calendar(step)) if time is not None else None
     rises = np.diff(groups)
     if times is None:
         in_order = (rises >= 0).all()
@@ -62,24 +68,44 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     if times is not None:
         times = times[order]
         within = np.flatnonzero(groups[1:] == groups[:-1]) + 1
-        if step is None:
-            strides[within] = times[within] != times[within - 1]
-        else:
-            strides[within] = _count_steps(times, within, step)
-        if (strides <= 0).any():
-            at = int(np.argmax(strides <= 0))
-            if times[at] == times[at - 1]:
-                raise repeated_time(time, order[at - 1 : at + 1], times[at])
-            pair = f"rows {order[at - 1]} and {order[at]} of column {time!r}"
-            raise ValueError(
-                f"{pair}, {times[at - 1]} and {times[at]}, are not a whole number of steps apart; "
-                f"round the times, or give a step other than {step!r}"
-            )
+        earlier, later = times[within - 1], times[within]
+        if (repeats := within[earlier == later]).size:
+            raise repeated_time(time, order[repeats[0] - 1 :], times[repeats[0]])
+        if step is not None:
+            strides[within] = count_steps(earlier, later, step)
+            if fault := _step_fault(strides[within], step):
+                pair = slice(within[fault[0]] - 1, within[fault[0]] + 1)
+                raise _spacing_error(time, order[pair], times[pair], fault[1])
     check_memory("with their gaps, the data", (int(strides.sum()),), "give a longer step")
     positions = np.empty_like(order)
     positions[order] = np.cumsum(strides) - 1
     lengths = np.bincount(groups, strides).astype(np.int64)
     return Layout(keys, lengths, None if in_order and (strides == 1).all() else positions)
+
+
+def _step_fault(strides: Integers, step: Any) -> tuple[int, str] | None:
+    """Which of the distances between rows, in steps, shows that the step is wrong, and how."""
+    if not strides.all():
+        remedy = f"round the times, or give a step other than {step!r}"
+        return int(strides.argmin()), f"are not a whole number of steps apart; {remedy}"
+    gaps = strides.sum(dtype=np.float64) - len(strides)
+    if gaps <= _FEW_GAPS:
+        return None
+    # Where most rows are one step apart, the step is right and only a stray time can be wrong.
+    most_for_each_row = 1000 if np.median(strides) == 1 else 100
+    if gaps <= most_for_each_row * len(strides):
+        return None
+    return int(strides.argmax()), (
+        f"are {strides.max():,} steps of {step!r} apart, so nearly all rows would be missing; "
+        "give a longer step, correct the time, or make separate sequences with by"
+    )
+
+
+def _spacing_error(name: Any, rows: Integers, times: np.ndarray, fault: str) -> SpacingError:
+    problem = f"{times[0]} and {times[1]}, {fault}"
+    error = SpacingError(f"rows {rows[0]} and {rows[1]} of column {name!r}, {problem}")
+    error.rows, error.problem = (int(rows[0]), int(rows[1])), problem
+    return error
 
 
 def repeated_time(name: Any, rows: Integers, time: Any) -> ValueError:
@@ -98,6 +124,12 @@ def scatter(values: np.ndarray, positions: Integers) -> np.ndarray:
         moved = np.full(shape, np.nan if values.dtype.kind in NUMERIC else None)
     moved[positions] = values
     return moved
+
+
+def carry(values: np.ndarray, positions: Integers) -> np.ndarray:
+    """Move each row to its position, and repeat it in the gap that follows."""
+    order = np.argsort(positions)
+    return values[order].repeat(np.diff(positions[order], append=positions.max() + 1), axis=0)
 
 
 def _column(table: Any, argument: str, name: Any) -> Any:
@@ -144,11 +176,12 @@ def _changes(column: Any) -> np.ndarray:
     return (column != column.shift(1))[1:].to_numpy().astype(bool)
 
 
-def times_of(table: Any, name: Any) -> np.ndarray:
-    """A column as numbers or dates that sort."""
+def times_of(table: Any, name: Any, *, local: bool = False) -> np.ndarray:
+    """A column as numbers or dates that sort. Dates in a time zone are in UTC, unless `local`."""
     column = _complete(table, "time", name)
     if isinstance(column.dtype, nw.Datetime) and column.dtype.time_zone:
-        column = column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        column = column if local else column.dt.convert_time_zone("UTC")
+        column = column.dt.replace_time_zone(None)
     times = column.to_numpy()
     if times.dtype.kind in NUMERIC + "mM":
         return times
@@ -160,33 +193,3 @@ def times_of(table: Any, name: Any) -> np.ndarray:
                 "give numbers, dates, or text of the form 2024-12-31"
             )
     return np.array(texts, "datetime64")
-
-
-def _count_steps(times: np.ndarray, within: Integers, step: Any) -> Integers:
-    """How many steps lie before each of the rows `within`, or zero if not a whole number."""
-    if times.dtype.kind in NUMERIC:
-        if not isinstance(step, numbers.Real) or not float(step) > 0:
-            raise ValueError(f"step is {step!r}; the times are numbers, so give a positive number")
-    else:
-        step = _duration(step)
-        if (unit := np.datetime_data(step.dtype)[0]) in ("M", "Y"):
-            times = times.astype(f"datetime64[{unit}]")
-    ratios = (times[within] - times[within - 1]) / step
-    whole = np.rint(np.minimum(ratios, 1e15))
-    return np.where(np.abs(ratios - whole) <= 1e-3, whole, 0).astype(np.int64)
-
-
-def _duration(step: Any) -> np.timedelta64:
-    duration = step
-    if isinstance(step, datetime.timedelta):
-        duration = np.timedelta64(step)
-    elif isinstance(step, str) and (
-        match := re.fullmatch(r"(\d*) ?(ms|s|min|h|d|w|mo|y)", step.lower())
-    ):
-        duration = np.timedelta64(int(match[1] or 1), _UNITS.get(match[2], match[2]))  # type: ignore[call-overload]
-    if not isinstance(duration, np.timedelta64) or not duration.astype(np.int64) > 0:
-        raise ValueError(
-            f"step is {step!r}; the times are dates, so give a positive timedelta, "
-            "or text such as '30s', '15min', '1h', '1d', '1w', '3mo' or '1y'"
-        )
-    return duration
