@@ -2,14 +2,15 @@
 
 import gzip
 import io
+import tracemalloc
 from datetime import date, datetime
 
+import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
 from markovia.files.dates import following
-from markovia.files.reading import read_table
-from markovia.files.table import Reading
 from markovia.files.writing import write_table
 
 CLEAN = """date,flow,place
@@ -23,16 +24,6 @@ FLOWS = [1234.5, None, -0.25, 7]
 PLACES = ["Zürich", "São Paulo", "NA", "Zürich"]
 HEADER, *BODY = CLEAN.splitlines(keepends=True)
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, wanted=(), **hints):
-        path = tmp_path / "data"
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_table(path, wanted, Reading(**hints))
-
-    return read
 
 
 def workbook(sheets):
@@ -94,6 +85,56 @@ def test_parquet(read):
     assert_clean(read(content.getvalue()))
 
 
+def test_parquet_keeps_its_types(read):
+    columns = {
+        "month": pd.period_range("2024-01", periods=2, freq="M"),
+        "quarter": pd.period_range("2024Q3", periods=2, freq="Q"),
+        "week": pd.period_range("2024-01-01", periods=2, freq="W"),
+        "span": pd.interval_range(0, 2),
+        "tick": pd.to_datetime([1, 3]),
+        "day": pd.date_range("2024-03-31", periods=2, tz="Europe/London"),
+        "wait": pd.to_timedelta([1500, 3000], "ms"),
+        "single": np.float32([1.234, -999.9]),
+        "id": [2**62 + 1, 2**62 + 2],
+    }
+    table = read(pd.DataFrame(columns).to_parquet(), decimal="comma", missing=("-999.9",))
+    assert table.times("month").to_list() == [datetime(2024, 1, 1), datetime(2024, 2, 1)]
+    assert table.times("quarter").to_list() == [datetime(2024, 7, 1), datetime(2024, 10, 1)]
+    assert table.times("tick").to_physical().to_list() == [1, 3]
+    assert [table.times("day", local=local)[1].day for local in (True, False)] == [1, 31]
+    assert table.numbers("wait").to_list() == [1.5, 3]
+    assert table.numbers("single").to_list() == [float(np.float32(1.234)), None]
+    assert table.words("id").to_list() == [str(2**62 + 1), str(2**62 + 2)]
+
+
+def test_a_stray_far_cell_matters_only_on_the_sheet_that_is_read(read):
+    content = io.BytesIO()
+    with pytest.importorskip("xlsxwriter").Workbook(content) as book:
+        junk = book.add_worksheet("Junk")
+        junk.write("A1", "y")
+        junk.write("XFD1048576", "z")
+        book.add_worksheet("Data").write_column("A1", ["x", 1, 2])
+    assert read(content.getvalue(), ["x"]).numbers("x").to_list() == [1, 2]
+    with pytest.raises(ValueError, match=r"sheet 'Junk' cannot be read.*stray cell"):
+        read(content.getvalue(), ["y"])
+
+
+def test_a_gzip_file_that_swells_too_far_is_refused_before_it_has(read):
+    content = gzip.compress(b"1\n" * 2**22, 6) * 1200
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=r"unpacks to about \d+\.\d GB, but the limit"):
+        read(content)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2e8
+
+
+def test_text_too_large_for_the_memory(read, monkeypatch):
+    monkeypatch.setattr("markovia.files.reading.memory_limit", lambda: 1000)
+    with pytest.raises(ValueError, match="too much for the"):
+        read("1\n" * 500)
+
+
 def test_workbook_with_a_title_on_a_later_sheet(read):
     rows = [["Flows"], [], ["Date", "Flow", "Place"], *zip(DATES, FLOWS, PLACES, strict=True)]
     content = workbook({"Notes": [["About the data"]], "Data": rows})
@@ -127,6 +168,12 @@ def test_workbook_tells_stored_numbers_from_typed_ones(read):
         ("x\nYes\nno\nNA\n", "x", [1, 0, None]),
         ("x\n１３\n14\n", "x", [13, 14]),
         ("x\n3\n($1.5)\n2-\n", "x", [3, -1.5, -2]),
+        ('t,x,y\n"13.03.2021","119.380","-0,11%"\n', "x", [119380]),
+        ("host,x\n192.168.100.200,1.234\n", "x", [1.234]),
+        ("x\n8.73M\n1.2B\n950K\n12\n-\n", "x", [8.73e6, 1.2e9, 950e3, 12, None]),
+        ("x;y\n8,73M;1\n€2,5 Mio.;1\n", "x", [8.73e6, 2.5e6]),
+        ("x\n273 K\n280.5 K\n", "x", [273, 280.5]),
+        ("x\n5m\n6m\n", "x", [5, 6]),
         ("2019,2020\n1,2\n", "2020", [2]),
     ],
 )
@@ -189,6 +236,7 @@ def test_dates(read, cell, expected):
         (gzip.compress(b"x\n1\n", mtime=0)[:-6], "numbers", "damaged gzip"),
         (b"PK\x03\x04 cut short", "numbers", "cannot be read as a workbook"),
         (b"PAR1\x15 cut short", "numbers", "damaged Parquet"),
+        ("@a\nACGT\n+\nIIII\n@b\nAC\n+\nI", "words", "record 2 is not FASTQ"),
         (">a\nAC7T\n", "words", "'7' at position 3 of record 'a'"),
     ],
 )
@@ -203,6 +251,27 @@ def test_fasta(read):
     assert table.words("record").to_list() == ["007"] * 6 + ["b"] * 2
     assert table.place(7) == "position 2 of record 'b'"
     assert read(">p\nMNELX\n").words("symbol").to_list() == [*"MNEL", None]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "# made up\n>a one\nACG\nn\n>b\nGG\n",
+        "// made up\n\n>a\nACG\n;a remark\nN\n>b\nGG",
+        ">a\rACGN\r>b\rGG\r",
+        ">a\nACGN\n>b\nGG\n".encode("utf-16"),
+        "@a one\nACGN\n+\n@>II\n@b\nGG\n+b\n>I\n\n",
+        gzip.compress(b"# made up\r\n@a\r\nACGN\r\n+\r\nIIII\r\n@b\r\nGG\r\n+\r\nII"),
+    ],
+)
+def test_other_files_of_letters(read, content):
+    table = read(content)
+    assert table.words("symbol").to_list() == [*"ACG", None, *"GG"]
+    assert table.words("record").to_list() == [*"aaaabb"]
+
+
+def test_fasta_below_a_title(read):
+    assert len(read("Downloaded today\n>a\n" + "ACGT" * 10 + "\n")) == 40
 
 
 @pytest.mark.parametrize(

@@ -2,21 +2,35 @@
 
 import re
 from datetime import datetime
+from typing import Literal
 
 import polars as pl
 
+from markovia.files import periods
+
 _CLOCK = (
-    r"(?i)^(?<day>.*?)(?:(?:^|[T ,]+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
-    r"(?::(?<second>[0-6]\d(?:\.\d+)?))? ?(?<half>[ap]m)? ?"
+    r"(?i)^(?<day>.*?)(?:(?:^|[T _,]+)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-6]\d)?(?:[.,](?<fraction>\d+))?)? ?(?<half>[ap]m)? ?"
     r"(?:Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 ).replace(r"\d", "[0-9]")
-_PLAIN = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%Y %m", "%m %Y", "%b %Y", "%Y %b", "")
+# After a whole date, 18.00.00, 18h00 and T180000 can only be times of day.
+_CLOCK_WITHOUT_COLONS = r"^(.{5,}\d(?:[T _,]+\d\d?|T\d\d))(?:[.h-]|\B)(\d\d)(?:[.-]?(\d\d))?(Z?)$"
+_PLAIN = (
+    "%Y %m %d",
+    "%d M%m %Y",
+    "M%m %d %Y",
+    "%Y M%m %d",
+    "%Y %m",
+    "%m %Y",
+    "M%m %Y",
+    "%Y M%m",
+    "",
+)
 _ORDERS = {
-    "day-first": ("%d %m %Y", "%d %m %y", "%d %b %y"),
-    "month-first": ("%m %d %Y", "%m %d %y", "%b %d %y"),
+    "day-first": ("%d %m %Y", "%d %m %y", "%d M%m %y"),
+    "month-first": ("%m %d %Y", "%m %d %y", "M%m %d %y"),
     "year-first": ("%y %m %d",),
 }
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 
 
 def standard(cells: pl.Series) -> pl.Series:
@@ -24,23 +38,28 @@ def standard(cells: pl.Series) -> pl.Series:
     spaced = cells.str.replace("T", " ", literal=True)
     if not spaced.str.contains(r"^\d{4}-").all():
         spaced = spaced.clear(len(cells))
-    return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False, cache=False)
+    unit = _unit(cells)
+    return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit=unit, strict=False, cache=False)
 
 
-def readings(cells: pl.Series, order: str | None = None) -> dict[str, pl.Series]:
+def readings(
+    cells: pl.Series, order: str | None = None, *, local: bool = False
+) -> dict[str, pl.Series]:
     """The times under each order of day, month and year, with null where a cell does not fit.
 
-    Times with an offset are put into UTC.
+    Times with an offset are put into UTC, unless `local`.
     """
-    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
+    if not cells.str.contains(":", literal=True).any():
+        cells = cells.str.replace(_CLOCK_WITHOUT_COLONS, "$1:$2:$3$4")
+    parts, unit = cells.str.extract_groups(_CLOCK).struct.unnest(), _unit(cells)
     days = parts["day"].drop_nulls().unique().to_list()
-    clock = parts.select(_clock()).to_series()
+    clock = parts.select(_since_midnight(local).cast(pl.Duration(unit))).to_series()
     # Nobody who writes 24/01/31 can expect to be understood, but 24-01-31 follows the standard.
     hyphens = any(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in days[:100])
     orders = [order] if order else [name for name in _ORDERS if hyphens or name != "year-first"]
-    tidy, found = [_tidied(day) for day in days], {}
+    tidy, found = periods.in_numbers(days), {}
     for name in orders:
-        known = pl.Series(_parsed(tidy, [*_PLAIN, *_ORDERS[name]]), dtype=pl.Datetime("us"))
+        known = pl.Series(_parsed(tidy, [*_PLAIN, *_ORDERS[name]]), dtype=pl.Datetime(unit))
         found[name] = parts["day"].replace_strict(days, known, default=None) + clock
     return found
 
@@ -60,8 +79,8 @@ def following(times: pl.Series, span: int, count: int) -> pl.Series | None:
     if is_monthly and (stride := _stride(12 * dt.year().cast(pl.Int64) + dt.month(), span)):
         coming = last.dt.offset_by((steps * stride).cast(pl.String) + "mo")
         coming = coming.dt.month_end() if ends else coming
-    elif stride := _stride(dt.epoch("us"), span):
-        coming = last + (steps * stride).cast(pl.Duration("us"))
+    elif stride := _stride(times.to_physical(), span):
+        coming = (last.to_physical() + (steps * stride).cast(pl.Int64)).cast(times.dtype)
     else:
         return None
     form = "%F" if (dt.truncate("1d") == times).all() else "%F %T%.f"
@@ -75,25 +94,22 @@ def _stride(times: pl.Series, span: int) -> float | None:
     return stride if ((moves - moves.round()).abs() < 1e-3).all() and moves.gt(0.5).all() else None
 
 
-def _clock() -> pl.Expr:
+def _unit(cells: pl.Series) -> Literal["ns", "us"]:
+    """Nanoseconds reach back only to 1677, so they are used only where they are needed."""
+    return "ns" if cells.str.contains(r"[.,]\d{6}\d{0,2}[1-9]").any() else "us"
+
+
+def _since_midnight(local: bool) -> pl.Expr:
     def number(name: str) -> pl.Expr:
-        return pl.col(name).cast(pl.Float64).fill_null(0)
+        return pl.col(name).cast(pl.Int64).fill_null(0)
 
     half = pl.col("half").str.to_lowercase()
     hour = pl.when(half.is_null()).then(number("hour"))
     hours = hour.otherwise(number("hour") % 12 + 12 * (half == "pm"))
     offset = (60 * number("hours") + number("minutes")) * (1 - 2 * pl.col("sign").eq_missing("-"))
-    seconds = 60 * (60 * hours + number("minute") - offset) + number("second")
-    return (1e6 * seconds).round().cast(pl.Int64).cast(pl.Duration("us"))
-
-
-def _tidied(day: str) -> str:
-    """Just the numbers and the month's first letters, between single spaces."""
-    day = day.lower()
-    if quarter := re.search(r"q([1-4])", day):
-        return f"{day.replace(quarter[0], '').strip(' -/:')} {3 * int(quarter[1]) - 2}"
-    day = re.sub(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b", "", day)
-    return " ".join(re.sub(r"[-/.,年月日]", " ", re.sub(_MONTH, r" \1 ", day)).split())
+    seconds = 60 * (60 * hours + number("minute") - (0 if local else offset)) + number("second")
+    fraction = pl.col("fraction").str.head(9).str.pad_end(9, "0").cast(pl.Int64).fill_null(0)
+    return (10**9 * seconds + fraction).cast(pl.Duration("ns"))
 
 
 def _parsed(days: list[str], forms: list[str]) -> list[datetime | None]:

@@ -1,97 +1,116 @@
 """Split CSV, TSV and their relatives into cells."""
 
 import csv
-import io
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 
-from markovia.files.names import TOP, count_matches, find_header, is_word
-from markovia.files.table import Reading, Table
+from markovia.files import comments, dialect
+from markovia.files.grid import Grid
+from markovia.files.header import TOP
+from markovia.files.names import are_numbered, count_matches, is_value, numbered
+from markovia.files.options import NO_SEPARATOR, Reading
 
-_GLUE = "\x1f"  # ASCII's unit separator, which no text holds
-SEPARATORS = ("\t", ";", "|", ",", " ", _GLUE)  # the last is for a single column
 MOST_CELLS = 2 * 10**9
 
 
-def read(source: str, text: str, wanted: Collection[str], reading: Reading) -> Table:
+class Rows(NamedTuple):
+    """The rows of a text."""
+
+    joined: pl.Series  # each one's cells with `NO_SEPARATOR` between them; null for a blank line
+    numbers: pl.Series  # of the lines on which they start
+    separator: str
+    is_quoted: bool
+
+
+def read(source: str, text: str, wanted: Collection[str], reading: Reading) -> Grid:
     """All the lines of a text as a grid."""
-    lines = io.StringIO(text, newline=None).readlines()
-    for end in (0, -1):
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    lines = pl.Series(text.rstrip("\n").split("\n"), dtype=pl.String)
+    for end in (0, len(lines) - 1):
         if lines[end].startswith("```"):  # copied from a page of Markdown
-            lines[end] = "\n"
-    return split(source, lines, find_separator(lines[:TOP], wanted), reading)
+            lines[end] = ""
+    separator = dialect.find_separator(lines, wanted, reading)
+    numbers = pl.int_range(1, len(lines) + 1, eager=True)
+    if series := _series_on_one_line(lines, separator, wanted):
+        items = pl.int_range(1, len(series) + 1, eager=True)
+        grid = as_grid(source, Rows(pl.Series(series), items, separator, False), reading)
+        return replace(grid, unit="item", separator=separator.replace(" ", NO_SEPARATOR))
+
+    rows, remarks = rows_of(source, lines, numbers, separator), {}
+    lines = lines.gather(rows.numbers - 1) if rows.is_quoted else lines
+    if (is_comment := comments.are_comments(lines, rows.joined, separator)).any():
+        early = is_comment.arg_true().head(50 * TOP)
+        remarks = dict(zip(rows.numbers[early], lines[early], strict=True))
+        kept = ~is_comment
+        rows = rows._replace(joined=rows.joined.filter(kept), numbers=rows.numbers.filter(kept))
+    return replace(as_grid(source, rows, reading), comments=remarks)
 
 
-def find_separator(lines: list[str], wanted: Collection[str]) -> str:
-    """The one that yields the wanted names, above rows that have as many cells as the names."""
-
-    def merit(separator: str) -> tuple[int, bool, float]:
-        rows = [row for line in lines for row in _rows([line[:100_000]], separator) if any(row)]
-        header, *body = rows[find_header(rows, wanted) or 0 :] or [[]]
-        fitting = sum(len(row) >= len(header) and not any(row[len(header) :]) for row in body)
-        share = fitting / len(body) if body else 1
-        matches = count_matches(header, wanted)
-        if separator == " " and not matches and any(map(is_word, (body or [header])[-1])):
-            share = 0  # a phrase is likelier than a row of words
-        return matches, len(header) > 1 and share >= 0.5, round(share, 1)
-
-    return max(SEPARATORS, key=merit)
-
-
-def split(source: str, lines: list[str], separator: str, reading: Reading, first: int = 1) -> Table:
-    """Lines as a grid. Where a line is shorter than others, its last cells are null."""
-    text = pl.Series(lines, dtype=pl.String)
-    starts = pl.int_range(first, first + len(lines), eager=True)
-    if _has_quoted_cells(text, separator):
-        joined, starts = _unquoted(source, lines, separator, first)
+def rows_of(source: str, lines: pl.Series, numbers: pl.Series, separator: str) -> Rows:
+    """The rows in lines that have these numbers."""
+    is_quoted = dialect.has_quoted_cells(lines, separator)
+    if is_quoted:
+        joined, starts = _unquoted(source, lines, numbers, separator)
+        lines, numbers = lines.gather(starts), numbers.gather(starts)
     elif separator == " ":
-        joined = text.str.strip_chars().str.replace_all(" +", _GLUE)
+        joined = lines.str.strip_chars().str.replace_all("[ \t]+", NO_SEPARATOR)
     else:
-        joined = text.str.replace_all(separator, _GLUE, literal=True)
-    joined = joined.set((text.str.strip_chars(" \n") == "").gather(starts - first), None)
-    counts = joined.str.count_matches(_GLUE, literal=True).fill_null(0)
-    widest = counts.arg_max() or 0
-    if (counts[widest] + 1) * len(counts) > MOST_CELLS:
+        joined = lines.str.replace_all(separator, NO_SEPARATOR, literal=True)
+    return Rows(joined.set(lines.str.strip_chars(" ") == "", None), numbers, separator, is_quoted)
+
+
+def as_grid(source: str, rows: Rows, reading: Reading) -> Grid:
+    """The cells of the rows. Where a row is shorter than others, its last cells are null."""
+    counts = rows.joined.str.count_matches(NO_SEPARATOR, literal=True).fill_null(0)
+    width = int(counts.to_numpy().max(initial=0)) + 1
+    if width * len(counts) > MOST_CELLS:
         raise ValueError(
-            f"{source} has {len(counts):,} lines of up to {counts[widest] + 1:,} cells, but the "
+            f"{source} has {len(counts):,} lines of up to {width:,} cells, but the "
             f"limit is {MOST_CELLS:,} cells; keep only the columns that you need"
         )
-    cells = joined.str.split_exact(_GLUE, counts[widest]).struct.unnest()
-    return Table(source, cells, starts, reading, separator=separator)
-
-
-def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    cells = rows.joined.str.split_exact(NO_SEPARATOR, width - 1).struct.unnest()
+    return Grid(
+        source, cells, rows.numbers, reading, separator=rows.separator, is_quoted=rows.is_quoted
+    )
 
 
 def _unquoted(
-    source: str, lines: list[str], separator: str, first: int
-) -> tuple[pl.Series, pl.Series]:
-    """The rows with their cells glued together, and the line on which each starts."""
-    reader, rows, starts = _rows(lines, separator, strict=True), [], [first]
+    source: str, lines: pl.Series, numbers: pl.Series, separator: str
+) -> tuple[pl.Series, list[int]]:
+    """The rows with their cells joined, and the index of the line on which each starts."""
+    reader = dialect.unquoted((lines + "\n").to_list(), separator, strict=True)
+    rows, starts = [], [0]
     try:
         for row in reader:
-            rows.append(_GLUE.join(row))
-            starts.append(first + reader.line_num)
+            rows.append(NO_SEPARATOR.join(row))
+            starts.append(reader.line_num)  # type: ignore[attr-defined]
     except csv.Error:
         raise ValueError(
-            f"{source}, line {starts[-1]}: a quoted value does not end where its cell does; "
-            'close the quote, and write any quote inside it twice ("")'
+            f"{source}, line {numbers[starts[-1]]}: a quoted value does not end where its cell "
+            'does; close the quote, and write any quote inside it twice ("")'
         ) from None
-    return pl.Series(rows, dtype=pl.String), pl.Series(starts[:-1])
+    return pl.Series(rows, dtype=pl.String), starts[:-1]
 
 
-def _has_quoted_cells(lines: pl.Series, separator: str) -> bool:
-    """Whether there are quotes that enclose cells.
-
-    They are ordinary characters, as in a list of words, if some line leaves one open although no
-    row continues on another line.
-    """
-    quotes = lines.str.count_matches('"', literal=True)
-    if not (is_open := quotes % 2 == 1).any():
-        return bool(quotes.sum())
-    counts = lines.str.count_matches(separator, literal=True)
-    usual = counts.filter(lines.str.strip_chars() != "").mode().max()
-    return bool((counts.filter(is_open) != usual).any())
+def _series_on_one_line(lines: pl.Series, separator: str, wanted: Collection[str]) -> list[str]:
+    """The values of a text that has them all on one line, after their name if they have one."""
+    if len(lines) > TOP:
+        return []
+    filled = lines.filter((lines.str.strip_chars() != "") & ~comments.are_marked(lines, separator))
+    if not 0 < len(filled) < 3 or are_numbered({*wanted} - {numbered(0)}):
+        return []
+    *title, line = filled
+    if separator == NO_SEPARATOR:  # the line of the name had no say
+        separator = dialect.find_separator(filled.tail(1), (), Reading())
+    cells = next(dialect.unquoted([line.strip().strip("[]")], separator), [])
+    if title:
+        is_name = len(cells) > 2 and separator not in title[0] and not is_value(title[0])
+        return [*title, *cells] if is_name else []
+    is_header = count_matches(cells[1:], wanted) or len(set(cells)) == len(cells)
+    is_series = any(map(is_value, cells[1:20])) or not is_header
+    has_names = len(lines) > len(filled) and any(count_matches(c.split(), wanted) for c in lines)
+    return cells if len(cells) > 1 and is_series and not has_names else []

@@ -1,5 +1,7 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, with units, and missing in many spellings."""
 
+import re
+
 import polars as pl
 
 SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!", "#nv")
@@ -11,6 +13,8 @@ TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 
 _NEGATIVE = r"^(?:[−–](.+)|\((.+)\)|(.*\d)-)$"  # accounts write (12) or 12-
 _UNIT = r"^([-+]?)[$€£¥] ?|\s?[%$€£¥°]$"
+# "273 K" is a temperature, and "5m" a length.
+_MAGNITUDES = {"[kK]": "e3", r" ?(M|mn|Mio\.?)": "e6", r" ?(B|bn|Mrd\.?)": "e9", " ?T": "e12"}
 _NAMED_UNIT = r"\d ?([\p{L}°][\p{L}°/]*)$"
 
 
@@ -29,13 +33,21 @@ def without_missing(cells: pl.Series) -> pl.Series:
 
 
 def bare(cells: pl.Series) -> pl.Series:
-    """The cells with a plain minus, and without currency and percent signs or a shared unit."""
+    """The cells with a plain minus and 8M as 8e6, without currency, percent or a shared unit."""
     cells = cells.str.replace_all("[¹²³⁰-⁹]", "^$0").str.normalize("NFKC")  # 10² is not 102
     cells = cells.str.replace(_NEGATIVE, "-$1$2$3").str.replace_all(_UNIT, "$1")
+    if cells.str.contains(r"\p{L}\.?$").any():
+        for suffix, exponent in _MAGNITUDES.items():
+            cells = cells.str.replace(rf"(\d){suffix}$", "${1}" + exponent)
     units = cells.drop_nulls().str.extract(_NAMED_UNIT).unique()
     if len(units) == 1 and units[0]:
         return cells.str.strip_suffix(units[0]).str.strip_chars_end()
     return cells
+
+
+def is_number(cell: str | None) -> bool:
+    """Whether a cell is a number under either decimal mark."""
+    return any(re.match(pattern, cell or "") for pattern in PATTERNS.values())
 
 
 def fitting(cells: pl.Series, mark: str) -> pl.Series:

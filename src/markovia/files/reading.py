@@ -1,29 +1,44 @@
-"""Open a file of data. Its content, not its name, says what it is."""
+"""Open files of data. A file's content, not its name, says what it is."""
 
 import gzip
 import io
 import math
 import sys
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import polars as pl
 from charset_normalizer import from_bytes
 
-from markovia.files import delimited, fasta, workbooks
-from markovia.files.grid import trimmed
-from markovia.files.names import inert
-from markovia.files.table import Reading, Table
+from markovia.files import delimited, fasta, parquet, workbooks
+from markovia.files.options import Reading
+from markovia.files.stack import stacked
+from markovia.files.table import Table
+from markovia.files.trimming import trimmed
+from markovia.machine import memory_limit
 
-MOST_BYTES = 2**33
+MOST_UNPACKED_BYTES = 2**33
+_TELLING_BYTES = 2**26  # once so many are unpacked, they show how far the rest will swell
+_BYTES_IN_MEMORY = 5  # that a byte of delimited text takes at the least, while it is read
 # A table does not look like prose, and judging it as such mistakes UTF-8 for a code page. So the
 # sample that is judged is one byte, and the first of these that decodes the whole file wins.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_UNICODE = ["ascii", "utf_8", "utf_16", "utf_32"]
+
+
+def read_tables(paths: Sequence[Path], wanted: Collection[str], reading: Reading) -> Table:
+    """Read one file, or several as one table."""
+    tables = [read_table(path, wanted, reading) for path in paths]
+    if len(tables) == 1:
+        return tables[0]
+    source = f"{tables[0].source} and {len(tables) - 1} more"
+    letters = [table for table in tables if isinstance(table, fasta.Letters)]
+    if letters and len(letters) < len(tables):
+        raise ValueError(f"{letters[0].source} holds letters, but not all files do; give one kind")
+    return fasta.joined(source, letters) if letters else stacked(source, tables)
 
 
 def read_table(path: Path, wanted: Collection[str] = (), reading: Reading | None = None) -> Table:
-    """Read CSV or other delimited text, a workbook, Parquet or FASTA, gzipped or not.
+    """Read CSV or other delimited text, a workbook, Parquet, FASTA or FASTQ, gzipped or not.
 
     Parameters
     ----------
@@ -39,32 +54,48 @@ def read_table(path: Path, wanted: Collection[str] = (), reading: Reading | None
     if content.startswith(b"\x1f\x8b"):
         content = _unzipped(source, content)
     if content.startswith(b"PAR1\x15"):
-        return _parquet(source, content, reading)
+        return parquet.read(source, content, reading)
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return trimmed(workbooks.read(source, content, wanted, reading), wanted)
+    if b"\0" not in content[:100] and (start := fasta.first_record(content)) is not None:
+        return fasta.read(source, content, start, reading)  # a chromosome is too large to decode
+
     text = _decoded(source, content, reading)
+    del content
     if not text or text.isspace():
         raise ValueError(f"{source} is empty; check that it was saved in full")
-    if fasta.is_fasta(text):
-        return fasta.read(source, text, reading)
+    if (start := fasta.first_record(text[:100_000].encode())) is not None:
+        return fasta.read(source, text.encode(), start, reading)
     return trimmed(delimited.read(source, text, wanted, reading), wanted)
 
 
 def _unzipped(source: str, content: bytes) -> bytes:
-    parts = list[bytes]()
+    limit = min(MOST_UNPACKED_BYTES, memory_limit() / 3)
+    packed, unpacked = io.BytesIO(content), io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(content)) as file:
-            while part := file.read(2**24):
-                parts.append(part)
-                if len(parts) * 2**24 > MOST_BYTES:
-                    raise ValueError(f"{source} unpacks to more than 8 GiB; split it")
+        with gzip.open(packed) as file:
+            while unpacked.write(file.read(2**22)):
+                size = unpacked.tell()
+                expected = size * len(content) / packed.tell() if size >= _TELLING_BYTES else size
+                if expected > limit:
+                    raise ValueError(
+                        f"{source} unpacks to about {expected / 1e9:,.1f} GB, but the limit here "
+                        f"is {limit / 1e9:,.1f} GB; unpack it, and keep only what you need"
+                    )
     except (OSError, EOFError, zlib.error) as error:
         raise ValueError(f"{source} is a damaged gzip file ({error}); fetch it again") from None
-    return b"".join(parts)
+    return unpacked.getvalue()
 
 
 def _decoded(source: str, content: bytes, reading: Reading) -> str:
-    choices = [reading.encoding] if reading.encoding else ENCODINGS
+    if _BYTES_IN_MEMORY * len(content) > memory_limit():
+        raise ValueError(
+            f"{source} has {len(content) / 1e9:,.1f} GB of text, too much for the "
+            f"{memory_limit() / 1e9:,.1f} GB that this machine allows; save it as Parquet"
+        )
+    encoding = reading.encoding or "cp1252"
+    is_certain = reading.insists_on("encoding") or "a".encode(encoding) != b"a"
+    choices = [encoding] if is_certain else [*_UNICODE, encoding]
     best = from_bytes(
         content, cp_isolation=choices, threshold=math.inf, steps=1, chunk_size=1
     ).best()
@@ -74,21 +105,3 @@ def _decoded(source: str, content: bytes, reading: Reading) -> str:
     if not reading.encoding and not best.encoding.startswith(("ascii", "utf")):
         reading.note(f"{source}: read as {best.encoding}; if letters look wrong, give --encoding")
     return str(best)
-
-
-def _parquet(source: str, content: bytes, reading: Reading) -> Table:
-    try:
-        frame = pl.read_parquet(io.BytesIO(content))
-    except pl.exceptions.PolarsError as error:
-        raise ValueError(f"{source} is damaged Parquet ({error}); write it again") from None
-    if frame.is_empty():
-        raise ValueError(f"{source} has no rows of data; check that it was saved in full")
-    # Polars prints a double with all its digits, so the way through text loses nothing.
-    cells = pl.DataFrame(
-        (column.dt.total_microseconds() / 1e6 if column.dtype == pl.Duration else column)
-        .cast(pl.String)
-        .replace("", None)
-        for column in frame.rename(inert)
-        if not column.dtype.is_nested() and column.dtype != pl.Binary
-    )
-    return Table(source, cells, pl.int_range(1, len(frame) + 1, eager=True), reading, unit="row")

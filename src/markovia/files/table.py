@@ -1,30 +1,21 @@
-"""`Table`: a file's cells as text, each column read as words, numbers or times on request."""
+"""`Table`: a file's cells, each column read as words, numbers or times on request."""
 
 import difflib
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NoReturn
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NoReturn, Self
 
+import numpy as np
 import polars as pl
 
 from markovia.files import dates, numbers
-from markovia.files.names import inert, loosely
+from markovia.files.names import fits, inert, is_pattern, loosely
+from markovia.files.options import DECIMAL_MARKS, Reading
 
-_MARKS = {"point": ".", "comma": ","}
-_NAMES = {mark: name for name, mark in _MARKS.items()}
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a user can say about a file that the file leaves open, and where remarks go."""
-
-    sheet: str | None = None
-    encoding: str | None = None
-    decimal: str | None = None  # "point" or "comma"
-    dates: str | None = None  # "day-first", "month-first" or "year-first"
-    missing: tuple[str, ...] = ()
-    note: Callable[[str], None] = lambda remark: None
+_MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
+_SAMPLE = 1000  # rows that show how a file writes its numbers
 
 
 @dataclass(frozen=True)
@@ -34,12 +25,18 @@ class Table:
     Attributes
     ----------
     cells : DataFrame
-        Text, with null for an empty cell. FASTA, which has so many, keeps numbers and enums.
+        Text, with null for an empty cell.
     lines : Series, (rows,)
         Where each row is in the file, counting from 1 in units of `unit`.
     separator : str or None
-        That of a text file, which hints at the decimal mark; "" for a workbook, and None where
-        numbers are never typed by hand.
+        That of a text file, which hints at the decimal mark.
+    aliases : dict
+        Other names, in the form that `loosely` gives, and the columns that they stand for.
+    blocks : Series, (rows,), or None
+        If blank lines part the rows, the number of each row's group, from 1.
+    ids, places : tuple of str
+        The columns that by the format's convention tell sequences apart, and that only say where
+        a row is.
     """
 
     source: str
@@ -48,43 +45,84 @@ class Table:
     reading: Reading
     unit: str = "line"
     separator: str | None = None
-    is_fasta: bool = False
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    blocks: pl.Series | None = None
+    ids: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Those of the columns."""
+        return self.cells.columns
 
     @property
     def listing(self) -> str:
         """The first names of the columns, for a message."""
-        return ", ".join(map(repr, self.cells.columns[:20])) + ", ..." * (self.cells.width > 20)
+        return ", ".join(map(repr, self.names[:20])) + ", ..." * (len(self.names) > 20)
 
     def has(self, name: str) -> bool:
         """Whether a column has this name, but for case and spacing."""
-        return loosely(name) in map(loosely, self.cells.columns)
+        return loosely(name) in self._by_loose_name
 
     def find(self, name: str) -> str:
         """The column of this name, or else the one that differs only in case and spacing."""
         if name != inert(name):
             raise ValueError(f"a column called {name!r} cannot be used; rename it")
-        columns = self.cells.columns
-        found = [name] if name in columns else [c for c in columns if loosely(c) == loosely(name)]
-        twins = [c for c in columns if found and c == f"{found[0]} (again)"]
-        if len(found + twins) > 1:
+        found = self._by_loose_name.get(loosely(name), [])
+        found = [name] if name in found else found
+        if len(found) > 1 or (found and self.has(f"{found[0]} (again)")):
             raise ValueError(f"{self.source} has several columns called {name!r}; rename one")
         if not found:
-            close = difflib.get_close_matches(name, columns, 1)
-            remedy = f"did you mean {close[0]!r}?" if close else f"choose from {self.listing}"
+            close = [own for own in self.names if fits(own, f"{name} *")][:3]
+            close = close or difflib.get_close_matches(name, self.names, 1)
+            guesses = " or ".join(map(repr, close))
+            remedy = f"did you mean {guesses}?" if close else f"choose from {self.listing}"
             raise ValueError(f"{self.source} has no column {name!r}; {remedy}")
         return found[0]
 
+    def expand(self, name: str) -> list[str]:
+        """The columns that a pattern such as mark_* stands for, or else just the name."""
+        if self.has(name) or not is_pattern(name):
+            return [name]
+        if not (found := [own for own in self.names if fits(own, name)]):
+            raise ValueError(f"{self.source} has no column like {name!r}; it has {self.listing}")
+        return found
+
     def place(self, row: int) -> str:
-        """Where a row is in the file."""
-        record = f" of record {self.cells[row, 0]!r}" if self.is_fasta else ""
-        return f"{self.unit} {self.lines[row]}{record}"
+        """Where a row is in its file."""
+        return f"{self.unit} {self.lines[row]}"
+
+    def source_of(self, row: int) -> str:
+        """The file that a row came from."""
+        return self.source
 
     def refuse(self, name: str, bad: pl.Series, remedy: str) -> NoReturn:
         """Raise an error that names the first bad cell of a column."""
         row = bad.fill_null(False).arg_true()[0]
-        cell = self.cells[row, self.find(name)]
+        cell = self.text(name, np.array([row]))[0]
         value = "no value" if cell is None else f"{cell!r:.60}"
-        raise ValueError(f"{self.source}, {self.place(row)}: column {name!r} has {value}; {remedy}")
+        place = f"{self.source_of(row)}, {self.place(row)}"
+        raise ValueError(f"{place}: column {name!r} has {value}; {remedy}")
+
+    def filter(self, kept: pl.Series) -> Self:
+        """Some of the rows."""
+        blocks = None if self.blocks is None else self.blocks.filter(kept)
+        lines = self.lines.filter(kept)
+        return replace(self, cells=self.cells.filter(kept), lines=lines, blocks=blocks)
+
+    def with_blocks(self, name: str) -> Self:
+        """With a column that numbers the groups of rows between blank lines."""
+        blocks = pl.repeat(1, len(self), eager=True) if self.blocks is None else self.blocks
+        cells = self.cells.with_columns(blocks.cast(pl.String).alias(name))
+        return replace(self, cells=cells)
+
+    def text(self, name: str, rows: np.ndarray | None = None) -> pl.Series:
+        """A column's cells as they were typed, in all rows or in some."""
+        column = self.cells[self.find(name) if name not in self.cells else name]
+        return column if rows is None else column.gather(rows)
 
     def holds_numbers(self, name: str) -> bool:
         """Whether most cells are numbers. Digits with a leading zero, such as 007, are a code."""
@@ -97,8 +135,6 @@ class Table:
 
     def words(self, name: str) -> pl.Series:
         """A column as text. "NA" and the like are words here, unless `missing` names them."""
-        if (coded := self.cells[self.find(name)]).dtype == pl.Enum and not self.reading.missing:
-            return coded.alias(name)
         cells = self._cells(name)
         distinct = cells.drop_nulls().unique()
         tidy = distinct.str.normalize("NFC")
@@ -113,24 +149,31 @@ class Table:
         cells = self._cells(name)
         values = cells.cast(pl.Float64, strict=False)
         odd = cells.filter(~values.is_finite().fill_null(False))
-        may_group = self.separator not in (",", None) or self.reading.decimal == "comma"
-        if may_group or numbers.without_missing(odd).count():
+        if numbers.without_missing(odd).count() or self._may_have_decimal_commas(cells):
             values = self._spelled(name, numbers.without_missing(cells))
-        codes = pl.Series(self.reading.missing, dtype=pl.String).cast(pl.Float64, strict=False)
-        return values.set(values.is_in(codes.to_list()).fill_null(False), None).fill_nan(None)
+        return self._without_codes(values)
 
-    def times(self, name: str) -> pl.Series:
-        """A column as numbers or as dates with times of day, none of them missing."""
+    def times(self, name: str, *, local: bool = False) -> pl.Series:
+        """A column as numbers or as dates with times of day, none of them missing.
+
+        Times with an offset are in UTC or, if `local`, as their own clock showed them.
+        """
         cells = numbers.without_missing(self._cells(name))
-        if cells.has_nulls():
-            self.refuse(name, cells.is_null(), "every row needs a time, so fill it in or drop it")
+        self._require_times(name, cells)
         if not (whole := cells.cast(pl.Int64, strict=False)).has_nulls():
             return whole
         if self.holds_numbers(name):
             return self.numbers(name)
+        return self.dates(name, cells, local=local)
+
+    def dates(self, name: str, cells: pl.Series, *, local: bool = False) -> pl.Series:
+        """The dates in a text for each row, which comes from the named column."""
         if not (standard := dates.standard(cells)).has_nulls():
             return standard
-        found = dates.readings(cells, self.reading.dates)
+        given = self.reading.dates
+        found = dates.readings(cells, given, local=local) if given else {}
+        if not given or (found[given].has_nulls() and not self.reading.insists_on("dates")):
+            found = dates.readings(cells, local=local)
         order = min(found, key=lambda order: found[order].null_count())
         times = found[order]
         if times.has_nulls():
@@ -144,25 +187,53 @@ class Table:
             self.refuse(name, late, "its century is unclear, so write the years with four digits")
         return times.alias(name)
 
+    @cached_property
+    def _by_loose_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            found.setdefault(loosely(name), []).append(name)
+        return {alias: [name] for alias, name in self.aliases.items() if name in self.names} | found
+
     def _cells(self, name: str) -> pl.Series:
-        cells = self.cells[self.find(name)].alias(name).cast(pl.String)
+        cells = self.text(self.find(name)).alias(name)
         if not self.reading.missing:
             return cells
         return cells.set(cells.is_in(self.reading.missing).fill_null(False), None)
 
+    def _require_times(self, name: str, times: pl.Series) -> None:
+        if times.has_nulls():
+            self.refuse(name, times.is_null(), "every row needs a time, so fill it in or drop it")
+
+    def _without_codes(self, values: pl.Series) -> pl.Series:
+        """Doubles, with null for NaN and for the numbers that `missing` names."""
+        codes = pl.Series(self.reading.missing, dtype=pl.String).str.replace(",", ".")
+        codes = codes.cast(values.dtype, strict=False).drop_nulls()
+        if len(codes):
+            values = values.set(values.is_in(codes.implode()).fill_null(False), None)
+        return values.cast(pl.Float64).fill_nan(None)
+
+    def _may_have_decimal_commas(self, cells: pl.Series) -> bool:
+        """Whether the points in a column of plain numbers might part thousands, as in 1.234."""
+        if self.reading.decimal != "comma":
+            top = numbers.without_missing(cells.head(_SAMPLE))
+            if not numbers.fitting(top, ",").all() or (self.separator == "," and not self._commas):
+                return False
+        return cells.str.contains(".", literal=True).any()
+
     def _spelled(self, name: str, cells: pl.Series) -> pl.Series:
         if cells.str.to_lowercase().is_in(list(numbers.TRUTHS)).all():
             return cells.str.to_lowercase().replace(numbers.TRUTHS).cast(pl.Float64)
+        typed = cells
         if not (marks := numbers.possible_marks(cells)):
             signs = cells.str.extract(r"([%$€£¥])")
             if signs.drop_nulls().n_unique() > 1:
                 self.refuse(name, signs != signs.drop_nulls()[0], "give the column one unit")
             cells = numbers.bare(cells)
             marks = numbers.possible_marks(cells)
-        if self.reading.decimal:
-            marks = [mark for mark in marks if mark == _MARKS[self.reading.decimal]]
-        if not marks:
-            allowed = [_MARKS[self.reading.decimal]] if self.reading.decimal else _MARKS.values()
+        allowed = list(DECIMAL_MARKS.values())
+        if self.reading.insists_on("decimal") and self.separator:  # stored numbers have points
+            allowed = [DECIMAL_MARKS[str(self.reading.decimal)]]
+        if not (marks := [mark for mark in marks if mark in allowed]):
             fits = max((numbers.fitting(cells, mark) for mark in allowed), key=pl.Series.sum)
             remedy = "give a number like the others, or name it with --missing if it means none"
             self.refuse(name, ~fits, remedy if fits.any() else "a number is needed here")
@@ -171,23 +242,46 @@ class Table:
         values = numbers.parse(cells, marks[0])
         if values.is_infinite().any():
             self.refuse(name, values.is_infinite(), "give a number of ordinary size")
+        if (rows := typed.head(_SAMPLE).str.contains(r"\d[kK]$").arg_true()).len():
+            self.reading.note(f"column {name!r}: read {typed[rows[0]]} as {values[rows[0]]:,.10g}")
         return values
 
     def _decimal_mark(self, name: str, unclear: pl.Series, example: str) -> str:
-        """Settle a column such as 1,234 by the file's other numbers, or else by its separator."""
-        tops = (numbers.without_missing(column) for column in self.cells.head(1000))
-        shown = {marks[0] for top in tops if len(marks := numbers.possible_marks(top)) == 1}
-        written = "." if "." in example else ","
-        usual = {",": ".", ";": ","}.get(self.separator or "")
-        if written == "." and usual != "," and (usual or "," not in shown):
-            return "."
-        mark = shown.pop() if len(shown) == 1 else usual if written == "," else None
-        if mark is None:
+        """Settle a column such as 1,234 by the option, the other columns, or else the separator."""
+        written, shown = "." if "." in example else ",", self._shown_marks
+        if self.reading.decimal:
+            mark = DECIMAL_MARKS[self.reading.decimal]
+        elif len(shown) == 1:
+            (mark,) = shown
+        elif self.separator == "," or (self.separator != ";" and written == "." and not shown):
+            mark = "."
+        elif self.separator == ";" and written == ",":
+            mark = ","
+        else:
             remedy = "say which with --decimal point or --decimal comma"
             self.refuse(name, unclear, f"its mark could be for decimals or thousands, so {remedy}")
-        if mark != written:
-            value, other = numbers.parse(pl.Series([example]), mark)[0], _NAMES[written]
+        if mark != written and not self.reading.insists_on("decimal"):
+            value, other = numbers.parse(pl.Series([example]), mark)[0], _MARK_NAMES[written]
             self.reading.note(
                 f"column {name!r}: read {example} as {value:.0f}; if not, add --decimal {other}"
             )
         return mark
+
+    @cached_property
+    def _commas(self) -> bool:
+        """Whether any of the first cells holds a comma."""
+        top = self.cells.head(_SAMPLE).select(pl.col(pl.String))
+        return any(column.str.contains(",", literal=True).any() for column in top)
+
+    @cached_property
+    def _shown_marks(self) -> set[str]:
+        """The decimal marks of the columns that can have only one."""
+        shown = set[str]()
+        for column in self.cells.head(_SAMPLE).select(pl.col(pl.String)):
+            marks = numbers.possible_marks(numbers.bare(numbers.without_missing(column)))
+            # Between commas, 192.168.100.200 is more likely an address than a number.
+            if len(marks) == 1 and (
+                self.separator != "," or column.str.contains(",|^[^.]*\\.[^.]*$").any()
+            ):
+                shown.update(marks)
+        return shown

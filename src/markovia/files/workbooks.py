@@ -2,38 +2,33 @@
 
 import io
 from collections.abc import Collection
-from typing import Any
 
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
-from markovia.files.names import TOP, count_matches, loosely
-from markovia.files.table import Reading, Table
+from markovia.files.grid import Grid
+from markovia.files.header import TOP
+from markovia.files.names import count_matches, loosely
+from markovia.files.options import Reading
 
 
-def read(source: str, content: bytes, wanted: Collection[str], reading: Reading) -> Table:
+def read(source: str, content: bytes, wanted: Collection[str], reading: Reading) -> Grid:
     """The sheet that was asked for, or else the first with most of the wanted names, as a grid."""
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        names = [n for n in book.sheet_names if loosely(n) == loosely(reading.sheet or n)]
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in names}
     except CalamineError as error:
         raise ValueError(
             f"{source} cannot be read as a workbook ({error}); "
             "unpack it if it is an archive, or save it again as .xlsx without a password"
         ) from None
-    if not sheets:
+    names = [name for name in book.sheet_names if loosely(name) == loosely(reading.sheet or name)]
+    if not names and reading.insists_on("sheet"):
         choices = ", ".join(map(repr, book.sheet_names))
         raise ValueError(f"{source} has no sheet {reading.sheet!r}; choose from {choices}")
-
-    def merit(name: str) -> tuple[int, bool]:
-        top = [[*map(_as_text, row)] for row in sheets[name].to_python(nrows=TOP)]
-        return max((count_matches(row, wanted) for row in top), default=0), len(top) > 5
-
-    name = max(sheets, key=merit)
-    if len(sheets) > 1:
-        reading.note(f"{source}: read sheet {name!r}; --sheet chooses another")
-    sheet = sheets[name]
+    names = names or book.sheet_names
+    sheet = _best_sheet(source, book, names, wanted)
+    if len(names) > 1:
+        reading.note(f"{source}: read sheet {sheet.name!r}; --sheet chooses another")
     if sheet.start is None:
         raise ValueError(f"{source} has no rows of data; check that it was saved in full")
     values = sheet.to_python()
@@ -42,10 +37,34 @@ def read(source: str, content: bytes, wanted: Collection[str], reading: Reading)
     if cells.width == 1:
         cells = cells.select(pl.all().replace("", None))
     rows = pl.int_range(cells.height, eager=True) + sheet.start[0] + 1
-    return Table(source, cells, rows, reading, unit="row", separator="")
+    return Grid(source, cells, rows, reading, unit="row")
 
 
-def _as_text(value: Any) -> str:
+def _best_sheet(
+    source: str, book: CalamineWorkbook, names: list[str], wanted: Collection[str]
+) -> CalamineSheet:
+    """A sheet that cannot be read matters only if no other has what is wanted."""
+    best, best_merit, failure = None, (-1, False), ""
+    for name in names:
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        except CalamineError as error:
+            failure = failure or f"sheet {name!r} cannot be read ({error})"
+            continue
+        top = [[*map(_as_text, row)] for row in sheet.to_python(nrows=TOP)]
+        merit = max((count_matches(row, wanted) for row in top), default=0), len(top) > 5
+        if merit > best_merit:
+            best, best_merit = sheet, merit
+        if merit == (len(set(map(loosely, wanted))), True):
+            break
+    if failure and (best is None or (wanted and not best_merit[0])):
+        raise ValueError(f"{source}: {failure}; clear any stray cell far from its table")
+    if best is None:
+        raise ValueError(f"{source} has no sheets; check that it was saved in full")
+    return best
+
+
+def _as_text(value: object) -> str:
     """A stored 12.0 was typed as 12, and a stored 1.234 must not look like a typed thousand."""
     text = str(value)
     if not isinstance(value, float):

@@ -1,0 +1,106 @@
+"""Find the header among the first rows of a file."""
+
+import re
+from collections.abc import Collection, Sequence
+from itertools import takewhile
+
+from markovia.files.names import Row, are_numbered, count_matches, is_value, is_word
+from markovia.files.numbers import is_number
+from markovia.files.shapes import extent, reach, usual_rows, value_columns
+
+TOP = 200  # the rows in which a header is looked for
+
+
+def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int | None:
+    """The row that names the columns, or None if there is none.
+
+    It is the first with most of the wanted names or, failing that, with most words.
+    """
+    if not (usual := usual_rows(rows)):
+        return None
+    matches = [count_matches(row, wanted) for row in rows]
+    if most := max(matches):
+        best = _wordiest(rows, [index for index, count in enumerate(matches) if count == most])
+        above = [index for index in usual if index < best and " " not in (rows[index][0] or "")]
+        if most > 1 or len(above) < 2 or _stands_over_values(rows, best):
+            return best
+
+    # A stray word among the data is a bad value, and must not hide the rows above it.
+    candidates = [
+        index
+        for index in range(usual[:2][-1] + 1)
+        if _spans(rows[index], [rows[own] for own in usual[-20:]], wanted)
+    ]
+    best = _wordiest(rows, candidates)
+    if not candidates or not any(map(is_word, rows[best])):
+        return None
+    if _stands_over_values(rows, best) or best == len(rows) - 1 == 0:
+        return best
+    is_first = not any(map(any, rows[:best])) or best < usual[0] or best == candidates[0]
+    is_data = any(map(is_value, rows[best])) or are_numbered(wanted) or _recurs(rows, best)
+    return best if is_first and not is_data else None
+
+
+def first_data_row(rows: Sequence[Row]) -> int:
+    """In a file without a header, the row below any titles."""
+    usual = usual_rows(rows)
+    width = extent(rows[usual[0]]) if usual else 0
+
+    def is_title(row: Row) -> bool:
+        is_misshapen = reach(row) != reach(rows[usual[0]]) or 2 * extent(row) <= width
+        return not any(row) or _has_settings(row) or (is_misshapen and is_word(row[0]))
+
+    return len([*takewhile(is_title, rows[: usual[0]])]) if usual else 0
+
+
+def lacks_row_names(header: Row, body: Sequence[Row], separator: str, *, is_quoted: bool) -> bool:
+    """Whether each row starts with a name for which the header has no cell, as R writes them.
+
+    Between bare commas, one cell too many is more likely half of a number such as 1,5.
+    """
+    body = [row for row in body if any(row)]
+    count = reach(header) + 1
+    if not body or any(reach(row) != count for row in body) or not any(r[count - 1] for r in body):
+        return False
+    labels = {row[0] for row in body}
+    if len(labels) < len(body) or any(re.fullmatch(r"|-?\d*\.\d+", name or "") for name in labels):
+        return False
+    if is_quoted or separator not in ", ":
+        return True
+    are_numbers = all(is_number(separator.join(filter(None, row))) for row in body)
+    return (
+        separator == " "
+        and not are_numbers
+        and any(is_number(cell) for row in body for cell in row[1:])
+    )
+
+
+def _wordiest(rows: Sequence[Row], indices: list[int]) -> int:
+    return max(indices, key=lambda index: len(set(filter(is_word, rows[index]))), default=0)
+
+
+def _spans(row: Row, data: Sequence[Row], wanted: Collection[str]) -> bool:
+    """Whether a row is about as wide as the data, which a title is not."""
+    cells, width = reach(data[0]), max(map(extent, data))
+    if _has_settings(row):
+        return False
+    if reach(row) == cells and sum(map(bool, row)) > 1:
+        return True
+    may_lack_a_name = len({own[0] for own in data}) == len(data) and not are_numbered(wanted)
+    return max(width - may_lack_a_name, 1) <= extent(row) <= cells
+
+
+def _has_settings(row: Row) -> bool:
+    """Whether a row goes on as "track type=bedGraph" does."""
+    return len(row) > 1 and bool(re.match(r"\w+=", row[1] or ""))
+
+
+def _stands_over_values(rows: Sequence[Row], index: int) -> bool:
+    names = rows[index]
+    return any(is_word(names[j]) for j in value_columns(rows[index + 1 :][:20]) if j < len(names))
+
+
+def _recurs(rows: Sequence[Row], index: int) -> bool:
+    """Whether a word of a row comes again below it, as a symbol does and a name does not."""
+    pairs = (pair for row in rows[index + 1 :] for pair in zip(rows[index], row, strict=False))
+    return any(name == cell and is_word(name) for name, cell in pairs)

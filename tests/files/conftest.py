@@ -1,0 +1,21 @@
+import pytest
+
+from markovia.files.options import Reading
+from markovia.files.reading import read_table
+
+
+@pytest.fixture
+def notes():
+    return []
+
+
+@pytest.fixture
+def read(tmp_path, notes):
+    """Reads text or bytes as a file, with some of the command line's options."""
+
+    def read(content, wanted=(), **options):
+        path = tmp_path / "data"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return read_table(path, wanted, Reading(**options, note=notes.append))
+
+    return read
