@@ -89,6 +89,19 @@ def python(*arguments, **variables):
     return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
 
+def test_compile_leaves_the_verbs_nothing_to_compile(tmp_path):
+    def run(*arguments):
+        done = python("-m", "markovia", *arguments, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
+        assert done.returncode == 0, done.stderr
+        return sorted(entries(tmp_path / "cache"))
+
+    filled, model = run("compile", "poisson"), tmp_path / "model.json"
+    quakes = Path(__file__).parents[1] / "examples" / "earthquakes.csv"
+    assert run("fit", quakes, "--observed", "count:poisson", "-k", "3", "-o", model) == filled
+    for verb in ("decode", "forecast", "stream"):
+        assert run(verb, model, quakes) == filled
+
+
 def test_without_vector_instructions():
     code = """if True:
         import markovia as mk, numpy as np

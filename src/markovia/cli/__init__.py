@@ -9,12 +9,15 @@ import typer
 
 from markovia.cli import terminal
 from markovia.cli.app import app
+from markovia.engine.threads import thread_count
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command. A mistake ends in one line on standard error and a status other than 0."""
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        # Polars, which reads the files, would otherwise start a thread for every core.
+        os.environ.setdefault("POLARS_MAX_THREADS", str(thread_count()))
         with terminal.attended():
             status = app([*arguments] or ["--help"], prog_name="markovia", standalone_mode=False)
     except typer.TyperException as error:  # a command that was mistyped

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from markovia import __version__
+from markovia.cli.compile import compile
 from markovia.cli.decode import decode
 from markovia.cli.fit import fit
 from markovia.cli.forecast import forecast
@@ -19,8 +20,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command(context_settings={"allow_extra_args": True})(fit)
-for verb in (decode, score, forecast, sample, stream):
+for verb in (fit, decode, score, forecast, sample, stream, compile):
     app.command()(verb)
 
 

@@ -1,21 +1,25 @@
 """What `--observed COL[:FAMILY]` asks for, and what is chosen where it is silent."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
 
 from markovia.cli.families import Choice
-from markovia.cli.source import Source
+from markovia.cli.rows import Column
+from markovia.cli.source import Source, parts_of
 from markovia.cli.terminal import note
+from markovia.files.fasta import SYMBOL, Letters
 from markovia.files.table import Table
 
 _FEW = 25  # symbols that might all differ by chance
+_SAMPLE = 10_000  # rows that show what kind of text a column has
 
 
 def candidates(specifications: Iterable[str]) -> list[str]:
     """Every name that these could mean. A name may itself hold a comma or a colon."""
     pieces = [piece for whole in specifications for piece in (whole, *whole.split(","))]
-    return [name for piece in pieces for name in (piece, piece.rpartition(":")[0]) if name]
+    without_family = [piece.rpartition(":")[0] for piece in pieces]
+    return [*filter(None, without_family), *(piece for piece in pieces if not _has_family(piece))]
 
 
 def only_spare(source: Source, table: Table, taken: Iterable[str]) -> str:
@@ -26,65 +30,99 @@ def only_spare(source: Source, table: Table, taken: Iterable[str]) -> str:
     return spare[0]
 
 
-def choose(table: Table, specifications: Iterable[str], default: str | None) -> dict[str, Choice]:
-    """A family for each column: its own, or else `default`, or else one that suits its cells."""
+def choose(
+    source: Source,
+    table: Table,
+    specifications: Iterable[str],
+    default: str | None,
+    taken: Sequence[str],
+) -> dict[str, Choice]:
+    """A family for each column: its own, or else `default`, or else one that suits its cells.
+
+    A pattern passes over the columns that are `taken`, and those that are named in full.
+    """
 
     def parted(text: str) -> tuple[str, str | None]:
         name, _, family = text.rpartition(":")
         return (name, family) if name and not table.has(text) else (text, default)
 
-    choices: dict[str, Choice] = {}
-    for whole in specifications:
-        for text in [whole] if table.has(parted(whole)[0]) else whole.split(","):
-            name, family = parted(text.strip())
-            if table.find(name) in map(table.find, choices):
+    asked = [
+        parted(text.strip())
+        for whole in specifications
+        for text in ([whole] if table.has(parted(whole)[0]) else whole.split(","))
+    ]
+    in_full = [name for name, _ in asked if table.has(name)]
+    choices, found = dict[str, Choice](), set[str]()
+    for pattern, family in asked:
+        for name in source.expand(table, pattern, [*taken, *in_full]):
+            if table.find(name) in found:
                 raise ValueError(f"--observed names {name!r} twice; leave one out")
+            found.add(table.find(name))
             choices[name] = Choice.of(family) if family else _suited(table, name)
     return choices
 
 
-def read(table: Table, choices: Mapping[str, Choice]) -> list[pl.Series]:
+def described(table: Table, choices: Mapping[str, Choice]) -> list[Column]:
     """The columns, as their families take them."""
-    columns = [
-        words(table, name)
-        if choice.takes_words and (choice.name == "words" or not _holds_only_numbers(table, name))
-        else table.numbers(name)
-        for name, choice in choices.items()
-    ]
-    for column in columns:
-        if not column.count():
-            raise ValueError(f"{table.source} has no values in column {column.name!r}; use another")
+    columns = []
+    for name, choice in choices.items():
+        has_words = choice.name == "words" or (
+            choice.takes_words and not _holds_only_numbers(table, name)
+        )
+        if has_words and not _is_letters(table, name):
+            _refuse_whole_lines(table, name, words(table, name))
+        columns.append(Column(name, name, has_words))
     return columns
 
 
 def words(table: Table, name: str) -> pl.Series:
     """A column of symbols, with a remark if one of them could have meant a missing value."""
     column = table.words(name)
-    distinct = column.unique(maintain_order=True).cast(str)
-    doubtful = distinct.filter(distinct.is_in(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]))
+    doubtful = column.filter(column.is_in(["NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"]))
     if len(doubtful):
         word = doubtful[0]
         note(f"column {name!r}: {word} counts as a word; if it means none, add --missing {word}")
     return column
 
 
-def _holds_only_numbers(table: Table, name: str) -> bool:
-    """A symbol such as "5+" among numbers makes words of them all."""
+def _has_family(text: str) -> bool:
     try:
-        return table.holds_numbers(name) and bool(table.numbers(name).count())
+        return ":" in text and bool(Choice.of(text.rpartition(":")[2]))
     except ValueError:
         return False
 
 
+def _is_letters(table: Table, name: str) -> bool:
+    return isinstance(table, Letters) and table.find(name) == SYMBOL
+
+
+def _holds_only_numbers(table: Table, name: str) -> bool:
+    """A symbol such as "5+" or "1B" among numbers makes words of them all."""
+    try:
+        if not table.holds_numbers(name) or not table.numbers(name).count():
+            return False
+    except ValueError:
+        return False
+    return not table.text(name).str.contains(r"\d ?[kKMBT]$").any()
+
+
+def _refuse_whole_lines(table: Table, name: str, symbols: pl.Series) -> None:
+    """Lines that seldom repeat, and are long or have several parts, come from an unknown format."""
+    if any(len(part.names) > 1 + part.has("sentence") for part in parts_of(table)):
+        return
+    lines = symbols.drop_nulls().head(_SAMPLE)
+    is_compound = lines.str.contains(r"[\t,;|:]|\s.*\s|\d\s|\s\d|^.{25}")
+    if 2 * lines.n_unique() > len(lines) and 2 * is_compound.sum() >= len(lines) > 1:
+        raise ValueError(
+            f"{table.source} was not split into columns, so each whole line, such as "
+            f"{lines.filter(is_compound)[0]!r:.40}, would be a symbol; give its --separator and "
+            "--header, or for letters put a line such as >name above them"
+        )
+
+
 def _suited(table: Table, name: str) -> Choice:
-    if table.is_fasta or not table.holds_numbers(name):
-        words = table.words(name).drop_nulls()
-        if len(words) > _FEW and words.is_unique().all():
-            raise ValueError(
-                f"column {name!r} holds text such as {words[0]!r:.40} that never repeats, so there "
-                "is nothing to learn from it; name a column of numbers or symbols with --observed"
-            )
-        if len(words):
+    if _is_letters(table, name) or not table.holds_numbers(name):
+        if _is_letters(table, name) or _check_symbols(table, name):
             note(f"{name!r} holds text, so its family is categorical")
         return Choice("categorical")
     values = table.numbers(name)
@@ -92,3 +130,22 @@ def _suited(table: Table, name: str) -> Choice:
     hint = f"; if they are counts, try {name}:poisson" * are_counts
     note(f"{name!r} holds numbers, so its family is gaussian{hint}")
     return Choice("gaussian")
+
+
+def _check_symbols(table: Table, name: str) -> int:
+    """Refuse text that is unlikely to be symbols, and count the rows that have any."""
+    symbols = table.words(name).drop_nulls()
+    _refuse_whole_lines(table, name, symbols)
+    if len(symbols) > _FEW and symbols.head(_SAMPLE).is_unique().all():
+        raise ValueError(
+            f"column {name!r} holds text such as {symbols[0]!r:.40} that never repeats, so there "
+            "is nothing to learn from it; name a column of numbers or symbols with --observed"
+        )
+    top = symbols.head(_SAMPLE)
+    amounts = top.filter(top.str.contains(r"^\P{L}*\d") & top.str.contains(r"\D"))
+    if 2 * len(amounts) > len(top) and amounts.n_unique() > min(_FEW, len(top) / 2):
+        raise ValueError(
+            f"column {name!r} holds values such as {amounts[0]!r:.40} that cannot be read as "
+            f"numbers; write them plainly, or for symbols give --observed {name}:categorical"
+        )
+    return len(symbols)

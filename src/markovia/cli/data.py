@@ -2,51 +2,55 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import numpy as np
 
 import markovia as mk
-from markovia.cli.rows import Rows, as_number, gather
-from markovia.cli.source import Source, check_order
+from markovia.cli.rows import Column, Rows, gather
+from markovia.cli.source import Source, as_number, check_order
 from markovia.cli.terminal import note
-from markovia.files.table import Table
+from markovia.files.fasta import Letters
+from markovia.files.names import numbered
+from markovia.files.options import OPTIONS, check_option
+from markovia.streaming.intake import width_of
 
 
 def open_model(options: Mapping[str, Any]) -> tuple[mk.HMM, Source]:
-    """The model, and the file ordered as it was for the fit, unless the options say otherwise."""
-    path = Path(options["model"])
-    if path.suffix.lower() != ".json" and str(options.get("file")).lower().endswith(".json"):
-        raise ValueError(f"the model comes before the data; swap {path} and {options['file']}")
+    """The model, and the files read as for the fit, unless the options say otherwise."""
+    path, first = Path(options["model"]), options["files"][0]
+    if path.suffix.lower() != ".json" and str(first).lower().endswith(".json"):
+        raise ValueError(f"the model comes before the data; swap {path} and {first}")
     model = mk.load(path)
     layout = json.loads(path.read_text("utf-8-sig")).get("layout", {}) if path.is_file() else {}
-    if options.get("time") is not None:
-        layout.pop("step", None)
-    kept = {name: v for name, v in layout.items() if options.get(name, "") in (None, (), [])}
-    return model, replace(Source.of({**options, **kept}), inherited=frozenset(kept))
+    _check_reading(path, layout.get("reading", {}))
+    return model, Source.of(options, layout)
 
 
 def load(options: Mapping[str, Any]) -> tuple[mk.HMM, Source, Rows]:
-    """A saved model, and a file's rows in the form that it takes."""
+    """A saved model, and the files' rows in the form that it takes."""
     model, source = open_model(options)
+    covariates = [*map(str, model.covariates)]
     names = options["observed"] or [*map(str, model.columns or ())]
-    table = source.read([*names, *map(str, model.covariates)])
-    source = source.suited_to(table)
-    if not names or table.is_fasta:
-        names = source.spare(table, map(str, model.covariates))
-    elif not options["observed"] and (absent := [n for n in names if not table.has(n)]):
+    source, table = source.read([*(names or _unnamed(model)), *covariates])
+    if not names or isinstance(table, Letters):
+        names = source.spare(table, covariates)
+    elif options["observed"]:
+        names = [name for given in names for name in source.expand(table, given, covariates)]
+    elif absent := [name for name in names if not table.has(name)]:
         raise ValueError(
             f"the model takes a column {absent[0]!r}, but {table.source} has {table.listing}; "
             "name the one to use with --observed"
         )
-    columns = observed_by(model, table, names)
-    for column in columns:
-        if not column.count():
-            note(f"column {column.name!r} has no values")
+    columns = observed_by(model, names)
+    has_words, tags = all(c.has_words for c in columns), isinstance(model.emission, mk.Words)
+    source, table = source.in_sentences(table, has_words=has_words, tags=tags)
     check_order(source, table)
-    return model, source, gather(source, table, columns, model.covariates)
+    rows = gather(source, table, columns, model.covariates)
+    for name in rows.unfilled:
+        note(f"column {name!r} has no values")
+    return model, source, rows
 
 
 def takes_words(emission: Any) -> bool:
@@ -54,18 +58,19 @@ def takes_words(emission: Any) -> bool:
     return any(isinstance(symbol, str) for symbol in getattr(emission, "symbols", None) or ())
 
 
-def observed_by(model: mk.HMM, table: Table, names: Sequence[str]) -> list[pl.Series]:
+def observed_by(model: mk.HMM, names: Sequence[str]) -> list[Column]:
     """These columns under the model's names, as words where it has words and else as numbers."""
     own = model.columns or names
     if len(own) != len(names):
         expected = ", ".join(map(repr, own))
         raise ValueError(f"the model takes {expected}; give --observed once for each")
+    if not names:
+        raise ValueError("no column is left for the model; name one with --observed")
     parts = getattr(model.emission, "parts", {})
     columns = []
     for position, (name, title) in enumerate(zip(names, own, strict=True)):
         part = parts.get(title, parts.get(position, model.emission))
-        column = table.words(name) if takes_words(part) else table.numbers(name)
-        columns.append(column.alias(str(title)))
+        columns.append(Column(name, str(title), takes_words(part)))
     return columns
 
 
@@ -84,3 +89,24 @@ def held_at(model: mk.HMM, pairs: Iterable[str] | None) -> dict[str, float] | No
         if needed not in held:
             raise ValueError(f"the model depends on {needed!r}; add --covariate {needed}=NUMBER")
     return held or None
+
+
+def _unnamed(model: mk.HMM) -> list[str]:
+    """For a model without names, a sign that a single line is one row, and not a series."""
+    emission = model.emission
+    is_plain = not model.covariates and not getattr(emission, "_n_covariates", 0)
+    has_several = (
+        is_plain and isinstance(model.transition, np.ndarray) and width_of(model, None) > 1
+    )
+    return [numbered(1)] if has_several else []
+
+
+def _check_reading(path: Path, reading: object) -> None:
+    """Refuse a model's note of how its file was read, unless the options could have made it."""
+    if not isinstance(reading, dict):
+        raise ValueError(f"{path}: layout.reading is {json.dumps(reading):.60}; give an object")
+    for name, value in reading.items():
+        if name not in OPTIONS:
+            remedy = f"upgrade markovia, or keep to {', '.join(OPTIONS)}"
+            raise ValueError(f"{path}: layout.reading has the unknown key {name!r:.60}; {remedy}")
+        check_option(name, value, f"{path}: layout.reading.{name}")

@@ -1,16 +1,21 @@
 """`markovia decode`."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Literal
 
+import numpy as np
 from typer import Context, Option
 
+from markovia.checks import Floats, check_memory
 from markovia.cli import options, output
+from markovia.model import HMM
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from markovia.cli.rows import Rows
-    from markovia.cli.source import Source
+    from markovia.files.table import Table
+
+_BLOCK = 2**20  # rows that are written at a time
 
 Method = Annotated[
     Literal["viterbi", "smooth", "filter"],
@@ -22,14 +27,16 @@ Method = Annotated[
     ),
 ]
 Segments = Annotated[bool, options.flag("--segments", "One line for each stay in a state.")]
+Bed = Annotated[bool, options.flag("--bed", "The segments as BED, as with -o NAME.bed.")]
 
 
 def decode(
     context: Context,
     model: options.Model,
-    file: options.File,
+    files: options.Files,
     method: Method = "viterbi",
     segments: Segments = False,
+    as_bed: Bed = False,
     target: options.Output = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -37,8 +44,11 @@ def decode(
     by: options.By = None,
     time: options.Time = None,
     step: options.Step = None,
+    join: options.Join = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     missing: options.Missing = None,
@@ -47,44 +57,63 @@ def decode(
 
     ```
     markovia decode model.json quakes.csv -o states.csv
-    markovia decode model.json genome.fasta --segments
+    markovia decode model.json genome.fasta --segments -o states.bed
     ```
     """
     from markovia.cli import data
+    from markovia.cli import segments as stays
 
-    output.check(target, file, model)
+    as_bed = as_bed or (target is not None and target.suffix.lower() == ".bed")
+    if as_bed and as_json:
+        raise ValueError("the output cannot be both BED and JSON; leave out --json")
+    output.check(target, *files, model, suffix=".bed" if as_bed else ".csv")
     hmm, source, rows = data.load(context.params)
-    totals, beliefs = {}, []
-    if method != "viterbi" or not segments:
-        probabilities = hmm.filter(rows) if method == "filter" else hmm.smooth(rows)
-        states, beliefs = probabilities.argmax(1), output.belief_columns(hmm, probabilities)
+    is_by_row, totals = not segments and not as_bed, {}
+
+    beliefs = hmm.filter if method == "filter" else hmm.smooth
+    if is_by_row:
+        shape = len(rows.values), hmm.n_states
+        check_memory("the probabilities", shape, "add --segments, which does without them")
+        probabilities = beliefs(rows)
+    # Letters that reach the engine in blocks are too many for eight bytes each.
+    out = np.empty(len(rows.values), np.min_scalar_type(hmm.n_states)) if rows.is_stored else None
     if method == "viterbi":
-        path = hmm.viterbi(rows)
+        path = hmm.viterbi(rows, out=out)
         states, totals = path.states, {"log_probability": path.log_probability}
-    labels = output.state_column(hmm, states)
-    if segments:
-        frame = _stays(source, rows, labels)
+    elif is_by_row or out is None:
+        states = (probabilities if is_by_row else beliefs(rows)).argmax(1)
     else:
-        frame = output.beside([cells.cast(str) for cells in rows.origin.cells], [labels, *beliefs])
-    output.write_rows(frame, target, as_json, **totals)
+        beliefs(rows, out=_Likeliest(out, hmm.n_states))
+        states = out
+
+    if as_bed:
+        output.write_bed(stays.as_bed(hmm, source, rows, states), target)
+    elif segments:
+        output.write_rows([stays.as_table(hmm, source, rows, states)], target, as_json, **totals)
+    else:
+        frames = _annotated(hmm, rows.origin, states, probabilities)
+        output.write_rows(frames, target, as_json, **totals)
 
 
-def _stays(source: "Source", rows: "Rows", labels: "pl.Series") -> "pl.DataFrame":
-    """The runs of one state, in order of time, each with its first and last time or place."""
-    import polars as pl
+def _annotated(
+    model: HMM, table: "Table", states: np.ndarray, probabilities: Floats
+) -> Iterator["pl.DataFrame"]:
+    """The table's rows with their results, a block at a time."""
+    for first in range(0, len(table), _BLOCK):
+        block = slice(first, min(first + _BLOCK, len(table)))
+        rows = np.arange(block.start, block.stop) if len(table) > _BLOCK else None
+        labels = output.state_column(model, states[block])
+        results = [labels, *output.belief_columns(model, probabilities[block])]
+        yield output.beside([table.text(name, rows) for name in table.names], results)
 
-    from markovia.cli.rows import key_of
 
-    table = rows.origin
-    ids = source.ids(table)
-    runs = pl.DataFrame({"state": labels, "key": key_of(table, ids)}).with_row_index("row")
-    if rows.positions is not None:
-        runs = runs[rows.positions.argsort()]
-    runs = runs.group_by(run=pl.struct("key", "state").rle_id(), maintain_order=True).agg(
-        pl.first("state"), start=pl.first("row"), end=pl.last("row"), rows=pl.len()
-    )
-    places = table.lines if table.is_fasta else pl.int_range(1, len(labels) + 1, eager=True)
-    places = table.cells[table.find(source.time)] if source.time else places
-    ends = [places[runs[name]].alias(name) for name in ("start", "end")]
-    given = [table.cells[name][runs["start"]] for name in ids]
-    return output.beside(given, [*ends, runs["rows"], runs["state"]])
+class _Likeliest:
+    """Takes the place of an array of probabilities, and keeps only each row's likeliest state."""
+
+    dtype = np.dtype(np.float64)
+
+    def __init__(self, states: np.ndarray, n_states: int) -> None:
+        self.states, self.shape = states, (len(states), n_states)
+
+    def __setitem__(self, rows: slice, probabilities: Floats) -> None:
+        self.states[rows] = probabilities.argmax(1)

@@ -40,6 +40,14 @@ class Choice:
             raise ValueError(f"there is no family {text!r}; {remedy}")
         return cls(spelled[base], base != squeezed)
 
+    def __str__(self) -> str:
+        return _INFLATED * self.is_inflated + self.name
+
+    @property
+    def is_joint(self) -> bool:
+        """Whether several columns of it form one vector."""
+        return self.name in _JOINT and not self.is_inflated
+
     @property
     def takes_words(self) -> bool:
         """Whether its values are symbols."""
@@ -59,6 +67,9 @@ class Choice:
         return mk.ZeroInflated.family(family) if self.is_inflated else family
 
 
+EVERY_CHOICE = [Choice(name) for name in sorted(_KINDS)]
+
+
 def build(choices: Mapping[str, Choice], options: Mapping[str, Any]) -> mk.Family:
     """One family for all the columns."""
     accepted = {flag for choice in choices.values() for flag in choice.accepted.values()}
@@ -75,7 +86,7 @@ def build(choices: Mapping[str, Choice], options: Mapping[str, Any]) -> mk.Famil
 def _grouped(choices: Mapping[str, Choice]) -> Iterator[tuple[str | tuple[str, ...], Choice]]:
     for column, choice in choices.items():
         alike = tuple(name for name in choices if choices[name] == choice)
-        if choice.name not in _JOINT or choice.is_inflated or len(alike) == 1:
+        if not choice.is_joint or len(alike) == 1:
             yield column, choice
         elif column == alike[0]:
             yield alike, choice

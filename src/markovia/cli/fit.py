@@ -28,7 +28,10 @@ def _search(help: str, metavar: str = "N") -> Any:
 
 Observed = Annotated[
     list[str] | None,
-    Option(metavar="COL[:FAMILY]", help="A column to model; repeat it for several."),
+    Option(
+        metavar="COL[:FAMILY]",
+        help="A column to model, or a pattern such as 'mark_*'; repeat it for several.",
+    ),
 ]
 Family = Annotated[
     str | None,
@@ -55,7 +58,7 @@ Covariance = Literal["full", "diagonal", "spherical", "tied"]
 
 def fit(
     context: Context,
-    file: options.File,
+    files: options.Files,
     observed: Observed = None,
     family: Family = None,
     states: States = None,
@@ -93,13 +96,16 @@ def fit(
     restarts: Annotated[int | None, _search("Further starts; by default, as needed.")] = None,
     max_iter: Annotated[int | None, _search("The most updates for one start.")] = None,
     seed: Annotated[int, _search("Seed for the starts.")] = 0,
+    join: options.Join = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     missing: options.Missing = None,
 ) -> None:
-    """Fit a model to a file, and describe it.
+    """Fit a model to one file or several, and describe it.
 
     ```
     markovia fit quakes.csv --observed count:poisson --states 3 -o model.json
@@ -112,25 +118,41 @@ def fit(
     from markovia.cli.source import Source, check_order
 
     counts = [] if states is None else _counts(states)
-    output.check(target, file, suffix=".json")
-    output.check(report, file, target, suffix=".html")
+    files, asked = _files_and_columns(files, observed or [])
+    output.check(target, *files, suffix=".json")
     if report:
+        output.check(report, *files, suffix=".html")
+        if target and target.resolve() == report.resolve():
+            raise ValueError(f"writing {report} would replace {target}; choose another name")
         _plot()  # so that its absence is known before the wait
-    if context.args and not observed:
-        raise ValueError(f"fit takes one file, so {context.args[0]!r} is one too many")
-    source, asked = Source.of(context.params), [*(observed or ()), *context.args]
-    covariates = list(dict.fromkeys([*(covariate or ()), *(regressor or ())]))
-    others = [*covariates, *filter(None, [known_states])]
-    table = source.read([*columns.candidates(asked), *others])
+
+    labelled = [known_states] if known_states else []
+    wanted = [*columns.candidates(asked), *(covariate or ()), *(regressor or ()), *labelled]
+    source, table = Source.of({**context.params, "files": files}).read(wanted)
+    covariate, regressor = (
+        [name for given in names or () for name in source.expand(table, given, labelled)]
+        for names in (covariate, regressor)
+    )
+    covariates = list(dict.fromkeys([*covariate, *regressor]))
+    others = [*covariates, *labelled]
     asked = asked or [columns.only_spare(source, table, others)]
-    choices = columns.choose(table, asked, family or ("regression" if regressor else None))
+    default = family or ("regression" if regressor else None)
+    choices = columns.choose(source, table, asked, default, others)
     for name in others:
         if table.find(name) in map(table.find, choices):
             raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
-    rows = gather(source, table, columns.read(table, choices), covariates)
+    described = columns.described(table, choices)
+    has_words = all(column.has_words for column in described)
+    tags = bool(known_states) or families.Choice("words") in choices.values()
+    source, table = source.in_sentences(table, has_words=has_words, tags=tags)
+    rows = gather(source, table, described, covariates)
+    if rows.unfilled:
+        raise ValueError(
+            f"{table.source} has no values in column {rows.unfilled[0]!r}; use another"
+        )
     check_order(source, table)
 
-    emission = families.build(choices, context.params)
+    emission = families.build(choices, {**context.params, "regressor": regressor})
     settings: dict[str, Any] = {
         "known_states": columns.words(table, known_states).to_list() if known_states else None,
         "transition": mk.LogitTransition.family(covariates=covariate) if covariate else None,
@@ -160,8 +182,22 @@ def fit(
         _plot().report(result, shown, report, selection=selection, times=times, title=title)
     if as_json:
         output.write_json(summary.as_document(result, selection) | {"model": document})
-    elif str(target) != "-":
-        summary.show(result, selection, file=file, target=target, report=report)
+    elif target is None or not output.is_standard_output(target):
+        summary.show(result, selection, files=files, target=target, report=report)
+
+
+def _files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:
+    """Further columns may follow one `--observed`. They arrive among the files, but name none."""
+    from markovia.cli.source import paths_of
+
+    files, columns = arguments[:1], list(observed)
+    for argument in arguments[1:]:
+        found = paths_of([argument])[0]
+        if not observed or str(found) == "-" or (found.exists() and not found.is_dir()):
+            files.append(argument)
+        else:
+            columns.append(argument)
+    return files, columns
 
 
 def _counts(states: str) -> list[int]:

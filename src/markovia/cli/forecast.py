@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from markovia.cli.source import Source
 
 _MOST_SYMBOLS = 30  # that each get a column
+_MOST_ROWS = 10**7  # of a forecast, for all sequences together
 
 Steps = Annotated[int, Option("--steps", "-n", min=1, metavar="N", help="How many rows ahead.")]
 Level = Annotated[float, Option(metavar="P", help="The probability that the interval holds.")]
@@ -24,7 +25,7 @@ Level = Annotated[float, Option(metavar="P", help="The probability that the inte
 def forecast(
     context: Context,
     model: options.Model,
-    file: options.File,
+    files: options.Files,
     steps: Steps = 10,
     level: Level = 0.9,
     held: options.Held = None,
@@ -35,8 +36,11 @@ def forecast(
     by: options.By = None,
     time: options.Time = None,
     step: options.Step = None,
+    join: options.Join = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     missing: options.Missing = None,
@@ -55,8 +59,11 @@ def forecast(
 
     if not 0 < level < 1:
         raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
-    output.check(target, file, model)
+    output.check(target, *files, model)
     hmm, source, rows = data.load(context.params)
+    if steps * len(rows) > _MOST_ROWS:
+        count = f"{steps * len(rows):,} rows, but the limit is {_MOST_ROWS:,}"
+        raise ValueError(f"the forecast would have {count}; ask for fewer --steps")
     covariates, ids, frames = data.held_at(hmm, held), ids_of(source, rows), []
     for number, labels in enumerate(_labels(source, rows, steps)):
         past = rows.sequence(number)
@@ -68,24 +75,27 @@ def forecast(
         ]
         given = [column.new_from_index(number, steps) for column in ids]
         frames.append(output.beside([*given, *labels], results))
-    output.write_rows(pl.concat(frames, how="diagonal_relaxed"), target, as_json)
+    output.write_rows([pl.concat(frames, how="diagonal_relaxed")], target, as_json)
 
 
 def _labels(source: "Source", rows: "Rows", steps: int) -> list[list["pl.Series"]]:
     """For each sequence, the times to come if all are evenly spaced, and else its last time."""
+    import polars as pl
+
+    from markovia.cli.rows import time_text
     from markovia.files.dates import following
 
-    if source.time is None or rows.times is None:
+    if rows.times is None:
         return [[]] * len(rows)
     places = np.arange(len(rows.times)) if rows.positions is None else rows.positions
     order = places.argsort()
     members = np.split(order, np.searchsorted(places[order], rows.bounds[1:-1]))
-    typed = rows.origin.cells[rows.origin.find(source.time)]
-    coming = []
+    name, coming = "_".join(map(rows.origin.find, source.time)), []
     for own, length in zip(members, rows.lengths, strict=True):
         if (times := following(rows.times[own], length, steps)) is None:
-            return [[typed.new_from_index(own[-1], steps).alias("after")] for own in members]
-        coming.append([times.alias(typed.name)])
+            lasts = time_text(source, rows.origin, np.array([own[-1] for own in members]))
+            return [[pl.repeat(last, steps, eager=True).alias("after")] for last in lasts]
+        coming.append([times.alias(name)])
     return coming
 
 

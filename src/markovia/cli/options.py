@@ -19,9 +19,12 @@ def _file(help: str, metavar: str | None = None) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Where the file is unclear")
 
 
-File = Annotated[
-    Path,
-    Argument(metavar="FILE", help="CSV, TSV, xlsx, Parquet or FASTA; - for standard input."),
+Files = Annotated[
+    list[str],
+    Argument(
+        metavar="FILE...",
+        help="CSV or other text, xlsx, Parquet, FASTA or FASTQ; - for standard input.",
+    ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `markovia fit --output`.")]
 Observed = Annotated[
@@ -43,13 +46,27 @@ Held = Annotated[
 ]
 
 By = Annotated[list[str] | None, _rows("Rows with the same value here form one sequence.")]
-Time = Annotated[str | None, _rows("Sort each sequence by these numbers or dates.")]
+Time = Annotated[
+    list[str] | None, _rows("Sort by these numbers or dates; repeat it to add the time of day.")
+]
 Step = Annotated[
     str | None, _rows("Time between rows, such as 1, 1d or 15min; gaps count as missing.", "SIZE")
+]
+Join = Annotated[
+    bool | None,
+    flag(
+        "--join/--no-join",
+        "Let a sequence run on from one file to the next.",
+        rich_help_panel="Order of the rows",
+    ),
 ]
 
 Sheet = Annotated[str | None, _file("The sheet of a workbook.", "NAME")]
 Encoding = Annotated[str | None, _file("The text's encoding, such as cp1252.", "NAME")]
+Separator = Annotated[
+    str | None, _file("Between cells: a character, or tab, space or none.", "SIGN")
+]
+Header = Annotated[int | None, _file("The line with the names of the columns; 0 for none.", "N")]
 Decimal = Annotated[
     Literal["point", "comma"] | None, _file("The decimal mark: point or comma.", "MARK")
 ]

@@ -2,15 +2,17 @@
 
 import json
 import math
+import os
+import stat
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from markovia.files.atomic import replacing
+from markovia.files.atomic import descriptor_of, replacing
 from markovia.model import HMM
 
 if TYPE_CHECKING:
@@ -19,29 +21,49 @@ if TYPE_CHECKING:
 _BINARY = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".pdf", ".png", ".docx")
 
 
-def check(target: Path | None, *others: Path | None, suffix: str = ".csv") -> None:
+def check(target: Path | None, *inputs: str | Path, suffix: str = ".csv") -> None:
     """Refuse, before any work is done, a path that cannot or should not be written.
 
     `suffix` is the usual one for what will be written there.
     """
-    if target is None or str(target) == "-":
+    from markovia.cli.source import paths_of
+
+    written = _regular_file(target, sys.stdout)
+    for path in (path for given in inputs for path in paths_of([given])):
+        if written and written == _regular_file(path, sys.stdin):
+            name = "to standard output" if is_standard_output(target) else target
+            other = "the file on standard input" if str(path) == "-" else path
+            raise ValueError(f"writing {name} would replace {other}; choose another name")
+    if target is None or is_standard_output(target):
         return
-    for other in filter(None, others):
-        exist = target.is_file() and other.is_file()
-        if target.samefile(other) if exist else target.resolve() == other.resolve():
-            raise ValueError(f"writing {target} would replace {other}; choose another name")
     if target.is_dir():
         raise ValueError(f"{target} is a folder; give the name of a file")
     if not target.resolve().parent.is_dir():
         raise ValueError(f"there is no folder {target.parent} to write into; create it first")
     if target.suffix.lower() in _BINARY:
         raise ValueError(f"results are plain text, so {target} would not open; name it {suffix}")
+    if target.suffix.lower() == ".bed" != suffix:
+        raise ValueError(f"only decode writes BED, so {target} would not be that; name it {suffix}")
+
+
+def is_standard_output(target: Path | None) -> bool:
+    """Whether there is no path, or one such as "-" or /dev/stdout."""
+    return target is None or str(target) == "-" or descriptor_of(target) == 1
+
+
+def _regular_file(path: Path | None, stream: TextIO) -> tuple[int, int] | None:
+    """What tells a file on disk from all others. None and "-" stand for the one behind `stream`."""
+    try:
+        status = os.fstat(stream.fileno()) if path is None or str(path) == "-" else path.stat()
+    except (OSError, AttributeError):  # there is no such file, or no such stream
+        return None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
 @contextmanager
 def opened(target: Path | None) -> Iterator[TextIO]:
     """Standard output, or a file that appears only once it is whole."""
-    if target is None or str(target) == "-":
+    if target is None or is_standard_output(target):
         yield sys.stdout
     else:
         with replacing(target) as file:
@@ -55,17 +77,32 @@ def write_json(document: dict[str, Any], target: Path | None = None) -> None:
         print(text, file=file, flush=True)
 
 
-def write_rows(frame: "pl.DataFrame", target: Path | None, as_json: bool, **totals: float) -> None:
-    """A table as CSV, or as a JSON object of its rows and the totals."""
+def write_rows(
+    frames: Iterable["pl.DataFrame"], target: Path | None, as_json: bool, **totals: float
+) -> None:
+    """The blocks of a table as CSV, or as a JSON object of its rows and the totals."""
     from markovia.files.writing import write_table
 
     suffix = target.suffix.lower() if target else ""
     if as_json or suffix == ".json":
         summary = {name: value if math.isfinite(value) else None for name, value in totals.items()}
-        write_json(summary | {"rows": json.loads(frame.write_json())}, target)
+        rows = [row for frame in frames for row in json.loads(frame.write_json())]
+        write_json(summary | {"rows": rows}, target)
         return
     with opened(target) as file:
-        write_table(frame, file, separator="\t" if suffix == ".tsv" else ",")
+        for number, frame in enumerate(frames):
+            write_table(frame, file, separator="\t" if suffix == ".tsv" else ",", header=not number)
+
+
+def write_bed(frame: "pl.DataFrame", target: Path | None) -> None:
+    """BED has tabs, no header and no quotes, and its readers split a name at any space."""
+    import polars as pl
+
+    from markovia.files.writing import write_table
+
+    frame = frame.with_columns(pl.col(pl.String).str.replace_all(r'[\s"]', "_"))
+    with opened(target) as file:
+        write_table(frame, file, separator="\t", header=False)
 
 
 def state_column(model: HMM, states: np.ndarray) -> "pl.Series":

@@ -1,69 +1,107 @@
 """From a table to `Sequences`."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 import markovia as mk
 from markovia.cli.source import Source
+from markovia.files.fasta import SYMBOL, Letters
 from markovia.files.table import Table
+from markovia.files.times import read_times
+from markovia.sequences.frames import SpacingError
 
 _BY, _TIME = "\0by", "\0time"  # names that no column of a file has
+
+
+class Column(NamedTuple):
+    """An observed column."""
+
+    name: str  # in the table
+    title: str  # in the model
+    has_words: bool  # as against numbers
 
 
 class Rows(mk.Sequences):
     """Sequences whose errors name a place in the file. Each one's key is its first row there."""
 
     origin: Table
-    times: pl.Series | None
+    times: pl.Series | None = None
+    unfilled: Sequence[str] = ()  # the observed columns that have no values
     offset = 0  # where `values` starts among those of the whole file
     whole: "Rows | None" = None
 
+    @property
+    def is_dna(self) -> bool:
+        """Whether these are the bases of DNA or RNA, from FASTA or FASTQ."""
+        return isinstance(self.origin, Letters) and self.origin.is_nucleic
+
     def sequence(self, number: int) -> Self:
         """One sequence, gaps included."""
-        start, stop = self.bounds[number : number + 2].tolist()
-        return self.excerpt([(start, stop)])._with(whole=self, offset=start)
+        return self.window(*self.bounds[number : number + 2].tolist())
+
+    def window(self, first: int, last: int) -> Self:
+        return super().window(first, last)._with(whole=self, offset=first)
 
     def place(self, row: int, *, name_sequence: bool = True) -> str:
         if self.whole is not None:
             return self.whole.place(self.offset + row)
-        if self.positions is not None:
+        if self._origins is not None and self._origins.shape[1] == 2:  # an excerpt
+            sequence = int(self.bounds.searchsorted(row, "right")) - 1
+            row += int(self._origins[sequence, 1] - self.bounds[sequence])
+        elif self.positions is not None:
             if not (found := self.positions == row).any():
                 return "a gap in time"
             row = int(found.argmax())
-        return f"{self.origin.place(row)} of {self.origin.source}"
+        return f"{self.origin.place(row)} of {self.origin.source_of(row)}"
 
 
 def gather(
-    source: Source, table: Table, observed: list[pl.Series], covariates: Sequence[Hashable] = ()
+    source: Source, table: Table, columns: Sequence[Column], covariates: Sequence[Hashable] = ()
 ) -> Rows:
-    """Group and order the rows."""
+    """Read, group and order the rows."""
+    if source.step and not source.time:
+        raise ValueError("--step needs --time; name the column of times")
+    if isinstance(table, Letters) and not covariates and _are_just_letters(source, table, columns):
+        rows = Rows.__new__(Rows)
+        keys, title = table.bounds[:-1].tolist(), columns[0].title
+        rows._fill(table.values, np.diff(table.bounds), keys, (title,))
+        return rows._with(origin=table, unfilled=[] if table.alphabet else [title]).to(
+            source.device
+        )
+
+    observed = [
+        (table.words if column.has_words else table.numbers)(column.name).alias(column.title)
+        for column in columns
+    ]
     frame = pl.DataFrame(observed).with_columns(covariates_in(table, covariates))
-    keys = key_of(table, source.ids(table))
+    keys = _key_of(table, source.ids(table))
     frame = frame if keys is None else frame.with_columns(keys.alias(_BY))
-    times = table.times(source.time) if source.time else None
-    if source.time and times is not None:
+    times = read_times(table, source.time, source.step_size) if source.time else None
+    if times is not None:
         frame = frame.with_columns(times.alias(_TIME))
         moments = pl.struct([_TIME] if keys is None else [_BY, _TIME])
         if (repeats := ~frame.select(moments.is_first_distinct()).to_series()).any():
-            remedy = "an earlier row has that time too, so drop one, or part them with --by"
-            table.refuse(source.time, repeats, remedy)
-    elif source.step:
-        raise ValueError("--step needs --time; name the column of times")
-    names = [column.name for column in observed]
+            remedy = "drop one, part them with --by, or add the time of day with a second --time"
+            table.refuse(source.time[-1], repeats, f"an earlier row has that time too, so {remedy}")
+    titles = [column.title for column in columns]
     try:
         rows = Rows.from_frame(
             frame,
-            names if len(names) > 1 else names[0],
+            titles if len(titles) > 1 else titles[0],
             by=None if keys is None else _BY,
             time=None if times is None else _TIME,
-            step=source.step and as_number(source.step),
+            step=source.step_size,
             covariates=list(covariates) or None,
         )
-    except ValueError as error:
-        raise ValueError(str(error).replace(repr(_TIME), repr(source.time))) from None
-    return rows._with(origin=table, times=times).to(source.device)
+    except SpacingError as error:
+        first, second = error.rows
+        place = f"{table.source_of(second)}, {table.place(first)} and {table.place(second)}"
+        raise ValueError(f"{place}: the times, {error.problem}") from None
+    unfilled = [column.name for column in observed if not column.count()]
+    return rows._with(origin=table, times=times, unfilled=unfilled).to(source.device)
 
 
 def covariates_in(table: Table, names: Iterable[Hashable]) -> list[pl.Series]:
@@ -75,22 +113,9 @@ def covariates_in(table: Table, names: Iterable[Hashable]) -> list[pl.Series]:
     return columns
 
 
-def key_of(table: Table, ids: list[str]) -> pl.Series | None:
-    """For each row, the first row of its sequence."""
-    if not ids:
-        return None
-    frame = pl.DataFrame(table.words(name) for name in ids)
-    for column in frame:
-        if column.has_nulls():
-            table.refuse(column.name, column.is_null(), "every row needs an id, so fill it in")
-    return frame.with_row_index(_BY).select(pl.first(_BY).over(pl.exclude(_BY))).to_series()
-
-
 def ids_of(source: Source, rows: Rows) -> list[pl.Series]:
     """The id columns, with a row for each sequence."""
-    return [
-        rows.origin.cells[name].gather(pl.Series(rows.keys)) for name in source.ids(rows.origin)
-    ]
+    return [rows.origin.text(name, np.array(rows.keys)) for name in source.ids(rows.origin)]
 
 
 def named(source: Source, rows: Rows) -> Rows:
@@ -100,9 +125,25 @@ def named(source: Source, rows: Rows) -> Rows:
     return rows._with(_keys=keys, _memo=None) if keys else rows
 
 
-def as_number(text: str) -> float | str:
-    """The number that a text spells, or else the text."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
+def time_text(source: Source, table: Table, rows: np.ndarray) -> pl.Series:
+    """The times of some rows as they were typed."""
+    parts = [table.text(name, rows) for name in source.time]
+    return pl.select(pl.concat_str(parts, separator=" ")).to_series()
+
+
+def _are_just_letters(source: Source, table: Letters, columns: Sequence[Column]) -> bool:
+    """Whether the sequences are the file's records as they stand."""
+    is_symbol = [(table.find(column.name), column.has_words) for column in columns]
+    is_in_order = not source.time and source.ids(table) == list(table.ids)
+    return is_in_order and is_symbol == [(SYMBOL, True)]
+
+
+def _key_of(table: Table, ids: list[str]) -> pl.Series | None:
+    """For each row, the first row of its sequence."""
+    if not ids:
+        return None
+    frame = pl.DataFrame(table.words(name) for name in ids)
+    for column in frame:
+        if column.has_nulls():
+            table.refuse(column.name, column.is_null(), "every row needs an id, so fill it in")
+    return frame.with_row_index(_BY).select(pl.first(_BY).over(frame.columns)).to_series()

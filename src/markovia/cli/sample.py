@@ -35,4 +35,5 @@ def sample(
     values, states = hmm.sample(count, covariates=covariates, rng=seed)
     columns = output.observed_columns(hmm.columns, values.reshape(count, -1))
     columns += [pl.repeat(v, count, eager=True).alias(n) for n, v in (covariates or {}).items()]
-    output.write_rows(output.beside(columns, [output.state_column(hmm, states)]), target, as_json)
+    frame = output.beside(columns, [output.state_column(hmm, states)])
+    output.write_rows([frame], target, as_json)

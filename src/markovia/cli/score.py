@@ -10,7 +10,7 @@ from markovia.cli import options, output, terminal
 def score(
     context: Context,
     model: options.Model,
-    file: options.File,
+    files: options.Files,
     target: options.Output = None,
     as_json: options.Json = False,
     device: options.Device = "cpu",
@@ -18,8 +18,11 @@ def score(
     by: options.By = None,
     time: options.Time = None,
     step: options.Step = None,
+    join: options.Join = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    separator: options.Separator = None,
+    header: options.Header = None,
     decimal: options.Decimal = None,
     dates: options.Dates = None,
     missing: options.Missing = None,
@@ -36,7 +39,7 @@ def score(
     from markovia.cli import data
     from markovia.cli.rows import ids_of
 
-    output.check(target, file, model)
+    output.check(target, *files, model)
     hmm, source, rows = data.load(context.params)
     scores = hmm.log_likelihoods(rows)
     total = math.fsum(scores)
@@ -44,4 +47,4 @@ def score(
         terminal.note("the model holds these data impossible; 'markovia decode' names the row")
     results = [pl.Series("rows", rows.lengths), pl.Series("log_likelihood", scores)]
     frame = output.beside(ids_of(source, rows), results)
-    output.write_rows(frame, target, as_json, log_likelihood=total)
+    output.write_rows([frame], target, as_json, log_likelihood=total)

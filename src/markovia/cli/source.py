@@ -1,5 +1,6 @@
-"""A file, and what the options say about it."""
+"""The files of a command, and what its options say about them."""
 
+import glob
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -7,74 +8,183 @@ from pathlib import Path
 from typing import Any, Self
 
 from markovia.cli.terminal import note
-from markovia.files import fasta
-from markovia.files.names import loosely
-from markovia.files.reading import read_table
-from markovia.files.table import Reading, Table
+from markovia.files.conventions import is_tagged_text
+from markovia.files.fasta import Letters
+from markovia.files.names import is_pattern, loosely
+from markovia.files.options import OPTIONS, Reading, check_option
+from markovia.files.reading import read_tables
+from markovia.files.stack import Stack
+from markovia.files.table import Table
+
+BLOCK_NAMES = ("sentence", "block")  # `--by` takes either for the rows between blank lines
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file, and what the options say about it."""
+    """The files of a command, and what its options say about them."""
 
-    path: Path
-    by: tuple[str, ...]
-    time: str | None
+    paths: tuple[Path, ...]
+    by: tuple[str, ...] | None  # None leaves it to the file's format
+    time: tuple[str, ...]
     step: str | None
     reading: Reading
     device: str = "cpu"
-    inherited: frozenset[str] = frozenset()  # the options that came from a model's file
+    inherited: frozenset[str] = frozenset()  # those of by, time and step that came from a model
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """From a verb's arguments, by name."""
-        hints = {name: options.get(name) for name in ("sheet", "encoding", "decimal", "dates")}
-        reading = Reading(**hints, missing=tuple(options.get("missing") or ()), note=note)
-        by = tuple(name for name in options["by"] or () if name)
-        path = Path(options.get("file", "-"))
-        time, step = options.get("time") or None, options.get("step") or None
-        return cls(path, by, time, step, reading, options.get("device", "cpu"))
+    def of(cls, options: Mapping[str, Any], layout: Mapping[str, Any] | None = None) -> Self:
+        """From a verb's arguments, by name, and from a model's layout where those are silent."""
+        layout = dict(layout or {})
+        if options.get("time"):
+            layout.pop("step", None)
+        inherited = {n for n in ("by", "time", "step") if n in layout and _is_unset(options, n)}
+        order: dict[str, Any] = {**options, **{name: layout[name] for name in inherited}}
+        is_by_given = "by" in inherited or options["by"]
+        return cls(
+            paths=paths_of(options["files"]),
+            by=_names(order["by"]) if is_by_given else None,
+            time=_names(order.get("time")),
+            step=order.get("step") or None,
+            reading=_reading(options, layout.get("reading", {})),
+            device=options.get("device", "cpu"),
+            inherited=frozenset(inherited),
+        )
 
     @property
     def layout(self) -> dict[str, Any]:
-        """The options that put the rows in order, which a model's file keeps."""
-        return {name: value for name in ("by", "time", "step") if (value := getattr(self, name))}
+        """The options that a model's file keeps."""
+        time = self.time[0] if len(self.time) == 1 else self.time
+        kept = {"time": time, "step": self.step, "reading": self.reading.given}
+        grouping = {} if self.by is None else {"by": self.by}
+        return grouping | {name: value for name, value in kept.items() if value}
 
-    def read(self, columns: Iterable[str]) -> Table:
-        """The table that has these columns."""
-        wanted = [*columns, *self.by, *filter(None, [self.time])]
-        return read_table(self.path, wanted, self.reading)
+    @property
+    def step_size(self) -> float | str | None:
+        """The step as `Sequences.from_frame` takes it."""
+        return None if self.step is None else as_number(self.step)
 
-    def suited_to(self, table: Table) -> Self:
-        """Without the inherited options whose columns this table lacks."""
-        source = self
-        if "by" in self.inherited and not all(map(table.has, self.by)):
-            note(f"there is no column {self.by[0]!r} as in the fit, so the rows are one sequence")
-            source = replace(source, by=())
-        if "time" in self.inherited and self.time and not table.has(self.time):
-            note(f"there is no column {self.time!r} as in the fit, so the rows keep their order")
-            source = replace(source, time=None, step=None)
-        return source
+    def read(self, columns: Iterable[str]) -> tuple[Self, Table]:
+        """The table that has these columns, and the options as they apply to it."""
+        times = [piece for name in self.time for piece in (name, *name.split(","))]
+        table = read_tables(self.paths, [*columns, *(self.by or ()), *times], self.reading)
+        return self.suited_to(table)
+
+    def suited_to(self, table: Table) -> tuple[Self, Table]:
+        """Without the inherited options whose columns the table lacks.
+
+        The table gains a column for the rows between blank lines, if `--by` asks for them.
+        """
+        by, step = self.by, self.step
+        time = _names(p for n in self.time for p in ([n] if table.has(n) else n.split(",")))
+        for name in by or ():
+            if name in BLOCK_NAMES and not table.has(name) and table.blocks is not None:
+                table = table.with_blocks(name)
+        if "by" in self.inherited and (absent := [n for n in by or () if not table.has(n)]):
+            note(f"there is no column {absent[0]!r} as in the fit, so the rows are one sequence")
+            by = None
+        if "time" in self.inherited and (absent := [n for n in time if not table.has(n)]):
+            note(f"there is no column {absent[0]!r} as in the fit, so the rows keep their order")
+            time, step = (), None
+        return replace(self, by=by, time=time, step=step), table
+
+    def in_sentences(self, table: Table, *, has_words: bool, tags: bool) -> tuple[Self, Table]:
+        """Let blank lines part the sentences of a text. In any other table they are skipped.
+
+        The model `has_words` for all its values, and `tags` if it is surely meant for sentences.
+        """
+        if table.blocks is None or set(self.by or ()) & set(BLOCK_NAMES):
+            return self, table
+        name, count = BLOCK_NAMES[0], table.blocks[-1]
+        is_open = self.by is None and not self.time and not table.has(name) and count < len(table)
+        if is_open and has_words and (tags or is_tagged_text(table)):
+            note(f"blank lines part {count:,} sentences; --by '' makes them one sequence")
+            return replace(self, by=(name,)), table.with_blocks(name)
+        for part in parts_of(table):
+            if part.blocks is not None:
+                place = f"{part.source}, above {part.place(part.blocks.search_sorted(2))}"
+                hint = "; if they part sequences, add --by block" * is_open
+                note(f"{place}: skipped an empty row, and any others like it{hint}")
+        return self, table
 
     def ids(self, table: Table) -> list[str]:
         """The columns that tell the sequences apart."""
-        return [*map(table.find, self.by)] or [fasta.RECORD] * table.is_fasta
+        own = [*map(table.find, self.by or ())]
+        if self.by is None or (isinstance(table, Letters) and not own):
+            own = list(table.ids)
+        is_apart = isinstance(table, Stack) and not self.reading.join
+        return list(dict.fromkeys([table.names[0], *own] if is_apart else own))
 
     def spare(self, table: Table, taken: Iterable[str]) -> list[str]:
-        """The columns that no option has claimed."""
-        claimed = {*map(table.find, [*taken, *self.by, *filter(None, [self.time])])}
-        names = [fasta.SYMBOL] if table.is_fasta else table.cells.columns
-        return [name for name in names if name not in claimed]
+        """The columns that neither an option nor the file's format has claimed."""
+        claimed = {*map(table.find, [*taken, *(self.by or ()), *self.time])}
+        return [name for name in table.names if name not in {*claimed, *table.ids, *table.places}]
+
+    def expand(self, table: Table, name: str, taken: Iterable[str] = ()) -> list[str]:
+        """The spare columns that a pattern such as mark_* stands for, or else just the name."""
+        if (found := table.expand(name)) == [name]:
+            return found
+        spare = set(self.spare(table, taken))
+        if not (found := [own for own in found if own in spare]):
+            raise ValueError(f"other options have taken every column like {name!r}; name another")
+        return found
+
+
+def paths_of(files: Iterable[str | Path]) -> tuple[Path, ...]:
+    """The files, with any patterns that the shell has not expanded."""
+    paths = list[Path]()
+    for file in map(str, files):
+        is_literal = Path(file).exists() or not is_pattern(file)
+        matches = [] if is_literal else sorted(glob.glob(file))  # noqa: PTH207
+        paths += map(Path, matches or [file])
+    if len({path.resolve() for path in paths}) < len(paths):
+        twice = next(p for i, p in enumerate(paths) if p.resolve() in map(Path.resolve, paths[:i]))
+        raise ValueError(f"{twice} is named twice; leave one out")
+    return tuple(paths)
+
+
+def parts_of(table: Table) -> Iterable[Table]:
+    """The table of each file."""
+    return table.parts if isinstance(table, Stack) else [table]
 
 
 def check_order(source: Source, table: Table) -> None:
     """Remark on a file that seems to have its newest row first, unless `--time` sorts it."""
-    if source.time or table.is_fasta:
+    if source.time or isinstance(table, Letters):
         return
-    top = replace(table, cells=table.cells.head(50), reading=Reading())
-    for name in top.cells.columns[:10]:
+    first = next(iter(parts_of(table)))
+    top = replace(first, cells=first.cells.head(50), reading=Reading())
+    for name in top.names[:10]:
         with suppress(ValueError):
             times = top.times(name)
             is_time = times.dtype.is_temporal() or loosely(name) in ("year", "time", "t", "date")
             if is_time and len(times) > 2 and (times.slice(1) < times.head(-1)).all():
                 note(f"column {name!r} runs backwards; to put the oldest first, add --time {name}")
+
+
+def as_number(text: str) -> float | str:
+    """The number that a text spells, or else the text."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _is_unset(options: Mapping[str, Any], name: str) -> bool:
+    """Whether the verb has this option, and it was not given."""
+    return name in options and options[name] in (None, (), [])
+
+
+def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
+    return tuple(filter(None, [given] if isinstance(given, str) else given or ()))
+
+
+def _reading(options: Mapping[str, Any], remembered: Mapping[str, Any]) -> Reading:
+    """An empty text drops what is remembered. Otherwise `--missing` adds to it."""
+    kept = {name: value for name, value in remembered.items() if _is_unset(options, name)}
+    given = {name: options[name] for name in OPTIONS if options.get(name) not in (None, "", ())}
+    missing = [*given.pop("missing", ())]
+    missing = missing if "" in missing else [*remembered.get("missing", ()), *missing]
+    for name, value in given.items():
+        check_option(name, value, f"--{name}")
+    settings: dict[str, Any] = kept | given | {"missing": _names(dict.fromkeys(missing))}
+    return Reading(**settings, remembered=frozenset(kept), note=note)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context
 
-from markovia.cli import options, terminal
+from markovia.cli import options, output, terminal
 
 Rows = Annotated[Path, Argument(metavar="[FILE]", help="Delimited text; - for standard input.")]
 JsonLines = Annotated[bool, options.flag("--json", "Print a JSON object for each row.")]
@@ -23,6 +23,7 @@ def stream(
     as_json: JsonLines = False,
     observed: options.Observed = None,
     by: options.By = None,
+    separator: options.Separator = None,
     decimal: options.Decimal = None,
     missing: options.Missing = None,
 ) -> None:
@@ -37,7 +38,8 @@ def stream(
     from markovia.cli.data import open_model
     from markovia.cli.follower import Follower
 
-    follower = Follower(*open_model(context.params), observed, as_json=as_json)
+    output.check(None, file, model)
+    follower = Follower(*open_model({**context.params, "files": [file]}), observed, as_json=as_json)
     is_piped = str(file) == "-"
     if is_piped and sys.stdin.isatty():
         terminal.note("type one row on each line, and Ctrl-D to end")
@@ -61,7 +63,7 @@ def _arrivals(source: Any) -> Iterator[list[str]]:
 
 def _decoded(block: bytes) -> list[str]:
     try:
-        return [f"{line.rstrip(chr(13))}\n" for line in block.decode("utf-8-sig").split("\n")]
+        return [line.rstrip("\r") for line in block.decode("utf-8-sig").split("\n")]
     except UnicodeDecodeError:
         remedy = "convert it, or use 'markovia decode --method filter' for a whole file"
         raise ValueError(f"the stream is not text in UTF-8; {remedy}") from None

@@ -23,7 +23,7 @@ def show(
     fit: mk.Fit,
     selection: mk.Selection | None,
     *,
-    file: Path,
+    files: list[str],
     target: Path | None,
     report: Path | None,
 ) -> None:
@@ -38,7 +38,7 @@ def show(
     if report:
         console.print(f"The report is in {report}.", style="dim")
     if target:
-        command = shlex.join(["markovia", "decode", str(target), str(file)])
+        command = shlex.join(["markovia", "decode", str(target), *files])
         console.print(f"Saved. For each row's state: {command}", style="dim")
     else:
         console.print("Add -o model.json to keep the model for decode and forecast.", style="dim")

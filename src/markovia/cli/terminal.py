@@ -23,6 +23,7 @@ _WORDING = {
     r"(?<=Regression needs covariates; ).*": "name them with --regressor COL",
     r"; use the forecast's probability instead": "",
     r"^step is": "--step is",
+    r"separate sequences with by": "separate sequences with --by",
     r"a pseudocount": "--pseudocount 0.1",
     r"declare it or use None for a missing value": "fit again, or name it with --missing",
     r"written by mk\.save": "written by 'markovia fit --output'",

@@ -134,7 +134,7 @@ class Sequences(Divisible):
 
     def _fill(
         self,
-        values: np.ndarray,
+        values: np.ndarray | stored.Stored,
         lengths: Any,
         keys: Sequence[Hashable] | None,
         columns: tuple[Hashable, ...] | None,

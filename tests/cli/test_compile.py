@@ -1,0 +1,21 @@
+"""`markovia compile` has an example of every family. The cache itself is tested elsewhere."""
+
+import pytest
+
+import markovia as mk
+from markovia.cli.compile import _examples
+from markovia.cli.families import EVERY_CHOICE
+
+
+@pytest.mark.filterwarnings("ignore::markovia.FitWarning")
+@pytest.mark.parametrize("choice", EVERY_CHOICE, ids=str)
+def test_each_family_can_be_fitted_to_its_examples(choice):
+    fits = [mk.fit(data, family, 1) for family, data in _examples(choice, 60)]
+    assert {type(fit.model.emission).__name__.lower() for fit in fits} == {
+        choice.name.replace("-", "")
+    }
+
+
+def test_a_cache_that_cannot_be_filled(run, monkeypatch):
+    monkeypatch.setattr("markovia.engine.primitives.cache._is_writable", lambda locator: False)
+    assert "set NUMBA_CACHE_DIR" in run("compile", status=1).err
