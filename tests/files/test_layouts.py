@@ -168,6 +168,23 @@ def test_the_first_row_of_named_things_is_no_header(read):
     assert len(read("a\nb\nc\nword\nd\n", ["word"])) > 3
 
 
+@pytest.mark.parametrize(
+    ("content", "names"),
+    [
+        (",0,1\n0,7,4\n1,2,5\n", ["column1", "0", "1"]),
+        (",0\n0,7\n1,2\n", ["column1", "0"]),
+        ("0,1\n0.5,1.5\n2.5,3.5\n", ["0", "1"]),
+        ("place,2019,2020\nPeru,7,4\nChad,2,5\n", ["place", "2019", "2020"]),
+        ("0,1\n7,4\n", ["column1", "column2"]),
+        ("x\nlevel 1\nlevel 2\n", ["x"]),
+        ("x\n$ 12\n$ 14\n", ["x"]),
+    ],
+)
+def test_headers_of_numbers_and_their_lookalikes(read, content, names):
+    table = read(content)
+    assert (table.names, len(table)) == (names, 2)
+
+
 def test_options_settle_the_layout(read):
     assert read("a:b\n1:2\n", ["b"], separator=":").numbers("b").to_list() == [2]
     assert read("very wet\nvery dry\nvery wet\n", separator="none").names == ["column1"]
@@ -184,6 +201,7 @@ def test_options_settle_the_layout(read):
         ("t,x\n1,2,5\n2,3,5\n", "line 2: there are more cells than column names"),
         ("t,x\n1,2\n\nYearly\n3,4\n5,6\n", "line 4: 'Yearly' is neither data nor the title"),
         ("id,x\na,1\n\nb,lost\nc,2\nd,3\n", "line 4: column 'x' has 'lost'"),
+        ("x,y\n1,2\nlost,\n2,3\n", "line 3: column 'x' has 'lost'"),
         ("x\n1\n2\n\nlost\n3\n", "line 5: column 'x' has 'lost'"),
     ],
 )

@@ -89,7 +89,7 @@ def test_numbers_that_stay_numbers(read):
     table = read("t,x\n199512,1\n199601,1\n", ["t"])
     assert read_times(table, ["t"], None).to_list() == [199512, 199601]
     assert read_times(read("t,x\n1200,1\n", ["t"]), ["t"], "1d").to_list() == [1200]
-    with pytest.raises(ValueError, match="dates such as 199512.*--step 1mo"):
+    with pytest.raises(ValueError, match=r"dates such as 199512.*--step 1mo"):
         read_times(table, ["t"], 1.0)
 
 

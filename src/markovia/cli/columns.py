@@ -70,7 +70,7 @@ def described(table: Table, choices: Mapping[str, Choice]) -> list[Column]:
             choice.takes_words and not _holds_only_numbers(table, name)
         )
         if has_words and not _is_letters(table, name):
-            _refuse_whole_lines(table, name, words(table, name))
+            _refuse_whole_lines(table, words(table, name))
         columns.append(Column(name, name, has_words))
     return columns
 
@@ -106,17 +106,20 @@ def _holds_only_numbers(table: Table, name: str) -> bool:
     return not table.text(name).str.contains(r"\d ?[kKMBT]$").any()
 
 
-def _refuse_whole_lines(table: Table, name: str, symbols: pl.Series) -> None:
+def _refuse_whole_lines(table: Table, symbols: pl.Series) -> None:
     """Lines that seldom repeat, and are long or have several parts, come from an unknown format."""
-    if any(len(part.names) > 1 + part.has("sentence") for part in parts_of(table)):
+    if table.reading.separator == "none" or any(len(part.names) > 1 for part in parts_of(table)):
         return
     lines = symbols.drop_nulls().head(_SAMPLE)
-    is_compound = lines.str.contains(r"[\t,;|:]|\s.*\s|\d\s|\s\d|^.{25}")
-    if 2 * lines.n_unique() > len(lines) and 2 * is_compound.sum() >= len(lines) > 1:
+    distinct = lines.n_unique()
+    # A few phrases of two words may well be symbols.
+    parts = r"\s" if distinct > _FEW else r"\s.*\s|\t"
+    is_compound = lines.str.contains(f"[,;|:]|{parts}|^.{{25}}")
+    if distinct > min(len(lines) / 2, 4 * _FEW) and 2 * is_compound.sum() >= len(lines):
         raise ValueError(
             f"{table.source} was not split into columns, so each whole line, such as "
-            f"{lines.filter(is_compound)[0]!r:.40}, would be a symbol; give its --separator and "
-            "--header, or for letters put a line such as >name above them"
+            f"{lines.filter(is_compound)[0]!r:.40}, would be a symbol; give its --separator, "
+            "or for letters put a line such as >name above them"
         )
 
 
@@ -135,7 +138,7 @@ def _suited(table: Table, name: str) -> Choice:
 def _check_symbols(table: Table, name: str) -> int:
     """Refuse text that is unlikely to be symbols, and count the rows that have any."""
     symbols = table.words(name).drop_nulls()
-    _refuse_whole_lines(table, name, symbols)
+    _refuse_whole_lines(table, symbols)
     if len(symbols) > _FEW and symbols.head(_SAMPLE).is_unique().all():
         raise ValueError(
             f"column {name!r} holds text such as {symbols[0]!r:.40} that never repeats, so there "

@@ -116,8 +116,9 @@ class Source:
 
     def spare(self, table: Table, taken: Iterable[str]) -> list[str]:
         """The columns that neither an option nor the file's format has claimed."""
-        claimed = {*map(table.find, [*taken, *(self.by or ()), *self.time])}
-        return [name for name in table.names if name not in {*claimed, *table.ids, *table.places}]
+        named = map(table.find, [*taken, *(self.by or ()), *self.time])
+        claimed = {*named, *table.ids, *table.places}
+        return [name for name in table.names if name not in claimed]
 
     def expand(self, table: Table, name: str, taken: Iterable[str] = ()) -> list[str]:
         """The spare columns that a pattern such as mark_* stands for, or else just the name."""

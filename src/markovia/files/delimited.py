@@ -11,6 +11,7 @@ from markovia.files import comments, dialect
 from markovia.files.grid import Grid
 from markovia.files.header import TOP
 from markovia.files.names import are_numbered, count_matches, is_value, numbered
+from markovia.files.numbers import is_number
 from markovia.files.options import NO_SEPARATOR, Reading
 
 MOST_CELLS = 2 * 10**9
@@ -108,8 +109,8 @@ def _series_on_one_line(lines: pl.Series, separator: str, wanted: Collection[str
         separator = dialect.find_separator(filled.tail(1), (), Reading())
     cells = next(dialect.unquoted([line.strip().strip("[]")], separator), [])
     if title:
-        is_name = len(cells) > 2 and separator not in title[0] and not is_value(title[0])
-        return [*title, *cells] if is_name else []
+        is_name = separator not in title[0] and not is_value(title[0])
+        return [*title, *cells] if is_name and len(cells) > 2 and not is_number(line) else []
     is_header = count_matches(cells[1:], wanted) or len(set(cells)) == len(cells)
     is_series = any(map(is_value, cells[1:20])) or not is_header
     has_names = len(lines) > len(filled) and any(count_matches(c.split(), wanted) for c in lines)

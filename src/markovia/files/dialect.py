@@ -9,7 +9,7 @@ import polars as pl
 
 from markovia.files import comments
 from markovia.files.header import TOP, find_header, first_data_row, lacks_row_names
-from markovia.files.names import Row, count_matches
+from markovia.files.names import Row, are_numbered, count_matches
 from markovia.files.numbers import is_number
 from markovia.files.options import NO_SEPARATOR, SEPARATORS, Reading
 from markovia.files.shapes import extent, value_columns
@@ -82,7 +82,8 @@ def _merit(lines: list[str], separator: str, wanted: Collection[str]) -> Merit:
     if not rows:
         return Merit(0, False, 0, False)
     index = find_header(rows, wanted)
-    body = rows[first_data_row(rows) if index is None else index + 1 :]
+    start = first_data_row(rows) if index is None else index + 1
+    body = rows[start:]
     header = body[0] if index is None else rows[index]
     matches = count_matches(header, wanted)
     width = len(header) + lacks_row_names(header, body, separator, is_quoted=is_quoted)
@@ -90,7 +91,10 @@ def _merit(lines: list[str], separator: str, wanted: Collection[str]) -> Merit:
     if separator == " " and not matches and not value_columns(body[:20] or rows):
         # Phrases have spaces too, but not the same number on every line.
         share = float(len(rows) > 1 and len({*map(len, rows)}) == 1)
-    if width == 1 and separator != NO_SEPARATOR:
+    # A lone word above the data is more likely the name of a single column than a title.
+    above = rows[start - 1] if start and index is None else []
+    is_below_a_word = separator in ", " and len(above) == 1 and " " not in (above[0] or "")
+    if (is_below_a_word and not are_numbered(wanted)) or (width == 1 and separator != NO_SEPARATOR):
         share = 0
     are_numbers = all(is_number(cell) for row in body[:5] for cell in row)
     return Merit(matches, width > 1 and share >= 0.5, round(share, 1), are_numbers)

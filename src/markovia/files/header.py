@@ -9,6 +9,7 @@ from markovia.files.numbers import is_number
 from markovia.files.shapes import extent, reach, usual_rows, value_columns
 
 TOP = 200  # the rows in which a header is looked for
+_YEARS = range(1800, 2100)
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int | None:
@@ -24,6 +25,10 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int | None:
         above = [index for index in usual if index < best and " " not in (rows[index][0] or "")]
         if most > 1 or len(above) < 2 or _stands_over_values(rows, best):
             return best
+
+    first = next(index for index, row in enumerate(rows) if any(row))
+    if _counts_columns(rows[first], rows[first + 1 :]):
+        return first
 
     # A stray word among the data is a bad value, and must not hide the rows above it.
     candidates = [
@@ -67,12 +72,11 @@ def lacks_row_names(header: Row, body: Sequence[Row], separator: str, *, is_quot
         return False
     if is_quoted or separator not in ", ":
         return True
-    are_numbers = all(is_number(separator.join(filter(None, row))) for row in body)
-    return (
-        separator == " "
-        and not are_numbers
-        and any(is_number(cell) for row in body for cell in row[1:])
-    )
+    if separator == "," or all(is_number(" ".join(filter(None, row))) for row in body):
+        return False
+    if count == 2 and not all(map(is_value, labels)):  # more likely phrases, such as "room 1"
+        return False
+    return any(is_number(cell) for row in body for cell in row[1:])
 
 
 def _wordiest(rows: Sequence[Row], indices: list[int]) -> int:
@@ -88,6 +92,28 @@ def _spans(row: Row, data: Sequence[Row], wanted: Collection[str]) -> bool:
         return True
     may_lack_a_name = len({own[0] for own in data}) == len(data) and not are_numbered(wanted)
     return max(width - may_lack_a_name, 1) <= extent(row) <= cells
+
+
+def _counts_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row numbers the columns: with years after a label, or from 0 as pandas does."""
+    if not below or not any(following := below[0]):
+        return False
+    if is_word(row[0]):
+        has_years = extent(row) > 2 and _start_of_count(row[1:]) in _YEARS
+        return has_years and _start_of_count(following[1:]) not in _YEARS
+    if not row[0]:  # a blank above pandas' index, which has labels or counts from 0 as well
+        is_index = following[0] == "0" or not is_number(following[0])
+        return _start_of_count(row[1:]) == 0 and bool(following[0]) and is_index
+    has_fractions = all("." in (cell or "") for cell in following[: extent(row)])
+    return _start_of_count(row) == 0 and extent(row) > 1 and has_fractions
+
+
+def _start_of_count(row: Row) -> int:
+    """The first number of a row that counts up by one, or else -1."""
+    cells = list(row[: extent(row)])
+    if not cells or not re.fullmatch("[0-9]{1,4}", first := cells[0] or ""):
+        return -1
+    return int(first) if cells == [str(int(first) + n) for n in range(len(cells))] else -1
 
 
 def _has_settings(row: Row) -> bool:

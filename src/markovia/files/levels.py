@@ -16,6 +16,8 @@ def header_rows(rows: Sequence[Row], main: int) -> range:
     body = [row for row in rows[main + 1 :][:30] if any(row)]
     last = main
     for index in range(main + 1, min(main + _MOST_LEVELS, len(rows) - 1)):
+        if is_value(rows[index][0]):
+            break
         if _names_the_index(rows[index], rows[index + 1 :]):
             last = index
             break

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 
 import numpy as np
 import polars as pl
@@ -11,8 +10,12 @@ from markovia.files.names import inert
 from markovia.files.options import Reading
 from markovia.files.table import Table
 
+_PERIOD = "pandas.period"
 # A pandas Period counts its frequency's units from 1970. Here they are in Polars' terms.
 _PERIODS = {"Y": "y", "A": "y", "Q": "q", "M": "mo", "D": "d", "h": "h", "min": "m"}
+
+if pl.get_extension_type(_PERIOD) is None:  # Polars 1 would otherwise drop the frequency
+    pl.register_extension_type(_PERIOD, pl.Extension)
 
 
 class TypedTable(Table):
@@ -56,7 +59,6 @@ class TypedTable(Table):
 
 def read(source: str, content: bytes, reading: Reading) -> TypedTable:
     """All the columns but those that are nested or binary."""
-    os.environ.setdefault("POLARS_UNKNOWN_EXTENSION_TYPE_BEHAVIOR", "load_as_extension")
     try:
         frame = pl.read_parquet(io.BytesIO(content))
     except pl.exceptions.PolarsError as error:
@@ -74,7 +76,7 @@ def _plain(column: pl.Series) -> pl.Series:
     kind = column.dtype
     if isinstance(kind, pl.BaseExtension):
         column = column.ext.storage()
-        if kind.ext_name() == "pandas.period":
+        if kind.ext_name() == _PERIOD:
             frequency = json.loads(kind.ext_metadata() or "{}").get("freq", "")
             if unit := _PERIODS.get(frequency.removesuffix("-DEC")):
                 origin = pl.datetime(1970, 1, 1) if unit in ("h", "m") else pl.date(1970, 1, 1)

@@ -192,7 +192,7 @@ class Table:
         found: dict[str, list[str]] = {}
         for name in self.names:
             found.setdefault(loosely(name), []).append(name)
-        return {alias: [name] for alias, name in self.aliases.items() if name in self.names} | found
+        return {alias: [name] for alias, name in self.aliases.items() if name in self.cells} | found
 
     def _cells(self, name: str) -> pl.Series:
         cells = self.text(self.find(name)).alias(name)
