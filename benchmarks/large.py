@@ -1,12 +1,15 @@
 """Symbols in a mapped file, and on a local Dask cluster, beside the same in memory.
 
-Run `python -m benchmarks.large [mapped] [cluster] [--scale 0.1]`. The file takes 500 MB of the
-temporary directory, and the decoded path as much again. Memory is measured as Linux reports it.
+Run `python -m benchmarks.large [mapped] [chromosome] [cluster] [--scale 0.1]`. The mapped file
+takes 500 MB of the temporary directory, and the decoded path as much again. The chromosome is a
+made-up FASTA file, which goes through the command line. Memory is measured as Linux reports it.
 """
 
 import argparse
 import os
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -83,6 +86,39 @@ def mapped(rows: int, folder: Path) -> Iterator[list]:
         yield [name, seconds, 1e9 * per_row, 1e9 * in_memory, in_memory / per_row, peak]
 
 
+def write_chromosome(path: Path, letters: int) -> None:
+    """Stretches rich or poor in G and C, with a gap of N in the middle, in lines of 50."""
+    chain = [[1 - 1e-5, 1e-5], [1e-3, 1 - 1e-3]]
+    model = mk.HMM([1, 0], chain, mk.Categorical([[0.3, 0.2, 0.2, 0.3], [0.15, 0.35, 0.35, 0.15]]))
+    with path.open("wb") as file:
+        file.write(b">chr1\n")
+        for part in range(50):
+            bases = np.frombuffer(b"ACGT", np.uint8)[model.sample(letters // 50, rng=part)[0]]
+            if part == 25:
+                bases[:] = ord("N")
+            lines = bases[: len(bases) // 50 * 50].reshape(-1, 50)
+            file.write(np.pad(lines, ((0, 0), (0, 1)), constant_values=ord("\n")).tobytes())
+
+
+def command(*arguments: object) -> tuple[float, float]:
+    """The seconds that a command takes, and its peak resident memory in MB."""
+    start, words = time.perf_counter(), [sys.executable, "-m", "markovia", *map(str, arguments)]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise SystemExit(f"markovia {arguments[0]} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
+
+
+def chromosome(letters: int, folder: Path) -> Iterator[list]:
+    fasta, model, bed = (folder / name for name in ("chr1.fa", "model.json", "states.bed"))
+    write_chromosome(fasta, letters)
+    yield ["fit --states 2", *command("fit", fasta, "--states", 2, "-o", model), ""]
+    for method in ("viterbi", "smooth"):
+        costs = command("decode", model, fasta, "--method", method, "-o", bed)
+        yield [f"decode --method {method}, to BED", *costs, f"{bed.read_text().count(chr(10)):,}"]
+
+
 def partition(rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame({"x": symbols(rows // PARTITIONS, seed)})
 
@@ -141,16 +177,24 @@ def with_a_loss(client: Client, rows: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help="mapped or cluster; by default both")
+    parser.add_argument("parts", nargs="*", help="mapped, chromosome or cluster; by default all")
     parser.add_argument("--scale", type=float, default=1.0, help="of the number of rows")
     arguments = parser.parse_args()
-    parts, million = arguments.parts or ["mapped", "cluster"], int(1e6 * arguments.scale)
+    parts = arguments.parts or ["mapped", "chromosome", "cluster"]
+    million = int(1e6 * arguments.scale)
     if "mapped" in parts:
         with tempfile.TemporaryDirectory() as folder:
             print_table(
                 f"{500 * million:,} mapped symbols with 4 states, and {10 * million:,} in memory",
                 ["call", "seconds", "ns a row", "in memory", "share of its speed", "peak MB"],
                 mapped(500 * million, Path(folder)),
+            )
+    if "chromosome" in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            print_table(
+                f"A chromosome of {250 * million:,} letters in FASTA",
+                ["command", "seconds", "peak MB", "segments"],
+                chromosome(250 * million, Path(folder)),
             )
     if "cluster" not in parts:
         return
