@@ -1,4 +1,4 @@
-"""Compile the GPU's kernels for an H100, which takes no card: ``python -m tests.gpu.ptx [all]``.
+"""Compile kernels for an H100, which takes no card: ``python -m tests.gpu.ptx [one | all]``.
 
 The simulator interprets kernels, so only this shows that NVIDIA's compiler accepts them.
 """
@@ -10,10 +10,10 @@ from unittest.mock import patch
 from numba import boolean, cuda, float32, float64, int64, uint8
 from numba.types import Tuple, UniTuple
 
+import markovia as mk
 from markovia.engine.cuda import kernels, residence
 from markovia.engine.cuda.binding import bound_kernel
 from markovia.engine.rings import scaled, tropical, wide
-from tests.gpu.families import EMISSIONS
 
 CAPABILITY = (9, 0)
 WORDS, VECTOR, MATRIX, STACK = int64[::1], float64[::1], float64[:, ::1], float64[:, :, ::1]
@@ -32,8 +32,16 @@ def compile_to_ptx(kernel, signature):
     return cuda.compile_ptx(kernel.py_func, signature, cc=CAPABILITY)[0]
 
 
+def compile_one():
+    """The kernel of one family, for which nothing but the cuda extra need be installed."""
+    kernel = bound_kernel(kernels.visit_shares, scaled, False, mk.Poisson([1])._source.layers)
+    assert ".entry" in compile_to_ptx(kernel, VISIT)
+
+
 def main(everything):
     """A kernel of nested families or, with `everything`, of all, and the other rings too."""
+    from tests.gpu.families import EMISSIONS  # which needs the test extra
+
     layers = [set(), set(), set()]
     for emission in EMISSIONS.values() if everything else [EMISSIONS["nested"]]:
         for depth, (functions, _) in enumerate(emission._source.layers):
@@ -51,4 +59,7 @@ def main(everything):
 if __name__ == "__main__":
     card = SimpleNamespace(compute_capability=CAPABILITY)
     with patch("numba.cuda.dispatcher.get_current_device", return_value=card):
-        main("all" in sys.argv)
+        if "one" in sys.argv:
+            compile_one()
+        else:
+            main("all" in sys.argv)
