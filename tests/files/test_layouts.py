@@ -40,6 +40,9 @@ NAMED = {
     "R with commas": '"speed","depth"\n' + labelled(COMMAS, ","),
     "R without quotes": "speed depth\n" + labelled(ROWS, " ", "abc"),
     "R with tabs": "speed\tdepth\n" + labelled(TABS, "\t", "123"),
+    "row names and a second table": "  speed depth\n"
+    + labelled(ROWS, " ", "123")
+    + "\n Yearly means\n  speed depth\n1999 7 8\n",
     "rows of units and methods": '"TOA5","logger","7"\nspeed,depth\nm/s,m\nAvg,Smp\n' + COMMAS,
     "a repeated header": "speed,depth\n" + COMMAS.replace("\n2", "\nspeed,depth\n2"),
     "a second table": f"speed,depth\n{COMMAS}\n Yearly means: 1990-2020\nspeed,depth\n7,8\n",
@@ -196,12 +199,14 @@ def test_options_settle_the_layout(read):
     ("content", "message"),
     [
         ("# time (s) x\n1 2\n3 4\n", "line 1: there are 3 names for 2 columns"),
+        ("# x y\n1 2 3\n4 5 6\n", "line 2: there are more cells than column names"),
         ("wind speed x\n1 2\n3 4\n", "line 1: there are 3 names for 2 columns"),
         ("x y z\n1 2 3\n4   6\n7 8 9\n", "line 3: between spaces it is unclear which value"),
         ("t,x\n1,2,5\n2,3,5\n", "line 2: there are more cells than column names"),
         ("t,x\n1,2\n\nYearly\n3,4\n5,6\n", "line 4: 'Yearly' is neither data nor the title"),
         ("id,x\na,1\n\nb,lost\nc,2\nd,3\n", "line 4: column 'x' has 'lost'"),
         ("x,y\n1,2\nlost,\n2,3\n", "line 3: column 'x' has 'lost'"),
+        ("x,y\n1,2\n\nlost,lost\n2,3\n4,5\n", "line 4: column 'x' has 'lost'"),
         ("x\n1\n2\n\nlost\n3\n", "line 5: column 'x' has 'lost'"),
     ],
 )

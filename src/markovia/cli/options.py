@@ -22,7 +22,7 @@ def _file(help: str, metavar: str | None = None) -> Any:
 Files = Annotated[
     list[str],
     Argument(
-        metavar="FILE...",
+        metavar="FILE",
         help="CSV or other text, xlsx, Parquet, FASTA or FASTQ; - for standard input.",
     ),
 ]

@@ -97,6 +97,11 @@ class Letters(Table):
     def holds_numbers(self, name: str) -> bool:
         return self.find(name) == POSITION
 
+    def numbers(self, name: str) -> pl.Series:
+        if self.find(name) == SYMBOL:  # refused before every letter has become a cell
+            self.refuse(name, pl.Series([True]), "a number is needed here")
+        return super().numbers(name)
+
     def _owners(self, rows: Integers) -> Integers:
         return self.bounds.searchsorted(rows, "right") - 1
 

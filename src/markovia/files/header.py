@@ -64,11 +64,13 @@ def lacks_row_names(header: Row, body: Sequence[Row], separator: str, *, is_quot
     Between bare commas, one cell too many is more likely half of a number such as 1,5.
     """
     body = [row for row in body if any(row)]
+    body = [*takewhile(lambda row: any(map(is_value, row)), body)] or body  # the first table
     count = reach(header) + 1
     if not body or any(reach(row) != count for row in body) or not any(r[count - 1] for r in body):
         return False
     labels = {row[0] for row in body}
-    if len(labels) < len(body) or any(re.fullmatch(r"|-?\d*\.\d+", name or "") for name in labels):
+    has_fractions = any(is_number(label) and "." in (label or "") for label in labels)
+    if len(labels) < len(body) or not all(labels) or has_fractions:
         return False
     if is_quoted or separator not in ", ":
         return True

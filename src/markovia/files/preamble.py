@@ -82,13 +82,15 @@ def _checked(grid: Grid, header: Header, line: int) -> Header:
     """The header, once each name is sure to stand above its own column."""
     body = [row for row in grid.cells.slice(header.data, TOP).rows() if any(row)]
     names = header.names[: reach(header.names)]
-    if lacks_row_names(names, body, grid.separator or "\t", is_quoted=grid.is_quoted):
+    is_comment = not header.cells
+    separator = grid.separator or "\t"
+    if not is_comment and lacks_row_names(names, body, separator, is_quoted=grid.is_quoted):
         grid.reading.note(
             f"{grid.source}: each row has one cell more than the header, so the first is its name"
         )
-        return Header(["", *names], header.data)
+        return Header(["", *names], header.data, cells=header.cells)
     width = max(map(reach, body), default=len(names))
-    if extent(names) > width and (grid.separator == " " or not header.cells):
+    if extent(names) > width and (separator == " " or is_comment):
         raise ValueError(
             f"{grid.source}, {grid.unit} {line}: there are {extent(names)} names for {width} "
             "columns; write each name as one word, or add --header 0 and use column1 and so on"

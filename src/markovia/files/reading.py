@@ -70,7 +70,7 @@ def read_table(path: Path, wanted: Collection[str] = (), reading: Reading | None
 
 
 def _unzipped(source: str, content: bytes) -> bytes:
-    limit = min(MOST_UNPACKED_BYTES, memory_limit() / 3)
+    limit = min(MOST_UNPACKED_BYTES, memory_limit() / _BYTES_IN_MEMORY)
     packed, unpacked = io.BytesIO(content), io.BytesIO()
     try:
         with gzip.open(packed) as file:

@@ -35,6 +35,7 @@ def trimmed(grid: Grid, wanted: Collection[str]) -> Table:
         grid.skip(rows[-1], what)
         rows = rows[:-1]
     _check_short_rows(grid, rows, header)
+    _note_comments(grid, rows)
 
     blocks = (~filled).cum_sum().gather(rows).rle_id() + 1
     body = Table(
@@ -100,15 +101,13 @@ def _next_header(grid: Grid, rows: pl.Series, valued: list[int], repeats: pl.Ser
     text = {row: grid.cells.row(row) for row in takewhile(is_text, rows.head(20))}
     if len(text) in (0, len(rows)):  # data, or footnotes
         return None
-    is_titled = False
-    for row, cells in text.items():
-        has_names = all(is_word(cells[place]) for place in valued if place or cells[0])
-        is_alone = extent(cells) == 1 < grid.cells.width
-        # Without a title, one word could be a bad value, and the same header could go on.
-        is_new = is_titled or (len(valued) > 1 and row not in repeats)
-        if has_names and is_new and not is_alone:
-            return row
-        is_titled |= extent(cells) == 1 and is_word(cells[0]) and row not in repeats
+    named_rows = [row for row, cells in text.items() if _has_names(cells, valued) or row in repeats]
+    if named_rows:
+        header = next((row for row in named_rows if row in repeats), named_rows[0])
+        is_titled = any(row < header and is_word(cells[0]) for row, cells in text.items())
+        # Without a title, one word could be a bad value, and under the same header a table goes on.
+        if is_titled or (len(valued) > 1 and header not in repeats):
+            return header
 
     title = text[rows[0]]
     is_stray = 0 in valued or (reach(title) == 1 and grid.cells.width > 2 and " " in title[0])
@@ -118,6 +117,13 @@ def _next_header(grid: Grid, rows: pl.Series, valued: list[int], repeats: pl.Ser
             "title of another table; remove it, or make it a comment with #"
         )
     return None
+
+
+def _has_names(row: Row, valued: list[int]) -> bool:
+    """Whether a row has a different word in each of the `valued` columns, or all but the first."""
+    cells = [row[place] for place in valued if place or row[0]]
+    is_title = extent(row) == 1 < len(row)
+    return all(map(is_word, cells)) and len(set(cells)) == len(cells) and not is_title
 
 
 def _check_short_rows(grid: Grid, rows: pl.Series, header: Header) -> None:
@@ -131,6 +137,15 @@ def _check_short_rows(grid: Grid, rows: pl.Series, header: Header) -> None:
     if grid.separator == " " and row != rows[-1]:
         raise ValueError(f"{place}: between spaces it is unclear which value is missing; write NA")
     grid.reading.note(f"{place}: the row ends early, so its last values count as missing")
+
+
+def _note_comments(grid: Grid, rows: pl.Series) -> None:
+    """Remark on a comment among the rows that may be one of them, since it has their separator."""
+    first, last = grid.lines[rows[0]], grid.lines[rows[-1]]
+    for line, text in grid.comments.items():
+        if first < line < last and (str(grid.separator) in text or grid.cells.width == 1):
+            grid.reading.note(f"{grid.source}, line {line}: skipped a comment, and any others")
+            return
 
 
 def _as_footer(row: Row, first: Row) -> str | None:
