@@ -71,6 +71,7 @@ nav:
       - streaming.md
       - large-data.md
       - gpu.md
+      - deployment.md
       - benchmarks.md
   - Related methods:
       - switching.md
