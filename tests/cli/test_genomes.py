@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import markovia as mk
+from markovia.cli.rows import Column, gather
+from markovia.cli.source import Source
 
 CHAIN = [0.5, 0.5], [[0.99, 0.01], [0.01, 0.99]]
 FASTA = (
@@ -51,6 +53,17 @@ def test_letters_give_the_librarys_answers(run, letters):
     assert (fit["n_rows"], fit["model"]["emission"]["parameters"]["symbols"]) == (244, [*"ACGT"])
     error = run("score bases.json -", FASTA + "U", status=1).err
     assert "'U' at position 105 of record 'two'" in error
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [(">a\nACGN\n", True), ("@a\nACGU\n+\nIIII\n", True), (">p\nMNEL\n", False), ("A\nA\n", False)],
+)
+def test_rows_know_whether_they_are_dna(content, expected):
+    Path("data").write_text(content)
+    source, table = Source.of({"files": ["data"], "by": None}).read([])
+    (name,) = source.spare(table, [])
+    assert gather(source, table, [Column(name, name, True)]).is_dna is expected
 
 
 def test_several_fasta_files(run):

@@ -153,6 +153,10 @@ def test_one_line_of_other_kinds(read):
     assert read("dry,wet,,dry\n").words("column1").to_list() == ["dry", "wet", None, "dry"]
     assert read("1900,13\n", ["column2"]).numbers("column2").to_list() == [13]
     assert read("# a b\n1 2\n", ["b"]).numbers("b").to_list() == [2]
+    assert read("# a b\n1 2\n").names == ["a", "b"]
+    assert read('"a" "b"\n"1" 1.1 -0.4\n').names == ["column1", "a", "b"]
+    for track in ("", "track type=bedGraph\n"):
+        assert read(track + "chr2\t0\t50\t1.1\n").numbers("value").to_list() == [1.1]
     assert len(read(",".join(["7"] * 100_000))) == 100_000
 
 
@@ -168,7 +172,17 @@ def test_a_track(read, track, separator):
 
 def test_the_first_row_of_named_things_is_no_header(read):
     assert read("ann,3\nbob,4\ncy,9\n").numbers("column2").to_list() == [3, 4, 9]
-    assert len(read("a\nb\nc\nword\nd\n", ["word"])) > 3
+    assert read("ann,\nbob,4\ncy,9\n", header=0).numbers("column2").to_list() == [None, 4, 9]
+
+
+def test_a_word_of_a_text_is_not_its_header(read):
+    tokens = ["the", "cat", "the", "word", "7", *"abcdefghij"]
+    assert read("\n".join(tokens), ["word"]).words("column1").to_list() == tokens
+
+
+def test_a_spelling_of_missing_is_no_unit(read):
+    table = read("x\nlost\n1\n2\n3\n", ["x"], missing=("lost",))
+    assert table.numbers("x").to_list() == [None, 1, 2, 3]
 
 
 @pytest.mark.parametrize(

@@ -10,14 +10,14 @@ import polars as pl
 from markovia.files import comments, dialect
 from markovia.files.grid import Grid
 from markovia.files.header import TOP
-from markovia.files.names import are_numbered, count_matches, is_value, numbered
+from markovia.files.names import are_numbered, count_matches, is_value, is_word, numbered
 from markovia.files.numbers import is_number
 from markovia.files.options import NO_SEPARATOR, Reading
 
 MOST_CELLS = 2 * 10**9
 
 
-class Rows(NamedTuple):
+class Records(NamedTuple):
     """The rows of a text."""
 
     joined: pl.Series  # each one's cells with `NO_SEPARATOR` between them; null for a blank line
@@ -38,7 +38,7 @@ def read(source: str, text: str, wanted: Collection[str], reading: Reading) -> G
     numbers = pl.int_range(1, len(lines) + 1, eager=True)
     if series := _series_on_one_line(lines, separator, wanted):
         items = pl.int_range(1, len(series) + 1, eager=True)
-        grid = as_grid(source, Rows(pl.Series(series), items, separator, False), reading)
+        grid = as_grid(source, Records(pl.Series(series), items, separator, False), reading)
         return replace(grid, unit="item", separator=separator.replace(" ", NO_SEPARATOR))
 
     rows, remarks = rows_of(source, lines, numbers, separator), {}
@@ -51,7 +51,7 @@ def read(source: str, text: str, wanted: Collection[str], reading: Reading) -> G
     return replace(as_grid(source, rows, reading), comments=remarks)
 
 
-def rows_of(source: str, lines: pl.Series, numbers: pl.Series, separator: str) -> Rows:
+def rows_of(source: str, lines: pl.Series, numbers: pl.Series, separator: str) -> Records:
     """The rows in lines that have these numbers."""
     is_quoted = dialect.has_quoted_cells(lines, separator)
     if is_quoted:
@@ -61,10 +61,12 @@ def rows_of(source: str, lines: pl.Series, numbers: pl.Series, separator: str) -
         joined = lines.str.strip_chars().str.replace_all("[ \t]+", NO_SEPARATOR)
     else:
         joined = lines.str.replace_all(separator, NO_SEPARATOR, literal=True)
-    return Rows(joined.set(lines.str.strip_chars(" ") == "", None), numbers, separator, is_quoted)
+    return Records(
+        joined.set(lines.str.strip_chars(" ") == "", None), numbers, separator, is_quoted
+    )
 
 
-def as_grid(source: str, rows: Rows, reading: Reading) -> Grid:
+def as_grid(source: str, rows: Records, reading: Reading) -> Grid:
     """The cells of the rows. Where a row is shorter than others, its last cells are null."""
     counts = rows.joined.str.count_matches(NO_SEPARATOR, literal=True).fill_null(0)
     width = int(counts.to_numpy().max(initial=0)) + 1
@@ -99,19 +101,32 @@ def _unquoted(
 
 def _series_on_one_line(lines: pl.Series, separator: str, wanted: Collection[str]) -> list[str]:
     """The values of a text that has them all on one line, after their name if they have one."""
-    if len(lines) > TOP:
+    if len(lines) > TOP or are_numbered({*wanted} - {numbered(0)}):
         return []
-    filled = lines.filter((lines.str.strip_chars() != "") & ~comments.are_marked(lines, separator))
-    if not 0 < len(filled) < 3 or are_numbered({*wanted} - {numbered(0)}):
+    is_comment = comments.are_marked(lines, separator)
+    filled = lines.filter(~is_comment & (lines.str.strip_chars() != ""))
+    if len(filled) not in (1, 2):
         return []
     *title, line = filled
-    if separator == NO_SEPARATOR:  # the line of the name had no say
+    if separator == NO_SEPARATOR:  # which a name on a line of its own suggests
         separator = dialect.find_separator(filled.tail(1), (), Reading())
     cells = next(dialect.unquoted([line.strip().strip("[]")], separator), [])
+    remarks = dict(enumerate(lines.filter(is_comment)))
+    if len(cells) < 2 or comments.header_among(remarks, len(cells), separator, ()):
+        return []
     if title:
-        is_name = separator not in title[0] and not is_value(title[0])
-        return [*title, *cells] if is_name and len(cells) > 2 and not is_number(line) else []
-    is_header = count_matches(cells[1:], wanted) or len(set(cells)) == len(cells)
-    is_series = any(map(is_value, cells[1:20])) or not is_header
-    has_names = len(lines) > len(filled) and any(count_matches(c.split(), wanted) for c in lines)
-    return cells if len(cells) > 1 and is_series and not has_names else []
+        is_name = is_word(title[0]) and separator not in title[0]
+        is_series = is_name and len(cells) > 2 and not is_number(line) and _are_alike(cells)
+    elif is_word(cells[0]) and is_number(cells[1]):  # a few numbers after a label may be a row
+        is_series = _are_alike(cells[1:]) and (
+            len(cells) > 4 or count_matches(cells[:1], wanted) > 0
+        )
+    else:  # words that all differ may be a header
+        is_series = _are_alike(cells) and (not is_word(cells[0]) or len(set(cells)) < len(cells))
+    return [*title, *cells] if is_series else []
+
+
+def _are_alike(cells: list[str]) -> bool:
+    """Whether the first cells, missing values aside, are all numbers or all words."""
+    present = [cell.strip() for cell in cells[:20] if is_word(cell) or is_value(cell)]
+    return all(map(is_number, present)) or all(map(is_word, present))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from markovia.files import comments
-from markovia.files.header import TOP, find_header, first_data_row, lacks_row_names
+from markovia.files.header import TOP, find_header, first_data_row, has_row_names
 from markovia.files.names import Row, are_numbered, count_matches
 from markovia.files.numbers import is_number
 from markovia.files.options import NO_SEPARATOR, SEPARATORS, Reading
@@ -86,7 +86,7 @@ def _merit(lines: list[str], separator: str, wanted: Collection[str]) -> Merit:
     body = rows[start:]
     header = body[0] if index is None else rows[index]
     matches = count_matches(header, wanted)
-    width = len(header) + lacks_row_names(header, body, separator, is_quoted=is_quoted)
+    width = len(header) + has_row_names(header, body, separator, is_quoted=is_quoted)
     share = sum(len(row) >= width >= extent(row) for row in body) / len(body) if body else 1
     if separator == " " and not matches and not value_columns(body[:20] or rows):
         # Phrases have spaces too, but not the same number on every line.

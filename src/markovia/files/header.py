@@ -39,7 +39,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int | None:
     best = _wordiest(rows, candidates)
     if not candidates or not any(map(is_word, rows[best])):
         return None
-    if _stands_over_values(rows, best) or best == len(rows) - 1 == 0:
+    if _stands_over_values(rows, best):
         return best
     is_first = not any(map(any, rows[:best])) or best < usual[0] or best == candidates[0]
     is_data = any(map(is_value, rows[best])) or are_numbered(wanted) or _recurs(rows, best)
@@ -52,13 +52,15 @@ def first_data_row(rows: Sequence[Row]) -> int:
     width = extent(rows[usual[0]]) if usual else 0
 
     def is_title(row: Row) -> bool:
-        is_misshapen = reach(row) != reach(rows[usual[0]]) or 2 * extent(row) <= width
+        could_be_a_label = is_word(rows[usual[0]][0]) and " " not in (row[0] or "")
+        is_padded = 2 * extent(row) <= width and not could_be_a_label
+        is_misshapen = is_padded or reach(row) != reach(rows[usual[0]])
         return not any(row) or _has_settings(row) or (is_misshapen and is_word(row[0]))
 
     return len([*takewhile(is_title, rows[: usual[0]])]) if usual else 0
 
 
-def lacks_row_names(header: Row, body: Sequence[Row], separator: str, *, is_quoted: bool) -> bool:
+def has_row_names(header: Row, body: Sequence[Row], separator: str, *, is_quoted: bool) -> bool:
     """Whether each row starts with a name for which the header has no cell, as R writes them.
 
     Between bare commas, one cell too many is more likely half of a number such as 1,5.

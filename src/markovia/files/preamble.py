@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from markovia.files import comments, conventions
 from markovia.files.grid import Grid, Header
-from markovia.files.header import TOP, find_header, first_data_row, lacks_row_names
+from markovia.files.header import TOP, find_header, first_data_row, has_row_names
 from markovia.files.levels import column_names, header_rows
 from markovia.files.names import Row, count_matches
 from markovia.files.shapes import extent, reach, usual_rows, value_columns
@@ -12,30 +12,71 @@ from markovia.files.shapes import extent, reach, usual_rows, value_columns
 
 def read_header(grid: Grid, wanted: Collection[str]) -> Header:
     """The names of the columns, and where the data begin."""
-    line = _given_line(grid, wanted)
-    start = int(grid.lines.search_sorted(line)) if line else 0
-    top = grid.cells.slice(start, TOP).rows()
-    if line == 0 or (line is None and conventions.is_conllu(top)):
-        return _without_names(grid, top)
+    line = grid.reading.header
+    if line == 0:
+        return _without_names(grid, grid.cells.head(TOP).rows())
+    if line and (header := _on_line(grid, line, wanted)):
+        return header
+    if grid.reading.insists_on("header"):
+        raise ValueError(f"{grid.source} has no names in {grid.unit} {line}; correct --header")
+    return _found(grid, wanted)
 
-    main = find_header(top, wanted) if line is None else 0
-    if comment := _commented_header(grid, top, main, wanted, line):
-        number, cells = comment
-        return _checked(grid, Header(cells, int(grid.lines.search_sorted(number))), number)
+
+def _found(grid: Grid, wanted: Collection[str]) -> Header:
+    """The header in an ordinary row, or else in a comment above the data."""
+    top = grid.cells.head(TOP).rows()
+    if conventions.is_conllu(top) or not (usual := usual_rows(top)):
+        return _without_names(grid, top)
+    main = find_header(top, wanted)
+    matches = 0 if main is None else count_matches(top[main], wanted)
+
+    above = {line: text for line, text in grid.comments.items() if line < grid.lines[usual[0]]}
+    if comment := comments.header_among(above, reach(top[usual[0]]), _separator(grid), wanted):
+        is_needed = main is None and value_columns(top)
+        if is_needed or count_matches(comment[1], wanted) > matches:
+            return _from_comment(grid, *comment)
     if main is None:
         return _without_names(grid, top)
 
-    levels = header_rows(top, main)
+    if not matches and not value_columns(top[main + 1 :][:20]):
+        grid.reading.note(
+            f"{grid.source}: took {', '.join(filter(None, top[main]))!r:.60} for the header; "
+            "if it is data, add --header 0"
+        )
+    return _from_rows(grid, 0, top, main)
+
+
+def _on_line(grid: Grid, line: int, wanted: Collection[str]) -> Header | None:
+    """The header that `--header` names. One that a model remembers must have a wanted name."""
+    start = int(grid.lines.search_sorted(line))
+    top = grid.cells.slice(start, TOP).rows()
+    if line in grid.comments:
+        width = max(map(reach, top), default=0)
+        comment = comments.header_among(
+            {line: grid.comments[line]}, width, _separator(grid), wanted
+        )
+        return comment and _from_comment(grid, *comment)
+    if not top or grid.lines[start] != line or not any(top[0]):
+        return None
+    if not grid.reading.insists_on("header") and wanted and not count_matches(top[0], wanted):
+        return None
+    return _from_rows(grid, start, top, 0)
+
+
+def _from_comment(grid: Grid, line: int, names: Row) -> Header:
+    return _checked(grid, Header(names, int(grid.lines.search_sorted(line))), line)
+
+
+def _from_rows(grid: Grid, start: int, top: Sequence[Row], main: int) -> Header:
+    """`top` holds the rows of the grid from `start` on, and `main` counts among those."""
+    # What `--missing` names is data, however much it looks like a unit.
+    missing = grid.reading.missing
+    plain = [["NA" if cell in missing else cell for cell in row] for row in top] if missing else top
+    levels = header_rows(plain, main)
     names, aliases = column_names(top[levels.start : levels.stop], main - levels.start)
     names[0] = names[0] and comments.without_mark(names[0])
     if levels[-1] > main:
         grid.skip(start + main + 1, "a further row of the header")
-    is_sure = line or count_matches(top[main], wanted) or value_columns(top[main + 1 :][:20])
-    if not is_sure:
-        grid.reading.note(
-            f"{grid.source}: took {', '.join(filter(None, names))!r:.60} for the header; "
-            "if it is data, add --header 0"
-        )
     header = Header(names, start + levels.stop, aliases, top[main])
     return _checked(grid, header, grid.lines[start + main])
 
@@ -47,35 +88,9 @@ def _without_names(grid: Grid, top: Sequence[Row]) -> Header:
     return Header([""] * grid.cells.width, data)
 
 
-def _given_line(grid: Grid, wanted: Collection[str]) -> int | None:
-    """The line that `--header` names, unless it was given for another file and does not suit."""
-    line = grid.reading.header
-    if not line or line in grid.comments:
-        return line
-    row = grid.cells.filter(grid.lines == line).rows()
-    if not grid.reading.insists_on("header"):
-        return line if row and (count_matches(row[0], wanted) or not wanted) else None
-    if not row or not any(row[0]):
-        raise ValueError(f"{grid.source} has no names in {grid.unit} {line}; correct --header")
-    return line
-
-
-def _commented_header(
-    grid: Grid, top: Sequence[Row], main: int | None, wanted: Collection[str], line: int | None
-) -> tuple[int, list[str]] | None:
-    """The comment that names the columns, if no ordinary row does that as well."""
-    if not grid.comments or not (usual := usual_rows(top)):
-        return None
-    if line is None:
-        above = {n: text for n, text in grid.comments.items() if n < grid.lines[usual[0]]}
-    else:
-        above = {line: grid.comments[line]} if line in grid.comments else {}
-    found = comments.header_among(above, reach(top[usual[0]]), grid.separator or " ", wanted)
-    if not found or line:
-        return found
-    own = 0 if main is None else count_matches(top[main], wanted)
-    is_only_one = main is None and value_columns(top)
-    return found if is_only_one or count_matches(found[1], wanted) > own else None
+def _separator(grid: Grid) -> str:
+    """A workbook's cells are as clearly parted as those between tabs."""
+    return grid.separator or "\t"
 
 
 def _checked(grid: Grid, header: Header, line: int) -> Header:
@@ -83,8 +98,8 @@ def _checked(grid: Grid, header: Header, line: int) -> Header:
     body = [row for row in grid.cells.slice(header.data, TOP).rows() if any(row)]
     names = header.names[: reach(header.names)]
     is_comment = not header.cells
-    separator = grid.separator or "\t"
-    if not is_comment and lacks_row_names(names, body, separator, is_quoted=grid.is_quoted):
+    separator = _separator(grid)
+    if not is_comment and has_row_names(names, body, separator, is_quoted=grid.is_quoted):
         grid.reading.note(
             f"{grid.source}: each row has one cell more than the header, so the first is its name"
         )

@@ -30,10 +30,12 @@ def extent(row: Row) -> int:
 
 
 def usual_rows(rows: Sequence[Row]) -> list[int]:
-    """The rows of the commonest shape, among those with values if there are any."""
+    """The rows of the commonest shape, among those with values unless this is a text."""
     filled = [index for index, row in enumerate(rows) if any(row)]
     valued = [index for index in filled if any(map(is_value, rows[index]))]
-    shapes = {index: Shape.of(rows[index]) for index in valued or filled}
+    # A text has a number here and there. A table has many, or at least ends with some.
+    is_table = 10 * len(valued) >= len(filled) or not set(filled[-3:]).isdisjoint(valued)
+    shapes = {index: Shape.of(rows[index]) for index in (valued if is_table else filled)}
     counts = Counter(reversed(shapes.values()))  # of equally common shapes, the last is the data's
     usual = max(counts, key=counts.__getitem__, default=None)
     return [index for index, shape in shapes.items() if shape == usual]

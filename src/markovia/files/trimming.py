@@ -42,6 +42,8 @@ def trimmed(grid: Grid, wanted: Collection[str]) -> Table:
         grid.source, cells[rows], grid.lines[rows], grid.reading, grid.unit, grid.separator
     )
     table = named(replace(body, blocks=blocks if blocks[-1] > 1 else None), header)
+    if not table.names:
+        raise ValueError(f"{grid.source} has no values; check that it was saved in full")
     return table if any(header.names) else conventions.recognised(table)
 
 
