@@ -139,7 +139,7 @@ def _check_symbols(table: Table, name: str) -> int:
     """Refuse text that is unlikely to be symbols, and count the rows that have any."""
     symbols = table.words(name).drop_nulls()
     _refuse_whole_lines(table, symbols)
-    if len(symbols) > _FEW and symbols.head(_SAMPLE).is_unique().all():
+    if len(symbols) > _FEW and symbols.is_unique().all():
         raise ValueError(
             f"column {name!r} holds text such as {symbols[0]!r:.40} that never repeats, so there "
             "is nothing to learn from it; name a column of numbers or symbols with --observed"

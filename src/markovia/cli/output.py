@@ -42,7 +42,7 @@ def check(target: Path | None, *inputs: str | Path, suffix: str = ".csv") -> Non
         raise ValueError(f"there is no folder {target.parent} to write into; create it first")
     if target.suffix.lower() in _BINARY:
         raise ValueError(f"results are plain text, so {target} would not open; name it {suffix}")
-    if target.suffix.lower() == ".bed" != suffix:
+    if target.suffix.lower() == ".bed" and suffix != ".bed":
         raise ValueError(f"only decode writes BED, so {target} would not be that; name it {suffix}")
 
 

@@ -14,7 +14,10 @@ _CLOCK = (
     r"(?:Z|UTC|GMT|(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?)?)?$"
 ).replace(r"\d", "[0-9]")
 # After a whole date, 18.00.00, 18h00 and T180000 can only be times of day.
-_CLOCK_WITHOUT_COLONS = r"^(.{5,}\d(?:[T _,]+\d\d?|T\d\d))(?:[.h-]|\B)(\d\d)(?:[.-]?(\d\d))?(Z?)$"
+_CLOCKS_WITHOUT_COLONS = (
+    r"^(.{5,}\d[T _,]+\d\d?)[.h-](\d\d)(?:[.-](\d\d))?(Z?)$",
+    r"^(.{5,}\dT\d\d)(\d\d)(\d\d)?(Z?)$",
+)
 _PLAIN = (
     "%Y %m %d",
     "%d M%m %Y",
@@ -50,7 +53,8 @@ def readings(
     Times with an offset are put into UTC, unless `local`.
     """
     if not cells.str.contains(":", literal=True).any():
-        cells = cells.str.replace(_CLOCK_WITHOUT_COLONS, "$1:$2:$3$4")
+        for clock_form in _CLOCKS_WITHOUT_COLONS:
+            cells = cells.str.replace(clock_form, "$1:$2:$3$4")
     parts, unit = cells.str.extract_groups(_CLOCK).struct.unnest(), _unit(cells)
     days = parts["day"].drop_nulls().unique().to_list()
     clock = parts.select(_since_midnight(local).cast(pl.Duration(unit))).to_series()

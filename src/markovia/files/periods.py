@@ -15,7 +15,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*")
 _PERIOD_FORMS = (
     re.compile(r"(?P<year>\d{4})\W*(?P<unit>[a-z]+)\W*(?P<number>\d{1,3})"),
-    re.compile(r"(?P<unit>[a-z]+)\W*(?P<number>\d\d?)\W+(?P<year>\d{4})"),
+    re.compile(r"(?P<unit>[a-z]+)\W*(?P<number>\d\d?)\W*(?P<year>\d{4})"),
     re.compile(r"(?P<number>\d\d?)\W*(?P<unit>[a-z]+)\W*(?P<year>\d{4})"),
     re.compile(r"(?P<year>\d{4})-(?P<unit>)(?P<number>\d{3})"),
 )
