@@ -59,6 +59,7 @@ nav:
   - Using models:
       - data.md
       - fitting.md
+      - untidy-data.md
       - covariates.md
       - forecasting.md
       - plots.md

@@ -31,7 +31,8 @@ from markovia.inference import (
 )
 from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
-from markovia.sequences import Data
+from markovia.sequences import Data, Sequences, as_sequences
+from markovia.sequences.layout import Layout
 from markovia.transitions import LogitTransition
 
 
@@ -53,6 +54,12 @@ class HMM(Immutable):
     states : list of K names, optional
     columns : list of names, optional
         The observed columns. Those of a data frame are then picked by name.
+
+    Attributes
+    ----------
+    layout : dict or None
+        The `by`, `time` and `step` of the table that the model was fitted to. A data frame that has
+        those columns is grouped and ordered in the same way.
     """
 
     initial: Floats
@@ -61,6 +68,7 @@ class HMM(Immutable):
     n_states: int
     states: tuple[Hashable, ...]
     columns: tuple[Hashable, ...] | None
+    layout: Layout | None = None
     _structure: Mapping[str, np.ndarray] = MappingProxyType({})  # see `learning.structure`
     _constants: Mapping[int, float] = MappingProxyType({})  # columns that had one value in the fit
 
@@ -205,6 +213,10 @@ class HMM(Immutable):
         A `LogitTransition` needs `covariates` to hold still at. Several rows give (rows, K).
         """
         return simulate.stationary(self, covariates)
+
+    def _matched(self, data: Data, *, lazily: bool = False) -> Sequences:
+        """The data as sequences, with the columns, covariates and layout of this model."""
+        return as_sequences(data, self.columns, self.covariates, lazily=lazily, layout=self.layout)
 
     @property
     def _allowed(self) -> np.ndarray:

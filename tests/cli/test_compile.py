@@ -11,8 +11,10 @@ from markovia.cli.families import EVERY_CHOICE
 @pytest.mark.parametrize("choice", EVERY_CHOICE, ids=str)
 def test_each_family_can_be_fitted_to_its_examples(choice):
     fits = [mk.fit(data, family, 1) for family, data in _examples(choice, 60)]
-    assert {type(fit.model.emission).__name__.lower() for fit in fits} == {
-        choice.name.replace("-", "")
+    kinds = {type(fit.model.emission).__name__.lower() for fit in fits}
+    assert kinds == {
+        choice.name.replace("-", ""),
+        *["multivariatet"] * (choice.name == "student-t"),
     }
 
 

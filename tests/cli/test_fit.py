@@ -8,10 +8,11 @@ import pytest
 import markovia as mk
 
 QUAKES = "fit examples/earthquakes.csv --observed count:poisson"
+TEXTBOOK = "--no-stationary --pseudocount 0"
 
 
 def test_earthquakes(run):
-    found = run(f"{QUAKES} --states 3 --json -o model.json")
+    found = run(f"{QUAKES} --states 3 {TEXTBOOK} --json -o model.json")
     assert found.json["log_likelihood"] == pytest.approx(-328.52748, abs=1e-5)
     assert (found.json["n_states"], found.json["converged"], found.err) == (3, True, "")
     assert found.json["model"]["columns"] == ["count"]
@@ -28,14 +29,14 @@ def test_a_messy_file_gives_the_same_model(run):
 
 
 def test_range_of_states(run):
-    found = run(f"{QUAKES} --states 1-3 --criterion aic --json").json
+    found = run(f"{QUAKES} --states 1-3 --criterion aic {TEXTBOOK} --json").json
     scores = [row["log_likelihood"] for row in found["selection"]]
     assert scores == pytest.approx([-391.9189, -341.8787, -328.5275], abs=1e-4)
     assert found["n_states"] == 3
 
 
 def test_the_default_family_is_told(run):
-    found = run("fit examples/nile.csv --time year -k 2 --json")
+    found = run(f"fit examples/nile.csv --time year -k 2 {TEXTBOOK} --json")
     assert found.json["log_likelihood"] == pytest.approx(-629.80446, abs=1e-4)
     assert "'volume' holds numbers, so its family is gaussian" in found.err
 
@@ -47,7 +48,7 @@ def test_warnings_are_notes(run):
 
 def test_known_states_are_counted(run):
     rows = "id,word,tag\n007,NA,N\n007,run,V\n7,run,N\n7,run,V\n7,NA,N\n"
-    run("fit - --by id --known-states tag -o tags.json", rows)
+    run("fit - --by id --known-states tag --pseudocount 0 -o tags.json", rows)
     model = mk.load("tags.json")
     assert (model.states, model.emission.symbols) == (("N", "V"), ("NA", "run"))
     assert model.emission.probabilities == pytest.approx(np.array([[2 / 3, 1 / 3], [0, 1]]))
@@ -57,7 +58,7 @@ def test_known_states_are_counted(run):
 def test_several_families_and_a_covariate(run, shared):
     speed = shared("data/speed.csv")
     options = "--observed rt corr --by series --covariate Pacc -k 2 --restarts 2 -o speed.json"
-    found = run(f"fit {speed} {options} --json").json
+    found = run(f"fit {speed} {options} {TEXTBOOK} --json").json
     assert found["log_likelihood"] == pytest.approx(-247.89151, abs=1e-3)
     scored = run(f"score speed.json {speed} --json").json
     assert scored["log_likelihood"] == pytest.approx(found["log_likelihood"])
@@ -115,7 +116,7 @@ def test_a_mistyped_option(run):
 
 def test_the_summary_has_scores_and_standard_errors(run):
     out = run("fit examples/earthquakes.csv --observed count:poisson --states 2").out
-    assert "Log-likelihood -341.878" in out
+    assert "Log-likelihood -342.318" in out
     assert "std. error" in out
 
 
@@ -132,3 +133,55 @@ def test_each_autoregressive_column_has_its_own_lags(run):
     waiting = np.loadtxt("examples/geyser.csv", delimiter=",", skiprows=1, usecols=0)
     slope = np.polyfit(waiting[:-1], waiting[1:], 1)[0]
     assert mk.load("m.json").emission["waiting"].coefficients[0, 0] == pytest.approx(slope)
+
+
+def test_one_sequence_is_stationary_by_default(run):
+    default, free = (run(f"{QUAKES} -k 3 --json {more}").json for more in ("", "--no-stationary"))
+    assert (default["stationary"], free["stationary"]) == (True, False)
+    assert default["log_likelihood"] == pytest.approx(-329.4603, abs=0.01)
+
+
+def test_a_saved_model_is_a_start_and_a_guide_to_the_order(run):
+    emission = mk.Poisson([28, 14])
+    guess = mk.HMM(
+        [0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emission, ["busy", "calm"], columns="count"
+    )
+    mk.save(guess, "guess.json")
+    for options in (
+        "--start",
+        "--observed count:poisson --start",
+        "--observed count:poisson --order-by",
+    ):
+        model = run(f"fit examples/earthquakes.csv {options} guess.json --json").json["model"]
+        assert model["states"] == ["busy", "calm"]
+        assert model["emission"]["parameters"]["rates"] == pytest.approx([26.1, 15.5], abs=0.1)
+    refusal = run("fit examples/earthquakes.csv --start guess.json --lags 2", status=1)
+    assert "leave out --lags" in refusal.err
+    assert (
+        "would replace"
+        in run("fit examples/nile.csv --start guess.json -o guess.json", status=1).err
+    )
+
+
+def test_columns_of_student_t_are_joint(run):
+    found = run(
+        "fit examples/geyser.csv --observed waiting duration --family student-t -k 1 --json"
+    )
+    assert found.json["model"]["emission"]["family"] == "MultivariateT"
+
+
+def test_human_dna_falls_into_tens_of_segments(run, shared):
+    path = shared("data/human_chr17.fasta")
+    assert "stays are taken to last about 1,000 bases" in run(f"fit {path} -k 2 -o dna.json").err
+    assert 10 <= len(run(f"decode dna.json {path} --segments").column("state")) < 100
+    rich = mk.load("dna.json").emission.probabilities[:, 1:3].sum(1)
+    assert sorted(rich) == pytest.approx([0.51, 0.70], abs=0.01)
+
+
+def test_only_dna_gets_long_stays_by_default(run):
+    Path("protein.fasta").write_text(">p\n" + "MKVLAAGIWEQRHDEYF" * 5 + "\n")
+    Path("dna.fasta").write_text(">d\n" + "ACGTTGCA" * 9 + "GGCGC" * 9 + "\n")
+    assert "stays near 1,000 rows" in run("fit dna.fasta -k 1").out
+    assert "stays near 50 rows" in run("fit protein.fasta -k 1 --stay 50").out
+    for command in ("fit protein.fasta -k 1", "fit dna.fasta -k 1 --stay 0"):
+        assert "stays" not in "".join(run(command))

@@ -19,7 +19,7 @@ def candidates(specifications: Iterable[str]) -> list[str]:
     """Every name that these could mean. A name may itself hold a comma or a colon."""
     pieces = [piece for whole in specifications for piece in (whole, *whole.split(","))]
     without_family = [piece.rpartition(":")[0] for piece in pieces]
-    return [*filter(None, without_family), *(piece for piece in pieces if not _has_family(piece))]
+    return [*filter(None, without_family), *(piece for piece in pieces if not has_family(piece))]
 
 
 def only_spare(source: Source, table: Table, taken: Iterable[str]) -> str:
@@ -85,7 +85,8 @@ def words(table: Table, name: str) -> pl.Series:
     return column
 
 
-def _has_family(text: str) -> bool:
+def has_family(text: str) -> bool:
+    """Whether a text ends in a colon and the name of a family."""
     try:
         return ":" in text and bool(Choice.of(text.rpartition(":")[2]))
     except ValueError:

@@ -88,7 +88,7 @@ def _fit_and_use(data: mk.Sequences, family: mk.Family, **options: Any) -> mk.HM
 
 def _use_every_chain(family: mk.Family, data: mk.Sequences) -> None:
     rows = len(data.values)
-    model = _fit_and_use(data, family, stationary=True)
+    model = _fit_and_use(data, family, stationary=False)
     model.forward(data)  # in the arithmetic that takes over where the usual one would underflow
     model.sample_paths(data, 2, rng=0)
     _fit_and_use(data, family, topology="left-right")

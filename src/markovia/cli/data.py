@@ -9,11 +9,12 @@ import numpy as np
 
 import markovia as mk
 from markovia.cli.rows import Column, Rows, gather
-from markovia.cli.source import Source, as_number, check_order
+from markovia.cli.source import Source, check_order
 from markovia.cli.terminal import note
 from markovia.files.fasta import Letters
 from markovia.files.names import numbered
 from markovia.files.options import OPTIONS, check_option
+from markovia.sequences.layout import as_number
 from markovia.streaming.intake import width_of
 
 
@@ -23,15 +24,15 @@ def open_model(options: Mapping[str, Any]) -> tuple[mk.HMM, Source]:
     if path.suffix.lower() != ".json" and str(first).lower().endswith(".json"):
         raise ValueError(f"the model comes before the data; swap {path} and {first}")
     model = mk.load(path)
-    layout = json.loads(path.read_text("utf-8-sig")).get("layout", {}) if path.is_file() else {}
+    layout = model.layout or {}
     _check_reading(path, layout.get("reading", {}))
     return model, Source.of(options, layout)
 
 
-def load(options: Mapping[str, Any]) -> tuple[mk.HMM, Source, Rows]:
-    """A saved model, and the files' rows in the form that it takes."""
+def load(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[mk.HMM, Source, Rows]:
+    """A saved model, and the files' rows in the form that it takes. `others` are read too."""
     model, source = open_model(options)
-    covariates = [*map(str, model.covariates)]
+    covariates = [*map(str, model.covariates), *others]
     names = options["observed"] or [*map(str, model.columns or ())]
     source, table = source.read([*(names or _unnamed(model)), *covariates])
     if not names or isinstance(table, Letters):

@@ -14,10 +14,10 @@ _INFLATED = "zero-inflated-"
 _KINDS = {
     re.sub(r"(?<=[a-z])(?=[A-Z])", "-", kind.__name__).lower(): kind
     for kind in BUILT_IN
-    if kind.__name__ not in ("Independent", "Mixture", "ZeroInflated")
+    if kind.__name__ not in ("Independent", "Mixture", "MultivariateT", "ZeroInflated")
 }
 NAMES = (*sorted(_KINDS), f"{_INFLATED}NAME")
-_JOINT = ("gaussian", "multinomial")  # their columns form one vector
+_JOINT = ("gaussian", "multinomial", "student-t")  # their columns form one vector
 _OPTIONS = {"covariance": "covariance", "trials": "trials", "order": "lags"}
 
 

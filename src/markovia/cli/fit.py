@@ -5,13 +5,21 @@ import re
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Context, Option
 
 import markovia as mk
 from markovia.cli import families, options, output, summary, terminal
 from markovia.files.models import to_document
+
+if TYPE_CHECKING:
+    from markovia.cli.rows import Rows
+    from markovia.cli.source import Source
+
+_DNA_STAY = 1000  # bases
+# The options that say what kind of model to fit, which a start has settled.
+_SHAPING = ("family", "covariate", "regressor", "lags", "trials", "components", "covariance")
 
 
 def _model(help: str, metavar: str | None = None, **settings: Any) -> Any:
@@ -22,8 +30,8 @@ def _flag(name: str, help: str) -> Any:
     return options.flag(name, help, rich_help_panel="Shape of the model")
 
 
-def _search(help: str, metavar: str = "N") -> Any:
-    return Option(help=help, metavar=metavar, min=0, rich_help_panel="The search")
+def _search(help: str, metavar: str = "N", min: int | None = 0) -> Any:
+    return Option(help=help, metavar=metavar, min=min, rich_help_panel="The search")
 
 
 Observed = Annotated[
@@ -87,12 +95,32 @@ def fit(
         Covariance | None, _model("full, diagonal, spherical or tied.", "KIND")
     ] = None,
     left_right: Annotated[bool, _flag("--left-right", "Stay, or move on by one.")] = False,
-    stationary: Annotated[bool, _flag("--stationary", "Start from the long-run shares.")] = False,
+    stationary: Annotated[
+        bool | None,
+        _flag(
+            "--stationary/--no-stationary",
+            "Start from the long-run shares, as one sequence does by default, or estimate it.",
+        ),
+    ] = None,
+    stay: Annotated[
+        float | None,
+        _model(
+            f"Expect stays of about so many rows; {_DNA_STAY} for DNA, and 0 for no prior.",
+            "ROWS",
+            min=0,
+        ),
+    ] = None,
+    order_by: Annotated[
+        str | None, _model("mean, variance, a parameter, or a saved model to match.", "KEY")
+    ] = None,
+    start: Annotated[Path | None, _search("Climb from a saved model.", "MODEL", min=None)] = None,
     criterion: Annotated[
         Literal["bic", "aic"],
         Option(help="What compares numbers of states.", rich_help_panel="The search"),
     ] = "bic",
-    pseudocount: Annotated[float, _search("Add this to every count.", "X")] = 0,
+    pseudocount: Annotated[
+        float | None, _search("Add this to every count; by default, next to nothing.", "X")
+    ] = None,
     restarts: Annotated[int | None, _search("Further starts; by default, as needed.")] = None,
     max_iter: Annotated[int | None, _search("The most updates for one start.")] = None,
     seed: Annotated[int, _search("Seed for the starts.")] = 0,
@@ -114,36 +142,90 @@ def fit(
     ```
     """
     from markovia.cli import columns
-    from markovia.cli.rows import gather, named
-    from markovia.cli.source import Source, check_order
+    from markovia.cli.rows import named
 
     counts = [] if states is None else _counts(states)
     files, asked = _files_and_columns(files, observed or [])
-    output.check(target, *files, suffix=".json")
+    guide = Path(order_by) if order_by and order_by.lower().endswith(".json") else None
+    output.check(target, *files, *filter(None, [start, guide]), suffix=".json")
     if report:
         output.check(report, *files, suffix=".html")
         if target and target.resolve() == report.resolve():
             raise ValueError(f"writing {report} would replace {target}; choose another name")
         _plot()  # so that its absence is known before the wait
 
-    labelled = [known_states] if known_states else []
-    wanted = [*columns.candidates(asked), *(covariate or ()), *(regressor or ()), *labelled]
-    source, table = Source.of({**context.params, "files": files}).read(wanted)
-    covariate, regressor = (
-        [name for given in names or () for name in source.expand(table, given, labelled)]
-        for names in (covariate, regressor)
+    given = {**context.params, "files": files, "observed": asked}
+    source, rows, shape = _from_start(given) if start else _from_columns(given)
+    if stay is None and rows.is_dna and not (start or known_states or left_right):
+        stay = _DNA_STAY
+        terminal.note(
+            f"this is DNA, so stays are taken to last about {stay:,} bases; "
+            "--stay sets another length, and --stay 0 none"
+        )
+    settings: dict[str, Any] = {
+        "known_states": columns.words(rows.origin, known_states).to_list()
+        if known_states
+        else None,
+        **shape,
+        "topology": "left-right" if left_right else None,
+        "stationary": stationary,
+        "pseudocount": pseudocount,
+        "stay": stay or None,
+        "order_by": mk.load(guide) if guide else order_by,
+        "restarts": restarts,
+        "max_iter": max_iter,
+        "rng": seed,
+        "progress": sys.stderr.isatty(),
+    }
+    if not counts and guide:
+        counts = [settings["order_by"].n_states]
+    if not counts and not (known_states or start):
+        counts = list(range(1, min(5, len(rows.values)) + 1))
+        terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
+    if len(counts) > 1:
+        selection = mk.select(rows, n_states=counts, criterion=criterion, **settings)
+        result = selection.best
+    else:
+        selection, result = None, mk.fit(rows, n_states=counts[0] if counts else None, **settings)
+
+    document = to_document(result.model._with(layout=source.layout))
+    if target:
+        output.write_json(document, target)
+    if report:
+        times = None if rows.times is None else rows.times.to_numpy()
+        title, shown = Path(rows.origin.source).name, named(source, rows)
+        _plot().report(result, shown, report, selection=selection, times=times, title=title)
+    if as_json:
+        output.write_json(summary.as_document(result, selection) | {"model": document})
+    elif target is None or not output.is_standard_output(target):
+        summary.show(result, selection, files=files, target=target, report=report)
+
+
+def _from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]]:
+    """The rows that the options name, and the arguments of `mk.fit` for their kind of model."""
+    from markovia.cli import columns
+    from markovia.cli.rows import gather
+    from markovia.cli.source import Source, check_order
+
+    asked, labelled = given["observed"], [*filter(None, [given["known_states"]])]
+    patterns = given["covariate"] or (), given["regressor"] or ()
+    wanted = [*columns.candidates(asked), *patterns[0], *patterns[1], *labelled]
+    source, table = Source.of(given).read(wanted)
+    drivers, regressors = (
+        [name for pattern in own for name in source.expand(table, pattern, labelled)]
+        for own in patterns
     )
-    covariates = list(dict.fromkeys([*covariate, *regressor]))
+    covariates = list(dict.fromkeys([*drivers, *regressors]))
     others = [*covariates, *labelled]
     asked = asked or [columns.only_spare(source, table, others)]
-    default = family or ("regression" if regressor else None)
+    default = given["family"] or ("regression" if regressors else None)
     choices = columns.choose(source, table, asked, default, others)
     for name in others:
         if table.find(name) in map(table.find, choices):
             raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
     described = columns.described(table, choices)
     has_words = all(column.has_words for column in described)
-    tags = bool(known_states) or families.Choice("words") in choices.values()
+    tags = bool(labelled) or families.Choice("words") in choices.values()
     source, table = source.in_sentences(table, has_words=has_words, tags=tags)
     rows = gather(source, table, described, covariates)
     if rows.unfilled:
@@ -151,39 +233,24 @@ def fit(
             f"{table.source} has no values in column {rows.unfilled[0]!r}; use another"
         )
     check_order(source, table)
+    family = families.build(choices, {**given, "regressor": regressors})
+    transition = mk.LogitTransition.family(covariates=drivers) if drivers else None
+    return source, rows, {"family": family, "transition": transition}
 
-    emission = families.build(choices, {**context.params, "regressor": regressor})
-    settings: dict[str, Any] = {
-        "known_states": columns.words(table, known_states).to_list() if known_states else None,
-        "transition": mk.LogitTransition.family(covariates=covariate) if covariate else None,
-        "topology": "left-right" if left_right else None,
-        "stationary": stationary,
-        "pseudocount": pseudocount,
-        "restarts": restarts,
-        "max_iter": max_iter,
-        "rng": seed,
-        "progress": sys.stderr.isatty(),
-    }
-    if not counts and not known_states:
-        counts = list(range(1, min(5, len(rows.values)) + 1))
-        terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
-    if len(counts) > 1:
-        selection = mk.select(rows, emission, counts, criterion=criterion, **settings)
-        result = selection.best
-    else:
-        selection, result = None, mk.fit(rows, emission, counts[0] if counts else None, **settings)
 
-    document = to_document(result.model) | ({"layout": source.layout} if source.layout else {})
-    if target:
-        output.write_json(document, target)
-    if report:
-        times = None if rows.times is None else rows.times.to_numpy()
-        title, shown = Path(table.source).name, named(source, rows)
-        _plot().report(result, shown, report, selection=selection, times=times, title=title)
-    if as_json:
-        output.write_json(summary.as_document(result, selection) | {"model": document})
-    elif target is None or not output.is_standard_output(target):
-        summary.show(result, selection, files=files, target=target, report=report)
+def _from_start(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]]:
+    """The same for a saved model, which reads the files as the other verbs do."""
+    from markovia.cli import columns, data
+
+    if shaping := [name for name in _SHAPING if given[name]]:
+        raise ValueError(f"--start gives the kind of model already; leave out --{shaping[0]}")
+    labelled = [*filter(None, [given["known_states"]])]
+    # The start's own family holds, so the same `--observed` serves as for the first fit.
+    names = [
+        text.rpartition(":")[0] if columns.has_family(text) else text for text in given["observed"]
+    ]
+    model, source, rows = data.load({**given, "model": given["start"], "observed": names}, labelled)
+    return source, rows, {"start": model}
 
 
 def _files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:

@@ -15,6 +15,7 @@ from markovia.files.options import OPTIONS, Reading, check_option
 from markovia.files.reading import read_tables
 from markovia.files.stack import Stack
 from markovia.files.table import Table
+from markovia.sequences.layout import step_size
 
 BLOCK_NAMES = ("sentence", "block")  # `--by` takes either for the rows between blank lines
 
@@ -53,15 +54,15 @@ class Source:
     @property
     def layout(self) -> dict[str, Any]:
         """The options that a model's file keeps."""
-        time = self.time[0] if len(self.time) == 1 else self.time
+        time = self.time[0] if len(self.time) == 1 else list(self.time)
         kept = {"time": time, "step": self.step, "reading": self.reading.given}
-        grouping = {} if self.by is None else {"by": self.by}
+        grouping = {} if self.by is None else {"by": list(self.by)}
         return grouping | {name: value for name, value in kept.items() if value}
 
     @property
     def step_size(self) -> float | str | None:
         """The step as `Sequences.from_frame` takes it."""
-        return None if self.step is None else as_number(self.step)
+        return step_size(self.step)
 
     def read(self, columns: Iterable[str]) -> tuple[Self, Table]:
         """The table that has these columns, and the options as they apply to it."""
@@ -160,14 +161,6 @@ def check_order(source: Source, table: Table) -> None:
             is_time = times.dtype.is_temporal() or loosely(name) in ("year", "time", "t", "date")
             if is_time and len(times) > 2 and (times.slice(1) < times.head(-1)).all():
                 note(f"column {name!r} runs backwards; to put the oldest first, add --time {name}")
-
-
-def as_number(text: str) -> float | str:
-    """The number that a text spells, or else the text."""
-    try:
-        return float(text)
-    except ValueError:
-        return text
 
 
 def _is_unset(options: Mapping[str, Any], name: str) -> bool:

@@ -9,7 +9,16 @@ from rich.console import Console
 import markovia as mk
 from markovia.cli.terminal import printable
 
-_FIGURES = ("log_likelihood", "converged", "n_iter", "n_rows", "n_parameters", "aic", "bic")
+_FIGURES = (
+    "log_likelihood",
+    "converged",
+    "n_iter",
+    "n_rows",
+    "n_parameters",
+    "aic",
+    "bic",
+    "stationary",
+)
 
 
 def as_document(fit: mk.Fit, selection: mk.Selection | None) -> dict[str, Any]:

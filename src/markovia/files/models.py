@@ -12,6 +12,7 @@ from markovia.checks import as_count, as_numbers
 from markovia.emissions import BUILT_IN, Emission
 from markovia.files.atomic import replacing
 from markovia.model import HMM
+from markovia.sequences.layout import checked_layout
 from markovia.transitions import LogitTransition
 
 FORMAT, VERSION = "markovia", 2  # version 1 lacks only keys that are optional
@@ -44,7 +45,6 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
             problem = f"{path} is damaged or is not a model file ({error})"
             raise ValueError(f"{problem}; give a file written by mk.save") from None
     version = document.pop("version", None)
-    document.pop("layout", None)  # the command line's note of how rows form sequences
     if type(version) is int and version > VERSION:
         newest = f"this markovia reads up to version {VERSION}"
         raise ValueError(f"{path} has the newer format version {version}, but {newest}; upgrade it")
@@ -52,12 +52,15 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
         if type(version) is not int or version < 1:
             raise ValueError(f"its format version is {version!r}")
         structure, constants = document.pop("structure", {}), document.pop("constants", [])
+        layout = checked_layout(document.pop("layout", None))
         fields = {name: _restored(value, name) for name, value in document.items()}
         fields["emission"] = _emission(document["emission"], emissions)
         if isinstance(fields["transition"], dict):
             fields["transition"] = LogitTransition.from_dict(fields["transition"]["logit"])
         model = HMM(**fields)
-        return model._with(_structure=_masks(structure, model), _constants=_constants(constants))
+        return model._with(
+            _structure=_masks(structure, model), _constants=_constants(constants), layout=layout
+        )
     except KeyError as error:
         raise ValueError(f"{path} is damaged: it lacks {error}; save the model again") from None
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
@@ -78,6 +81,8 @@ def to_document(model: HMM) -> dict[str, Any]:
         "transition": {"logit": moves.to_dict()} if isinstance(moves, LogitTransition) else moves,
         "emission": model.emission,
     }
+    if model.layout:
+        document["layout"] = model.layout
     if model._structure:
         document["structure"] = {name: np.argwhere(mask) for name, mask in model._structure.items()}
     if model._constants:

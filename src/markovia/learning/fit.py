@@ -89,9 +89,13 @@ def fit(
     prior = Prior.checked(pseudocount, stay)
     if start is not None and not isinstance(start, HMM):
         raise ValueError(f"start is a {type(start).__name__}; give an HMM, such as a fit's .model")
-    named = start.covariates if start else template.covariates_named(family, transition)
-    columns, names = start.columns if start else None, None
-    data = as_sequences(data, columns, named, lazily=known_states is None)
+    names, lazily = None, known_states is None
+    if start is None:
+        data = as_sequences(
+            data, None, template.covariates_named(family, transition), lazily=lazily
+        )
+    else:
+        data = start._matched(data, lazily=lazily)
     if start is None and fixed:
         raise ValueError("fixed needs values to hold; give them in start, an HMM")
     if known_states is not None:

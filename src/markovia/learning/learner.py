@@ -139,8 +139,12 @@ class Learner(Updater):
             emission = emission._with_pseudocount(amount)
         if self.driven:
             transition = transition._for_learning(self.problem.data)
-        columns = template.columns or self.problem.data.columns
-        self.template = template._with(emission=emission, transition=transition, columns=columns)
+        self.template = template._with(
+            emission=emission,
+            transition=transition,
+            columns=template.columns or self.problem.data.columns,
+            layout=self.problem.data.layout or template.layout,
+        )
 
     def on(self, data: Data) -> "Learner":
         """The same rules, floors included, on other data."""

@@ -10,7 +10,7 @@ import numpy as np
 from markovia.checks import Floats, Integers
 from markovia.plot import style
 from markovia.plot.timeline import Timeline
-from markovia.sequences import Data, arrays, as_sequences
+from markovia.sequences import Data, arrays
 
 
 class Column(NamedTuple):
@@ -28,7 +28,7 @@ class View:
 
     def __init__(self, model: Any, data: Data, times: Any = None, sequence: Any = None) -> None:
         self.model = style.as_model(model)
-        whole = as_sequences(data, self.model.columns, self.model.covariates)
+        whole = self.model._matched(data)
         self.data, span = whole._with(positions=None), slice(None)
         if sequence is not None:
             if sequence not in whole:

@@ -14,7 +14,7 @@ from markovia.engine.planner import Tuning
 from markovia.problems.problem import Problem, impossible, room_for
 from markovia.problems.relay import Packed, Relay, Task, pack
 from markovia.problems.resident import where_they_lie
-from markovia.sequences import Data, Sequences, as_sequences, blocks
+from markovia.sequences import Data, Sequences, blocks
 from markovia.sequences.digest import digest
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def pose(
 
     A caller that has the `digest` of the data can pass it as `sample`.
     """
-    data = as_sequences(data, model.columns, model.covariates, lazily=True)
+    data = model._matched(data, lazily=True)
     fills_much = out is not None and data.positions is None and len(data.values) > blocks.MARGIN
     if data.resident is not None:
         return where_they_lie(model, data, sample)

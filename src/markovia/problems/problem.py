@@ -15,7 +15,7 @@ from markovia.engine.planner import Tuning
 from markovia.engine.records import Extent
 from markovia.engine.runner import DeadEndError, Runner
 from markovia.errors import ImpossibleDataError
-from markovia.sequences import Data, Sequences, arrays, as_sequences
+from markovia.sequences import Data, Sequences, arrays
 from markovia.transitions import LogitTransition
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ class Problem:
     _unchecked: tuple[Emission, Support] | None = None
 
     def __init__(self, model: "HMM", data: Data) -> None:
-        self._take(model, as_sequences(data, model.columns, model.covariates))
+        self._take(model, model._matched(data))
         self._check()
 
     @classmethod

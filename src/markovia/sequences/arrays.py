@@ -16,6 +16,7 @@ NUMERIC = "biuf"
 LETTERS = np.dtype("<U1")
 NO_LETTER = 0xFFFF  # a code point that Unicode keeps out of all text
 NESTED = (list, tuple, np.ndarray, range)
+_BLANKS = ("NoneType", "NAType", "NaTType", "MaskedConstant")
 
 
 def as_array(name: str, data: Any) -> np.ndarray:
@@ -132,8 +133,13 @@ def _holds_plain_numbers(table: Any) -> bool:
     return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)
 
 
+def first_present(rows: Sequence[Any]) -> Any:
+    """The first row that is not missing, which shows what rows are like; or None."""
+    return next((row for row in rows if type(row).__name__ not in _BLANKS), None)
+
+
 def _from_list(name: str, rows: list[Any]) -> np.ndarray:
-    first = next((row for row in rows if row is not None), None)
+    first = first_present(rows)
     if not isinstance(first, NESTED):
         return np.fromiter(rows, object, len(rows))
     array = np.full((len(rows), len(first)), None)
@@ -148,13 +154,13 @@ def _from_list(name: str, rows: list[Any]) -> np.ndarray:
 
 def _from_objects(name: str, array: np.ndarray) -> np.ndarray:
     kinds = set(map(type, array.flat))
-    if any(issubclass(kind, list | np.ndarray | dict | set) for kind in kinds):
+    blanks = {kind for kind in kinds if kind.__name__ in _BLANKS}
+    if any(issubclass(kind, list | np.ndarray | dict | set) for kind in kinds - blanks):
         index = next(i for i, v in np.ndenumerate(array) if isinstance(v, (*NESTED, dict, set)))
         raise ValueError(
             f"row {index[0]} of {name} holds a {type(array[index]).__name__}, not a value; "
             "for several sequences write mk.Sequences([a, b])"
         )
-    blanks = {kind for kind in kinds if kind.__name__ in ("NoneType", "NAType", "NaTType")}
     if blanks - {type(None)}:
         gaps = np.fromiter((type(value) in blanks for value in array.flat), bool, array.size)
         array = np.where(gaps.reshape(array.shape), np.array(None), array)

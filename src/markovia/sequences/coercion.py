@@ -1,10 +1,15 @@
 """From whatever a caller passes as data to `Sequences`."""
 
-from collections.abc import Hashable, Sequence
+import warnings
+from collections.abc import Collection, Hashable, Sequence
+from functools import partial
 from typing import Any
 
+from markovia.checks import as_list
+from markovia.errors import FitWarning
 from markovia.sequences import arrays, stored
 from markovia.sequences.collection import Data, Sequences
+from markovia.sequences.layout import Layout, step_size
 
 
 def as_sequences(
@@ -14,11 +19,13 @@ def as_sequences(
     *,
     covariates: Any = None,
     lazily: bool = False,
+    layout: Layout | None = None,
 ) -> Sequences:
     """Anything but `Sequences` is one sequence. Named data are matched to `columns` by name.
 
-    The `covariate_names` that a bare data frame has become its covariates. Rows that are not in
-    memory are read, unless the caller takes them `lazily`, to match them block by block.
+    The `covariate_names` that a bare data frame has become its covariates, and its rows are grouped
+    and ordered by the columns of the `layout` that it has. Rows that are not in memory are read,
+    unless the caller takes them `lazily`, to match them block by block.
     """
     if covariates is None and stored.is_plain(data):
         return Sequences._of_array(data)
@@ -36,9 +43,8 @@ def as_sequences(
                 rest = (
                     list(columns or ()) if picked else [name for name in names if name not in extra]
                 )
-                return Sequences.from_frame(
-                    data, rest if len(rest) > 1 else rest[0], covariates=extra or None
-                )
+                observed = rest if len(rest) > 1 else rest[0]
+                return _laid_out(data, names, observed, extra or None, layout or {})
         values = stored.open_rows("data", data)
         given = None if covariates is None else arrays.as_array("covariates", covariates)
         data = Sequences.__new__(Sequences)
@@ -57,6 +63,27 @@ def as_sequences(
     return data
 
 
+def _laid_out(
+    frame: Any, names: Collection[Hashable], observed: Any, covariates: Any, layout: Layout
+) -> Sequences:
+    by, times = (as_list(layout.get(key)) or [] for key in ("by", "time"))
+    read = partial(Sequences.from_frame, frame, observed, covariates=covariates)
+    grouping = by if by and set(by) <= set(names) else None
+    if not times or not set(times) <= set(names):
+        return read(grouping)
+    try:
+        if len(times) > 1:
+            raise ValueError("only the command line reads a time from several columns")
+        return read(grouping, times[0], step_size(layout.get("step")))
+    except ValueError as error:  # the command line reads more ways of writing a time
+        data = read(grouping)
+        remark = (
+            f"the rows keep their order, since their times cannot be read as in the fit: {error}"
+        )
+        warnings.warn(remark, FitWarning, stacklevel=2)
+        return data
+
+
 def _is_nested(rows: Sequence[Any]) -> bool:
-    first = next((row for row in rows if row is not None), None)
+    first = arrays.first_present(rows)
     return isinstance(first, (*arrays.NESTED, Sequences)) or arrays.is_table(first)

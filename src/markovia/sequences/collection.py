@@ -12,6 +12,7 @@ from markovia.checks import Integers, check_choice
 from markovia.engine import cuda
 from markovia.errors import FitWarning
 from markovia.sequences import arrays, stored
+from markovia.sequences.layout import Layout, layout_of
 from markovia.sequences.parts import Divisible
 
 Data = Any  # an array, flat list, string, series or data frame, or `Sequences`
@@ -47,7 +48,11 @@ class Sequences(Divisible):
         Whether the rows are on disk or on a cluster, to be read and checked in blocks.
     device : {"cpu", "cuda"}
         Where the work on these data is done.
+    layout : dict or None
+        The `by`, `time` and `step` that `from_frame` was given, which a fitted model keeps.
     """
+
+    layout: Layout | None = None
 
     def __init__(self, sequences: Iterable[Any] | Mapping[Any, Any], *, covariates: Any = None):
         if isinstance(sequences, str) or arrays.is_table(sequences):
@@ -114,8 +119,10 @@ class Sequences(Divisible):
         if covariates is not None:
             extra, names = frames.take(table, "covariates", covariates)
         keys, lengths, positions = frames.lay_out(table, by, time, step)
+        data = cls.__new__(cls)
+        data._set(layout=layout_of(by, time, step))
         if positions is None:
-            return cls.__new__(cls)._fill(values, lengths, keys, columns, extra, names)
+            return data._fill(values, lengths, keys, columns, extra, names)
         values = frames.scatter(values, positions)
         extra = None if extra is None else frames.carry(extra, positions)
         if extra is not None and (gaps := len(values) - len(positions)):
@@ -123,7 +130,7 @@ class Sequences(Divisible):
                 f"covariates keep their last values through gaps in time ({gaps:,} of the rows)"
             )
             warnings.warn(remark, FitWarning, stacklevel=2)
-        return cls.__new__(cls)._fill(values, lengths, keys, columns, extra, names, positions)
+        return data._fill(values, lengths, keys, columns, extra, names, positions)
 
     @classmethod
     def _of_array(cls, values: np.ndarray) -> Self:

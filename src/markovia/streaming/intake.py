@@ -67,7 +67,8 @@ def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
         rows = rows if arrays.is_table(rows) else arrays.as_array("rows", rows)
         if hasattr(rows, "__len__") and not len(rows):
             return None
-    data = as_sequences(rows, model.columns, model.covariates)
+    grouping = model.layout and {"by": model.layout.get("by")}  # rows count in the order they come
+    data = as_sequences(rows, model.columns, model.covariates, layout=grouping)
     if len(data) > 1:
         raise ValueError(f"rows holds {len(data)} sequences; a stream is one, so give each its own")
     if covariates is None:
@@ -88,9 +89,7 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
             raise ValueError(f"observation has no {absent[0]!r}; give it, or None if it is missing")
         covariates = drivers if drivers and covariates is None else covariates
         observation = [observation[name] for name in names]
-    if observation is np.ma.masked:
-        observation = None
-    if observation is None:
+    if observation is None or observation is np.ma.masked:
         observation = [None] * (width or width_of(model, covariates))
     if isinstance(observation, arrays.NESTED) and getattr(observation, "shape", None) != ():
         values = arrays.as_array("observation", observation)
