@@ -77,7 +77,7 @@ def economics(folder: Path) -> Iterator[list]:
         def ours() -> float:
             family = mk.Regression.family(covariates=None if z.size else [], shared=shared)
             data = mk.Sequences([y], covariates=[z] if z.size else None)
-            return mk.fit(data, family, 2, stationary=True).log_likelihood
+            return mk.fit(data, family, 2, pseudocount=0).log_likelihood
 
         def theirs() -> float:
             switching = "coefficients" not in shared

@@ -320,3 +320,9 @@ def test_users_text_is_escaped():
         assert "<script>" not in shown._repr_html_()
     assert "\x1b" not in fit.summary()
     assert repr(fit.summary()) == str(fit.summary())
+
+
+def test_a_weibull_on_one_value_has_errors_for_its_other_state():
+    x = np.exp(np.where(STATES, 1, X / 4))
+    errors = mk.fit(x, mk.Weibull, 2).standard_errors()["emission.shapes"]
+    assert_array_equal(np.isnan(errors), [False, True])

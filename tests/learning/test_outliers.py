@@ -89,3 +89,21 @@ def test_a_wild_row_does_not_make_columns_dependent():
 
 def test_heavy_tails_bear_a_wild_value_in_silence():
     assert accuracy(mk.fit(x := spiked({500: 999}), mk.StudentT, 2).model, x, STATES) > 0.99
+
+
+def test_a_wild_lag_costs_the_other_states_no_digits():
+    x = spiked({500: 1e15})
+    with pytest.warns(mk.FitWarning, match="row 500"):
+        model = mk.fit(x, mk.Autoregressive, 4).model
+    rebuilt = mk.Autoregressive(**model.emission.to_dict())
+    assert_allclose(model.emission.log_density(X), rebuilt.log_density(X), 1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::markovia.FitWarning")
+@pytest.mark.parametrize(("rows", "length"), [(25, 2), (25, 5), (1000, 4)])
+def test_a_short_regime_far_from_the_rest_is_never_left_out(rows, length):
+    x = X[:rows].copy()
+    x[10 : 10 + length] += 500
+    fit = mk.fit(x, mk.Gaussian, 2)
+    assert fit.n_rows == rows
+    assert fit.model.emission.means[1] == pytest.approx(x[10 : 10 + length].mean())

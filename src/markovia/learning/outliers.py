@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.emissions import Gaussian, LogNormal, MultivariateT, Regression, StudentT
+from markovia.emissions import Gaussian, LogNormal, MultivariateT, Regression, StudentT, VonMises
 from markovia.emissions.combined.combination import Leaf, leaves
 from markovia.emissions.sources import is_compiled
 from markovia.learning.ascent import Ascent
 from markovia.learning.request import Answer
 from markovia.learning.rules import count_parameters
-from markovia.learning.survey import FEWEST_OUTWEIGHED, HANDFUL
+from markovia.learning.survey import FEWEST_OUTWEIGHED, HANDFUL, most_outliers
 from markovia.sequences import Sequences
 
 _ROUNDS = 3  # of leaving values out and fitting again, since one outlier may hide another
@@ -51,8 +51,8 @@ def find(run: Ascent) -> list[Outlier]:
             leaf.column(place)
             for place in range(leaf.emission._straightened(leaf.values[:1]).shape[1])
         }
-        has_heavy_tails = isinstance(leaf.emission, StudentT | MultivariateT)
-        if not has_heavy_tails or leaf.rows.min() < HANDFUL:
+        bears_them = isinstance(leaf.emission, StudentT | MultivariateT | VonMises)
+        if not bears_them or leaf.rows.min() < HANDFUL:
             places |= {(row, column) for row, column in learner.survey.wild if column in own}
         if isinstance(leaf.emission, Gaussian | LogNormal | Regression):
             places.update(_widening(leaf))
@@ -85,7 +85,7 @@ def set_aside(first: Answer, refit: Callable[[Sequences], Answer]) -> Outcome:
     answer, data, left_out = first, learner.problem.data, list[Outlier]()
     is_in_memory = len(data.values) == len(learner.whole.data.values)
     for _ in range(_ROUNDS if is_in_memory else 0):
-        if not (found := find(answer.run)):
+        if not (found := find(answer.run)) or not _are_isolated(left_out + found, data):
             break
         data, left_out = _without(data, found), left_out + found
         answer = refit(data)
@@ -96,6 +96,13 @@ def set_aside(first: Answer, refit: Callable[[Sequences], Answer]) -> Outcome:
     if _had_a_state_to_spare(first.run, answer.run.history[-1] - on_the_rest):
         return Outcome(first, [], charge + on_the_rest - first.run.history[-1])
     return Outcome(answer, sorted(left_out), charge)
+
+
+def _are_isolated(outliers: list[Outlier], data: Sequences) -> bool:
+    """Whether their rows are few, with no three in succession, which may be a short regime."""
+    rows = {outlier.row for outlier in outliers}
+    has_a_run = any(row + 1 in rows and row + 2 in rows for row in rows)
+    return len(rows) <= most_outliers(len(data.values)) and not has_a_run
 
 
 def _log_density(outliers: list[Outlier], rest: Sequences) -> float:

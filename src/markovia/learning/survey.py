@@ -58,18 +58,23 @@ def count_rows(data: Sequences) -> int:
     return count
 
 
+def most_outliers(rows: int) -> int:
+    """How many of so many rows may be accidents. More are a part of the data."""
+    return min(max(rows // 100, 1), HANDFUL - 1)
+
+
 def _wild_rows(column: Floats) -> list[int]:
     sample = _thinned(column, _DISTINCT)
     sample = np.sort(sample[sample == sample])
     if len(sample) < 3 * HANDFUL:
         return []
-    centre = sample[len(sample) // 2]
-    variance = np.sort(np.square(sample - centre))[: 1 - HANDFUL].mean()
+    centre, most = sample[len(sample) // 2], most_outliers(len(sample))
+    variance = np.sort(np.square(sample - centre))[:-most].mean()
     reach = np.sqrt(2 * variance * np.clip(len(column), FEWEST_OUTWEIGHED, _MOST_OUTWEIGHED))
     if not reach or max(np.fmax.reduce(column) - centre, centre - np.fmin.reduce(column)) < reach:
         return []
     rows = np.flatnonzero(np.abs(column - centre) > reach)
-    return rows.tolist() if len(rows) < HANDFUL else []
+    return rows.tolist() if len(rows) <= most else []
 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:

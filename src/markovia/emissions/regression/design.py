@@ -9,6 +9,7 @@ from markovia.checks import Floats, frozen
 from markovia.emissions.gaussian.floor import Floor
 
 _DEPENDENT = 1e-6  # the share of a regressor's spread that must be its own
+_SAMPLE = 256
 
 
 class Design(NamedTuple):
@@ -40,5 +41,13 @@ class Design(NamedTuple):
                 left = left - np.outer(left[c], left[c] / left[c, c])
             else:
                 redundant.append(c)
+        centre = _among_the_rows(centre, rows[:: len(rows) // _SAMPLE + 1, 1:])
         reach, floor = math.hypot(1, *centre / spread), Floor.of(rows[:, :1], joint=False)
         return cls(frozen(centre), spread, reach, tuple(redundant), floor)
+
+
+def _among_the_rows(means: Floats, sample: Floats) -> Floats:
+    """The means, but the median where an outlier would cost the sums about them their digits."""
+    ordered, tail = np.sort(sample, 0), (len(sample) + 2) // 10
+    middle, span = ordered[len(ordered) // 2], ordered[-1 - tail] - ordered[tail]
+    return np.where((span > 0) & (np.abs(means - middle) > 100 * span), middle, means)

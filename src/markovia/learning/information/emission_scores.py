@@ -23,6 +23,7 @@ from markovia.problems.problem import Problem
 STEP = 2.0**-11  # of a unit that changes a row's log density by about one, or less
 
 _DEPENDENT = 1e-9  # the share of a score that must be its own
+_HOPELESS = 1e100  # a log density of this size is as good as impossible
 _WEAK = 0.1  # a score this small is near a boundary, and no guide for the others
 
 
@@ -129,7 +130,7 @@ class EmissionScores:
             try:
                 with np.errstate(all="ignore"):
                     emission = self.moved(step)
-                    if not np.isfinite(self._densities(emission)[0]).all():
+                    if not np.abs(self._densities(emission)[0]).max() < _HOPELESS:
                         continue
             except ValueError:
                 continue
