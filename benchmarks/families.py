@@ -43,6 +43,8 @@ def emissions(columns: int) -> Iterator[tuple[str, mk.Emission, int, int]]:
     if columns > 1:
         parts = [mk.Gamma(3 * level[:, 0], level[:, 0]), mk.VonMises(level[:, 1], 4 * ones[:, 0])]
         plain["Independent"] = mk.Independent(parts * (columns // 2))
+        matrices = np.tile(0.5 + 0.5 * np.eye(columns), (STATES, 1, 1))
+        plain["MultivariateT"] = mk.MultivariateT(2 * level, matrices, 5 * ones[:, 0])
         plain["Multinomial"] = mk.Multinomial(level / level.sum(1, keepdims=True), 20)
         plain["Multinomial, large counts"] = mk.Multinomial(plain["Multinomial"].probabilities, 900)
     else:

@@ -182,19 +182,19 @@ def main() -> None:
     arguments = parser.parse_args()
     parts = arguments.parts or ["mapped", "chromosome", "cluster"]
     million = int(1e6 * arguments.scale)
+    if "chromosome" in parts:  # first, since a child's peak memory starts from its parent's
+        with tempfile.TemporaryDirectory() as folder:
+            print_table(
+                f"A chromosome of {250 * million:,} letters in FASTA",
+                ["command", "seconds", "peak MB", "segments"],
+                chromosome(250 * million, Path(folder)),
+            )
     if "mapped" in parts:
         with tempfile.TemporaryDirectory() as folder:
             print_table(
                 f"{500 * million:,} mapped symbols with 4 states, and {10 * million:,} in memory",
                 ["call", "seconds", "ns a row", "in memory", "share of its speed", "peak MB"],
                 mapped(500 * million, Path(folder)),
-            )
-    if "chromosome" in parts:
-        with tempfile.TemporaryDirectory() as folder:
-            print_table(
-                f"A chromosome of {250 * million:,} letters in FASTA",
-                ["command", "seconds", "peak MB", "segments"],
-                chromosome(250 * million, Path(folder)),
             )
     if "cluster" not in parts:
         return

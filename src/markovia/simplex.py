@@ -41,7 +41,7 @@ def log_prior(probabilities: Floats, pseudocount: float) -> float:
 
 def log_prior_of_chances(chances: Floats, pseudocount: float) -> float:
     """`log_prior` for outcomes that happen with these chances, or else do not."""
-    return log_prior(chances * (1 - chances), pseudocount)
+    return log_prior(chances * (1 - chances), pseudocount) if pseudocount else 0.0
 
 
 def draw(rows: Floats, choices: Integers, uniforms: Floats) -> Integers:

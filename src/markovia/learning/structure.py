@@ -56,7 +56,9 @@ def reordered(model: HMM, order: np.ndarray) -> HMM:
 
 def _may_have_zeros(model: HMM) -> bool:
     """A quick test, which spares small fits the full one."""
-    emission, moves = model.emission, model.transition
-    chain = [model.initial, moves] if isinstance(moves, np.ndarray) else [model.initial]
-    has_bounds = is_compiled(emission) and bool(emission._domains or emission._parts)
-    return has_bounds or any(np.count_nonzero(part) < part.size for part in chain)
+    emission, arrays = model.emission, [model.initial, model.transition]
+    if is_compiled(emission):
+        if emission._parts or "unit" in emission._domains.values():
+            return True
+        arrays += [getattr(emission, name) for name in emission._domains]
+    return any(isinstance(own, np.ndarray) and np.count_nonzero(own) < own.size for own in arrays)

@@ -175,7 +175,8 @@ class ZeroInflated(Combination):
         return nesting.pack([(self.emission, self._width)], own, self._n_own_sums)
 
     def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
-        counts = counts + self._pseudocount * (self.zero_probabilities % 1 > 0).repeat(2)
+        if self._pseudocount:
+            counts = counts + self._pseudocount * (self.zero_probabilities % 1 > 0).repeat(2)
         zeros, totals = counts[::2], counts[::2] + counts[1::2]
         found = self.zero_probabilities.copy()
         np.divide(zeros, totals, out=found, where=totals > FAINTEST)

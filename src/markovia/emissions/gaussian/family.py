@@ -184,7 +184,9 @@ class Gaussian(CompiledEmission):
     def _of_moments(self, sums: Floats, rows: Floats, held: Held) -> Self:
         """The M-step for full covariances, each of which is an average over so many `rows`."""
         spreads, tied = self._spreads, self.covariance == "tied"
-        shifts = matrices.mean_shifts(sums, spreads, held.table("means", self._centres.shape))
+        shifts = matrices.mean_shifts(sums)
+        if "means" in held:
+            matrices.hold_means(shifts, spreads, held["means"])
         if not held.all("covariances"):
             spreads = matrices.covariances_about(sums, shifts, rows, spreads, tied)
             spreads = self._floor.raise_covariances(spreads)

@@ -79,17 +79,22 @@ def _factor(matrix: Floats) -> bool:
     return True
 
 
-def mean_shifts(sums: Floats, covariances: Floats, held: np.ndarray) -> Floats:
+@compiled
+def mean_shifts(sums: Floats) -> Floats:
     """The best change of each mean, (K, D), from (K, D + 1, D + 4) moments about it."""
-    weights = sums[:, 0, :1]
-    shifts = sums[:, 1:, 0] / np.where(weights > FAINTEST, weights, np.inf)
-    for k in np.flatnonzero(
-        held.any(1)
-    ):  # the other columns follow their regression on the held ones
+    shifts = np.zeros((len(sums), sums.shape[1] - 1))
+    for k in range(len(sums)):
+        for i in range(shifts.shape[1] if sums[k, 0, 0] > FAINTEST else 0):
+            shifts[k, i] = sums[k, 1 + i, 0] / sums[k, 0, 0]
+    return shifts
+
+
+def hold_means(shifts: Floats, covariances: Floats, held: np.ndarray) -> None:
+    """Take back the shifts of the `held` means. The others follow their regression on them."""
+    for k in np.flatnonzero(held.any(1)):
         own = held[k]
         slopes = np.linalg.solve(covariances[k][np.ix_(own, own)], covariances[k][own])
         shifts[k] = np.where(own, 0, shifts[k] - shifts[k, own] @ slopes)
-    return shifts
 
 
 @compiled

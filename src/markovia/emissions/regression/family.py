@@ -1,6 +1,8 @@
 """The regression family."""
 
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
+from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
@@ -189,13 +191,13 @@ class Regression(CompiledEmission):
         return kernels.table(self.intercepts, self._slopes, self.variances, self._design.centre)
 
     def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
-        roles = []
-        for option, name in _SHAREABLE.items():
-            is_held = held.table(name, (self.n_states, getattr(self, name)[0].size))
-            roles.append(np.where(is_held, HELD, SHARED if option in self.shared else OWN))
+        roles = _roles(self.shared, *self._slopes.shape)
+        if held:
+            sizes = {name: (self.n_states, getattr(self, name)[0].size) for name in self.parameters}
+            roles = frozen(np.where(np.hstack([*starmap(held.table, sizes.items())]), HELD, roles))
         current, design = (self.intercepts, self._slopes, self.variances), self._design
         sums, floor = frozen(np.ascontiguousarray(sums).view()), design.floor.variances[0]
-        found = estimates(sums, *current, design.centre, floor, np.hstack(roles))
+        found = estimates(sums, *current, design.centre, floor, roles)
         coefficients = found[1].reshape(self.coefficients.shape)
         return self._with(intercepts=found[0], coefficients=coefficients, variances=found[2])
 
@@ -261,6 +263,13 @@ class Regression(CompiledEmission):
             "determine its coefficients; leave it out"
             for c in self._design.redundant
         ]
+
+
+@lru_cache(64)
+def _roles(shared: tuple[str, ...], states: int, count: int) -> Integers:
+    """For `estimates`, if nothing is held."""
+    kinds = [SHARED if option in shared else OWN for option in _SHAREABLE]
+    return frozen(np.tile(np.repeat(kinds, [1, count, 1]), (states, 1)))
 
 
 def _as_shared(shared: Iterable[str]) -> tuple[str, ...]:
