@@ -31,7 +31,9 @@ def test_a_model_from_the_command_line(library, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "step", ["1d", datetime.timedelta(1), np.timedelta64(24, "h"), pd.offsets.Day()]
+    "step",
+    ["1d", datetime.timedelta(1), pd.Timedelta(1, "D"), pd.offsets.Day()]
+    + [np.timedelta64(1, "D").astype(f"m8[{unit}]") for unit in ("D", "h", "m", "s", "ms", "ns")],
 )
 def test_a_model_from_python_through_saving_and_a_refit(step, tmp_path):
     frame = FRAME.assign(t=pd.to_datetime(FRAME.t, unit="D"))

@@ -8,6 +8,7 @@ from markovia.checks import as_list
 from markovia.sequences.steps import as_duration
 
 Layout = Mapping[str, Any]  # in JSON's types: "by", "time", "step" and the command line's "reading"
+_ABBREVIATIONS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 
 def layout_of(by: Any, time: Any, step: Any) -> Layout | None:
@@ -16,10 +17,8 @@ def layout_of(by: Any, time: Any, step: Any) -> Layout | None:
     if not all(isinstance(name, str) for name in names) or not isinstance(time, str | None):
         return None
     if (duration := as_duration(step)) is not None and not isinstance(step, str):
-        count, unit = str(duration).split()
-        step = count + {"microseconds": "us", "milliseconds": "ms", "nanoseconds": "ns"}.get(
-            unit, unit
-        )
+        count, unit = str(duration).split(maxsplit=1)
+        step = count + _ABBREVIATIONS.get(unit, unit)
     layout = {"by": names, "time": time, "step": step and str(step)}
     return {name: value for name, value in layout.items() if value} or None
 

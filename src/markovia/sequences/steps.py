@@ -34,7 +34,7 @@ def as_duration(step: object) -> np.timedelta64 | None:
         step = np.timedelta64(step)
     elif isinstance(step, str):
         for spellings, (size, unit) in _UNITS.items():
-            if match := re.fullmatch(rf"(?i)([0-9]{{0,9}}) ?(?:{spellings})", step):
+            if match := re.fullmatch(rf"(?i)([0-9]{{0,18}}) ?(?:{spellings})", step):
                 step = np.timedelta64(int(match[1] or 1) * size, unit)  # type: ignore[call-overload]
                 break
     is_positive = isinstance(step, np.timedelta64) and step.astype(np.int64) > 0
