@@ -2,8 +2,10 @@
 
 import errno
 import os
+import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -40,6 +42,20 @@ def test_each_signature_is_compiled_once(folder):
     assert [is_compiled_anew(), is_compiled_anew()] == [True, False]
     assert compiled(double)(0.25) == 0.5
     assert len(entries(folder)) == 2
+
+
+def test_an_upgrade_that_changes_a_constant_in_another_folder_compiles_again(tmp_path):
+    package = tmp_path / "markovia"
+    shutil.copytree(Path(mk.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    script = (
+        "import numpy; from markovia.emissions.gaussian.matrices import mean_shifts; "
+        "print(mean_shifts(numpy.ones((1, 2, 5))).item())"
+    )
+    run = partial(subprocess.check_output, [sys.executable, "-c", script], cwd=tmp_path)
+    assert float(run()) == 1
+    with (package / "simplex.py").open("a") as source:
+        source.write("FAINTEST = 2.0\n")  # the state's weight of 1 is now too faint to move it
+    assert float(run()) == 0
 
 
 def test_a_callback_is_compiled_once(folder):

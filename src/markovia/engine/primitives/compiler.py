@@ -2,7 +2,6 @@
 
 import gc
 import hashlib
-import sys
 from collections.abc import Callable
 from functools import cache, partial, wraps
 from pathlib import Path
@@ -19,7 +18,7 @@ from markovia.engine.primitives.lanes import WIDTH
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ENGINE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).parents[2]
 
 
 def compiled(function: Function) -> Function:
@@ -135,7 +134,10 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
         scope = scope | {name: _rebound(f, **names) for name, f in used.items() if is_jitted(f)}
         scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
-    identity = [_folder_digest(_ENGINE), *map(_identity, (function, *names.values()))]
+    identity = [
+        _source_digest(function.__code__.co_filename),
+        *map(_identity, (function, *names.values())),
+    ]
     digest = hashlib.sha256(repr((identity, function.__code__.co_firstlineno, *names)).encode())
     copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest.hexdigest()[:12]}"
     return copy
@@ -161,16 +163,20 @@ def _names_used(function: Any) -> frozenset[str]:
 
 
 def _identity(part: Any) -> str:
-    """A constant's value, or the name of a function or module with a hash of its folder."""
+    """A constant's value, or the name of a function or module."""
     if not hasattr(part, "__name__"):
         return repr(part)
-    module = sys.modules[getattr(part, "__module__", part.__name__)]
-    folder = Path(module.__file__ or "").parent
-    return f"{module.__name__}.{part.__name__} {_folder_digest(folder)}"
+    return f"{getattr(part, '__module__', '')}.{part.__name__}"
 
 
 @cache
-def _folder_digest(folder: Path) -> str:
-    files = folder.rglob("*.py") if folder == _ENGINE else folder.glob("*.py")
-    sources = b"".join(path.read_bytes() for path in sorted(files))
-    return hashlib.sha256(sources).hexdigest()
+def _source_digest(file: str) -> str:
+    """Of a kernel's file and the whole package, any of whose constants it may have built in."""
+    own = Path(file).read_bytes() if Path(file).is_file() else b""
+    return hashlib.sha256(_package_digest() + own).hexdigest()
+
+
+@cache
+def _package_digest() -> bytes:
+    sources = b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256(sources).digest()
