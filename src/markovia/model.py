@@ -219,6 +219,11 @@ class HMM(Immutable):
         return as_sequences(data, self.columns, self.covariates, lazily=lazily, layout=self.layout)
 
     @property
+    def _is_open(self) -> bool:
+        """Whether every start and every move is allowed."""
+        return bool(self.initial.all() and self._allowed.all())
+
+    @property
     def _allowed(self) -> np.ndarray:
         """Which moves are possible."""
         return (

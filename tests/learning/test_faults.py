@@ -278,7 +278,9 @@ def test_structural_zeros(options):
     assert result.model.transition[1].tolist() == [0, 1]
     assert result.n_parameters == 6
     if "pseudocount" not in options:
-        assert result.log_likelihood >= mk.baum_welch(given, X).log_likelihood - 0.1
+        textbook = mk.baum_welch(given, X).log_likelihood
+        assert result.log_likelihood >= textbook - 0.1
+        assert fit(X, start=given, pseudocount=0, **options).log_likelihood >= textbook - 1e-6
 
 
 def test_honest_convergence():

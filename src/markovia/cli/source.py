@@ -112,8 +112,9 @@ class Source:
         own = [*map(table.find, self.by or ())]
         if self.by is None or (isinstance(table, Letters) and not own):
             own = list(table.ids)
-        is_apart = isinstance(table, Stack) and not self.reading.join
-        return list(dict.fromkeys([table.names[0], *own] if is_apart else own))
+        if isinstance(table, Stack) and not self.reading.join:
+            own = [table.file_column, *own]
+        return list(dict.fromkeys(own))
 
     def spare(self, table: Table, taken: Iterable[str]) -> list[str]:
         """The columns that neither an option nor the file's format has claimed."""

@@ -18,6 +18,8 @@ from markovia.engine.records import Emitter, Layers
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences, as_sequences
 
+HANDFUL = 6  # fewer rows than this may be accidents
+
 Kernel = Callable[..., None]
 
 kernel: Any = None  # bound by `variant`

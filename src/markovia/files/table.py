@@ -115,8 +115,8 @@ class Table:
 
     def with_blocks(self, name: str) -> Self:
         """With a column that numbers the groups of rows between blank lines."""
-        blocks = pl.repeat(1, len(self), eager=True) if self.blocks is None else self.blocks
-        cells = self.cells.with_columns(blocks.cast(pl.String).alias(name))
+        assert self.blocks is not None
+        cells = self.cells.with_columns(self.blocks.cast(pl.String).alias(name))
         return replace(self, cells=cells)
 
     def text(self, name: str, rows: np.ndarray | None = None) -> pl.Series:

@@ -11,9 +11,9 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions.combined.combination import IDLE, Leaf, leaves
+from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.sources import is_compiled
 from markovia.learning.learner import Learner, Point
-from markovia.learning.survey import HANDFUL
 
 _OWN = 3.0  # standard deviations, within which a row belongs to a narrow state
 _LARGE_SHARE = 1 / 4  # of the rows; a value as common as this is a state wherever it lies

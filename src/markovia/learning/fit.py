@@ -120,17 +120,20 @@ def fit(
         rng=rng,
     )
     with searching(progress) as report:
-        outcome = outliers.Outcome(request.answer(data, report), [], 0.0)
-        if prior.pseudocount != 0 and limit:
-            outcome = outliers.set_aside(outcome.answer, lambda rest: request.answer(rest, report))
+        answer, left_out, adjustment = request.answer(data, report), list[outliers.Outlier](), 0.0
+        deciding = outliers.find(answer.run)
+        if deciding and prior.pseudocount != 0 and limit:
+            answer, left_out, adjustment = outliers.set_aside(
+                answer, lambda rest: request.answer(rest, report)
+            )
+            deciding = outliers.find(answer.run)
 
-    answer, left_out, adjustment = outcome
     run, learner = answer.run, answer.run.learner
     model, sample = run.point.model, learner.problem.data
     remarks = [
         *notes.on_covariates(model, sample),
         *notes.on_outliers(left_out, learner, left_out=True),
-        *notes.on_outliers(outliers.find(run), learner, left_out=False),
+        *notes.on_outliers(deciding, learner, left_out=False),
     ]
     twins, is_unguided = list[int](), answer.are_interchangeable and start is None
     if is_unguided:

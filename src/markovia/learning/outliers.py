@@ -12,11 +12,12 @@ import numpy as np
 
 from markovia.emissions import Gaussian, LogNormal, MultivariateT, Regression, StudentT, VonMises
 from markovia.emissions.combined.combination import Leaf, leaves
+from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.sources import is_compiled
 from markovia.learning.ascent import Ascent
 from markovia.learning.request import Answer
 from markovia.learning.rules import count_parameters
-from markovia.learning.survey import FEWEST_OUTWEIGHED, HANDFUL, most_outliers
+from markovia.learning.survey import FEWEST_OUTWEIGHED, most_outliers
 from markovia.sequences import Sequences
 
 _ROUNDS = 3  # of leaving values out and fitting again, since one outlier may hide another
@@ -35,9 +36,7 @@ class Outcome(NamedTuple):
 
     answer: Answer
     left_out: list[Outlier]
-    adjustment: (
-        float  # to the log-likelihood, so that criteria score the outliers alike in all fits
-    )
+    adjustment: float  # to the log-likelihood, so that criteria score outliers alike in all fits
 
 
 def find(run: Ascent) -> list[Outlier]:

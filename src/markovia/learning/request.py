@@ -74,8 +74,7 @@ class Request:
         ordering.check_order_by(self.order_by, model, fixed)
         model = structure.reopened(model, fixed)
 
-        is_open = bool(model.initial.all() and model._allowed.all())
-        are_interchangeable = is_open and not (self.names or fixed.parts or fixed.entries)
+        are_interchangeable = model._is_open and not (self.names or fixed.parts or fixed.entries)
         start = template.choose_start(model, len(data), fixed, self.stationary)
         if start == "even":
             model = model._with(initial=np.full(model.n_states, 1 / model.n_states))

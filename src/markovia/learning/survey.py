@@ -7,12 +7,12 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions import Emission
 from markovia.emissions.combined.combination import leaves
+from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.sources import is_compiled
 from markovia.problems.problem import Problem
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import count_present
 
-HANDFUL = 6  # fewer rows than this may be accidents
 FEWEST_OUTWEIGHED = 100  # rows, whose squares a wild value's must exceed however short the data
 
 _SAMPLED, _DISTINCT = 2**17, 2**11  # rows that are looked at, and that are kept
@@ -30,10 +30,8 @@ class Survey:
         """Encoded rows, all distinct ones if they are few, and the share that each stands for."""
         rows = _thinned(self._problem.values, _SAMPLED)
         few = _thinned(rows, _DISTINCT)
-        keys = few[:, 0] if few.shape[1] == 1 else _as_bytes(few)
-        if len(np.unique(keys)) < len(few) / 4:
-            keys = rows[:, 0] if rows.shape[1] == 1 else _as_bytes(rows)
-            _, firsts, counts = np.unique(keys, return_index=True, return_counts=True)
+        if len(np.unique(_keys(few))) < len(few) / 4:
+            _, firsts, counts = np.unique(_keys(rows), return_index=True, return_counts=True)
             if len(firsts) <= _DISTINCT:
                 return rows[firsts], counts / len(rows)
         return few, np.full(len(few), 1 / len(few))
@@ -85,5 +83,8 @@ def _thinned(rows: np.ndarray, most: int) -> np.ndarray:
     return rows[((np.arange(most) + jitter) * (len(rows) / most)).astype(np.intp)]
 
 
-def _as_bytes(rows: np.ndarray) -> np.ndarray:
+def _keys(rows: np.ndarray) -> np.ndarray:
+    """One value for each row, which equal rows share."""
+    if rows.shape[1] == 1:
+        return rows[:, 0]
     return rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1])))[:, 0]

@@ -29,8 +29,9 @@ class Stepwise:
     """A model, and the fading statistics that it is the best for."""
 
     def __init__(self, start: HMM, fixed: FixedArgument) -> None:
-        held = parse_fixed(fixed, start).with_part("initial")  # one sequence has too few starts
-        start = reopened(start, parse_fixed(fixed, start))._with(_constants={})
+        given = parse_fixed(fixed, start)
+        held = given.with_part("initial")  # one sequence has too few starts
+        start = reopened(start, given)._with(_constants={})
         self.model, self._rules, self.n_outliers = start, Updater(start, fixed=held), 0
         self._memory: Recollection | None = None
         self._moves = LEAST * (np.eye(start.n_states) if self._rules.driven else start.transition)

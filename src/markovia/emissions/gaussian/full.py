@@ -30,10 +30,9 @@ BATCH = 24  # steps whose rows stay in the nearest cache
 @inner
 def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
     columns = count_columns(table)
-    memory, address = scratch((4 + columns + 2) * columns)
-    work = (address + 4 * columns * ROW_BYTES, columns)
+    memory, room, work = scratch_for_densities(columns)
     for t in range(0, steps, 4):
-        four_complete_rows(x, t, steps, table, tile, address)
+        four_complete_rows(x, t, steps, table, tile, room)
         for step in range(t, min(t + 4, steps)):
             seen = count_seen(x, step, columns)
             for k in range(len(table) if is_partial(seen, columns) else 0):
@@ -41,6 +40,13 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
                 conditioned = peak - 0.5 * square
                 store(tile, step, k, where(seen < columns, conditioned, load(tile, step, k)))
     memory[0] = 0  # keeps the memory alive until here
+
+
+@inline
+def scratch_for_densities(columns: int) -> tuple[Floats, int, Tile]:
+    """`scratch` memory, the room in it for `four_complete_rows`, and the tile for `condition`."""
+    memory, room = scratch((4 + columns + 2) * columns)
+    return memory, room, (room + 4 * columns * ROW_BYTES, columns)
 
 
 @inline

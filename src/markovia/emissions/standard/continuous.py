@@ -7,14 +7,13 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.domains import Block
+from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.gaussian.floor import Floor
 from markovia.emissions.standard.base import Standard
 from markovia.engine.kernels.support import Support
 from markovia.sequences.checked import LARGEST
 
 TINY = np.finfo(np.float64).tiny  # stands for a positive draw that underflowed
-
-_HANDFUL = 6
 
 
 class Continuous(Standard):
@@ -63,9 +62,9 @@ class Continuous(Standard):
         """A handful of rows that happen to lie very close together is as good as one value."""
         widths = self._widths()
         narrow = widths <= self._floors * (1 + 1e-6)
-        if min(rows.tolist()) < _HANDFUL:
+        if min(rows.tolist()) < HANDFUL:
             pooled = rows / rows.sum() @ np.minimum(widths, 1e300)
-            narrow |= (rows < _HANDFUL)[:, None] & (widths < 1e-3 * pooled)
+            narrow |= (rows < HANDFUL)[:, None] & (widths < 1e-3 * pooled)
         return np.flatnonzero((narrow & ~self._precision.constant).any(1)).tolist()
 
     def _z_scores(self, values: np.ndarray, state: int) -> Floats:

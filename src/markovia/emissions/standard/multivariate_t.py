@@ -23,6 +23,7 @@ from markovia.emissions.gaussian.full import (
     four_complete_rows,
     is_partial,
     room_for_moments,
+    scratch_for_densities,
 )
 from markovia.emissions.standard.functions import (
     digamma_excess,
@@ -249,11 +250,9 @@ def _distance(x: Tile, t: int, table: Floats, k: int, half: Lanes, work: Tile) -
 
 @inner
 def _log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    columns = count_columns(table)
-    memory, address = scratch((4 + columns + 2) * columns)
-    work = (address + 4 * columns * ROW_BYTES, columns)
+    memory, room, work = scratch_for_densities(count_columns(table))
     for first in range(0, steps, 4):
-        four_complete_rows(x, first, steps, table, tile, address)
+        four_complete_rows(x, first, steps, table, tile, room)
         for t in range(first, min(first + 4, steps)):
             for k in range(len(table)):
                 nu = table[k, table.shape[1] - 1]

@@ -38,7 +38,7 @@ def search(
     """The runs that are worth polishing, on all the data."""
     data, model = learner.whole.data, learner.template
     size = max(SEARCHED_ROWS, 20 * (count_parameters(model, learner.fixed) or 0))
-    is_open = bool(model.initial.all() and model._allowed.all())
+    is_open = model._is_open
 
     def explore(scout: Learner) -> Search:
         shape = (4 * len(scout.problem.values), model.n_states)
