@@ -8,7 +8,7 @@ from scipy import optimize, stats
 import markovia as mk
 from markovia.testing import check_emission
 from tests.learning.cases import chain, returns
-from tests.test_uncertainty import by_differences
+from tests.learning.test_uncertainty import by_differences
 
 RNG = np.random.default_rng(0)
 FACTORS = RNG.normal(size=(3, 3, 5))

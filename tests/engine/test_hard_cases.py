@@ -1,21 +1,11 @@
-"""Sixteen cases that break scaled arithmetic or chunking, with answers from 50-digit arithmetic."""
-
-import json
+"""The hard cases, alone and in a batch, however the rows are divided."""
 
 import numpy as np
 import pytest
 
 import markovia as mk
 from tests.engine.geometry import geometry
-
-
-def build(case):
-    fields = dict(case["emission"])
-    family = getattr(mk, fields.pop("family").capitalize())
-    model = mk.HMM(case["initial"], case["transition"], family(**fields))
-    width = np.shape(fields["means"])[1:] if "means" in fields else ()
-    rows = [np.full(width, np.nan) if v is None else v for v, n in case["runs"] for _ in range(n)]
-    return model, np.array(rows * case.get("repeat", 1), float)
+from tests.engine.hard_cases import CASES, build
 
 
 def exactly(value):
@@ -24,9 +14,8 @@ def exactly(value):
 
 @pytest.mark.parametrize(("overlap", "threads"), [(None, 1), (3, 2), (700, 3)])
 @pytest.mark.parametrize("batched", [False, True], ids=["alone", "batched"])
-@pytest.mark.parametrize("number", range(16))
-def test_case(shared, number, batched, overlap, threads):
-    case = json.loads(shared("cases/hard_cases.json").read_text())[number]
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
+def test_case(case, batched, overlap, threads):
     with geometry(overlap, threads):
         check(case, batched)
 

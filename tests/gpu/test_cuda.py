@@ -1,6 +1,5 @@
 """The GPU binding against the plain twins: on a card, or with NUMBA_ENABLE_CUDASIM=1."""
 
-import json
 import os
 import pickle
 
@@ -193,9 +192,8 @@ def test_an_array_must_be_on_the_current_card():
 
 
 @on_a_card
-@pytest.mark.parametrize("number", range(16))
-def test_the_hard_cases(shared, number):
-    case = json.loads(shared("cases/hard_cases.json").read_text())[number]
+@pytest.mark.parametrize("case", test_hard_cases.CASES, ids=lambda case: case["name"])
+def test_the_hard_cases(case):
     test_hard_cases.check(case, batched=True, device="cuda")
 
 

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import markovia as mk
 from markovia.learning.parameters import parameters
 from tests.learning.cases import chain, returns
+from tests.learning.test_uncertainty import by_differences
 from tests.reference import maximum
-from tests.test_uncertainty import by_differences
 
 # The user forbids the move from 2 to 0 and symbol 3 in state 0.
 GIVEN = mk.HMM(

@@ -1,6 +1,5 @@
 """Models and data for the streams, and ways to split rows."""
 
-import json
 from itertools import pairwise
 
 import numpy as np
@@ -82,13 +81,3 @@ def uneven(rows):
     """Single rows, short runs, no rows at all, and runs that are long enough for the lanes."""
     edges = [*range(40), 45, 45, 900, *range(901, 930), rows // 2, rows - 1, rows]
     return sorted(min(edge, rows) for edge in edges)
-
-
-def hard_cases(shared):
-    for case in json.loads(shared("cases/hard_cases.json").read_text()):
-        fields = dict(case["emission"])
-        emission = getattr(mk, fields.pop("family").capitalize())(**fields)
-        width = max(np.size(value) for value, _ in case["runs"])
-        values = np.array([np.full(width, np.array(value, float)) for value, _ in case["runs"]])
-        x = np.tile(values.repeat([n for _, n in case["runs"]], 0), (case.get("repeat", 1), 1))
-        yield case, mk.HMM(case["initial"], case["transition"], emission), x

@@ -8,7 +8,8 @@ import pytest
 import markovia as mk
 from markovia.streaming import OnlineFilter
 from tests import reference
-from tests.streaming.cases import MODELS, feed, hard_cases, simulate, uneven, whole
+from tests.engine.hard_cases import hard_cases
+from tests.streaming.cases import MODELS, feed, simulate, uneven, whole
 
 
 def close(found, expected):
@@ -33,8 +34,8 @@ def test_updates_match_the_plain_twin():
     assert stream.log_likelihood == pytest.approx(float(expected.log_likelihood), 1e-13)
 
 
-def test_hard_cases(shared):
-    for case, model, x in hard_cases(shared):
+def test_hard_cases():
+    for case, model, x in hard_cases():
         for edges in (uneven(len(x)), [*range(0, len(x), 500), len(x)]):
             stream = OnlineFilter(model)
             if case["log_likelihood"] == "-inf":

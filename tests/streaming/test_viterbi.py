@@ -5,7 +5,8 @@ import pytest
 
 import markovia as mk
 from markovia.streaming import OnlineViterbi
-from tests.streaming.cases import MODELS, feed, hard_cases, simulate, uneven, whole
+from tests.engine.hard_cases import hard_cases
+from tests.streaming.cases import MODELS, feed, simulate, uneven, whole
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -18,8 +19,8 @@ def test_any_split_gives_the_batch_path(name):
     assert np.array_equal(np.append(early, stream.finish()), expected.states)
 
 
-def test_hard_cases(shared):
-    for case, model, x in hard_cases(shared):
+def test_hard_cases():
+    for case, model, x in hard_cases():
         stream, expected = OnlineViterbi(model), case["viterbi_log_probability"]
         if expected == "-inf":
             with pytest.raises(mk.ImpossibleDataError):

@@ -12,8 +12,8 @@ import numpy as np
 from markovia.checks import frozen
 from markovia.engine.kernels.carving import step_bytes, tile_bytes
 from markovia.engine.kernels.window import sequence_at
-from markovia.engine.primitives.compiler import compiled
 from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.uncounted import compiled
 from markovia.engine.records import Cuts, Extent, Integers
 
 if TYPE_CHECKING:

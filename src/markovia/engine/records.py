@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from markovia.engine.primitives.compiler import inner
 from markovia.engine.primitives.tiles import Tile
+from markovia.engine.primitives.uncounted import inner
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

@@ -17,8 +17,8 @@ from markovia.engine.kernels.orders import ORDER_BYTES, place, recall, send, wri
 from markovia.engine.kernels.review import review
 from markovia.engine.kernels.support import raw_bytes
 from markovia.engine.model import Model
-from markovia.engine.primitives.compiler import compiled, inner
 from markovia.engine.primitives.tiles import pointer, stay_rolled
+from markovia.engine.primitives.uncounted import compiled, inner
 from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
 from markovia.engine.visits import Visits
 

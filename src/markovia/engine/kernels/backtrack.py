@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives import compiler
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.primitives.tiles import (
     DOUBLES,
@@ -17,6 +17,7 @@ from markovia.engine.primitives.tiles import (
     poke,
     store,
 )
+from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import (
     BACKWARD,
     BREAK,
@@ -33,7 +34,7 @@ from markovia.engine.rings import tropical
 DRIVEN = False  # bound to true for a transition that depends on covariates
 
 
-@compiled
+@compiler.compiled
 def arrival_table(transition: Floats) -> Floats:
     """log A with a row for each target, and a last row of zeros for the end of a sequence."""
     states = len(transition)

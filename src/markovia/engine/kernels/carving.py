@@ -1,7 +1,7 @@
 """How a thread's working memory is divided into tiles."""
 
-from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.tiles import ROW_BYTES
+from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import SCALE_ROWS, Tiles
 
 _MARGIN = 6  # steps that each tile has beyond the span

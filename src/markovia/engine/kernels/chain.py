@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovia.engine.primitives.compiler import compiled, inline, inner
 from markovia.engine.primitives.lanes import WIDTH, Lanes
 from markovia.engine.primitives.tiles import DOUBLES, WORDS, Tile, pointer, stay_rolled
+from markovia.engine.primitives.uncounted import compiled, inline, inner
 from markovia.engine.records import FORWARD, Floats
 from markovia.engine.rings import scaled as ring
 

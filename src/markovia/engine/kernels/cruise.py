@@ -5,9 +5,9 @@ total before it, and totals only fall, so one look at the last total stands for 
 """
 
 from markovia.engine.kernels.chain import Chain, weight
-from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.lanes import Lanes, any_lane, maximum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
+from markovia.engine.primitives.uncounted import inline
 from markovia.engine.records import BREAK, MANTISSA, NO_DENSITY, SHIFT, Tiles
 from markovia.engine.rings import scaled as ring
 

@@ -5,10 +5,10 @@ last row the centre of the covariates. These are the last columns of x. Step t o
 holds the matrix for the move into row t, and then a zero.
 """
 
-from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.functions import exp, log
 from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
 from markovia.engine.primitives.tiles import load, store
+from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import BREAK, SPARE, Floats, Tiles
 from markovia.engine.rings import scaled as ring
 

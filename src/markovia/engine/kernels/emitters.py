@@ -19,9 +19,11 @@ import numpy as np
 from numba import carray, types
 
 from markovia.checks import frozen
-from markovia.engine.primitives.compiler import callback, compiled, inline, inner
+from markovia.engine.primitives import compiler
+from markovia.engine.primitives.compiler import callback
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.primitives.tiles import DOUBLES, Tile, call, peek, pointer, poke, stay_rolled
+from markovia.engine.primitives.uncounted import compiled, inner, uncounted
 from markovia.engine.records import Floats
 
 WORDS_PASSED = 10
@@ -41,6 +43,7 @@ def run_kernel(
     call(address, (*x, steps, *table, *tile, np.int64(sums.ctypes.data), sums.shape[1]))
 
 
+@uncounted
 def receive(
     x: int,
     columns: int,
@@ -58,7 +61,7 @@ def receive(
     kernel((x, columns), steps, table, (tile, height), totals)
 
 
-@inline
+@compiler.inline
 def matrix(address: int, rows: int, columns: int) -> Floats:
     """The doubles at an address."""
     return carray(pointer(address, DOUBLES), (rows, columns))

@@ -8,9 +8,9 @@ follows. The sweep tests the predictions directly; this module settles the steps
 import math
 
 from markovia.engine.kernels.chain import Chain
-from markovia.engine.primitives.compiler import inner
 from markovia.engine.primitives.lanes import any_lane, maximum, minimum, splat, where
 from markovia.engine.primitives.tiles import Tile, load
+from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import Tiles
 
 TINY = 1e-280

@@ -7,9 +7,9 @@ follows is guarded and checked like any other, so no result rests on this module
 
 from markovia.engine.kernels.chain import Chain, chain_at, weights_at
 from markovia.engine.kernels.seams import enter, leave
-from markovia.engine.primitives.compiler import inline, inner, merged
 from markovia.engine.primitives.lanes import WIDTH, Lanes
 from markovia.engine.primitives.tiles import Tile, load, load_across, peek, poke
+from markovia.engine.primitives.uncounted import inline, inner, merged
 from markovia.engine.records import BREAK, FORWARD, SPARE, Floats, Integers, Tiles
 from markovia.engine.rings import scaled as ring
 

@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from markovia.engine.primitives.compiler import compiled
+from markovia.engine.primitives.uncounted import compiled
 
 Order = tuple[Any, ...]  # job, stretches, overlap, records, failed, memory, ends
 ORDER_BYTES = 2048  # half as much again as one takes

@@ -6,7 +6,6 @@ from typing import Any
 from markovia.engine.kernels.chain import Chain, weight
 from markovia.engine.kernels.guard import BLUR_PER_ROW, TINY
 from markovia.engine.kernels.window import sequence_at
-from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import (
     WIDTH,
     Lanes,
@@ -18,6 +17,7 @@ from markovia.engine.primitives.lanes import (
     where,
 )
 from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, poke, stay_rolled, store
+from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import (
     BLUR,
     BREAK,

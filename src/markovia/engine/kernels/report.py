@@ -3,10 +3,10 @@
 import math
 
 from markovia.engine.kernels.window import sequence_at
-from markovia.engine.primitives.compiler import inner
 from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import WIDTH, any_lane
 from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, scatter_four, store
+from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import (
     BASE,
     FILTER,

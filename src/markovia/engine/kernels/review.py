@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from markovia.engine.primitives.compiler import compiled, inner
+from markovia.engine.primitives.uncounted import compiled, inner
 from markovia.engine.records import FORWARD, Floats, Integers, Seams, compiled_directions
 
 TOLERANCE = 1e-13

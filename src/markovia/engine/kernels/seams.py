@@ -3,9 +3,9 @@
 from markovia.engine.kernels.chain import Chain, opening
 from markovia.engine.kernels.guard import TINY
 from markovia.engine.kernels.sweep import sweep
-from markovia.engine.primitives.compiler import inner
 from markovia.engine.primitives.lanes import WIDTH, any_lane
 from markovia.engine.primitives.tiles import load, peek, poke, stay_rolled, store
+from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import BASE, BREAK, FORWARD, SPARE, Floats, Integers, Tiles
 from markovia.engine.rings import scaled as ring
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.checks import frozen
-from markovia.engine.primitives.compiler import compiled
 from markovia.engine.primitives.tiles import BYTES, DOUBLES, WORDS, pointer
+from markovia.engine.primitives.uncounted import compiled
 
 DTYPES = (np.dtype(np.float64), np.dtype(np.int64), np.dtype(np.uint8))  # that kernels can read
 _WIDEST = 2**31 - 1  # of the integers that `gather_four` converts

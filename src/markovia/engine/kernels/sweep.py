@@ -10,9 +10,9 @@ import math
 from markovia.engine.kernels.chain import Chain, opening, weight
 from markovia.engine.kernels.cruise import LEG, can_cruise, cruise
 from markovia.engine.kernels.guard import TINY, zeros_are_structural
-from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
+from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import BASE, BREAK, FORWARD, LEVEL, MANTISSA, SHIFT, Tiles
 from markovia.engine.rings import scaled as ring
 

@@ -30,9 +30,10 @@ from markovia.engine.kernels.report import read_sweep, write_scores, write_table
 from markovia.engine.kernels.seams import enter, latest, travel
 from markovia.engine.kernels.warming import warm_inside, warm_outside
 from markovia.engine.kernels.window import open_window
-from markovia.engine.primitives.compiler import callback, inner, merged
+from markovia.engine.primitives.compiler import callback
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.primitives.tiles import poke, stay_rolled
+from markovia.engine.primitives.uncounted import inner, merged, uncounted
 from markovia.engine.records import BACKWARD, FORWARD, Integers, Tiles, compiled_directions
 from markovia.engine.rings import scaled as ring
 from markovia.engine.rings import tropical
@@ -49,6 +50,7 @@ def visitor(ring: ModuleType, driven: bool) -> int:
     return int(callback(visit, types.int64(types.int64), **names).address)
 
 
+@uncounted
 def visit(order: Any) -> int:
     """Returns how many stretches failed the guard, having added to no sum, and lists them.
 

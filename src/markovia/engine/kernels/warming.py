@@ -5,9 +5,9 @@ from markovia.engine.kernels.carving import passing
 from markovia.engine.kernels.chain import Chain
 from markovia.engine.kernels.seams import latest, travel
 from markovia.engine.kernels.window import open_window
-from markovia.engine.primitives.compiler import merged
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.primitives.tiles import poke
+from markovia.engine.primitives.uncounted import merged
 from markovia.engine.records import FORWARD, INNER_CUTS, NO_CUTS, Integers, Tiles
 from markovia.engine.rings import scaled as ring
 

@@ -5,7 +5,6 @@ import math
 from markovia.engine.kernels.drive import fill_moves
 from markovia.engine.kernels.emitters import run_kernel
 from markovia.engine.kernels.support import has_strays
-from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.primitives.tiles import (
     BYTES,
@@ -20,6 +19,7 @@ from markovia.engine.primitives.tiles import (
     store,
     store_four,
 )
+from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import (
     BREAK,
     FIRST_ROW,

@@ -104,9 +104,7 @@ def _callee(function: Any, **options: Any) -> Any:
 
 
 def _options(function: Any) -> dict[str, Any]:
-    """The engine counts references only where it allocates, which saves running and compiling."""
-    allocates = not {"empty", "zeros", "carray"}.isdisjoint(function.__code__.co_names)
-    counts = allocates or not function.__module__.startswith("markovia.engine.")
+    counts = getattr(function, "counts_references", True)  # see `uncounted`
     return {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": counts}
 
 
@@ -134,6 +132,7 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
         scope = scope | {name: _rebound(f, **names) for name, f in used.items() if is_jitted(f)}
         scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    vars(copy).update(vars(function))
     identity = [
         _source_digest(function.__code__.co_filename),
         *map(_identity, (function, *names.values())),

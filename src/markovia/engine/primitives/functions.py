@@ -2,8 +2,8 @@
 
 import math
 
-from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.lanes import Lanes, exponent, maximum, power_of_two, rint, where
+from markovia.engine.primitives.uncounted import inline
 
 LOG_2 = math.log(2)
 

@@ -12,8 +12,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from markovia.engine.primitives.compiler import inline
+from markovia.engine.primitives import compiler
 from markovia.engine.primitives.lanes import VECTOR, WIDTH, Lanes, any_lane, lanes, splat
+from markovia.engine.primitives.uncounted import inline
 
 Tile = tuple[int, int]
 ROW_BYTES = 8 * WIDTH
@@ -187,7 +188,7 @@ def has_gaps(x: Tile, begin: int, end: int, columns: int) -> bool:
     return any_lane(found)
 
 
-@inline
+@compiler.inline
 def scratch(rows: int) -> tuple[np.ndarray, int]:
     """Memory for a kernel's own tiles, and its address. Touch it at the end, to keep it alive.
 

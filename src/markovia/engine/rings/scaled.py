@@ -1,6 +1,5 @@
 """Plain doubles, kept in range by rescaling with powers of two."""
 
-from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.functions import LOG_2, exp, log
 from markovia.engine.primitives.lanes import (
     Lanes,
@@ -13,6 +12,7 @@ from markovia.engine.primitives.lanes import (
     where,
 )
 from markovia.engine.primitives.tiles import load, store
+from markovia.engine.primitives.uncounted import inline
 
 ROWS = 1  # of a tile, for each number
 PANEL = 4  # target states that share one pass over their sources

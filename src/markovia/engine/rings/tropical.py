@@ -6,9 +6,9 @@ then tie exactly, in whatever order their terms are added and wherever the data 
 
 import math
 
-from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.lanes import Lanes, lane_max, maximum, splat, where
 from markovia.engine.primitives.tiles import load, store
+from markovia.engine.primitives.uncounted import inline
 from markovia.engine.rings import scaled
 
 ROWS, PANEL = 1, 4

@@ -6,7 +6,6 @@ than logarithms, and a sum needs no exponential.
 
 import math
 
-from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.functions import LOG_2, exp_parts, log
 from markovia.engine.primitives.lanes import (
     Lanes,
@@ -20,6 +19,7 @@ from markovia.engine.primitives.lanes import (
     where,
 )
 from markovia.engine.primitives.tiles import Tile, load, store
+from markovia.engine.primitives.uncounted import inline
 
 Wide = tuple[Lanes, Lanes]
 

@@ -14,6 +14,7 @@ import pytest
 from numba.core import caching
 
 import markovia as mk
+from markovia.engine.primitives import uncounted
 from markovia.engine.primitives.compiler import callback, compiled
 
 
@@ -56,6 +57,15 @@ def test_an_upgrade_that_changes_a_constant_in_another_folder_compiles_again(tmp
     with (package / "simplex.py").open("a") as source:
         source.write("FAINTEST = 2.0\n")  # the state's weight of 1 is now too faint to move it
     assert float(run()) == 0
+
+
+def test_references_are_counted_unless_a_function_says_otherwise():
+    def twin(x):
+        return 2 * x
+
+    twin.__module__ = "markovia.engine.kernels"
+    assert compiled(twin).targetoptions["_nrt"]
+    assert not uncounted.compiled(twin).targetoptions["_nrt"]
 
 
 def test_a_callback_is_compiled_once(folder):
@@ -112,7 +122,7 @@ def test_compile_leaves_the_verbs_nothing_to_compile(tmp_path):
         return sorted(entries(tmp_path / "cache"))
 
     filled, model = run("compile", "poisson"), tmp_path / "model.json"
-    quakes = Path(__file__).parents[1] / "examples" / "earthquakes.csv"
+    quakes = Path(__file__).parents[2] / "examples" / "earthquakes.csv"
     assert run("fit", quakes, "--observed", "count:poisson", "-k", "3", "-o", model) == filled
     for verb in ("decode", "forecast", "stream"):
         assert run(verb, model, quakes) == filled

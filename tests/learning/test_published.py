@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import markovia as mk
 from tests.reference import maximum
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 QUAKES = pd.read_csv(EXAMPLES / "earthquakes.csv")["count"]
 
 

@@ -6,7 +6,7 @@ from scipy import integrate, special, stats
 
 import markovia as mk
 from tests import reference
-from tests.test_forecast import MOVES, LaplaceWithCdf, model_of
+from tests.inference.test_forecast import MOVES, LaplaceWithCdf, model_of
 
 SLOPES = np.array([[0, 1.0], [-2, 0]])[..., None]
 

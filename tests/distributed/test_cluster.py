@@ -14,7 +14,7 @@ from markovia.distributed import from_dask
 from markovia.learning.ascent import Ascent
 from markovia.learning.searching import scouting
 from markovia.sequences import blocks
-from tests.large.test_mapped import assert_same_fit
+from tests.datasets.test_mapped import assert_same_fit
 from tests.streaming.cases import MODELS, simulate
 
 LENGTHS = {"b": 1500, "a": 1, "d": 299, "c": 1200}

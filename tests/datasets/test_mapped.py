@@ -10,7 +10,8 @@ import markovia as mk
 from markovia.problems import divided
 from markovia.sequences import blocks, stored
 from tests import reference
-from tests.streaming.cases import MODELS, STICKY, THIRDS, hard_cases, simulate
+from tests.engine.hard_cases import hard_cases
+from tests.streaming.cases import MODELS, STICKY, THIRDS, simulate
 
 LENGTHS = [700, 1, 299, 2, 1498]
 
@@ -65,8 +66,8 @@ def test_against_the_plain_recursions(mapped):
     np.testing.assert_allclose(model.smooth(mapped(x)), expected.smoothed.astype(float), atol=1e-10)
 
 
-def test_hard_cases(mapped, shared, monkeypatch):
-    for _, model, x in hard_cases(shared):
+def test_hard_cases(mapped, monkeypatch):
+    for _, model, x in hard_cases():
         monkeypatch.setattr(blocks, "ENTRIES", len(x) // 2)
         on_disk = mapped(x)
         assert model.log_likelihood(on_disk) == pytest.approx(model.log_likelihood(x), rel=1e-11)

@@ -13,7 +13,7 @@ import markovia as mk
 
 @pytest.fixture(scope="module")
 def quakes():
-    counts = pd.read_csv(Path(__file__).parents[1] / "examples" / "earthquakes.csv")["count"]
+    counts = pd.read_csv(Path(__file__).parents[2] / "examples" / "earthquakes.csv")["count"]
     return counts, mk.select(counts, mk.Poisson, range(1, 5), stationary=True, pseudocount=0)
 
 
