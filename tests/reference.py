@@ -80,7 +80,7 @@ def recursions(initial, transition, densities):
         best=delta.max(),
         forward=alpha + np.cumsum(up)[:, None],
         backward=beta + np.cumsum(down[::-1])[::-1, None],
-        dead_row=int(np.argmax(up == -np.inf)),
+        impossible_row=int(np.argmax(up == -np.inf)),
     )
     if answers.log_likelihood > -np.inf:
         answers.filtered = np.exp(alpha)
@@ -115,7 +115,7 @@ def assert_agrees(model, parts, twin=recursions, device="cpu"):
         close_logs(model.backward(data), joined("backward"))
     dead = np.flatnonzero(joined("log_likelihood") == -np.inf)
     if len(dead):
-        place = f"row {answers[dead[0]].dead_row} of " if twin is recursions else ""
+        place = f"row {answers[dead[0]].impossible_row} of " if twin is recursions else ""
         for method in (model.filter, model.smooth, model.viterbi, model.expected_transitions):
             with np.testing.assert_raises_regex(
                 mk.ImpossibleDataError, f"{place}sequence {dead[0]}"

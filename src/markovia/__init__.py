@@ -6,12 +6,12 @@ from types import ModuleType
 from markovia import emissions, streaming
 from markovia.emissions import *  # noqa: F403
 from markovia.errors import FitWarning, ImpossibleDataError
-from markovia.files.models import load, save
 from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
 from markovia.learning import Fit, Selection, baum_welch, fit, select
 from markovia.model import HMM
 from markovia.sequences import Sequences
+from markovia.storage import load, save
 from markovia.streaming import *  # noqa: F403
 from markovia.transitions import LogitTransition
 

@@ -13,8 +13,8 @@ from markovia.checks import (
     as_names,
     as_numbers,
 )
+from markovia.components.parameter import Parameter
 from markovia.display import model_html, show
-from markovia.domains import Block
 from markovia.emissions.base import Emission
 from markovia.emissions.sources import is_compiled
 from markovia.engine import records
@@ -244,24 +244,24 @@ class HMM(Immutable):
             initial=self.initial[order], transition=moves, emission=self.emission.reordered(order)
         )
 
-    def _blocks(self) -> dict[str, Block]:
+    def _parameters(self) -> dict[str, Parameter]:
         """The parameters, those of a NumPy emission aside, under names such as "emission.means"."""
         blocks = {}
         for part in ("initial", "transition", "emission"):
             value = getattr(self, part)
             if isinstance(value, np.ndarray):
-                blocks[part] = Block(value, "simplex")
+                blocks[part] = Parameter(value, "simplex")
             elif part == "transition" or is_compiled(value):
-                blocks |= {f"{part}.{name}": block for name, block in value._blocks().items()}
+                blocks |= {f"{part}.{name}": block for name, block in value._parameters().items()}
         return blocks
 
-    def _from_blocks(self, values: dict[str, Floats]) -> "HMM":
+    def _with_parameters(self, values: dict[str, Floats]) -> "HMM":
         changes: dict[str, Any] = {}
         nested: dict[str, dict[str, Floats]] = {}
         for path, value in values.items():
             part, _, name = path.partition(".")
             (nested.setdefault(part, {}) if name else changes)[name or part] = value
-        changes |= {part: getattr(self, part)._from_blocks(own) for part, own in nested.items()}
+        changes |= {part: getattr(self, part)._with_parameters(own) for part, own in nested.items()}
         return self._with(**changes)
 
     def _repr_html_(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
-from markovia.problems import divided
+from markovia.datasets import blocks as block_dataset
 from markovia.sequences import blocks, stored
 from tests import reference
 from tests.engine.hard_cases import hard_cases
@@ -41,8 +41,10 @@ def both(mapped, x, covariates, lengths):
 def assert_same_fit(found, expected, tolerance=1e-10):
     np.testing.assert_allclose(found.history, expected.history, rtol=1e-12)
     assert found.n_rows == expected.n_rows
-    for name, block in expected.model._blocks().items():
-        np.testing.assert_allclose(found.model._blocks()[name].values, block.values, atol=tolerance)
+    for name, block in expected.model._parameters().items():
+        np.testing.assert_allclose(
+            found.model._parameters()[name].values, block.values, atol=tolerance
+        )
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -76,7 +78,7 @@ def test_hard_cases(mapped, monkeypatch):
 
 
 def test_sums_that_are_kept_in_groups(mapped, monkeypatch):
-    monkeypatch.setattr(divided, "_SUMS_ENTRIES", 100)
+    monkeypatch.setattr(block_dataset, "_SUMS_ENTRIES", 100)
     model, x, _ = simulate("left-right", 2500)
     assert_same_fit(*(mk.baum_welch(model, given, max_iter=2) for given in (mapped(x), x)))
 

@@ -11,8 +11,8 @@ from dask.distributed import Client
 
 import markovia as mk
 from markovia.distributed import from_dask
-from markovia.learning.ascent import Ascent
-from markovia.learning.searching import scouting
+from markovia.learning.em import EMRun
+from markovia.learning.search import subsample_search
 from markovia.sequences import blocks
 from tests.datasets.test_mapped import assert_same_fit
 from tests.streaming.cases import MODELS, simulate
@@ -70,7 +70,7 @@ def test_one_sequence_in_empty_and_tiny_partitions():
 
 
 def test_a_search_on_an_excerpt_of_named_columns(monkeypatch):
-    monkeypatch.setattr(scouting, "SEARCHED_ROWS", 1000)
+    monkeypatch.setattr(subsample_search, "SEARCHED_ROWS", 1000)
     _, frame = table("gaussian")
     frame["word"] = np.where(frame["x"] > 1, "up", "down")
     frame.loc[[17, 1200], "word"] = None, "rare"
@@ -106,7 +106,7 @@ def test_a_cluster_of_processes_that_loses_a_worker(monkeypatch):
         found, expected = (mk.fit(given, mk.Gaussian, 3, max_iter=6) for given in (spread, data))
         assert_same_fit(found, expected)
 
-        expected, cycle, killed = mk.baum_welch(model, data, max_iter=5, tol=0), Ascent.cycle, []
+        expected, cycle, killed = mk.baum_welch(model, data, max_iter=5, tol=0), EMRun.cycle, []
 
         def cycle_and_kill(run):
             cycle(run)
@@ -116,6 +116,6 @@ def test_a_cluster_of_processes_that_loses_a_worker(monkeypatch):
                 killed.append(client.run(os.getpid)[address])
                 os.kill(killed[0], getattr(signal, "SIGKILL", signal.SIGTERM))
 
-        monkeypatch.setattr(Ascent, "cycle", cycle_and_kill)
+        monkeypatch.setattr(EMRun, "cycle", cycle_and_kill)
         assert_same_fit(mk.baum_welch(model, spread, max_iter=5, tol=0), expected)
         assert killed[0] not in client.run(os.getpid).values()

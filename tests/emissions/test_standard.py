@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, stats
 
 import markovia as mk
-from markovia.domains import Held
+from markovia.components.parameter import Held
 from markovia.testing import check_emission
 from tests.reference import maximum
 
@@ -66,7 +66,7 @@ def log_density(distribution, x):
 
 def step(emission, x, weights, held=()):
     masks = Held({name: np.ones(getattr(emission, name).shape, bool) for name in held})
-    return emission._maximised(emission.statistics(x, None, weights)["sums"], masks)
+    return emission._m_step(emission.statistics(x, None, weights)["sums"], masks)
 
 
 def score(emission, x, weights):

@@ -1,4 +1,4 @@
-"""The hard cases, alone and in a batch, however the rows are divided."""
+"""The hard cases, alone and in a batch, however the rows are block_dataset."""
 
 import numpy as np
 import pytest
@@ -12,11 +12,11 @@ def exactly(value):
     return pytest.approx(float(value), rel=1e-10, abs=1e-10)
 
 
-@pytest.mark.parametrize(("overlap", "threads"), [(None, 1), (3, 2), (700, 3)])
+@pytest.mark.parametrize(("warmup", "threads"), [(None, 1), (3, 2), (700, 3)])
 @pytest.mark.parametrize("batched", [False, True], ids=["alone", "batched"])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["name"])
-def test_case(case, batched, overlap, threads):
-    with geometry(overlap, threads):
+def test_case(case, batched, warmup, threads):
+    with geometry(warmup, threads):
         check(case, batched)
 
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from numba import types
 
 import markovia as mk
-from markovia.engine import passes, visits
-from markovia.engine.kernels.visit import visit
+from markovia.engine import chunks, passes
+from markovia.engine.kernels.run_chunks import visit
 from markovia.engine.primitives.compiler import callback
-from markovia.engine.rings import scaled
+from markovia.engine.semirings import scaled
 from tests import reference
 from tests.engine.geometry import geometry
 
@@ -91,8 +91,8 @@ def check_hostile_models(examples, phases=tuple(Phase)):
     @given(
         problems(9, LENGTHS), st.sampled_from([None, 1, 5, 40]), st.integers(1, 3), st.booleans()
     )
-    def check(problem, overlap, threads, leads):
-        with geometry(overlap, threads, leads):
+    def check(problem, warmup, threads, leads):
+        with geometry(warmup, threads, leads):
             reference.assert_agrees(*problem)
 
     check()
@@ -103,10 +103,12 @@ def test_the_engine_agrees_with_the_twin():
 
 
 def test_that_test_fails_without_the_guard(monkeypatch):
-    guarded = visits.visitor
-    bare = callback(visit, types.int64(types.int64), ring=scaled, TINY=0.0).address
+    guarded = chunks.visitor
+    bare = callback(visit, types.int64(types.int64), semiring=scaled, TINY=0.0).address
     monkeypatch.setattr(
-        visits, "visitor", lambda ring, *rest: bare if ring is scaled else guarded(ring, *rest)
+        chunks,
+        "visitor",
+        lambda semiring, *rest: bare if semiring is scaled else guarded(semiring, *rest),
     )
     with pytest.raises(AssertionError):
         check_hostile_models(250, [Phase.generate])
@@ -130,11 +132,11 @@ def test_alpha_times_beta_gives_the_likelihood_at_every_step(problem):
 @pytest.mark.filterwarnings("ignore::markovia.FitWarning")
 @settings(max_examples=80)
 @given(problems(6, LENGTHS[4:]), st.sampled_from([None, 5]))
-def test_baum_welch_never_lowers_the_likelihood(problem, overlap):
+def test_baum_welch_never_lowers_the_likelihood(problem, warmup):
     model, data = problem[0], mk.Sequences(problem[1])
     if model.log_likelihood(data) == -np.inf or np.isnan(data.values).all():
         return
-    with geometry(overlap):
+    with geometry(warmup):
         fit = mk.baum_welch(model, data, max_iter=8, tol=0)
     slack = 1e-3 if any("collapsed" in note or "dependent" in note for note in fit.notes) else 1e-8
     assert (np.diff(fit.history) > -slack * np.maximum(1, np.abs(fit.history[1:]))).all()
@@ -162,13 +164,13 @@ def test_ties_go_to_the_same_path_wherever_the_data_are_cut():
     )
     x = np.random.default_rng(0).integers(3, size=20_000)
     whole = model.viterbi(x).states
-    for overlap in (1, 30):
-        with geometry(overlap):
+    for warmup in (1, 30):
+        with geometry(warmup):
             assert np.array_equal(model.viterbi(x).states, whole)
     assert model.viterbi([1, 1, 1]).states.tolist() == [0, 0, 0]
 
 
-def test_long_data_with_a_gap_that_no_overlap_bridges():
+def test_long_data_with_a_gap_that_no_warmup_bridges():
     model = mk.HMM(
         [1, 0], [[0.9995, 0.0005], [0.001, 0.999]], mk.Gaussian([0, 1.5], variances=[1, 1])
     )
@@ -188,7 +190,7 @@ def test_many_states(states):
 
 @pytest.mark.parametrize("covariance", ["diagonal", "full"])
 def test_a_gap_changes_no_bit_of_the_rows_beside_it(covariance):
-    """Or cuts near a gap would disagree, however long the overlap."""
+    """Or boundaries near a gap would disagree, however long the warmup."""
     rng = np.random.default_rng(0)
     x = rng.normal(size=(64, 30))
     emission = mk.Gaussian.start(mk.Sequences([x]), 1, covariance=covariance)

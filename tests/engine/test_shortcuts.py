@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
 
 import markovia as mk
+from markovia.datasets.memory import MemoryDataset
 from markovia.engine import passes, records
 from markovia.engine.graph import may_forget
-from markovia.engine.rings import scaled, tropical
-from markovia.learning import ascent
-from markovia.problems.problem import Problem
+from markovia.engine.semirings import max_plus, scaled
+from markovia.learning import em
 from tests import reference
 from tests.engine.geometry import geometry
 from tests.engine.test_properties import LENGTHS, hostile_model, problems
@@ -138,11 +138,11 @@ def test_a_chain_that_never_forgets_is_led_through_without_mending(chain, states
 
 
 @pytest.mark.parametrize("lengths", [[3000], [60_000], [9000, 40, 20_000]])
-@pytest.mark.parametrize("driven", [False, True])
-def test_a_chain_that_forgets_needs_no_mending(driven, lengths, done):
+@pytest.mark.parametrize("time_varying", [False, True])
+def test_a_chain_that_forgets_needs_no_mending(time_varying, lengths, done):
     """A faulty warm-up changes no answer, so only this would show it."""
     logit = mk.LogitTransition([[0, -1], [-1, 0]], [[[0], [1]], [[-1], [0]]])
-    model = mk.HMM(CHAIN[0], logit if driven else CHAIN[1], EMISSIONS["Gaussian"])
+    model = mk.HMM(CHAIN[0], logit if time_varying else CHAIN[1], EMISSIONS["Gaussian"])
     x, drivers = np.random.default_rng(0).normal([[1], [0]], [[2], [1]], (2, sum(lengths)))
     data = mk.Sequences.from_lengths(x, lengths, covariates=drivers)
     for call in (model.log_likelihoods, model.smooth, model.viterbi, model.backward):
@@ -195,7 +195,7 @@ def test_a_sprint_takes_the_steps_that_python_takes(problem):
     for options in ({"tol": 0, "max_iter": 6}, {"tol": 0.1, "fixed": ["initial"]}):
         quick = mk.baum_welch(model, data, **options)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(ascent, "sprint", lambda *_: None)
+            patch.setattr(em, "sprint", lambda *_: None)
             slow = mk.baum_welch(model, data, **options)
         assert_allclose(quick.history, slow.history, rtol=1e-7, atol=1e-7)
         assert_allclose(quick.model.transition, slow.model.transition, atol=1e-7)
@@ -217,13 +217,13 @@ def test_a_small_fit_stays_in_compiled_code_and_leaves_its_start_alone(name, don
 @pytest.mark.parametrize("leads", [False, True])
 def test_a_range_of_rows_warms_up_on_those_around_it(leads):
     model = mk.HMM(*CHAIN, EMISSIONS["Gaussian"])
-    problem = Problem(model, x := model.sample(900, rng=0)[0])
+    dataset = MemoryDataset(model, x := model.sample(900, rng=0)[0])
     table, path = np.empty((900, 2)), np.empty(900, np.int64)
     with geometry(80, leads=leads):
-        runner, bound = problem.runner_on((200, 700)), problem.bind(model)
+        runner, bound = dataset.runner_on((200, 700)), dataset.bind(model)
         assert runner.planner.plan.in_order == leads
         runner.run(records.SMOOTH, scaled, bound, table=table)
-        runner.run(records.DECODE, tropical, bound, path=path)
+        runner.run(records.DECODE, max_plus, bound, path=path)
     assert_allclose(table[200:700], model.smooth(x)[200:700], atol=1e-12)
     assert_array_equal(path[200:700], model.viterbi(x).states[200:700])
 

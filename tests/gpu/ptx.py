@@ -13,7 +13,7 @@ from numba.types import Tuple, UniTuple
 import markovia as mk
 from markovia.engine.cuda import kernels, residence
 from markovia.engine.cuda.binding import bound_kernel
-from markovia.engine.rings import scaled, tropical, wide
+from markovia.engine.semirings import extended, max_plus, scaled
 
 CAPABILITY = (9, 0)
 WORDS, VECTOR, MATRIX, STACK = int64[::1], float64[::1], float64[:, ::1], float64[:, :, ::1]
@@ -34,7 +34,7 @@ def compile_to_ptx(kernel, signature):
 
 def compile_one():
     """The kernel of one family, for which nothing but the cuda extra need be installed."""
-    kernel = bound_kernel(kernels.visit_shares, scaled, False, mk.Poisson([1])._source.layers)
+    kernel = bound_kernel(kernels.visit_shares, scaled, False, mk.Poisson([1])._compiled.layers)
     assert ".entry" in compile_to_ptx(kernel, VISIT)
 
 
@@ -44,11 +44,15 @@ def main(everything):
 
     layers = [set(), set(), set()]
     for emission in EMISSIONS.values() if everything else [EMISSIONS["nested"]]:
-        for depth, (functions, _) in enumerate(emission._source.layers):
+        for depth, (functions, _) in enumerate(emission._compiled.layers):
             layers[depth] |= set(functions)
     variants = [(scaled, False, tuple((tuple(functions), 1) for functions in layers))]
-    for ring, driven in [(wide, True), (tropical, False), (tropical, True)] * everything:
-        variants.append((ring, driven, EMISSIONS["Categorical"]._source.layers))
+    for semiring, time_varying in [
+        (extended, True),
+        (max_plus, False),
+        (max_plus, True),
+    ] * everything:
+        variants.append((semiring, time_varying, EMISSIONS["Categorical"]._compiled.layers))
     assert ".entry" in compile_to_ptx(kernels.fold, (STACK, int64, int64))
     survey = float32[:, :], MATRIX, int64[:, :, ::1], STACK, WORDS
     assert ".entry" in compile_to_ptx(residence._copy_and_survey, (Tuple(survey),))

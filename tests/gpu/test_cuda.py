@@ -29,8 +29,8 @@ CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.3, 0.0, 0.7]]
 def assert_same_update(model, data):
     ours, theirs = (mk.baum_welch(model, d, max_iter=1, tol=0) for d in (data.to("cuda"), data))
     assert_allclose(ours.history, theirs.history, rtol=1e-10)
-    for name, block in theirs.model._blocks().items():
-        assert_allclose(ours.model._blocks()[name].values, block.values, rtol=1e-8, atol=1e-12)
+    for name, block in theirs.model._parameters().items():
+        assert_allclose(ours.model._parameters()[name].values, block.values, rtol=1e-8, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(len(CHAINS) if SIMULATED else 200))

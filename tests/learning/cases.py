@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import markovia as mk
-from markovia.learning.searching.starts import matching
+from markovia.learning.search.starts import matching
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

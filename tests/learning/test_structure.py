@@ -108,7 +108,7 @@ def test_a_mask_holds_its_entries_and_the_others_reach_a_maximum(emission, name,
     assert textbook.n_parameters == mk.baum_welch(model, x, max_iter=0).n_parameters - lost
 
     # No small step in one free value gains.
-    blocks = textbook.model._blocks()
+    blocks = textbook.model._parameters()
     values = {path: block.values for path, block in blocks.items()}
     for path, block in blocks.items():
         mine = (
@@ -119,7 +119,7 @@ def test_a_mask_holds_its_entries_and_the_others_reach_a_maximum(emission, name,
                 offset = np.zeros(block.values.shape)
                 offset[tuple(place)] = step
                 moved = values | {path: block.kept_in(block.moved(offset), mine)}
-                near = textbook.model._from_blocks(moved).log_likelihood(x)
+                near = textbook.model._with_parameters(moved).log_likelihood(x)
                 assert near < textbook.log_likelihood + 1e-6
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
-from markovia.learning.searching import scouting
+from markovia.learning.search import subsample_search
 from markovia.sequences import blocks, stored
 
 ROWS, BURST = 400_000, slice(123_456, 123_656)
@@ -13,7 +13,7 @@ COMMON = mk.HMM([0.5, 0.5], [[0.98, 0.02], [0.05, 0.95]], mk.Gaussian([0, 5], [1
 
 @pytest.fixture(autouse=True)
 def small_excerpt(monkeypatch):
-    monkeypatch.setattr(scouting, "SEARCHED_ROWS", 8000)
+    monkeypatch.setattr(subsample_search, "SEARCHED_ROWS", 8000)
 
 
 @pytest.mark.parametrize(("mean", "deviation"), [(30, 1), (-2, 1), (5, 0.1)])

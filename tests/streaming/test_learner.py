@@ -38,7 +38,7 @@ def pair(emission, start, moves=STICKY, guess=VAGUE):
 
 
 def flat(model):
-    own = [np.ravel(block.values) for block in model._blocks().values()]
+    own = [np.ravel(block.values) for block in model._parameters().values()]
     return np.concatenate([*own, getattr(model.emission, "centres", [])])
 
 

@@ -7,9 +7,9 @@ import polars as pl
 from markovia.cli.families import Choice
 from markovia.cli.rows import Column
 from markovia.cli.source import Source, parts_of
+from markovia.cli.tables.fasta import SYMBOL, Letters
+from markovia.cli.tables.table import Table
 from markovia.cli.terminal import note
-from markovia.files.fasta import SYMBOL, Letters
-from markovia.files.table import Table
 
 _FEW = 25  # symbols that might all differ by chance
 _SAMPLE = 10_000  # rows that show what kind of text a column has

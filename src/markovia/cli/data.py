@@ -10,10 +10,10 @@ import numpy as np
 import markovia as mk
 from markovia.cli.rows import Column, Rows, gather
 from markovia.cli.source import Source, check_order
+from markovia.cli.tables.fasta import Letters
+from markovia.cli.tables.names import numbered
+from markovia.cli.tables.options import OPTIONS, check_option
 from markovia.cli.terminal import note
-from markovia.files.fasta import Letters
-from markovia.files.names import numbered
-from markovia.files.options import OPTIONS, check_option
 from markovia.sequences.layout import as_number
 from markovia.streaming.intake import width_of
 

@@ -13,7 +13,7 @@ from markovia.model import HMM
 if TYPE_CHECKING:
     import polars as pl
 
-    from markovia.files.table import Table
+    from markovia.cli.tables.table import Table
 
 _BLOCK = 2**20  # rows that are written at a time
 

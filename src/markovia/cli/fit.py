@@ -11,7 +11,7 @@ from typer import Context, Option
 
 import markovia as mk
 from markovia.cli import families, options, output, summary, terminal
-from markovia.files.models import to_document
+from markovia.storage import to_document
 
 if TYPE_CHECKING:
     from markovia.cli.rows import Rows

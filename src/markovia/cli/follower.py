@@ -12,13 +12,13 @@ import markovia as mk
 from markovia.cli import data, output
 from markovia.cli.rows import gather
 from markovia.cli.source import BLOCK_NAMES, Source
+from markovia.cli.tables import comments, delimited, dialect, grid
+from markovia.cli.tables.header import TOP
+from markovia.cli.tables.names import Row, count_matches, is_word, numbered
+from markovia.cli.tables.options import NO_SEPARATOR
+from markovia.cli.tables.table import Table
+from markovia.cli.tables.writing import write_table
 from markovia.cli.terminal import note
-from markovia.files import comments, delimited, dialect, grid
-from markovia.files.header import TOP
-from markovia.files.names import Row, count_matches, is_word, numbered
-from markovia.files.options import NO_SEPARATOR
-from markovia.files.table import Table
-from markovia.files.writing import write_table
 from markovia.streaming import OnlineFilter
 
 

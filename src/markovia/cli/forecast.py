@@ -83,7 +83,7 @@ def _labels(source: "Source", rows: "Rows", steps: int) -> list[list["pl.Series"
     import polars as pl
 
     from markovia.cli.rows import time_text
-    from markovia.files.dates import following
+    from markovia.cli.tables.dates import following
 
     if rows.times is None:
         return [[]] * len(rows)

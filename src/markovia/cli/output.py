@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from markovia.files.atomic import descriptor_of, replacing
+from markovia.atomic import descriptor_of, replacing
 from markovia.model import HMM
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ def write_rows(
     frames: Iterable["pl.DataFrame"], target: Path | None, as_json: bool, **totals: float
 ) -> None:
     """The blocks of a table as CSV, or as a JSON object of its rows and the totals."""
-    from markovia.files.writing import write_table
+    from markovia.cli.tables.writing import write_table
 
     suffix = target.suffix.lower() if target else ""
     if as_json or suffix == ".json":
@@ -98,7 +98,7 @@ def write_bed(frame: "pl.DataFrame", target: Path | None) -> None:
     """BED has tabs, no header and no quotes, and its readers split a name at any space."""
     import polars as pl
 
-    from markovia.files.writing import write_table
+    from markovia.cli.tables.writing import write_table
 
     frame = frame.with_columns(pl.col(pl.String).str.replace_all(r'[\s"]', "_"))
     with opened(target) as file:

@@ -8,9 +8,9 @@ import polars as pl
 
 import markovia as mk
 from markovia.cli.source import Source
-from markovia.files.fasta import SYMBOL, Letters
-from markovia.files.table import Table
-from markovia.files.times import read_times
+from markovia.cli.tables.fasta import SYMBOL, Letters
+from markovia.cli.tables.table import Table
+from markovia.cli.tables.times import read_times
 from markovia.sequences.frames import SpacingError
 
 _BY, _TIME = "\0by", "\0time"  # names that no column of a file has

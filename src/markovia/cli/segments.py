@@ -11,9 +11,9 @@ from markovia.checks import Integers
 from markovia.cli import output
 from markovia.cli.rows import Rows, time_text
 from markovia.cli.source import Source, parts_of
+from markovia.cli.tables.fasta import RECORD, Letters
+from markovia.cli.tables.table import Table
 from markovia.cli.terminal import note
-from markovia.files.fasta import RECORD, Letters
-from markovia.files.table import Table
 from markovia.model import HMM
 from markovia.sequences.arrays import is_missing
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from markovia.cli.tables.conventions import is_tagged_text
+from markovia.cli.tables.fasta import Letters
+from markovia.cli.tables.names import is_pattern, loosely
+from markovia.cli.tables.options import OPTIONS, Reading, check_option
+from markovia.cli.tables.reading import read_tables
+from markovia.cli.tables.stack import Stack
+from markovia.cli.tables.table import Table
 from markovia.cli.terminal import note
-from markovia.files.conventions import is_tagged_text
-from markovia.files.fasta import Letters
-from markovia.files.names import is_pattern, loosely
-from markovia.files.options import OPTIONS, Reading, check_option
-from markovia.files.reading import read_tables
-from markovia.files.stack import Stack
-from markovia.files.table import Table
 from markovia.sequences.layout import step_size
 
 BLOCK_NAMES = ("sentence", "block")  # `--by` takes either for the rows between blank lines

@@ -13,7 +13,7 @@ import dask
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
-from markovia.problems.problem import Problem
+from markovia.datasets.memory import MemoryDataset
 from markovia.sequences import Sequences
 
 
@@ -39,7 +39,7 @@ def _call(function: Callable[..., Any], arguments: tuple[Any, ...], *inputs: Any
     return function(*inputs, *arguments)
 
 
-@sizeof.register((Sequences, Problem))
-def _size_of_rows(rows: Sequences | Problem) -> int:
+@sizeof.register((Sequences, MemoryDataset))
+def _size_of_rows(rows: Sequences | MemoryDataset) -> int:
     """Dask moves whatever it takes for small to the worker that happens to be free."""
     return sum(map(sizeof, {id(part): part for part in vars(rows).values()}.values()))

@@ -15,7 +15,7 @@ from markovia.checks import (
     as_numbers,
     as_states,
 )
-from markovia.domains import Held
+from markovia.components.parameter import Held
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.engine import workspace
@@ -104,7 +104,7 @@ class Categorical(CompiledEmission):
     def _encode(self, data: Sequences) -> np.ndarray:
         return self._alphabet.encode(data)
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         return _look_up, _count_symbols, self.n_states + -self.n_states % 4
 
     def _table(self) -> Floats:
@@ -113,7 +113,7 @@ class Categorical(CompiledEmission):
         table[-SPARE_ROWS:] = 1.0
         return table
 
-    def _m_step(self, held: Held) -> MStep | None:
+    def _m_step_kernel(self, held: Held) -> MStep | None:
         return MStep(_estimate, (self.pseudocount or self._pseudocount, held.all("probabilities")))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:

@@ -8,10 +8,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from markovia.checks import Floats, frozen
-from markovia.domains import NOTHING_HELD, Block, Domain, Held
+from markovia.components.parameter import NOTHING_HELD, Domain, Held, Parameter
 from markovia.emissions.base import Emission, Statistics
 from markovia.engine import workspace
-from markovia.engine.kernels.emitters import address_of, apply_to_rows
+from markovia.engine.kernels.calls import address_of, apply_to_rows
 from markovia.engine.kernels.support import Support
 from markovia.engine.primitives.compiler import variant
 from markovia.engine.records import Emitter, Layers
@@ -37,7 +37,7 @@ def _update(table: Floats, sums: Floats, settings: tuple[Any, ...]) -> None:
 
 
 class CompiledEmission(Immutable, Emission):
-    """A family with tile kernels (see `markovia.engine.kernels.emitters`)."""
+    """A family with tile kernels (see `markovia.engine.kernels.calls`)."""
 
     n_states: int
     _domains: ClassVar[dict[str, Domain]] = {}  # of the `parameters`; optional if none has bounds
@@ -56,22 +56,22 @@ class CompiledEmission(Immutable, Emission):
         """The data, checked, as the (rows, columns) array that the kernels read."""
 
     @abstractmethod
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         """Those for log densities and for statistics, and the width of the latter's sums."""
 
     @abstractmethod
     def _table(self) -> Floats:
         """The parameters, as the kernels read them."""
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         """The M-step. Define this, or else the next two."""
-        step, table = self._m_step(held), workspace.zeros(self._source.table.shape)
+        step, table = self._m_step_kernel(held), workspace.zeros(self._compiled.table.shape)
         assert step
-        table[:] = self._source.table
-        variant(_update, kernel=step.kernel)(table, self._source.checked(sums), step.settings)
+        table[:] = self._compiled.table
+        variant(_update, kernel=step.kernel)(table, self._compiled.checked(sums), step.settings)
         return self._of_table(table)
 
-    def _m_step(self, held: Held) -> "MStep | None":
+    def _m_step_kernel(self, held: Held) -> "MStep | None":
         """The M-step as a kernel, which lets many iterations run without Python."""
         return None
 
@@ -84,12 +84,14 @@ class CompiledEmission(Immutable, Emission):
         copy.__dict__["_memo"] = CompiledSource(copy, table)
         return copy
 
-    def _blocks(self) -> dict[str, Block]:
+    def _parameters(self) -> dict[str, Parameter]:
         """The free parameters, under the names that `fixed` and standard errors use."""
-        return {name: Block(getattr(self, name), self._domains[name]) for name in self.parameters}
+        return {
+            name: Parameter(getattr(self, name), self._domains[name]) for name in self.parameters
+        }
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
-        """A copy with all of `_blocks` replaced, and any floor applied."""
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
+        """A copy with all of `_parameters` replaced, and any floor applied."""
         return self._with(**values)
 
     def _features(self, values: np.ndarray) -> Floats:
@@ -98,7 +100,7 @@ class CompiledEmission(Immutable, Emission):
 
     def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         """A start for EM from encoded rows and a guess at their (rows, K) weights."""
-        return self._maximised(self._source.apply(values, weights, learns=True), held)
+        return self._m_step(self._compiled.apply(values, weights, learns=True), held)
 
     def _for_learning(self, values: np.ndarray) -> Self:
         """A copy that knows what the encoded data allow, such as a floor for variances."""
@@ -144,11 +146,11 @@ class CompiledEmission(Immutable, Emission):
 
     @property
     def n_parameters(self) -> int:
-        return sum(block.n_free for block in self._blocks().values())
+        return sum(block.n_free for block in self._parameters().values())
 
     def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
         values = self._encode(as_sequences(x, covariates=covariates))
-        return self._source.apply(values, np.empty((len(values), self.n_states)), learns=False)
+        return self._compiled.apply(values, np.empty((len(values), self.n_states)), learns=False)
 
     def statistics(self, x: Any, covariates: Floats | None, weights: Floats) -> Statistics:
         values, weights = (
@@ -157,13 +159,13 @@ class CompiledEmission(Immutable, Emission):
         )
         if weights.shape != (expected := (len(values), self.n_states)):
             raise ValueError(f"weights has shape {weights.shape}; give it shape {expected}")
-        return self._source.unpack(self._source.apply(values, weights, learns=True))
+        return self._compiled.unpack(self._compiled.apply(values, weights, learns=True))
 
     def updated(self, statistics: Statistics) -> Self:
-        return self._maximised(statistics["sums"])
+        return self._m_step(statistics["sums"])
 
     @property
-    def _source(self) -> "CompiledSource":
+    def _compiled(self) -> "CompiledSource":
         if self._memo is None:
             self.__dict__["_memo"] = CompiledSource(self, frozen(self._table()))
         return self._memo
@@ -179,7 +181,7 @@ class CompiledSource:
     errors: list[BaseException] | None = None
 
     def __init__(self, emission: CompiledEmission, table: Floats) -> None:
-        self._densities, self._statistics, width = emission._kernels()
+        self._densities, self._statistics, width = emission._tile_kernels()
         self.table, self._looks_up = table, emission._looks_up
         self.sums_shape = (len(table), width)
         self._states, self._parts = emission.n_states, emission._parts
@@ -190,7 +192,7 @@ class CompiledSource:
         while level:
             kernels = (f for each in level for f in (each._densities, each._statistics))
             layers.append((tuple(dict.fromkeys(kernels)), max(each._states for each in level)))
-            level = [part._source for each in level for part in each._parts]
+            level = [part._compiled for each in level for part in each._parts]
         return tuple(layers)
 
     def emitter(self, *, needs_logs: bool, learns: bool) -> Emitter:
@@ -213,6 +215,9 @@ class CompiledSource:
     def unpack(self, sums: Floats) -> Statistics:
         """The statistics that the engine's sums stand for."""
         return {"sums": sums}
+
+    def sums(self, values: np.ndarray, weights: Floats) -> Floats:
+        return self.apply(values, weights, learns=True)
 
     def apply(self, values: np.ndarray, table: Floats, *, learns: bool) -> Floats:
         """The log densities of encoded rows or, if it `learns`, their sums under these weights."""

@@ -8,7 +8,7 @@ import numpy as np
 from markovia.checks import Floats, frozen
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.compiled import CompiledEmission, CompiledSource
-from markovia.engine.kernels.emitters import PythonKernel
+from markovia.engine.kernels.calls import PythonKernel
 from markovia.engine.records import Emitter, Layers
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing
@@ -35,7 +35,7 @@ def source_of(
     emission: Emission, data: Sequences, n_states: int
 ) -> "CompiledSource | PythonSource":
     """What the engine calls for densities and statistics."""
-    return emission._source if is_compiled(emission) else PythonSource(emission, data, n_states)
+    return emission._compiled if is_compiled(emission) else PythonSource(emission, data, n_states)
 
 
 class PythonSource:

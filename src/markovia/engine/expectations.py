@@ -8,7 +8,7 @@ import numpy as np
 
 from markovia.engine import records as r
 from markovia.engine.graph import reachable
-from markovia.engine.model import Model
+from markovia.engine.operands import Model
 from markovia.engine.records import Floats
 
 FAINT = 1e10  # times the bound on what underflow took: a lesser weight is found again exactly
@@ -29,7 +29,7 @@ class Expectations(NamedTuple):
     drive_sums: Floats  # those of a transition that covariates drive
 
 
-class Tally(NamedTuple):
+class SufficientStatistics(NamedTuple):
     """What a pass of `EXPECT` adds up, laid out as in `Results`."""
 
     log_likelihood: float
@@ -38,7 +38,9 @@ class Tally(NamedTuple):
     drive_sums: Floats
 
 
-def add_up(log_likelihood: float, parts: Sequence[r.Results | Tally]) -> Tally:
+def add_up(
+    log_likelihood: float, parts: Sequence[r.Results | SufficientStatistics]
+) -> SufficientStatistics:
     """Add the sums of all parts, in order, to those of the first."""
     counts, sums, drive_sums = parts[0].counts, parts[0].sums, parts[0].drive_sums
     for more in parts[1:]:
@@ -47,22 +49,22 @@ def add_up(log_likelihood: float, parts: Sequence[r.Results | Tally]) -> Tally:
         sums += more.sums
         drive_sums += more.drive_sums
         counts[r.PEAKS] = peaks
-    return Tally(log_likelihood, counts, sums, drive_sums)
+    return SufficientStatistics(log_likelihood, counts, sums, drive_sums)
 
 
 def expectations(
-    tally: Callable[[bool, bool, Floats | None], Tally], model: Model, learns: bool
+    tally: Callable[[bool, bool, Floats | None], SufficientStatistics], model: Model, learns: bool
 ) -> Expectations:
-    """The E-step. `tally(exact, learns, lifts)` makes a pass, on the wide ring if `exact`."""
+    """The E-step. `tally(exact, learns, log2_scale)` makes a pass, on the extended semiring if `exact`."""
     found = tally(False, learns, None)
     weights, starts = found.counts[r.WEIGHTS], found.counts[r.STARTS]
-    blur = FAINT * found.counts[r.BLUR, 0]
-    if learns and min(weights.tolist()) < blur:
-        faint = (weights < blur) & reachable(model.initial, model.transition)
+    underflow_bound = FAINT * found.counts[r.UNDERFLOW_BOUND, 0]
+    if learns and min(weights.tolist()) < underflow_bound:
+        faint = (weights < underflow_bound) & reachable(model.initial, model.transition)
         if faint.any():
             peaks = tally(True, False, None).counts[r.PEAKS]
-            lifts = np.where(peaks > -math.inf, np.maximum(_LIFTED_POWER - peaks, 0), 0)
-            found = tally(True, learns, lifts)
-            starts = found.counts[r.STARTS] * np.exp2(-lifts)
+            log2_scale = np.where(peaks > -math.inf, np.maximum(_LIFTED_POWER - peaks, 0), 0)
+            found = tally(True, learns, log2_scale)
+            starts = found.counts[r.STARTS] * np.exp2(-log2_scale)
     moves = found.counts[: len(weights)]
     return Expectations(found.log_likelihood, starts, moves, weights, found.sums, found.drive_sums)

@@ -1,4 +1,4 @@
-"""What the engine's kernels are handed. K is the number of states and S of stretches."""
+"""What the engine's kernels are handed. K is the number of states and S of chunks."""
 
 from typing import Any, NamedTuple
 
@@ -18,12 +18,12 @@ NO_TABLE, NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
 FORWARD, BACKWARD = 0, 1
 
 # A block's `ends` have a row for each direction, with the cut where each lane enters or else -1.
-NO_CUTS = 2  # a further row, which sets every lane to guess
-INNER_CUTS = 3  # and one for the exits that lead into another lane of the block
+NO_BOUNDARIES = 2  # a further row, which sets every lane to guess
+INNER_BOUNDARIES = 3  # and one for the exits that lead into another lane of the block
 END_ROWS = 4
 
-STRAY = -1  # in place of a number of failures, for a value that is not in the support
-IN_ORDER = -1  # in place of an overlap, for stretches that follow on from each other
+OUT_OF_SUPPORT = -1  # in place of a number of failures, for a value that is not in the support
+IN_ORDER = -1  # in place of an warmup, for chunks that follow on from each other
 
 # Jobs, ordered by the directions that they travel in.
 WARM_UP, SCORE, FILTER, LOG_ALPHA = range(4)  # forward
@@ -42,8 +42,8 @@ NO_DENSITY = -1e308  # the shift of a row that no state emits
 
 # Rows of `Results.counts` that follow the K rows of expected moves.
 STARTS, WEIGHTS = -4, -3  # the expected number of sequences that start, and of rows, in each state
-PEAKS = -2  # the exponent of each state's largest posterior, on the wide ring
-BLUR = -1  # in column 0, a bound on the weight that a state may have lost to underflow
+PEAKS = -2  # the exponent of each state's largest posterior, on the extended semiring
+UNDERFLOW_BOUND = -1  # in column 0, a bound on the weight that a state may have lost to underflow
 COUNT_ROWS = 4
 
 
@@ -66,12 +66,12 @@ class Rows(NamedTuple):
     support: tuple[float, float, bool]  # that visits check the values against, if it is finite
 
 
-class Cuts(NamedTuple):
-    """Where the stream is divided into stretches, each the work of one lane."""
+class Boundaries(NamedTuple):
+    """Where the stream is divided into chunks, each the work of one lane."""
 
-    rows: Integers  # (S + 1,) each stretch's first row, then the number of rows
+    rows: Integers  # (S + 1,) each chunk's first row, then the number of rows
     inside: NDArray[np.bool_]  # (S + 1,) whether the cut falls within a sequence
-    span: int  # the longest stretch; one that ends within a sequence has just this length
+    span: int  # the longest chunk; one that ends within a sequence has just this length
 
 
 class Emitter(NamedTuple):
@@ -83,36 +83,36 @@ class Emitter(NamedTuple):
     is_log: bool  # whether `densities` gives logarithms
 
 
-class Seams(NamedTuple):
-    """Predictions for the rows at the cuts, shaped (direction, S + 1, K + 1, part).
+class BoundaryMessages(NamedTuple):
+    """Predictions for the rows at the boundaries, shaped (direction, S + 1, K + 1, part).
 
     Each vector totals one. Its last entry is its gain: the log of what was divided out of it.
     """
 
-    assumed: Floats  # what the stretch that leaves the cut started from
-    found: Floats  # what the stretch that reaches the cut arrived at
+    assumed: Floats  # what the chunk that leaves the cut started from
+    found: Floats  # what the chunk that reaches the cut arrived at
 
 
 class Results(NamedTuple):
     """Where a job writes. Arrays that it has no use for are empty."""
 
     scores: Floats  # (sequences,) leaving out what lies before a sequence's last cut
-    dead_rows: Integers  # (S,) each stretch's first impossible row, or the number of rows
+    impossible_rows: Integers  # (S,) each chunk's first impossible row, or the number of rows
     table: Floats  # (rows, K), or (rows - sequences, K · K)
     path: Integers  # (rows,)
     counts: Floats  # (K + COUNT_ROWS, K)
     sums: Floats  # the emission's statistics, with as many rows as its parameters
     drive_sums: Floats  # (K · K, (C + 2) · (C + 1)) for a transition with C covariates
-    lifts: Floats  # (K,) each state's weights are multiplied by 2 to this power
+    log2_scale: Floats  # (K,) each state's weights are multiplied by 2 to this power
 
 
 class Given(NamedTuple):
     """All that a visit is handed."""
 
     rows: Rows
-    cuts: Cuts
+    boundaries: Boundaries
     emitter: Emitter
-    seams: Seams
+    messages: BoundaryMessages
     results: Results
     drive: Floats  # see `kernels.drive`; empty for a constant transition
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.engine.kernels.orders import ORDER_BYTES
+from markovia.engine.kernels.arguments import ORDER_BYTES
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import END_ROWS, Floats, Integers
 
@@ -13,7 +13,7 @@ _HUGE_PAGE = 2**21
 
 
 class Memory(NamedTuple):
-    """Room for an order, then for `size` bytes of tiles at `address`; and for each lane's cuts."""
+    """Room for an order, then for `size` bytes of tiles at `address`; and for each lane's boundaries."""
 
     buffer: np.ndarray
     size: int

@@ -169,7 +169,7 @@ class Estimator(BaseEstimator, ABC):
         self.n_features_in_ = data.values.shape[1]
         self._keep(emission)
         if limit and monitor.n_iter and learns:
-            _warn_of_doubts(emission, found.weights, learner.problem.values)
+            _warn_of_doubts(emission, found.weights, learner.dataset.values)
         return self
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:

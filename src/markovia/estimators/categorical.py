@@ -79,7 +79,7 @@ class CategoricalHMM(Estimator):
 
         def update(current: Categorical, sums: Floats) -> Categorical:
             if arguments.is_constant(prior, 1):
-                return current._maximised(sums)
+                return current._m_step(sums)
             counts, rows = sums[:size, :states].T, current.probabilities
             rows = arguments.dirichlet_mode(counts, prior, rows, keep_zeros=False)
             return current._with(probabilities=rows)

@@ -79,7 +79,7 @@ class MultinomialHMM(Estimator):
         return Multinomial(as_probabilities("emissionprob_", rows, (self.n_components, -1)))
 
     def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
-        return emission, lambda current, sums: current._maximised(sums)
+        return emission, lambda current, sums: current._m_step(sums)
 
     def _keep(self, emission: Any) -> None:
         self.emissionprob_ = emission.probabilities.copy()

@@ -65,7 +65,7 @@ class PoissonHMM(Estimator):
         offset, factor = prior / (weight + n_rows), n_rows / (weight + n_rows)
 
         def update(current: Poisson, sums: Floats) -> Poisson:
-            return current._with(rates=offset + factor * current._maximised(sums).rates)
+            return current._with(rates=offset + factor * current._m_step(sums).rates)
 
         return emission, update
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovia.checks import Floats, Integers, check_memory
+from markovia.datasets.memory import MemoryDataset
 from markovia.engine.records import FILTER, LOG_ALPHA
 from markovia.engine.runner import Runner
-from markovia.problems.problem import Problem
 from markovia.sequences import Sequences
 from markovia.transitions import LogitTransition
 
@@ -19,20 +19,20 @@ _BLOCK = 2**20  # entries of transition matrices held at a time
 _FAINT = 1e-280  # a smaller probability may have lost digits to underflow
 
 
-def filtered(model: "HMM", problem: Problem) -> Floats:
-    """P(state at t | rows up to t), in the order of `problem.values`."""
-    check_memory("the filter", (len(problem.values), model.n_states))
-    return problem.solve(Runner.table, FILTER, problem.bind(model))
+def filtered(model: "HMM", dataset: MemoryDataset) -> Floats:
+    """P(state at t | rows up to t), in the order of `dataset.values`."""
+    check_memory("the filter", (len(dataset.values), model.n_states))
+    return dataset.solve(Runner.table, FILTER, dataset.bind(model))
 
 
-def in_logarithms(model: "HMM", problem: Problem, beliefs: Floats) -> Floats:
+def in_logarithms(model: "HMM", dataset: MemoryDataset, beliefs: Floats) -> Floats:
     """The logarithms of `filtered`, however small.
 
     log α keeps what the filter rounds to zero, but loses digits as it grows, so each does its part.
     """
     logs = log(beliefs)
     if (faint := beliefs < _FAINT).any():
-        alpha = problem.solve(Runner.logarithms, LOG_ALPHA, problem.bind(model))
+        alpha = dataset.solve(Runner.logarithms, LOG_ALPHA, dataset.bind(model))
         alpha -= alpha.max(1, keepdims=True)
         alpha += logs.max(1, keepdims=True)
         np.copyto(logs, np.minimum(alpha, np.log(_FAINT)), where=faint)

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, check_memory
+from markovia.datasets.memory import MemoryDataset
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
 from markovia.inference.forecast import require_one_sequence
 from markovia.inference.marginal import log_densities
 from markovia.inference.viterbi import Path
-from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 
 
 def best_paths(model: "HMM", data: Data, n: int) -> list[Path]:
-    n, problem = as_count("n", n, 1), Problem(model, data)
-    data, states = problem.data, model.n_states
+    n, dataset = as_count("n", n, 1), MemoryDataset(model, data)
+    data, states = dataset.data, model.n_states
     require_one_sequence(data, "best_paths")
     rows = np.arange(len(data.values)) if data.positions is None else np.sort(data.positions)
     n = min(n, states ** min(len(rows), 64))
@@ -39,7 +39,7 @@ def best_paths(model: "HMM", data: Data, n: int) -> list[Path]:
     scores[0] += beliefs.log(model.initial)
     best = _maximise(scores, moves, which)
     if best == -math.inf:
-        beliefs.filtered(model, problem)  # raises the error that names the row
+        beliefs.filtered(model, dataset)  # raises the error that names the row
 
     found: list[tuple[float, Integers]] = []
     detours = [(0.0, 0, len(rows), 0)]  # the loss, the path left, the row, and the state taken

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, as_count, as_numbers, check_memory, frozen, require
+from markovia.datasets.memory import MemoryDataset
 from markovia.emissions import Autoregressive
 from markovia.emissions.combined import angles
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import autoregression, beliefs, marginal
 from markovia.inference.simulate import blank_rows, emission_covariates, with_constants
-from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.transitions import LogitTransition
 
@@ -141,9 +141,9 @@ class Forecast:
 
 
 def forecast(model: "HMM", data: Data, steps: int, covariates: Any) -> Forecast:
-    problem = Problem(model, data)
-    require_one_sequence(problem.data, "forecast")
-    return onward(model, problem.data, beliefs.filtered(model, problem)[-1], steps, covariates)
+    dataset = MemoryDataset(model, data)
+    require_one_sequence(dataset.data, "forecast")
+    return onward(model, dataset.data, beliefs.filtered(model, dataset)[-1], steps, covariates)
 
 
 def onward(

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, as_numbers, check_choice, check_memory
+from markovia.datasets import small
+from markovia.datasets.blocks import prepare
+from markovia.datasets.memory import MemoryDataset
 from markovia.engine.records import FILTER, PAIRWISE, SCORE
 from markovia.engine.runner import Runner
-from markovia.problems import direct
-from markovia.problems.divided import pose
-from markovia.problems.problem import Problem
 from markovia.sequences import Data
 
 if TYPE_CHECKING:
@@ -17,33 +17,33 @@ if TYPE_CHECKING:
 
 
 def log_likelihood(model: "HMM", data: Data) -> float:
-    found = direct.answer(model, data, SCORE)
-    return found[0] if found else pose(model, data).score(model)
+    found = small.answer(model, data, SCORE)
+    return found[0] if found else prepare(model, data).score(model)
 
 
 def log_likelihoods(model: "HMM", data: Data) -> Floats:
-    return pose(model, data).scores(model)
+    return prepare(model, data).scores(model)
 
 
 def beliefs(model: "HMM", data: Data, job: int, out: Any = None) -> Floats:
     """The (rows, K) result of `FILTER` or `SMOOTH`."""
-    found = out is None and direct.answer(model, data, job)
-    return found[1] if found else pose(model, data, out).beliefs(job, model, out)
+    found = out is None and small.answer(model, data, job)
+    return found[1] if found else prepare(model, data, out).beliefs(job, model, out)
 
 
 def logarithms(model: "HMM", data: Data, job: int) -> Floats:
     """The (rows, K) result of `LOG_ALPHA` or `LOG_BETA`."""
-    problem = Problem(model, data)
-    check_memory("the result", (len(problem.values), model.n_states))
-    return problem.data.restore(problem.solve(Runner.logarithms, job, problem.bind(model)))
+    dataset = MemoryDataset(model, data)
+    check_memory("the result", (len(dataset.values), model.n_states))
+    return dataset.data.restore(dataset.solve(Runner.logarithms, job, dataset.bind(model)))
 
 
 def pairwise(model: "HMM", data: Data) -> Floats:
-    problem, states = Problem(model, data), model.n_states
-    positions, bounds = problem.data.positions, problem.data.bounds
-    shape = (len(problem.values) - len(problem.data), states, states)
+    dataset, states = MemoryDataset(model, data), model.n_states
+    positions, bounds = dataset.data.positions, dataset.data.bounds
+    shape = (len(dataset.values) - len(dataset.data), states, states)
     check_memory("pairwise", shape, "use expected_transitions for its sum, or fewer rows")
-    moves = problem.solve(Runner.table, PAIRWISE, problem.bind(model)).reshape(shape)
+    moves = dataset.solve(Runner.table, PAIRWISE, dataset.bind(model)).reshape(shape)
     if positions is None:
         return moves
     opened = np.searchsorted(bounds, positions, "right")
@@ -51,7 +51,7 @@ def pairwise(model: "HMM", data: Data) -> Floats:
 
 
 def expected_transitions(model: "HMM", data: Data) -> Floats:
-    return pose(model, data).expect(model, learns=False)[0].moves
+    return prepare(model, data).expect(model, learns=False)[0].moves
 
 
 def estimate(model: "HMM", data: Data, method: str, values: Any) -> np.ndarray:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Integers, as_states
+from markovia.datasets.memory import MemoryDataset
 from markovia.inference import beliefs
 from markovia.inference.viterbi import Path
-from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
 
@@ -24,15 +24,15 @@ def path_log_probability(model: "HMM", states: Any, data: Data | None) -> float:
         if isinstance(model.transition, LogitTransition):
             raise ValueError("the transition depends on covariates; give the data that hold them")
         return _moves(model, path, np.minimum(rows, 1))
-    problem = Problem(model, data)
-    data, positions = problem.data, problem.data.positions
-    if len(path) != (expected := len(problem.values if positions is None else positions)):
+    dataset = MemoryDataset(model, data)
+    data, positions = dataset.data, dataset.data.positions
+    if len(path) != (expected := len(dataset.values if positions is None else positions)):
         raise ValueError(f"states has {len(path)} entries; give {expected}, one for each row")
     if positions is not None:
         rows, path = np.sort(positions), path[np.argsort(positions)]
     strides = np.diff(rows, prepend=0)
     strides[rows.searchsorted(data.bounds[:-1])] = 0
-    return _moves(model, path, strides, data) + _emissions(model, problem, rows, path)
+    return _moves(model, path, strides, data) + _emissions(model, dataset, rows, path)
 
 
 def _moves(model: "HMM", path: Integers, strides: Integers, data: Sequences | None = None) -> float:
@@ -52,10 +52,10 @@ def _moves(model: "HMM", path: Integers, strides: Integers, data: Sequences | No
     return float(total)
 
 
-def _emissions(model: "HMM", problem: Problem, rows: Integers, path: Integers) -> float:
-    source, size, total = problem.bind(model).source, _BLOCK // model.n_states + 1, 0.0
+def _emissions(model: "HMM", dataset: MemoryDataset, rows: Integers, path: Integers) -> float:
+    source, size, total = dataset.bind(model).source, _BLOCK // model.n_states + 1, 0.0
     for begin in range(0, len(rows), size):
-        values = problem.values.take(rows[begin : begin + size], 0)
+        values = dataset.values.take(rows[begin : begin + size], 0)
         table = source.apply(values, np.empty((len(values), model.n_states)), learns=False)
         total += table[np.arange(len(values)), path[begin : begin + size]].sum()
     return float(total)

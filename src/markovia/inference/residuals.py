@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from markovia.checks import Floats, Integers, check_memory
+from markovia.datasets.memory import MemoryDataset
 from markovia.emissions.combined import angles
 from markovia.inference import beliefs, marginal
 from markovia.inference.tails import log_tail
-from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences
 
 if TYPE_CHECKING:
@@ -23,8 +23,8 @@ _BLOCK = 2**14  # far rows, times states, worked on at a time
 def residuals(model: "HMM", data: Data) -> Floats:
     from scipy.special import ndtri, ndtri_exp
 
-    problem = Problem(model, data)
-    data, predictions = problem.data, _Predictions(model, problem)
+    dataset = MemoryDataset(model, data)
+    data, predictions = dataset.data, _Predictions(model, dataset)
     check_memory("the residuals' work", (3, data.values.size, model.n_states))
     with marginal.needed_for("residuals", "they need ordered values and a cdf method"):
         above, below = marginal.shares(model, data), marginal.shares(model, data, below=True)
@@ -80,13 +80,13 @@ def _unwrapped(x: Floats, centres: Floats) -> Floats:
 class _Predictions:
     """P(state at t | rows before t)."""
 
-    def __init__(self, model: "HMM", problem: Problem) -> None:
-        self._model, self._problem = model, problem
-        self._filter = beliefs.filtered(model, problem)
+    def __init__(self, model: "HMM", dataset: MemoryDataset) -> None:
+        self._model, self._dataset = model, dataset
+        self._filter = beliefs.filtered(model, dataset)
 
     def plain(self) -> Floats:
         """For all rows, (rows, K)."""
-        model, data, table = self._model, self._problem.data, np.empty(self._filter.shape)
+        model, data, table = self._model, self._dataset.data, np.empty(self._filter.shape)
         for rows, moves in beliefs.log_moves(model, data, np.arange(len(table))):
             before = self._filter[rows - 1].reshape(len(moves), -1, model.n_states)
             table[rows] = (before @ np.exp(moves)).reshape(len(rows), -1)
@@ -95,7 +95,7 @@ class _Predictions:
 
     def logarithms(self, rows: Integers) -> Floats:
         """For a few rows, however small."""
-        model, data = self._model, self._problem.data
+        model, data = self._model, self._dataset.data
         blocks = beliefs.log_moves(model, data, rows)
         table = np.concatenate(
             [np.logaddexp.reduce(self._logs[own - 1, :, None] + moves, 1) for own, moves in blocks]
@@ -105,4 +105,4 @@ class _Predictions:
 
     @cached_property
     def _logs(self) -> Floats:
-        return beliefs.in_logarithms(self._model, self._problem, self._filter)
+        return beliefs.in_logarithms(self._model, self._dataset, self._filter)

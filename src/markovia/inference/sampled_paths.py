@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
+from markovia.datasets.memory import MemoryDataset
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
-from markovia.problems.problem import Problem
 from markovia.sequences import Data
 
 if TYPE_CHECKING:
@@ -16,17 +16,17 @@ if TYPE_CHECKING:
 
 
 def sample_paths(model: "HMM", data: Data, n: int, rng: Any) -> Integers:
-    n, problem, rng = as_count("n", n, 1), Problem(model, data), as_generator(rng)
-    count = len(problem.values)
+    n, dataset, rng = as_count("n", n, 1), MemoryDataset(model, data), as_generator(rng)
+    count = len(dataset.values)
     check_memory("the paths and their random numbers", (2 * n, count), "ask for fewer paths")
-    logs = beliefs.in_logarithms(model, problem, beliefs.filtered(model, problem))
+    logs = beliefs.in_logarithms(model, dataset, beliefs.filtered(model, dataset))
     continues = np.ones(count, bool)
-    continues[problem.data.bounds[1:] - 1] = False
+    continues[dataset.data.bounds[1:] - 1] = False
     paths = np.empty((count, n), np.int64)
-    for following, moves in beliefs.log_moves(model, problem.data, np.arange(count, 0, -1) % count):
+    for following, moves in beliefs.log_moves(model, dataset.data, np.arange(count, 0, -1) % count):
         uniforms = rng.random((len(following), n))
         _draw_back(logs, moves, continues, (following[0] - 1) % count, uniforms, paths)
-    return problem.data.restore(paths).T
+    return dataset.data.restore(paths).T
 
 
 @compiled

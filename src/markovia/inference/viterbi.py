@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from markovia.checks import Integers
+from markovia.datasets import small
+from markovia.datasets.blocks import prepare
 from markovia.emissions.alphabet import as_labels
 from markovia.engine.records import DECODE
-from markovia.problems import direct
-from markovia.problems.divided import pose
 from markovia.sequences import Data
 
 if TYPE_CHECKING:
@@ -40,6 +40,6 @@ class Path:
 
 
 def viterbi(model: "HMM", data: Data, out: Any) -> Path:
-    if out is None and (found := direct.answer(model, data, DECODE)):
+    if out is None and (found := small.answer(model, data, DECODE)):
         return Path(found[1], found[0], model.states)
-    return Path(*pose(model, data, out).decode(model, out), model.states)
+    return Path(*prepare(model, data, out).decode(model, out), model.states)

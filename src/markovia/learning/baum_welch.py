@@ -1,7 +1,7 @@
 """Textbook Baum-Welch."""
 
 from markovia.checks import as_amount, as_count
-from markovia.learning.ascent import Ascent
+from markovia.learning.em import EMRun
 from markovia.learning.fixed import FixedArgument
 from markovia.learning.learner import Learner
 from markovia.learning.result import Fit, conclude
@@ -31,4 +31,4 @@ def baum_welch(
         raise ValueError(f"model is a {type(model).__name__}; give an HMM first, then the data")
     limit, tol = as_count("max_iter", max_iter, 0), as_amount("tol", tol)
     learner = Learner(model, data, fixed=fixed)
-    return conclude(Ascent.plain(learner, limit, tol), tol)
+    return conclude(EMRun.plain(learner, limit, tol), tol)

@@ -13,7 +13,7 @@ from markovia.checks import Floats
 from markovia.emissions.combined.combination import IDLE, Leaf, leaves
 from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.sources import is_compiled
-from markovia.learning.learner import Learner, Point
+from markovia.learning.learner import EStep, Learner
 
 _OWN = 3.0  # standard deviations, within which a row belongs to a narrow state
 _LARGE_SHARE = 1 / 4  # of the rows; a value as common as this is a state wherever it lies
@@ -26,28 +26,28 @@ _SHEPPARD = (0.0, 0.35, 0.7, 0.98)
 _ALIKE = 0.25  # a squared Hellinger distance, summed over the rows, that no data could detect
 
 
-def collapsed_states(learner: Learner, point: Point) -> list[int]:
+def collapsed_states(learner: Learner, e_step: EStep) -> list[int]:
     """The states that owe their score to a variance near zero, and are no regime of the data."""
     if any(map(learner.held.all, ("variances", "covariances", "scale_matrices"))):
         return []
     found = {
         state // leaf.size
-        for leaf in _learnt_leaves(learner, point)
+        for leaf in _learnt_leaves(learner, e_step)
         for state in leaf.narrow()
         if not _is_real(leaf, state, learner)
     }
     return sorted(found)
 
 
-def has_narrow_states(learner: Learner, point: Point) -> bool:
+def has_narrow_states(learner: Learner, e_step: EStep) -> bool:
     """Whether some state rests on the floor or near it, rightly or not."""
-    return any(leaf.narrow() for leaf in _learnt_leaves(learner, point))
+    return any(leaf.narrow() for leaf in _learnt_leaves(learner, e_step))
 
 
-def _learnt_leaves(learner: Learner, point: Point) -> Iterable[Leaf]:
-    emission, problem = point.model.emission, learner.problem
-    values = problem.values if is_compiled(emission) else problem.data
-    return leaves(emission, point.found.weights, values) if learner.learns_emission else ()
+def _learnt_leaves(learner: Learner, e_step: EStep) -> Iterable[Leaf]:
+    emission, dataset = e_step.model.emission, learner.dataset
+    values = dataset.values if is_compiled(emission) else dataset.data
+    return leaves(emission, e_step.found.weights, values) if learner.learns_emission else ()
 
 
 def _is_real(leaf: Leaf, state: int, learner: Learner) -> bool:
@@ -78,21 +78,25 @@ def _smooth_rows(scores: Floats) -> int:
     return len(scores) if len(np.unique(scores[:10_000])) >= _SMOOTH else 0
 
 
-def rounding_correction(learner: Learner, point: Point) -> float:
+def rounding_correction(learner: Learner, e_step: EStep) -> float:
     """What the log-likelihood gains if each rounded value stands for its whole interval.
 
     A density at the middle of an interval flatters a state that is about as narrow as that. The
     correction treats the rows as independent, and each state as normal on its family's own scale.
     """
-    parts = _learnt_leaves(learner, point)
+    parts = _learnt_leaves(learner, e_step)
     if not any(leaf.emission._resolutions().any() for leaf in parts):
         return 0.0
-    emission, weights, rows = point.model.emission, point.found.weights, len(learner.problem.values)
+    emission, weights, rows = (
+        e_step.model.emission,
+        e_step.found.weights,
+        len(learner.dataset.values),
+    )
     if is_compiled(emission):
         values, shares = learner.survey.distinct
         parts = leaves(emission, weights, values)
     else:
-        parts, shares = _learnt_leaves(learner, point), np.full(rows, 1 / rows)
+        parts, shares = _learnt_leaves(learner, e_step), np.full(rows, 1 / rows)
     return float(sum(_correction(leaf, shares) for leaf in parts) * weights.sum())
 
 
@@ -131,16 +135,16 @@ def _log_normal_mass(low: Floats, high: Floats) -> Floats:
     return log_ndtr(high) + np.log(-np.expm1(log_ndtr(low) - log_ndtr(high)))
 
 
-def twin_states(learner: Learner, point: Point) -> list[int]:
+def twin_states(learner: Learner, e_step: EStep) -> list[int]:
     """Two states whose emissions the data cannot tell apart, or else none."""
-    emission, weights = point.model.emission, point.found.weights
+    emission, weights = e_step.model.emission, e_step.found.weights
     if not is_compiled(emission) or not learner.learns_emission:
         return []
     (values, shares), visited = learner.survey.distinct, np.flatnonzero(weights >= 1)
     if len(visited) < 2:
         return []
     table = np.empty((len(values), len(weights)))
-    table = emission._source.apply(values, table, learns=False)[:, visited]
+    table = emission._compiled.apply(values, table, learns=False)[:, visited]
     chances = np.exp(table - np.maximum(table.max(1, keepdims=True), -1e300))
     roots = np.sqrt(chances / np.maximum(chances.sum(1, keepdims=True), 1) * shares[:, None])
     overlaps = roots.T @ roots * weights.sum()

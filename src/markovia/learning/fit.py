@@ -129,7 +129,7 @@ def fit(
             deciding = outliers.find(answer.run)
 
     run, learner = answer.run, answer.run.learner
-    model, sample = run.point.model, learner.problem.data
+    model, sample = run.e_step.model, learner.dataset.data
     remarks = [
         *notes.on_covariates(model, sample),
         *notes.on_outliers(left_out, learner, left_out=True),
@@ -138,13 +138,13 @@ def fit(
     twins, is_unguided = list[int](), answer.are_interchangeable and start is None
     if is_unguided:
         remarks += (variety := list(notes.on_variety(sample, model.n_states)))
-        twins = [] if variety or not limit else collapse.twin_states(learner, run.point)
+        twins = [] if variety or not limit else collapse.twin_states(learner, run.e_step)
     if max_iter is None and tol and run.gain >= tol:
         remarks.append(f"the fit has not converged in {limit:,} updates; raise max_iter or tol")
 
     order = None
     if order_by is not None or is_unguided:
-        order = ordering.order_for(order_by, learner, run.point)
+        order = ordering.order_for(order_by, learner, run.e_step)
     elif answer.are_interchangeable and answer.rival:
         order = ordering.like(answer.rival, model, learner)
     return conclude(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from markovia.domains import Block, Held
+from markovia.components.parameter import Held, Parameter
 from markovia.learning.parameters import parameters
 from markovia.model import HMM
 
@@ -18,7 +18,7 @@ class Fixed(NamedTuple):
     """What is fixed, in a model of some family and size."""
 
     parts: frozenset[str]  # those of "initial", "transition" and "emission" that are fixed whole
-    entries: Held  # masks for parameters of the other parts, shaped like `HMM._blocks`
+    entries: Held  # masks for parameters of the other parts, shaped like `HMM._parameters`
 
     @property
     def in_emission(self) -> Held:
@@ -26,7 +26,7 @@ class Fixed(NamedTuple):
         own = (name for name in self.entries if name.startswith("emission."))
         return Held({name.removeprefix("emission."): self.entries[name] for name in own})
 
-    def mask(self, name: str, block: Block) -> np.ndarray:
+    def mask(self, name: str, block: Parameter) -> np.ndarray:
         """The fixed entries of one parameter."""
         is_whole = name.partition(".")[0] in self.parts
         return np.full(block.values.shape, is_whole) | self.entries.get(name, False)
@@ -48,7 +48,9 @@ def parse_fixed(fixed: FixedArgument | Fixed | None, model: HMM) -> Fixed:
         fixed = dict.fromkeys([fixed] if isinstance(fixed, str) else fixed or (), True)
     if not fixed:
         return NOTHING_FIXED
-    blocks = {name: b for name, b in model._blocks().items() if not name.startswith("transition.")}
+    blocks = {
+        name: b for name, b in model._parameters().items() if not name.startswith("transition.")
+    }
     names = {name: name for name in (*_PARTS, *blocks)}
     for name, alias in (("variances", "covariances"), ("covariances", "variances")):
         if f"emission.{name}" in blocks:
@@ -74,7 +76,7 @@ def parse_fixed(fixed: FixedArgument | Fixed | None, model: HMM) -> Fixed:
     return Fixed(frozenset(parts), entries)
 
 
-def _for_block(name: str, mask: np.ndarray, shape: tuple[int, ...], block: Block) -> np.ndarray:
+def _for_block(name: str, mask: np.ndarray, shape: tuple[int, ...], block: Parameter) -> np.ndarray:
     """From a mask for the first axes of a parameter as users see it, which has this `shape`."""
     if mask.shape != shape[: mask.ndim]:
         raise ValueError(f"fixed[{name!r}] has shape {mask.shape}; give it shape {shape}")

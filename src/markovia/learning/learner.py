@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from markovia import simplex
 from markovia.checks import Floats
-from markovia.domains import Block
+from markovia.components.parameter import Parameter
+from markovia.datasets.blocks import prepare
 from markovia.emissions.base import Emission, Statistics
 from markovia.emissions.sources import is_compiled
 from markovia.engine.expectations import Expectations
@@ -14,7 +15,6 @@ from markovia.learning.fixed import Fixed, FixedArgument, parse_fixed
 from markovia.learning.prior import Prior, Pseudocounts
 from markovia.learning.survey import Survey
 from markovia.model import HMM
-from markovia.problems.divided import pose
 from markovia.sequences import Data, Sequences
 from markovia.transitions import LogitTransition
 from markovia.transitions.stationary import any_stationary, improved, stationary
@@ -22,7 +22,7 @@ from markovia.transitions.stationary import any_stationary, improved, stationary
 _NO_PRIOR = Prior()
 
 
-class Point(NamedTuple):
+class EStep(NamedTuple):
     """A model, and what the E-step found under it."""
 
     model: HMM
@@ -42,17 +42,17 @@ class Updater:
         self.template, self.fixed = template, parse_fixed(fixed, template)
         self.held = self.fixed.in_emission
         self.learns_emission = "emission" not in self.fixed.parts
-        self.stationary, self.driven = stationary, isinstance(template.transition, LogitTransition)
-        if stationary and (self.driven or "initial" in {*self.fixed.parts, *self.fixed.entries}):
-            cause = "a transition that covariates drive" if self.driven else "a fixed initial"
+        self.stationary, self.time_varying = stationary, isinstance(template.transition, LogitTransition)
+        if stationary and (self.time_varying or "initial" in {*self.fixed.parts, *self.fixed.entries}):
+            cause = "a transition that covariates drive" if self.time_varying else "a fixed initial"
             raise ValueError(f"stationary does not go with {cause}; leave one of them out")
 
-    def maximise(self, point: Point) -> HMM:
+    def maximise(self, e_step: EStep) -> HMM:
         """The M-step. A state without weight keeps its parameters."""
-        model, found = point.model, point.found
+        model, found = e_step.model, e_step.found
         emission = model.emission
-        if point.statistics is not None:
-            emission = self.updated(emission, point.statistics)
+        if e_step.statistics is not None:
+            emission = self.updated(emission, e_step.statistics)
         initial = model.initial if self.stationary else self.initial(found.starts)
         transition = self._transition(model, found)
         return self.with_held(
@@ -62,7 +62,7 @@ class Updater:
     def updated(self, emission: Emission, statistics: Statistics) -> Emission:
         """The emission's part of the M-step."""
         if is_compiled(emission):
-            return emission._maximised(statistics["sums"], self.held)
+            return emission._m_step(statistics["sums"], self.held)
         better = emission.updated(statistics)
         if not isinstance(better, Emission):
             method = f"{type(emission).__name__}.updated"
@@ -80,24 +80,26 @@ class Updater:
         """The model with the template's values in the fixed entries of `partly_fixed`."""
         if not self.partly_fixed:
             return model
-        values = {name: block.values for name, block in model._blocks().items()}
+        values = {name: block.values for name, block in model._parameters().items()}
         for name, block in self.partly_fixed.items():
             values[name] = block.kept_in(values[name], self.fixed.entries[name])
-        return model._from_blocks(values)
+        return model._with_parameters(values)
 
     @cached_property
-    def partly_fixed(self) -> dict[str, Block]:
+    def partly_fixed(self) -> dict[str, Parameter]:
         """The template's parameters of which only some entries are fixed."""
         entries = self.fixed.entries
-        return {name: self.template._blocks()[name] for name in entries if not entries.all(name)}
+        return {
+            name: self.template._parameters()[name] for name in entries if not entries.all(name)
+        }
 
     def _transition(self, model: HMM, found: Expectations) -> Any:
         transition, extra = model.transition, self.pseudocounts
         if "transition" in self.fixed.parts:
             return transition
-        if self.driven:
+        if self.time_varying:
             sums = found.drive_sums
-            return transition._maximised(sums + transition._sums_of(extra.moves) if extra else sums)
+            return transition._m_step(sums + transition._sums_of(extra.moves) if extra else sums)
         moves = found.moves + extra.moves if extra else found.moves
         if self.stationary:
             held = self.fixed.entries.get("transition")
@@ -110,9 +112,9 @@ class Learner(Updater):
 
     Attributes
     ----------
-    whole : Problem or DividedProblem
+    whole : MemoryDataset or BlockDataset
         The data, which are asked only for their sums under a model.
-    problem : Problem
+    dataset : MemoryDataset
         Rows in memory: all, if the data are, or else their digest, which may be given as `sample`.
     survey : Survey
         What those rows are like.
@@ -134,16 +136,16 @@ class Learner(Updater):
         if self.stationary:
             stationary(transition)  # refuses a chain that has several
         if is_compiled(emission):
-            emission = emission._for_learning(self.problem.values)
+            emission = emission._for_learning(self.dataset.values)
         if self.learns_emission and (amount := prior.for_emission(template)):
             emission = emission._with_pseudocount(amount)
-        if self.driven:
-            transition = transition._for_learning(self.problem.data)
+        if self.time_varying:
+            transition = transition._for_learning(self.dataset.data)
         self.template = template._with(
             emission=emission,
             transition=transition,
-            columns=template.columns or self.problem.data.columns,
-            layout=self.problem.data.layout or template.layout,
+            columns=template.columns or self.dataset.data.columns,
+            layout=self.dataset.data.layout or template.layout,
         )
 
     def on(self, data: Data) -> "Learner":
@@ -152,22 +154,22 @@ class Learner(Updater):
         other._take(data, None)
         return other
 
-    def expect(self, model: HMM) -> Point:
+    def expect(self, model: HMM) -> EStep:
         """The E-step."""
         model = self._constrained(model)
         found, statistics = self.whole.expect(model, learns=self.learns_emission)
-        return Point(model, found, statistics, found.log_likelihood + self._log_prior(model))
+        return EStep(model, found, statistics, found.log_likelihood + self._log_prior(model))
 
-    def score(self, model: HMM, before: Point) -> Point:
+    def score(self, model: HMM, before: EStep) -> EStep:
         """A last step, which needs no expectations: it keeps those from `before`."""
         log_likelihood = self.whole.score(model := self._constrained(model))
         found = before.found._replace(log_likelihood=log_likelihood)
-        return Point(model, found, None, log_likelihood + self._log_prior(model))
+        return EStep(model, found, None, log_likelihood + self._log_prior(model))
 
     def _take(self, data: Data, sample: Sequences | None) -> None:
-        self.whole = pose(self.template, data, sample=sample)
-        self.problem = self.whole.sample
-        self.survey = Survey(self.problem, self.template.emission)
+        self.whole = prepare(self.template, data, sample=sample)
+        self.dataset = self.whole.sample
+        self.survey = Survey(self.dataset, self.template.emission)
         self.pseudocounts = self.prior.for_chain(self.template, len(self.whole.data.values))
 
     def _constrained(self, model: HMM) -> HMM:
@@ -179,6 +181,6 @@ class Learner(Updater):
         prior = model.emission._log_prior()
         if self.pseudocounts:
             moves = model.transition
-            logs = moves._central_logs() if self.driven else simplex.logarithms(moves)
+            logs = moves._central_logs() if self.time_varying else simplex.logarithms(moves)
             prior += self.pseudocounts.log_prior(None if self.stationary else model.initial, logs)
         return prior

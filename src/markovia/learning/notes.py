@@ -67,7 +67,7 @@ def on_twins(model: HMM, twins: list[int]) -> Iterator[str]:
 
 def on_outliers(outliers: list[Outlier], learner: Learner, *, left_out: bool) -> Iterator[str]:
     """Values that decide the fit alone, or would have."""
-    data, effect = learner.problem.data, "would decide the fit, so it was left out as missing"
+    data, effect = learner.dataset.data, "would decide the fit, so it was left out as missing"
     for row, column, value in outliers:
         place = data.place(row, name_sequence=len(learner.whole.data) > 1)
         if data.columns or len(_columns(data)) > 1:

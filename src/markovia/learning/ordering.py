@@ -5,13 +5,13 @@ from collections.abc import Hashable
 import numpy as np
 
 from markovia.checks import Floats, Integers
+from markovia.datasets.memory import MemoryDataset
 from markovia.emissions import Emission
 from markovia.engine.records import SMOOTH
 from markovia.learning.fixed import Fixed
-from markovia.learning.learner import Learner, Point
+from markovia.learning.learner import EStep, Learner
 from markovia.learning.parameters import parameters
 from markovia.model import HMM
-from markovia.problems.problem import Problem
 
 OrderBy = str | HMM | None
 
@@ -39,16 +39,16 @@ def check_order_by(order_by: OrderBy, template: HMM, fixed: Fixed) -> None:
         raise ValueError(f"order_by has {counts}; give a model with as many")
 
 
-def order_for(order_by: OrderBy, learner: Learner, point: Point) -> Integers | None:
+def order_for(order_by: OrderBy, learner: Learner, e_step: EStep) -> Integers | None:
     """The states in the order asked for. None if the default is beyond a user's emission."""
-    model = point.model
+    model = e_step.model
     if isinstance(order_by, HMM):
         return like(order_by, model, learner)
     if order_by is not None:
         return _increasing(_keys(order_by, model))
     try:
         model.emission.reordered(np.arange(model.n_states))
-        return _by_what_differs(model.emission, point.found.weights)
+        return _by_what_differs(model.emission, e_step.found.weights)
     except NotImplementedError:
         return None
 
@@ -65,10 +65,11 @@ def like(other: HMM, model: HMM, learner: Learner) -> Integers:
     from scipy.optimize import linear_sum_assignment
 
     # A digest starts sequences anywhere, which a fitted initial distribution may rule out.
-    even, data = np.full(model.n_states, 1 / model.n_states), learner.problem.data
+    even, data = np.full(model.n_states, 1 / model.n_states), learner.dataset.data
     data = data._with(known=None) if len(data.values) < 2**20 else data.excerpt([(0, 2**20)])
     theirs, ours = (
-        Problem(each, data).beliefs(SMOOTH, each._with(initial=even)) for each in (other, model)
+        MemoryDataset(each, data).beliefs(SMOOTH, each._with(initial=even))
+        for each in (other, model)
     )
     # In logarithms, a state's size counts the same whichever partner it gets.
     return linear_sum_assignment(np.log(theirs.T @ ours + 1e-6), maximize=True)[1]

@@ -14,7 +14,7 @@ from markovia.emissions import Gaussian, LogNormal, MultivariateT, Regression, S
 from markovia.emissions.combined.combination import Leaf, leaves
 from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.sources import is_compiled
-from markovia.learning.ascent import Ascent
+from markovia.learning.em import EMRun
 from markovia.learning.request import Answer
 from markovia.learning.rules import count_parameters
 from markovia.learning.survey import FEWEST_OUTWEIGHED, most_outliers
@@ -39,13 +39,13 @@ class Outcome(NamedTuple):
     adjustment: float  # to the log-likelihood, so that criteria score outliers alike in all fits
 
 
-def find(run: Ascent) -> list[Outlier]:
+def find(run: EMRun) -> list[Outlier]:
     """The values that spread their column, or their state, more than all the others do."""
-    learner, emission = run.learner, run.point.model.emission
+    learner, emission = run.learner, run.e_step.model.emission
     if not is_compiled(emission) or not learner.learns_emission:
         return []
     places = set[tuple[int, int]]()
-    for leaf in leaves(emission, run.point.found.weights, learner.problem.values):
+    for leaf in leaves(emission, run.e_step.found.weights, learner.dataset.values):
         own = {
             leaf.column(place)
             for place in range(leaf.emission._straightened(leaf.values[:1]).shape[1])
@@ -55,7 +55,7 @@ def find(run: Ascent) -> list[Outlier]:
             places |= {(row, column) for row, column in learner.survey.wild if column in own}
         if isinstance(leaf.emission, Gaussian | LogNormal | Regression):
             places.update(_widening(leaf))
-    table = learner.problem.data.values.reshape(len(learner.problem.values), -1)
+    table = learner.dataset.data.values.reshape(len(learner.dataset.values), -1)
     return [Outlier(row, column, float(table[row, column])) for row, column in sorted(places)]
 
 
@@ -81,7 +81,7 @@ def _widening(leaf: Leaf) -> Iterator[tuple[int, int]]:
 def set_aside(first: Answer, refit: Callable[[Sequences], Answer]) -> Outcome:
     """The fit without its outliers; or the first, if it had a state to spare for them."""
     learner = first.run.learner
-    answer, data, left_out = first, learner.problem.data, list[Outlier]()
+    answer, data, left_out = first, learner.dataset.data, list[Outlier]()
     is_in_memory = len(data.values) == len(learner.whole.data.values)
     for _ in range(_ROUNDS if is_in_memory else 0):
         if not (found := find(answer.run)) or not _are_isolated(left_out + found, data):
@@ -91,7 +91,7 @@ def set_aside(first: Answer, refit: Callable[[Sequences], Answer]) -> Outcome:
     if not left_out:
         return Outcome(first, [], 0.0)
     charge = _log_density(left_out, data)
-    on_the_rest = answer.run.learner.whole.score(first.run.point.model)
+    on_the_rest = answer.run.learner.whole.score(first.run.e_step.model)
     if _had_a_state_to_spare(first.run, answer.run.history[-1] - on_the_rest):
         return Outcome(first, [], charge + on_the_rest - first.run.history[-1])
     return Outcome(answer, sorted(left_out), charge)
@@ -121,9 +121,9 @@ def _without(data: Sequences, outliers: list[Outlier]) -> Sequences:
     return data._with(values=values)
 
 
-def _had_a_state_to_spare(first: Ascent, gain: float) -> bool:
+def _had_a_state_to_spare(first: EMRun, gain: float) -> bool:
     """Whether the outliers got a state, and by BIC the other rows `gain` too little from it."""
-    model, weights = first.point.model, first.point.found.weights
+    model, weights = first.e_step.model, first.e_step.found.weights
     if weights.min() >= HANDFUL:
         return False
     states, count = model.n_states, count_parameters(model, first.learner.fixed) or 0

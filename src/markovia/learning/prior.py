@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.checks import Floats, as_amount
-from markovia.domains import BOUNDED
+from markovia.components.parameter import BOUNDED
 from markovia.learning.parameters import blocks_of
 from markovia.model import HMM
 from markovia.simplex import logarithms

@@ -8,12 +8,12 @@ import numpy as np
 
 from markovia.errors import ImpossibleDataError
 from markovia.learning import collapse, ordering, structure, template
-from markovia.learning.ascent import Ascent
+from markovia.learning.em import EMRun
 from markovia.learning.fixed import FixedArgument, parse_fixed
 from markovia.learning.learner import Learner
 from markovia.learning.prior import Prior
 from markovia.learning.rules import Start
-from markovia.learning.searching import scouting
+from markovia.learning.search import subsample_search
 from markovia.model import HMM
 from markovia.progress import Report
 from markovia.sequences import Sequences
@@ -23,7 +23,7 @@ from markovia.sequences.digest import digest
 class Answer(NamedTuple):
     """The winning run, and how it came about."""
 
-    run: Ascent
+    run: EMRun
     start: Start
     are_interchangeable: bool  # whether nothing but the data tells the states apart
     rival: HMM | None  # where the caller's start led, if another run has won
@@ -53,18 +53,20 @@ class Request:
         learner, start, are_interchangeable = self._learner(data)
         runs = []
         if self.start:
-            runs.append(Ascent(learner, learner.template, self.limit, accelerated=True))
+            runs.append(EMRun(learner, learner.template, self.limit, accelerated=True))
         if not self.start or self.restarts:
             fresh = None if self.restarts is None else self.restarts + (not self.start)
-            runs += scouting.search(learner, fresh, self.limit, self.rng, report)
+            runs += subsample_search.search(learner, fresh, self.limit, self.rng, report)
         if not runs:
             raise ImpossibleDataError("no start could explain the data; give one in start")
         best = _best([run.climb(self.tol) for run in runs], are_interchangeable)
-        rival = runs[0].point.model if self.start and best is not runs[0] else None
+        rival = runs[0].e_step.model if self.start and best is not runs[0] else None
         return Answer(best, start, are_interchangeable, rival)
 
     def _learner(self, data: Sequences) -> tuple[Learner, Start, bool]:
-        sample = data.read() if len(data.values) <= 2 * scouting.SEARCHED_ROWS else digest(data)
+        sample = (
+            data.read() if len(data.values) <= 2 * subsample_search.SEARCHED_ROWS else digest(data)
+        )
         shape = self.transition, self.topology
         if self.start is None:
             model = template.build(sample, self.family, self.n_states, self.names, *shape)
@@ -90,16 +92,16 @@ class Request:
         return learner, start, are_interchangeable
 
 
-def _best(runs: list[Ascent], are_interchangeable: bool) -> Ascent:
+def _best(runs: list[EMRun], are_interchangeable: bool) -> EMRun:
     """One that has not collapsed, if there is any. Twin states lose to whatever scores higher."""
 
-    def score(run: Ascent) -> float:
+    def score(run: EMRun) -> float:
         value = run.history[-1] if run.learner.prior.is_weak else run.objective
-        return value + collapse.rounding_correction(run.learner, run.point)
+        return value + collapse.rounding_correction(run.learner, run.e_step)
 
     if len(runs) == 1:
         return runs[0]
-    best = max(runs, key=lambda r: (not collapse.collapsed_states(r.learner, r.point), score(r)))
-    if are_interchangeable and collapse.twin_states(best.learner, best.point):
+    best = max(runs, key=lambda r: (not collapse.collapsed_states(r.learner, r.e_step), score(r)))
+    if are_interchangeable and collapse.twin_states(best.learner, best.e_step):
         return max(runs, key=lambda run: run.objective)
     return best

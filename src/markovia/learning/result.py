@@ -13,10 +13,10 @@ from markovia.display import html_lines
 from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
 from markovia.learning import collapse, notes, structure, summary
-from markovia.learning.ascent import Ascent
-from markovia.learning.information import uncertainty
+from markovia.learning.em import EMRun
 from markovia.learning.rules import Rules, Start
 from markovia.learning.survey import count_rows
+from markovia.learning.uncertainty import errors as uncertainty
 from markovia.model import HMM
 
 
@@ -135,7 +135,7 @@ class Fit:
 
 
 def conclude(
-    run: Ascent,
+    run: EMRun,
     tol: float,
     *,
     order: Integers | None = None,
@@ -149,22 +149,25 @@ def conclude(
 
     The criteria add the `adjustment` to the log-likelihood.
     """
-    learner, point = run.learner, run.point
-    model, weights = structure.with_structure_of(learner.template, point.model), point.found.weights
-    collapsed = collapse.collapsed_states(learner, point)
+    learner, e_step = run.learner, run.e_step
+    model, weights = (
+        structure.with_structure_of(learner.template, e_step.model),
+        e_step.found.weights,
+    )
+    collapsed = collapse.collapsed_states(learner, e_step)
     if order is not None:
         model, weights, places = structure.reordered(model, order), weights[order], order.argsort()
         collapsed, twins = sorted(places[collapsed].tolist()), tuple(places[list(twins)].tolist())
     model = model._with(states=names) if names else model
 
     if learner.learns_emission and is_compiled(emission := model.emission):
-        remarks += tuple(notes.on_columns(model, learner.problem.data))
+        remarks += tuple(notes.on_columns(model, learner.dataset.data))
         constants = {column: v for column, v in emission._constants().items() if v == v}
         model = model._with(_constants=constants) if constants or model._constants else model
     remarks += (*notes.on_states(model, weights, collapsed), *notes.on_twins(model, list(twins)))
-    n_rows = learner.whole.count_rows(model) or count_rows(learner.problem.data)
+    n_rows = learner.whole.count_rows(model) or count_rows(learner.dataset.data)
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
-    if fell and not collapse.has_narrow_states(learner, point):  # there rounding alone can do it
+    if fell and not collapse.has_narrow_states(learner, e_step):  # there rounding alone can do it
         remarks += (
             f"the last update lowered the log-likelihood by {-run.gain:.3g}; "
             f"check that {type(model.emission).__name__}.updated raises it",
@@ -185,5 +188,5 @@ def conclude(
         occupancy=frozen(weights / weights.sum()),
         notes=remarks,
         _rules=rules,
-        _adjustment=collapse.rounding_correction(learner, point) + adjustment,
+        _adjustment=collapse.rounding_correction(learner, e_step) + adjustment,
     )

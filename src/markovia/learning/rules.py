@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from markovia.domains import Block
+from markovia.components.parameter import Parameter
 from markovia.learning.fixed import Fixed
 from markovia.learning.parameters import all_blocks, parameters
 from markovia.learning.prior import Prior
@@ -63,7 +63,7 @@ def count_parameters(model: HMM, fixed: Fixed) -> int | None:
             count = model.emission.n_parameters
         except NotImplementedError:
             return None
-    for name, block in model._blocks().items():
+    for name, block in model._parameters().items():
         free = block.count(_free(model, fixed, name, block))
         if not name.startswith("emission."):
             count += free
@@ -72,5 +72,5 @@ def count_parameters(model: HMM, fixed: Fixed) -> int | None:
     return count
 
 
-def _free(model: HMM, fixed: Fixed, name: str, block: Block) -> np.ndarray:
+def _free(model: HMM, fixed: Fixed, name: str, block: Parameter) -> np.ndarray:
     return ~(fixed.mask(name, block) | structural(model, name, block) | block.constant)

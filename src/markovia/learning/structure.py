@@ -7,7 +7,7 @@ entries of those parameters that are structure all the same. The ones of a chanc
 
 import numpy as np
 
-from markovia.domains import BOUNDED, Block
+from markovia.components.parameter import BOUNDED, Parameter
 from markovia.emissions.sources import is_compiled
 from markovia.learning.fixed import NOTHING_FIXED, Fixed
 from markovia.model import HMM
@@ -15,7 +15,7 @@ from markovia.model import HMM
 _REOPENED = 1e-8  # too little to show in a likelihood, but enough for EM to raise it
 
 
-def structural(model: HMM, name: str, block: Block) -> np.ndarray:
+def structural(model: HMM, name: str, block: Parameter) -> np.ndarray:
     """The entries of one of the model's parameters that are structure."""
     return block.on_bound() & model._structure.get(name, True)
 
@@ -25,11 +25,11 @@ def reopened(model: HMM, fixed: Fixed = NOTHING_FIXED) -> HMM:
     if not model._structure:
         return model
     values = {}
-    for name, block in model._blocks().items():
+    for name, block in model._parameters().items():
         kept = structural(model, name, block) | fixed.mask(name, block)
         opened = np.where(block.on_bound(), np.abs(block.values - _REOPENED), block.values)
         values[name] = block.kept_in(opened, kept)
-    return model._from_blocks(values)
+    return model._with_parameters(values)
 
 
 def with_structure_of(start: HMM, model: HMM) -> HMM:
@@ -37,9 +37,9 @@ def with_structure_of(start: HMM, model: HMM) -> HMM:
     if not _may_have_zeros(model):
         return model._with(_structure={}) if model._structure else model
     structure, before = {}, None
-    for name, block in model._blocks().items():
+    for name, block in model._parameters().items():
         if block.domain in BOUNDED and np.count_nonzero(on_bound := block.on_bound()):
-            before = before or start._blocks()
+            before = before or start._parameters()
             given = structural(start, name, before[name])
             if (on_bound & ~given).any():
                 structure[name] = given

@@ -10,8 +10,8 @@ from markovia.checks import Floats
 from markovia.display import Text, label, text_table
 from markovia.emissions import Categorical, Independent, Regression
 from markovia.emissions.combined.combination import Combination
-from markovia.learning.information.uncertainty import Errors
 from markovia.learning.parameters import all_blocks, blocks_of, parameters
+from markovia.learning.uncertainty.errors import Errors
 from markovia.model import HMM
 
 if TYPE_CHECKING:

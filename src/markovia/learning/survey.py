@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from markovia.checks import Floats
+from markovia.datasets.memory import MemoryDataset
 from markovia.emissions import Emission
 from markovia.emissions.combined.combination import leaves
 from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.sources import is_compiled
-from markovia.problems.problem import Problem
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import count_present
 
@@ -20,15 +20,15 @@ _MOST_OUTWEIGHED = 10_000
 
 
 class Survey:
-    """The rows of a problem, as an emission's family reads them."""
+    """The rows of a dataset, as an emission's family reads them."""
 
-    def __init__(self, problem: Problem, emission: Emission) -> None:
-        self._problem, self._emission = problem, emission
+    def __init__(self, dataset: MemoryDataset, emission: Emission) -> None:
+        self._dataset, self._emission = dataset, emission
 
     @cached_property
     def distinct(self) -> tuple[np.ndarray, Floats]:
         """Encoded rows, all distinct ones if they are few, and the share that each stands for."""
-        rows = _thinned(self._problem.values, _SAMPLED)
+        rows = _thinned(self._dataset.values, _SAMPLED)
         few = _thinned(rows, _DISTINCT)
         if len(np.unique(_keys(few))) < len(few) / 4:
             _, firsts, counts = np.unique(_keys(rows), return_index=True, return_counts=True)
@@ -42,7 +42,7 @@ class Survey:
         found: list[tuple[int, int]] = []
         if not is_compiled(emission := self._emission):
             return found
-        values = self._problem.values
+        values = self._dataset.values
         for leaf in leaves(emission, np.ones(emission.n_states), values):
             for place, column in enumerate(leaf.emission._straightened(leaf.values).T):
                 found += [(row, leaf.column(place)) for row in _wild_rows(column)]

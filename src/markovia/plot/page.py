@@ -14,7 +14,7 @@ from typing import Any
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from markovia.files.atomic import replacing
+from markovia.atomic import replacing
 from markovia.learning import Fit
 from markovia.plot import diagnostics, fan, graph, histogram, series, style
 from markovia.plot.view import Column, View

@@ -8,12 +8,12 @@ import numpy as np
 from markovia.checks import Floats, as_count, check_memory
 from markovia.engine.primitives.compiler import compiled
 from markovia.engine.records import FILTER
-from markovia.engine.rings import scaled, wide
+from markovia.engine.semirings import extended, scaled
 from markovia.inference.forecast import Forecast, onward
 from markovia.model import HMM
 from markovia.sequences import Data
 from markovia.streaming import intake
-from markovia.streaming.intake import Chunk
+from markovia.streaming.intake import NewRows
 from markovia.streaming.step import BELIEF, LOST, TOTAL
 from markovia.streaming.stream import NO_LINKS, Stream
 
@@ -36,7 +36,7 @@ class OnlineFilter(Stream):
         state while there is no row that early. This is fixed-lag smoothing.
     """
 
-    _ring = wide
+    _semiring = extended
 
     def __init__(self, model: HMM, lag: int = 0) -> None:
         super().__init__(model)
@@ -83,12 +83,12 @@ class OnlineFilter(Stream):
 
     def extend(self, rows: Data, *, covariates: Any = None) -> Floats:
         """Take in any number of rows, and return a belief for each, with shape (rows, K)."""
-        chunk = self._read(rows, covariates)
-        if chunk is None:
+        new = self._read(rows, covariates)
+        if new is None:
             return np.empty((0, self._states))
-        check_memory("the result", (chunk.size, self._states), "extend by fewer rows at a time")
-        beliefs = self._smooth(chunk) if self._lag else self._filter(chunk)
-        return chunk.given.restore(beliefs)
+        check_memory("the result", (new.size, self._states), "extend by fewer rows at a time")
+        beliefs = self._smooth(new) if self._lag else self._filter(new)
+        return new.given.restore(beliefs)
 
     def forecast(self, steps: int, *, covariates: Any = None) -> Forecast:
         """The distribution of each of the next `steps` rows, as `HMM.forecast` gives it."""
@@ -107,26 +107,26 @@ class OnlineFilter(Stream):
             belief = belief @ self._history[(self.n_rows - 1 - back) % self._lag]
         return rows
 
-    def _filter(self, chunk: Chunk) -> Floats:
-        count, states = chunk.size, self._states
+    def _filter(self, new: NewRows) -> Floats:
+        count, states = new.size, self._states
         if count < 4 or count * (states * states + 50) < _BATCH_ABOVE:
-            beliefs = self._advance(chunk, 0, count, self._state)
+            beliefs = self._advance(new, 0, count, self._state)
         else:
-            table = np.empty((chunk.lead + count, states))
-            beliefs = table[chunk.lead :]
-            self._advance(chunk, 0, 1, self._state.copy(), beliefs[0])
-            state, _ = self._leap(chunk, FILTER, scaled, count - 1, None, table=table)
-            self._advance(chunk, count - 1, count, state, beliefs[-1], predicted=True)
+            table = np.empty((new.lead + count, states))
+            beliefs = table[new.lead :]
+            self._advance(new, 0, 1, self._state.copy(), beliefs[0])
+            state, _ = self._leap(new, FILTER, scaled, count - 1, None, table=table)
+            self._advance(new, count - 1, count, state, beliefs[-1], predicted=True)
             self._state = state
-        self._accept(chunk)
+        self._accept(new)
         return beliefs
 
-    def _smooth(self, chunk: Chunk) -> Floats:
+    def _smooth(self, new: NewRows) -> Floats:
         moves, seen = self._model.transition, self.n_rows
         if isinstance(moves, np.ndarray) and moves.min() > _LEAST_MOVE:
-            linked = _links_between(self.belief, beliefs := self._filter(chunk), moves)
+            linked = _links_between(self.belief, beliefs := self._filter(new), moves)
         else:
-            beliefs, linked = np.empty((chunk.size, self._states)), self._linked(chunk)
+            beliefs, linked = np.empty((new.size, self._states)), self._linked(new)
         done = 0
         for own, links in linked:
             _look_back(self._history, seen + done, links, own)

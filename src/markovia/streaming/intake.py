@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
+from markovia.datasets.memory import MemoryDataset
 from markovia.emissions.sources import is_compiled
 from markovia.inference.simulate import blank_rows
 from markovia.model import HMM
-from markovia.problems.problem import Problem
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 
 
-class Chunk(NamedTuple):
+class NewRows(NamedTuple):
     """New rows, encoded after the `lead` earlier ones that the emission looks back on."""
 
     given: Sequences
-    problem: Problem
+    dataset: MemoryDataset
     lead: int
 
     @property
@@ -27,26 +27,26 @@ class Chunk(NamedTuple):
 
     def rows(self, model: HMM, first: int, last: int) -> Floats:
         """A range of the new rows, as `Stepper.advance` reads them."""
-        table = self.problem.table[self.lead + first : self.lead + last]
+        table = self.dataset.table[self.lead + first : self.lead + last]
         if is_compiled(model.emission):
             return np.array(table, np.float64)
         densities = np.empty((len(table), model.n_states))
-        self.problem.bind(model).source.apply(table[:, :1], densities, learns=False)
+        self.dataset.bind(model).source.apply(table[:, :1], densities, learns=False)
         return np.hstack([densities, table[:, 1:]])
 
     def tail(self, model: HMM) -> Sequences | None:
-        """The rows that the next chunk looks back on."""
-        data, lags = self.problem.data, getattr(model.emission, "_n_lags", 0)
+        """The rows that the next new looks back on."""
+        data, lags = self.dataset.data, getattr(model.emission, "_n_lags", 0)
         count = len(data.values)
         return data.excerpt([(max(count - lags, 0), count)]) if lags else None
 
 
-def encode(model: HMM, given: Sequences, earlier: Sequences | None) -> Chunk:
+def encode(model: HMM, given: Sequences, earlier: Sequences | None) -> NewRows:
     """Check rows that follow the `earlier` ones."""
-    alone = Problem(model, given)  # so that an error counts rows as the caller does
+    alone = MemoryDataset(model, given)  # so that an error counts rows as the caller does
     if earlier is None:
-        return Chunk(given, alone, 0)
-    return Chunk(given, Problem(model, joined(earlier, given)), len(earlier.values))
+        return NewRows(given, alone, 0)
+    return NewRows(given, MemoryDataset(model, joined(earlier, given)), len(earlier.values))
 
 
 def joined(*parts: Sequences) -> Sequences:

@@ -9,7 +9,7 @@ from markovia.model import HMM
 from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
 from markovia.streaming.filter import OnlineFilter
-from markovia.streaming.stepwise import Stepwise
+from markovia.streaming.online_em import OnlineEM
 from markovia.streaming.stream import check_model
 
 _PACE = 8  # a decaying step tends to this over the number of rows
@@ -42,16 +42,16 @@ class OnlineLearner:
         if step is not None and not 0 < as_amount("step", step) < 1:
             remedy = "give a number between 0 and 1, such as 0.001 to remember 1,000 rows"
             raise ValueError(f"step is {step!r}; {remedy}")
-        self._step, self._stepwise = step, Stepwise(model, fixed)
+        self._step, self._em = step, OnlineEM(model, fixed)
         # The start's zeros are all the zeros there will be, so it can refuse a row on arrival.
-        self._gate = OnlineFilter(self._stepwise.model)
+        self._gate = OnlineFilter(self._em.model)
         self._learnt, self._lead = 0, 0  # rows learnt from: in all, and at the head of `_waiting`
         self._waiting: list[Sequences] = []
 
     @property
     def model(self) -> HMM:
         """What has been learnt. It leaves out the latest rows, until they fill a batch."""
-        return self._stepwise.model
+        return self._em.model
 
     @property
     def n_rows(self) -> int:
@@ -61,7 +61,7 @@ class OnlineLearner:
     @property
     def n_outliers(self) -> int:
         """The rows that the emission did not learn from, since they lay far from every state."""
-        return self._stepwise.n_outliers
+        return self._em.n_outliers
 
     def update(self, observation: Any, *, covariates: Any = None) -> None:
         """Take in one row, as `OnlineFilter.update` does."""
@@ -85,7 +85,7 @@ class OnlineLearner:
             self._gate.extend(given)
             self._waiting.append(given.excerpt([(0, count)]))  # the caller may reuse the array
             return
-        gate, stepwise = copy.copy(self._gate), copy.deepcopy(self._stepwise)
+        gate, em = copy.copy(self._gate), copy.deepcopy(self._em)
         gate.extend(given)
         data, learnt, first = intake.joined(*self._waiting, given), self._learnt, self._lead
         lags, count = max(getattr(self.model.emission, "_n_lags", 0), 1), len(data.values)
@@ -93,10 +93,10 @@ class OnlineLearner:
         while first + size + _AHEAD <= count:
             lead = min(first, lags)
             rows = data.window(first - lead, first + size + _AHEAD)
-            stepwise.update(rows, (lead, lead + size), step)
+            em.update(rows, (lead, lead + size), step)
             learnt, first = learnt + size, first + size
             size, step = self._batch(learnt)
-        self._gate, self._stepwise = gate, stepwise
+        self._gate, self._em = gate, em
         self._learnt, self._lead = learnt, min(first, lags)
         self._waiting = [data.excerpt([(first - self._lead, count)])]
 

@@ -23,8 +23,8 @@ class Shortcut:
 
     def __init__(self, model: HMM, columns: int) -> None:
         emission, self.row = model.emission, np.zeros((1, columns))
-        driven = isinstance(model.transition, LogitTransition)
-        self._drivers = model.transition.coefficients.shape[2] if driven else 0
+        time_varying = isinstance(model.transition, LogitTransition)
+        self._drivers = model.transition.coefficients.shape[2] if time_varying else 0
         self._own = columns - self._drivers
         self._applies = is_compiled(emission) and not (emission._n_lags or emission._n_covariates)
         self._has_interval = self._applies and isinstance(emission, Gaussian | Continuous)

@@ -1,4 +1,4 @@
-"""The forward recursion a row at a time, on a ring that cannot underflow.
+"""The forward recursion a row at a time, on a semiring that cannot underflow.
 
 It is one call that neither plans nor allocates, for rows that are too few to share out to lanes.
 """
@@ -12,7 +12,7 @@ import numpy as np
 
 from markovia.checks import Floats, frozen
 from markovia.emissions.sources import is_compiled
-from markovia.engine.kernels.carving import carve, step_bytes
+from markovia.engine.kernels.calls import run_kernel
 from markovia.engine.kernels.chain import (
     Chain,
     chain_at,
@@ -21,21 +21,21 @@ from markovia.engine.kernels.chain import (
     lay_out,
     weight,
 )
-from markovia.engine.kernels.drive import fill_moves
-from markovia.engine.kernels.emitters import run_kernel
 from markovia.engine.kernels.sweep import propagate
+from markovia.engine.kernels.tile_layout import lay_out_tiles, step_bytes
+from markovia.engine.kernels.time_varying import fill_moves
 from markovia.engine.kernels.window import exponentiate
 from markovia.engine.primitives.compiler import inline, variant
 from markovia.engine.primitives.lanes import Lanes, splat
 from markovia.engine.primitives.tiles import load, peek, store
 from markovia.engine.records import FORWARD, SHIFT, SPARE, Tiles
-from markovia.engine.rings import wide as ring
+from markovia.engine.semirings import extended as semiring
 from markovia.model import HMM
 from markovia.transitions import LogitTransition
 
-DRIVEN = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that depends on covariates
 
-# A *state* is a (2, K + 1, part) array: two vectors in the form of `Seams`, for the latest row.
+# A *state* is a (2, K + 1, part) array: two vectors in the form of `BoundaryMessages`, for the latest row.
 PREDICTION, BELIEF = 0, 1
 # Their last entries hold the rows so far, and the log-likelihood with its rounding error.
 ROWS, TOTAL, LOST = (PREDICTION, -1, 0), (BELIEF, -1, 0), (BELIEF, -1, 1)
@@ -47,28 +47,32 @@ _NO_TABLE = frozen(np.empty((0, 0)))
 class Stepper:
     """The kernel for one model, and its working memory."""
 
-    def __init__(self, ring: ModuleType, model: HMM, columns: int) -> None:
-        states, driven = model.n_states, isinstance(model.transition, LogitTransition)
-        moves, drive = model.transition._tables() if driven else (model.transition, _NO_TABLE)
-        size = chain_bytes(states, ring.ROWS) + 9 * step_bytes(states, columns, driven, ring.ROWS)
+    def __init__(self, semiring: ModuleType, model: HMM, columns: int) -> None:
+        states, time_varying = model.n_states, isinstance(model.transition, LogitTransition)
+        moves, drive = model.transition._tables() if time_varying else (model.transition, _NO_TABLE)
+        size = chain_bytes(states, semiring.ROWS) + 9 * step_bytes(
+            states, columns, time_varying, semiring.ROWS
+        )
         self._memory = np.zeros(size + 64, np.uint8)
         address = self._memory.ctypes.data + -self._memory.ctypes.data % 64
-        prepare, self.advance = _kernels(ring, driven)
+        prepare, self.advance = _kernels(semiring, time_varying)
         self.opening = np.zeros((2, states + 1, 2))
         prepare(address, model.initial, moves, self.opening)
         densities, parameters = 0, _NO_TABLE
         if is_compiled(emission := model.emission):
-            densities, _, parameters, _ = emission._source.emitter(needs_logs=True, learns=False)
+            densities, _, parameters, _ = emission._compiled.emitter(needs_logs=True, learns=False)
         self.constants = (address, densities, parameters, drive)
 
 
 @cache
-def _kernels(ring: ModuleType, driven: bool) -> tuple[Any, Any]:
-    return variant(_prepare, ring=ring, DRIVEN=driven), variant(_advance, ring=ring, DRIVEN=driven)
+def _kernels(semiring: ModuleType, time_varying: bool) -> tuple[Any, Any]:
+    return variant(_prepare, semiring=semiring, TIME_VARYING=time_varying), variant(
+        _advance, semiring=semiring, TIME_VARYING=time_varying
+    )
 
 
 def _prepare(memory: int, initial: Floats, transition: Floats, state: Floats) -> None:
-    chain = lay_out(memory, initial, transition, FORWARD, ring.PANEL)
+    chain = lay_out(memory, initial, transition, FORWARD, semiring.PANEL)
     for k in range(len(initial)):
         state[PREDICTION, k, 0], state[PREDICTION, k, 1] = (
             chain.start[2 * k],
@@ -95,14 +99,19 @@ def _advance(
     state i at the row before in the prediction of state j at row t.
     """
     states = state.shape[1] - 1
-    tiles = carve(
-        memory + compiled_chain_bytes(states, ring.ROWS), _SPAN, x.shape[1], states, ring.ROWS, True
+    tiles = lay_out_tiles(
+        memory + compiled_chain_bytes(states, semiring.ROWS),
+        _SPAN,
+        x.shape[1],
+        states,
+        semiring.ROWS,
+        True,
     )
     chain, source = chain_at(memory, states, tiles.moves), PREDICTION if predicted else BELIEF
     total, lost = state[BELIEF, states, 0], state[BELIEF, states, 1]
     for k in range(states):
-        value = ring.join(splat(state[source, k, 0]), splat(state[source, k, 1]))
-        ring.put(tiles.predicted if predicted else tiles.joint, 0, k, value)
+        value = semiring.join(splat(state[source, k, 0]), splat(state[source, k, 1]))
+        semiring.put(tiles.predicted if predicted else tiles.joint, 0, k, value)
 
     for t in range(len(x)):
         for column in range(x.shape[1]):
@@ -113,30 +122,34 @@ def _advance(
             store(tiles.density, 0, k, load(tiles.x, 0, k))
         exponentiate(tiles, states, 1)
         if t or not predicted:
-            if DRIVEN:
+            if TIME_VARYING:
                 fill_moves(tiles, drive, states, 0)
             propagate(chain, tiles.joint, 0, 0, tiles.predicted, 0)
             if len(links):
                 _link(tiles, chain, links, t)
 
-        evidence = ring.constant(ring.ZERO, 0.0)
+        evidence = semiring.constant(semiring.ZERO, 0.0)
         for k in range(states):
-            value = ring.multiply(ring.get(tiles.predicted, 0, k), ring.get(tiles.density, 0, k))
-            ring.put(tiles.joint, 0, k, value)
-            evidence = ring.add(evidence, value)
-        gain = _one(tiles, ring.to_log(evidence) + load(tiles.scales, SHIFT, 0))
+            value = semiring.multiply(
+                semiring.get(tiles.predicted, 0, k), semiring.get(tiles.density, 0, k)
+            )
+            semiring.put(tiles.joint, 0, k, value)
+            evidence = semiring.add(evidence, value)
+        gain = _one(tiles, semiring.to_log(evidence) + load(tiles.scales, SHIFT, 0))
         if not gain > -math.inf:
             return t
         total, lost = total + gain, lost + (gain - ((total + gain) - total))
-        inverse = ring.invert(evidence)
+        inverse = semiring.invert(evidence)
         for k in range(states):
-            value = ring.multiply(ring.get(tiles.joint, 0, k), inverse)
-            ring.put(tiles.joint, 0, k, value)
-            beliefs[t * states + k] = _one(tiles, ring.to_plain(value))
+            value = semiring.multiply(semiring.get(tiles.joint, 0, k), inverse)
+            semiring.put(tiles.joint, 0, k, value)
+            beliefs[t * states + k] = _one(tiles, semiring.to_plain(value))
 
     for side in range(2):
         for k in range(states):
-            first, second = ring.split(ring.get(tiles.joint if side else tiles.predicted, 0, k))
+            first, second = semiring.split(
+                semiring.get(tiles.joint if side else tiles.predicted, 0, k)
+            )
             state[side, k, 0], state[side, k, 1] = _one(tiles, first), _one(tiles, second)
     state[PREDICTION, states, 0] += len(x)
     state[BELIEF, states, 0], state[BELIEF, states, 1] = total, lost
@@ -146,15 +159,17 @@ def _advance(
 @inline
 def _link(tiles: Tiles, chain: Chain, links: Floats, t: int) -> None:
     for j in range(chain.states):
-        inverse = ring.invert(ring.get(tiles.predicted, 0, j))
+        inverse = semiring.invert(semiring.get(tiles.predicted, 0, j))
         for i in range(chain.states):
-            links[t, j, i] = ring.ZERO
-        for entry in range(chain.offsets[j // ring.PANEL], chain.offsets[j // ring.PANEL + 1]):
+            links[t, j, i] = semiring.ZERO
+        for entry in range(
+            chain.offsets[j // semiring.PANEL], chain.offsets[j // semiring.PANEL + 1]
+        ):
             i = chain.sources[entry]
-            move = ring.multiply(
-                ring.get(tiles.joint, 0, i), weight(chain, entry, j % ring.PANEL, 0)
+            move = semiring.multiply(
+                semiring.get(tiles.joint, 0, i), weight(chain, entry, j % semiring.PANEL, 0)
             )
-            links[t, j, i] = _one(tiles, ring.to_plain(ring.multiply(move, inverse)))
+            links[t, j, i] = _one(tiles, semiring.to_plain(semiring.multiply(move, inverse)))
 
 
 @inline

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats
+from markovia.datasets.memory import impossible
 from markovia.engine.passes import Pass
 from markovia.engine.records import FORWARD
 from markovia.model import HMM
-from markovia.problems.problem import impossible
 from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
-from markovia.streaming.intake import Chunk
+from markovia.streaming.intake import NewRows
 from markovia.streaming.shortcut import Shortcut
 from markovia.streaming.step import PREDICTION, ROWS, TOTAL, Stepper
 
@@ -31,7 +31,7 @@ def check_model(model: object) -> None:
 class Stream:
     """One sequence, of which only a summary is kept. It belongs to one thread."""
 
-    _ring: ModuleType
+    _semiring: ModuleType
 
     def __init__(self, model: HMM) -> None:
         check_model(model)
@@ -73,7 +73,7 @@ class Stream:
 
     def _equip(self, columns: int) -> None:
         self._columns: int = columns
-        self._stepper = Stepper(self._ring, self._model, columns)
+        self._stepper = Stepper(self._semiring, self._model, columns)
         self._shortcut = Shortcut(self._model, columns)
 
     def _step(self, observation: Any, covariates: Any, belief: Floats, links: Floats) -> None:
@@ -85,25 +85,25 @@ class Stream:
             )
             if dead < 0:
                 return
-        chunk = self._encode(intake.read_row(self._model, observation, covariates, self._width))
-        self._advance(chunk, 0, 1, self._state, belief, links)
-        self._accept(chunk)
-        self._shortcut.learn(observation, chunk.problem.table[-1].astype(np.float64))
+        new = self._encode(intake.read_row(self._model, observation, covariates, self._width))
+        self._advance(new, 0, 1, self._state, belief, links)
+        self._accept(new)
+        self._shortcut.learn(observation, new.dataset.table[-1].astype(np.float64))
 
-    def _read(self, rows: Data, covariates: Any) -> Chunk | None:
+    def _read(self, rows: Data, covariates: Any) -> NewRows | None:
         given = intake.read_rows(self._model, rows, covariates)
         return None if given is None else self._encode(given)
 
-    def _encode(self, given: Sequences) -> Chunk:
+    def _encode(self, given: Sequences) -> NewRows:
         return intake.encode(self._model, given, self._earlier)
 
-    def _accept(self, chunk: Chunk) -> None:
-        self._earlier, self._is_fresh = chunk.tail(self._model), False
-        self._width = chunk.given.values[:1].size
+    def _accept(self, new: NewRows) -> None:
+        self._earlier, self._is_fresh = new.tail(self._model), False
+        self._width = new.given.values[:1].size
 
     def _advance(
         self,
-        chunk: Chunk,
+        new: NewRows,
         first: int,
         last: int,
         state: Floats,
@@ -113,7 +113,7 @@ class Stream:
         predicted: bool = False,
     ) -> Floats:
         """Move `state` through a range of rows, one by one, and return their beliefs."""
-        x = chunk.rows(self._model, first, last)
+        x = new.rows(self._model, first, last)
         if x.shape[1] != self._columns:
             self._equip(x.shape[1])
         beliefs = np.empty((len(x), self._states)) if beliefs is None else beliefs
@@ -124,36 +124,42 @@ class Stream:
             raise self._refusal(first + dead)
         return beliefs
 
-    def _linked(self, chunk: Chunk) -> Iterator[tuple[Floats, Floats]]:
-        """Take in a chunk, and give its beliefs and links in blocks, once all are sure to pass."""
+    def _linked(self, new: NewRows) -> Iterator[tuple[Floats, Floats]]:
+        """Take in a new, and give its beliefs and links in blocks, once all are sure to pass."""
         size = _BLOCK // self._states**2 + 1
-        blocks = [(first, min(first + size, chunk.size)) for first in range(0, chunk.size, size)]
+        blocks = [(first, min(first + size, new.size)) for first in range(0, new.size, size)]
         if len(blocks) > 1:
             trial = self._state.copy()
             for first, last in blocks:
-                self._advance(chunk, first, last, trial)
+                self._advance(new, first, last, trial)
         for first, last in blocks:
             links = np.zeros((last - first, self._states, self._states))
-            yield self._advance(chunk, first, last, self._state, None, links), links
-        self._accept(chunk)
+            yield self._advance(new, first, last, self._state, None, links), links
+        self._accept(new)
 
     def _leap(
-        self, chunk: Chunk, job: int, ring: ModuleType, last: int, end: Floats | None, **out: Any
+        self,
+        new: NewRows,
+        job: int,
+        semiring: ModuleType,
+        last: int,
+        end: Floats | None,
+        **out: Any,
     ) -> tuple[Floats, Pass]:
         """Do a job at batch speed on the rows from 1 up to `last`, which must not be the end.
 
         Returns the pass, and a state that holds the prediction for row `last`.
         """
         state = self._state.copy()
-        self._advance(chunk, 0, 1, state)
+        self._advance(new, 0, 1, state)
         ahead = state.copy()
-        self._advance(chunk, 1, 2, ahead)
-        runner = chunk.problem.runner_on((chunk.lead + 1, chunk.lead + last))
-        bound = chunk.problem.bind(self._model)
-        done = runner.run(job, ring, bound, given=(ahead[PREDICTION], end), **out)
-        if done.dead_row < runner.count:
-            raise self._refusal(done.dead_row - chunk.lead)
-        state[PREDICTION, :-1] = done.seams.found[FORWARD, -1, :-1]
+        self._advance(new, 1, 2, ahead)
+        runner = new.dataset.runner_on((new.lead + 1, new.lead + last))
+        bound = new.dataset.bind(self._model)
+        done = runner.run(job, semiring, bound, given=(ahead[PREDICTION], end), **out)
+        if done.impossible_row < runner.count:
+            raise self._refusal(done.impossible_row - new.lead)
+        state[PREDICTION, :-1] = done.messages.found[FORWARD, -1, :-1]
         state[ROWS] += last - 1
         state[TOTAL] += done.total
         return state, done

@@ -8,13 +8,13 @@ import numpy as np
 from markovia.checks import Floats, Integers
 from markovia.engine.primitives.compiler import compiled, inner
 from markovia.engine.records import BACKWARD, DECODE
-from markovia.engine.rings import tropical
+from markovia.engine.semirings import max_plus
 from markovia.sequences import Data
-from markovia.streaming.intake import Chunk
+from markovia.streaming.intake import NewRows
 from markovia.streaming.step import BELIEF, LOST, TOTAL
 from markovia.streaming.stream import Stream
 
-_TAILS = (128, 4096)  # rows at the end of a long chunk, within which its paths may have merged
+_TAILS = (128, 4096)  # rows at the end of a long new, within which its paths may have merged
 
 
 class OnlineViterbi(Stream):
@@ -30,7 +30,7 @@ class OnlineViterbi(Stream):
     model : HMM
     """
 
-    _ring = tropical
+    _semiring = max_plus
 
     @property
     def pending(self) -> int:
@@ -50,13 +50,13 @@ class OnlineViterbi(Stream):
 
     def extend(self, rows: Data, *, covariates: Any = None) -> Integers:
         """Take in any number of rows. Returns the states now final, one for each step in time."""
-        chunk = self._read(rows, covariates)
-        if chunk is None:
+        new = self._read(rows, covariates)
+        if new is None:
             return np.empty(0, np.int64)
         for tail in _TAILS:
-            if chunk.size > 4 * tail and (path := self._decode(chunk, tail)) is not None:
+            if new.size > 4 * tail and (path := self._decode(new, tail)) is not None:
                 return path
-        blocks = [self._trellis.add(links, scores[-1]) for scores, links in self._linked(chunk)]
+        blocks = [self._trellis.add(links, scores[-1]) for scores, links in self._linked(new)]
         return np.concatenate(blocks)
 
     def finish(self) -> Integers:
@@ -69,31 +69,31 @@ class OnlineViterbi(Stream):
         super().reset()
         self._trellis = _Trellis(self._states)
 
-    def _decode(self, chunk: Chunk, tail: int) -> Integers | None:
+    def _decode(self, new: NewRows, tail: int) -> Integers | None:
         """At batch speed up to the last `tail` rows, unless the paths stay apart through those."""
-        count, states, cut = chunk.size, self._states, chunk.size - tail
-        padded = np.empty(chunk.lead + count, np.int64)
-        state, done = self._leap(chunk, DECODE, tropical, cut, None, path=padded)
+        count, states, cut = new.size, self._states, new.size - tail
+        padded = np.empty(new.lead + count, np.int64)
+        state, done = self._leap(new, DECODE, max_plus, cut, None, path=padded)
         trellis, settled = _Trellis(states), []
         for first in range(cut, count, _TAILS[0]):
             links = np.zeros((_TAILS[0], states, states))
             scores = self._advance(
-                chunk, first, first + len(links), state, None, links, predicted=first == cut
+                new, first, first + len(links), state, None, links, predicted=first == cut
             )
             settled.append(trellis.add(links, scores[-1]))
         if not len(late := np.concatenate(settled)):
             return None
-        if done.seams.assumed[BACKWARD, -1, late[0], 0] != 0:
+        if done.messages.assumed[BACKWARD, -1, late[0], 0] != 0:
             end = np.full((states + 1, 2), [-np.inf, 0])
             end[late[0], 0] = 0
-            self._leap(chunk, DECODE, tropical, cut, end, path=padded)
+            self._leap(new, DECODE, max_plus, cut, end, path=padded)
 
-        path, links = padded[chunk.lead :], np.zeros((2, states, states))
-        self._advance(chunk, 0, 2, self._state.copy(), None, links)
+        path, links = padded[new.lead :], np.zeros((2, states, states))
+        self._advance(new, 0, 2, self._state.copy(), None, links)
         self._trellis.add(links, np.full(states, -np.inf))
         early = self._trellis.path_to(path[1])
         self._state, self._trellis = state, trellis
-        self._accept(chunk)
+        self._accept(new)
         return np.concatenate([early, path[2:cut], late])
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from markovia.checks import Floats, as_numbers
 from markovia.emissions import Emission
 from markovia.emissions.combined.combination import count_covariates
-from markovia.files.models import load, save
 from markovia.model import HMM
 from markovia.sequences.arrays import NUMERIC, is_missing
+from markovia.storage import load, save
 from markovia.testing.samples import cdf_gap, could_average, mismatch, numeric_columns
 
 

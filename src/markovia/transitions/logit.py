@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_list, as_names, as_numbers, frozen, require
+from markovia.components.parameter import Parameter
 from markovia.display import show
-from markovia.domains import Block
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences
 from markovia.simplex import FAINTEST
@@ -132,7 +132,7 @@ class LogitTransition(Immutable):
         return self._with(_range=np.array([rows.min(0), rows.max(0)]))
 
     def _resting_sums(self, data: Sequences, weight: float) -> Floats:
-        """Sums that `_maximised` would not move from, worth `weight` such rows in each state."""
+        """Sums that `_m_step` would not move from, worth `weight` such rows in each state."""
         rows = self.read(data)
         z = np.column_stack([np.ones(len(rows)), rows - self._centre])
         chances = np.exp(self.log_matrices(rows)).reshape(len(rows), -1) * weight / len(rows)
@@ -140,7 +140,7 @@ class LogitTransition(Immutable):
         return self._spent(np.pad(curvature, ((0, 0), (0, 1), (0, 0))))
 
     def _spent(self, sums: Floats) -> Floats:
-        """What is left of the sums after `_maximised`: their curvature, and no gradient."""
+        """What is left of the sums after `_m_step`: their curvature, and no gradient."""
         side = len(self._centre) + 1
         moments = sums.reshape(-1, side + 1, side).copy()
         moments[:, -1] = moments[:, :-1, 0]
@@ -165,7 +165,7 @@ class LogitTransition(Immutable):
         intercepts = np.where(self.allowed, np.log(odds), -np.inf)
         return self._with(intercepts=intercepts, coefficients=np.zeros(self.coefficients.shape))
 
-    def _maximised(self, sums: Floats) -> Self:
+    def _m_step(self, sums: Floats) -> Self:
         """One step that is sure to gain, whatever the covariates' units.
 
         Bounding the softmax's normaliser by its tangent leaves a Poisson regression for each move.
@@ -189,14 +189,14 @@ class LogitTransition(Immutable):
             coefficients=self.coefficients + steps[..., 1:],
         )
 
-    def _blocks(self) -> dict[str, Block]:
+    def _parameters(self) -> dict[str, Parameter]:
         """The parameters of the `free` moves."""
         return {
-            "intercepts": Block(self.intercepts[self.free], "real"),
-            "coefficients": Block(self.coefficients[self.free], "real", 1 / self._scales()),
+            "intercepts": Parameter(self.intercepts[self.free], "real"),
+            "coefficients": Parameter(self.coefficients[self.free], "real", 1 / self._scales()),
         }
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         arrays = {name: getattr(self, name).copy() for name in values}
         for name, array in arrays.items():
             array[self.free] = values[name]

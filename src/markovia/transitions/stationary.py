@@ -6,7 +6,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats
-from markovia.domains import Block
+from markovia.components.parameter import Parameter
 from markovia.engine.primitives.compiler import compiled
 
 
@@ -49,7 +49,7 @@ def improved(transition: Floats, starts: Floats, moves: Floats, held: np.ndarray
     """
     target = simplex.normalised(moves + start_counts(transition, starts), transition)
     if held is not None:
-        target = Block(transition, "simplex").kept_in(target, held)
+        target = Parameter(transition, "simplex").kept_in(target, held)
     _shorten(target, transition, starts, moves, np.empty(moves.shape), np.empty(len(starts)))
     return target
 

@@ -1,7 +1,7 @@
 import pytest
 
-from markovia.files.options import Reading
-from markovia.files.reading import read_table
+from markovia.cli.tables.options import Reading
+from markovia.cli.tables.reading import read_table
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from markovia.files.dates import following
-from markovia.files.writing import write_table
+from markovia.cli.tables.dates import following
+from markovia.cli.tables.writing import write_table
 
 CLEAN = """date,flow,place
 2024-01-30,1234.5,Zürich
@@ -130,7 +130,7 @@ def test_a_gzip_file_that_swells_too_far_is_refused_before_it_has(read):
 
 
 def test_text_too_large_for_the_memory(read, monkeypatch):
-    monkeypatch.setattr("markovia.files.reading.memory_limit", lambda: 1000)
+    monkeypatch.setattr("markovia.cli.tables.reading.memory_limit", lambda: 1000)
     with pytest.raises(ValueError, match="too much for the"):
         read("1\n" * 500)
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from markovia.files.times import read_times
+from markovia.cli.tables.times import read_times
 
 MARCH_2 = ["2 März 2021", "2 mars 2021", "2 de marzo de 2021", "2 марта 2021 г.", "02mar2021"]
 

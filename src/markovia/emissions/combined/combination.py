@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.domains import NOTHING_HELD, Block, Held
+from markovia.components.parameter import NOTHING_HELD, Held, Parameter
 from markovia.emissions import sources
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.compiled import CompiledEmission
@@ -32,11 +32,11 @@ class Combination(CompiledEmission):
     @abstractmethod
     def _plain_statistics(self, data: Sequences, weights: Floats) -> Statistics: ...
 
-    def _own_blocks(self) -> dict[str, Block]:
+    def _own_parameters(self) -> dict[str, Parameter]:
         """The parameters that belong to no part."""
-        return {name: Block(getattr(self, name), kind) for name, kind in self._domains.items()}
+        return {name: Parameter(getattr(self, name), kind) for name, kind in self._domains.items()}
 
-    def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
+    def _own_m_step(self, counts: Floats) -> dict[str, Floats]:
         """Their M-step, from the sums that belong to no part."""
         return {}
 
@@ -108,11 +108,11 @@ class Combination(CompiledEmission):
             prefix = f"{index}."
             own = {k.removeprefix(prefix): v for k, v in statistics.items() if k.startswith(prefix)}
             parts.append(part.updated(own))
-        return self._with(_parts=tuple(parts), **self._own_maximised(statistics["counts"]))
+        return self._with(_parts=tuple(parts), **self._own_m_step(statistics["counts"]))
 
     @property
     def n_parameters(self) -> int:
-        own = sum(block.n_free for block in self._own_blocks().values())
+        own = sum(block.n_free for block in self._own_parameters().values())
         return own + sum(part.n_parameters for part in self._parts)
 
     @classmethod
@@ -121,34 +121,36 @@ class Combination(CompiledEmission):
 
     @property
     def _n_sums(self) -> int:
-        return self._n_own_sums + sum(math.prod(part._source.sums_shape) for part in self._parts)
+        return self._n_own_sums + sum(math.prod(part._compiled.sums_shape) for part in self._parts)
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         parts, done = [], self._n_own_sums
         for part, its in zip(self._parts, self._held(held), strict=True):
-            shape = part._source.sums_shape
-            parts.append(part._maximised(sums[0, done:][: math.prod(shape)].reshape(shape), its))
+            shape = part._compiled.sums_shape
+            parts.append(part._m_step(sums[0, done:][: math.prod(shape)].reshape(shape), its))
             done += math.prod(shape)
-        own = self._own_maximised(sums[0, : self._n_own_sums])
+        own = self._own_m_step(sums[0, : self._n_own_sums])
         own = {name: values for name, values in own.items() if not held.all(name)}
         return self._with(_parts=tuple(parts), **own)
 
     def _held(self, held: Held) -> Iterator[Held]:
         """For each part, what is held under its own names."""
         for index, part in enumerate(self._parts):
-            names = {name: self._name(index, name) for name in (part._blocks() if held else ())}
+            names = {name: self._name(index, name) for name in (part._parameters() if held else ())}
             yield Held({name: held[outer] for name, outer in names.items() if outer in held})
 
-    def _blocks(self) -> dict[str, Block]:
-        return self._own_blocks() | {
+    def _parameters(self) -> dict[str, Parameter]:
+        return self._own_parameters() | {
             self._name(index, name): block
             for index, part in enumerate(self._parts)
-            for name, block in part._blocks().items()
+            for name, block in part._parameters().items()
         }
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         parts = tuple(
-            part._from_blocks({name: values[self._name(index, name)] for name in part._blocks()})
+            part._with_parameters(
+                {name: values[self._name(index, name)] for name in part._parameters()}
+            )
             for index, part in enumerate(self._parts)
         )
         return self._with(_parts=parts, **{name: values[name] for name in self._domains})

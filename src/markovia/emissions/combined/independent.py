@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_states
-from markovia.domains import Held
+from markovia.components.parameter import Held
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.combined import kernels, nesting
 from markovia.emissions.combined.combination import (
@@ -168,7 +168,7 @@ class Independent(Combination):
     def _data_of(self, data: Sequences) -> list[Sequences]:
         return [own for _, own in self._split(data)]
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         return kernels.independent_densities, kernels.independent_statistics, self._n_sums
 
     def _table(self) -> Floats:
@@ -223,7 +223,7 @@ class Independent(Combination):
         if not self._n_lags:
             return None
         table = np.empty((len(values), self.n_states))
-        return int(self._source.apply(values, table, learns=False).any(1).sum())
+        return int(self._compiled.apply(values, table, learns=False).any(1).sum())
 
 
 def as_family(family: object) -> Family:

@@ -6,7 +6,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_count, as_distributions, as_numbers, as_states
-from markovia.domains import Held
+from markovia.components.parameter import Held
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.combined import angles, kernels, nesting, seeding
 from markovia.emissions.combined.combination import (
@@ -178,14 +178,14 @@ class Mixture(Combination):
     def _n_own_sums(self) -> int:
         return self.weights.size
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         return kernels.mixture_densities, kernels.mixture_statistics, self._n_sums
 
     def _table(self) -> Floats:
         own = np.append(self.weights.shape, self._log_weights())
         return nesting.pack([(self.components, 0)], own, self.weights.size)
 
-    def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
+    def _own_m_step(self, counts: Floats) -> dict[str, Floats]:
         counts = counts.reshape(self.weights.shape) + self._pseudocount * (self.weights > 0)
         return {"weights": simplex.normalised(counts, self.weights)}
 
@@ -195,7 +195,7 @@ class Mixture(Combination):
     def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         part, size = self.components, self.weights.shape[1]
         shares = seeding.divided(part._features(values), weights, size, rng)
-        own = {} if held.all("weights") else self._own_maximised(shares.sum(0))
+        own = {} if held.all("weights") else self._own_m_step(shares.sum(0))
         return self._with(_parts=(part._started(values, shares, *self._held(held), rng),), **own)
 
     def _told_apart(self, data: Sequences) -> Self:

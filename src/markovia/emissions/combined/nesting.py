@@ -26,7 +26,7 @@ def pack(parts: Iterable[tuple[CompiledEmission, int]], own: Floats, own_sums: i
     records, tables = list[float](), [own]
     table_at, sums_at = RECORD * len(parts) + len(own), own_sums
     for part, columns in parts:
-        emitter, width = part._source.emitter(needs_logs=True, learns=True), part._source.sums_shape
+        emitter, width = part._compiled.emitter(needs_logs=True, learns=True), part._compiled.sums_shape
         table = emitter.parameters
         records += emitter.densities, emitter.statistics, columns
         records += table_at, *table.shape, sums_at, width[1]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_numbers, as_states, require
-from markovia.domains import Held
+from markovia.components.parameter import Held
 from markovia.emissions.base import Emission, Family, Statistics
 from markovia.emissions.combined import angles, kernels, nesting
 from markovia.emissions.combined.combination import (
@@ -166,7 +166,7 @@ class ZeroInflated(Combination):
     def _n_own_sums(self) -> int:
         return 2 * self.n_states
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         return kernels.inflated_densities, kernels.inflated_statistics, self._n_sums
 
     def _table(self) -> Floats:
@@ -174,7 +174,7 @@ class ZeroInflated(Combination):
         own = np.append(self.n_states, np.stack(self._terms(own_zeros), 1))
         return nesting.pack([(self.emission, self._width)], own, self._n_own_sums)
 
-    def _own_maximised(self, counts: Floats) -> dict[str, Floats]:
+    def _own_m_step(self, counts: Floats) -> dict[str, Floats]:
         if self._pseudocount:
             counts = counts + self._pseudocount * (self.zero_probabilities % 1 > 0).repeat(2)
         zeros, totals = counts[::2], counts[::2] + counts[1::2]
@@ -192,7 +192,7 @@ class ZeroInflated(Combination):
         """A count starts with half of the zeros as its own."""
         flags, (part, own) = values[:, :1], next(self._with_values(values))
         kept, counts = _divided(weights, flags, 0.5 * self.discrete)
-        zeros = {} if held.all("zero_probabilities") else self._own_maximised(counts)
+        zeros = {} if held.all("zero_probabilities") else self._own_m_step(counts)
         return self._with(_parts=(part._started(own, kept, *self._held(held), rng),), **zeros)
 
     def _told_apart(self, data: Sequences) -> Self:

@@ -13,7 +13,7 @@ from markovia.checks import (
     check_choice,
     require,
 )
-from markovia.domains import NOTHING_HELD, Block, Held
+from markovia.components.parameter import NOTHING_HELD, Held, Parameter
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
@@ -164,7 +164,7 @@ class Gaussian(CompiledEmission):
     def _encode(self, data: Sequences) -> np.ndarray:
         return data.numbers(self._centres.shape[1])
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         d = self._centres.shape[1]
         if self._spreads.ndim == 2:
             return diagonal.log_densities, diagonal.moments, 3 * d
@@ -175,10 +175,10 @@ class Gaussian(CompiledEmission):
             self._centres, self._spreads
         )
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         if self._spreads.ndim == 2:
-            return super()._maximised(sums, held)
-        sums = self._source.checked(sums).reshape(self.n_states, self._centres.shape[1] + 1, -1)
+            return super()._m_step(sums, held)
+        sums = self._compiled.checked(sums).reshape(self.n_states, self._centres.shape[1] + 1, -1)
         return self._of_moments(sums, sums[:, 0, 0].copy(), held)
 
     def _of_moments(self, sums: Floats, rows: Floats, held: Held) -> Self:
@@ -192,7 +192,7 @@ class Gaussian(CompiledEmission):
             spreads = self._floor.raise_covariances(spreads)
         return self._with(_centres=self._centres + shifts, _spreads=spreads)
 
-    def _m_step(self, held: Held) -> MStep | None:
+    def _m_step_kernel(self, held: Held) -> MStep | None:
         if self._spreads.ndim == 3:
             return None
         pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
@@ -203,18 +203,18 @@ class Gaussian(CompiledEmission):
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         return {"_centres": table[:, ::4].copy(), "_spreads": table[:, 3::4].copy()}
 
-    def _blocks(self) -> dict[str, Block]:
+    def _parameters(self) -> dict[str, Parameter]:
         constant = self._floor.constant
-        means = Block(self.means, "real", self._scales().reshape(self._mean_shape), constant)
+        means = Parameter(self.means, "real", self._scales().reshape(self._mean_shape), constant)
         spreads = self._spreads[:1] if self.covariance == "tied" else self._spreads
         if spreads.ndim == 3:
             pairs = constant | constant[:, None]
-            return {"means": means, "covariances": Block(spreads, "covariance", constant=pairs)}
+            return {"means": means, "covariances": Parameter(spreads, "covariance", constant=pairs)}
         if self.covariance == "spherical" or len(self._mean_shape) == 1:
             spreads, constant = spreads[:, 0], np.array([constant.all()])
-        return {"means": means, "variances": Block(spreads, "positive", constant=constant)}
+        return {"means": means, "variances": Parameter(spreads, "positive", constant=constant)}
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         if "variances" in values:
             spreads = values["variances"].reshape(len(values["variances"]), -1)
             spreads = np.maximum(spreads, self._floor.variances, out=np.empty(self._spreads.shape))

@@ -17,7 +17,7 @@ from markovia.checks import (
     frozen,
     require,
 )
-from markovia.domains import NOTHING_HELD, Block, Held
+from markovia.components.parameter import NOTHING_HELD, Held, Parameter
 from markovia.emissions.base import Family
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.regression import kernels
@@ -184,13 +184,13 @@ class Regression(CompiledEmission):
             raise ValueError(f"the data have no value{lags}; give at least one to fit")
         return rows
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         return kernels.log_densities, kernels.moments, (self._slopes.shape[1] + 2) ** 2
 
     def _table(self) -> Floats:
         return kernels.table(self.intercepts, self._slopes, self.variances, self._design.centre)
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         roles = _roles(self.shared, *self._slopes.shape)
         if held:
             sizes = {name: (self.n_states, getattr(self, name)[0].size) for name in self.parameters}
@@ -201,18 +201,18 @@ class Regression(CompiledEmission):
         coefficients = found[1].reshape(self.coefficients.shape)
         return self._with(intercepts=found[0], coefficients=coefficients, variances=found[2])
 
-    def _blocks(self) -> dict[str, Block]:
+    def _parameters(self) -> dict[str, Parameter]:
         design, noise = self._design, np.sqrt(self.variances)
         level, slope, spread = (1 if option in self.shared else None for option in _SHAREABLE)
         reach = noise[:level] * design.reach
         constant = design.floor.constant
-        blocks = {"intercepts": Block(self.intercepts[:level], "real", reach, constant)}
+        blocks = {"intercepts": Parameter(self.intercepts[:level], "real", reach, constant)}
         if (slopes := self.coefficients[:slope]).size:
             steps = (noise[:slope, None] / design.spread).reshape(slopes.shape)
-            blocks["coefficients"] = Block(slopes, "real", steps, constant)
-        return blocks | {"variances": Block(self.variances[:spread], "positive", 1.0, constant)}
+            blocks["coefficients"] = Parameter(slopes, "real", steps, constant)
+        return blocks | {"variances": Parameter(self.variances[:spread], "positive", 1.0, constant)}
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         floored = np.maximum(values["variances"], self._design.floor.variances)
         values = values | {"variances": floored}
         return self._with(**{k: v.repeat(self.n_states // len(v), 0) for k, v in values.items()})

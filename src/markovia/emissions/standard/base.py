@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
-from markovia.domains import NOTHING_HELD, Held
+from markovia.components.parameter import NOTHING_HELD, Held
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.standard.formulas import Formulas
 from markovia.engine.kernels.support import Support
@@ -90,7 +90,7 @@ class Standard(CompiledEmission):
             data.confine(x, self._support, self._remedy.format(type(self).__name__))
         return x
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         formulas = self._formulas
         return formulas.densities, formulas.statistics, formulas.n_sums * len(self._floors)
 
@@ -101,7 +101,7 @@ class Standard(CompiledEmission):
     def _table(self) -> Floats:
         return self._formulas.table(self._flat()).reshape(self.n_states, -1)
 
-    def _m_step(self, held: Held) -> MStep:
+    def _m_step_kernel(self, held: Held) -> MStep:
         shape = (self.n_states, len(self._floors))
         flags = np.zeros((*shape, len(self.parameters)), bool)
         for name in held:
@@ -120,7 +120,7 @@ class Standard(CompiledEmission):
                 found = guesses[name].reshape(self._shape)
                 is_kept = ~np.isfinite(found) | held.get(name, False)
                 blocks[name] = np.where(is_kept, blocks[name], found)
-            guess = self._from_blocks(blocks)
+            guess = self._with_parameters(blocks)
         return CompiledEmission._started(guess, values, weights, held, rng)
 
     def _guesses(self, x: Floats, weights: Floats) -> dict[str, Floats]:
@@ -140,10 +140,10 @@ class Discrete(Standard):
     def _pseudo_sums(self) -> Floats:
         """What a pseudocount of one adds to the sums, with shape (K, D, sums)."""
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         if self._pseudocount:
             sums = sums + self._pseudocount * self._pseudo_sums().reshape(sums.shape)
-        return super()._maximised(sums, held)
+        return super()._m_step(sums, held)
 
     def _shares(self, x: Floats) -> Floats:
         shares = super()._shares(np.maximum(x, 0))

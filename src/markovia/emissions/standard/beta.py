@@ -171,6 +171,6 @@ class Beta(Continuous):
     def _widths(self) -> Floats:
         return 1 / (self.alphas + self.betas).reshape(self.n_states, -1)
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         excess = np.maximum((values["alphas"] + values["betas"]) * self._floors / (1 + 1e-12), 1)
         return self._with(**{name: value / excess for name, value in values.items()})

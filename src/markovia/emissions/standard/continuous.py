@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.domains import Block
+from markovia.components.parameter import Parameter
 from markovia.emissions.compiled import HANDFUL
 from markovia.emissions.gaussian.floor import Floor
 from markovia.emissions.standard.base import Standard
@@ -44,16 +44,16 @@ class Continuous(Standard):
         floors = np.minimum(floor.variances, self._widths().min(0) * (1 - 1e-9))
         return self._with(_floors=floors, _precision=precision)
 
-    def _blocks(self) -> dict[str, Block]:
+    def _parameters(self) -> dict[str, Parameter]:
         """A parameter without bounds is a location, and steps in units of the states' widths."""
         constant, blocks = self._precision.constant, {}
         for name in self.parameters:
             domain = self._domains[name]
             scale = getattr(self, self._width[0]) if domain == "real" else 1.0
-            blocks[name] = Block(getattr(self, name), domain, scale, constant)
+            blocks[name] = Parameter(getattr(self, name), domain, scale, constant)
         return blocks
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         name, power = self._width
         bounded = np.maximum if power > 0 else np.minimum
         return self._with(**values | {name: bounded(values[name], self._floors ** (1 / power))})

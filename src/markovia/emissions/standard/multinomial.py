@@ -6,7 +6,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_distributions, as_numbers, as_states
-from markovia.domains import NOTHING_HELD, Held
+from markovia.components.parameter import NOTHING_HELD, Held
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.standard.base import WHOLE
 from markovia.emissions.standard.binomial import as_trials, binomial_cdf
@@ -118,7 +118,7 @@ class Multinomial(CompiledEmission):
                 )
         return x
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         return _log_masses, _totals, self.probabilities.shape[1]
 
     def _table(self) -> Floats:
@@ -127,7 +127,7 @@ class Multinomial(CompiledEmission):
             logs = np.log(self.probabilities)
         return np.hstack((self.probabilities, logs, np.full((self.n_states, 1), self.trials or 0)))
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         if held.all("probabilities"):
             return self
         counts = sums + self._pseudocount * (self.probabilities > 0)

@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_numbers, as_states, require
-from markovia.domains import NOTHING_HELD, Block, Held
+from markovia.components.parameter import NOTHING_HELD, Held, Parameter
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.gaussian import Gaussian
 from markovia.emissions.gaussian.family import checked_matrices
@@ -126,9 +126,13 @@ class MultivariateT(CompiledEmission):
     def _encode(self, data: Sequences) -> np.ndarray:
         return self._normal._encode(data)
 
-    def _kernels(self) -> tuple[Kernel, Kernel, int]:
+    def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
         """A state's sums are the Gaussian's, its rows with D to 1 entries, and their misfit."""
-        return _log_densities, _moments, self._normal._kernels()[2] + self.locations.shape[1] + 1
+        return (
+            _log_densities,
+            _moments,
+            self._normal._tile_kernels()[2] + self.locations.shape[1] + 1,
+        )
 
     def _table(self) -> Floats:
         """The Gaussian's, with its peak moved to the end; `t_peak` for D to 1 columns; and ν."""
@@ -137,8 +141,8 @@ class MultivariateT(CompiledEmission):
         nu = self.degrees_of_freedom
         return np.column_stack([table, peaks, _peaks(nu.copy(), columns), nu])
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
-        sums, columns = self._source.checked(sums), self.locations.shape[1]
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+        sums, columns = self._compiled.checked(sums), self.locations.shape[1]
         moments, counts, misfits = np.split(sums, [-columns - 1, -1], 1)
         moments = moments.reshape(self.n_states, columns + 1, -1).copy()
         its = Held({_IN_NORMAL[name]: held[name] for name in held.keys() & _IN_NORMAL})
@@ -148,13 +152,15 @@ class MultivariateT(CompiledEmission):
         normal = self._normal._of_moments(moments, counts.sum(1), its)
         return self._with(_normal=normal, degrees_of_freedom=nu)
 
-    def _blocks(self) -> dict[str, Block]:
-        blocks = self._normal._blocks()
+    def _parameters(self) -> dict[str, Parameter]:
+        blocks = self._normal._parameters()
         renamed = {name: blocks[its] for name, its in _IN_NORMAL.items()}
-        return renamed | {"degrees_of_freedom": Block(self.degrees_of_freedom, "positive")}
+        return renamed | {"degrees_of_freedom": Parameter(self.degrees_of_freedom, "positive")}
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
-        normal = self._normal._from_blocks({its: values[name] for name, its in _IN_NORMAL.items()})
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
+        normal = self._normal._with_parameters(
+            {its: values[name] for name, its in _IN_NORMAL.items()}
+        )
         nu = limited(values["degrees_of_freedom"], self.degrees_of_freedom)
         return self._with(_normal=normal, degrees_of_freedom=nu)
 

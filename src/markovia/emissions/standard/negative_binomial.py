@@ -165,7 +165,7 @@ class NegativeBinomial(Unbounded):
     def _features(self, values: np.ndarray) -> Floats:
         return np.log1p(values)
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         limits = np.minimum(self.shapes, _LEAST), np.maximum(self.shapes, _MOST)
         return self._with(means=values["means"], shapes=np.clip(values["shapes"], *limits))
 
@@ -174,7 +174,7 @@ class NegativeBinomial(Unbounded):
 
     def _pseudo_sums(self) -> Floats:
         weights = (self.means > 0).reshape(1, -1) / self._imagined
-        return self._entries()._source.apply(np.array([[self._imagined]]), weights, learns=True)
+        return self._entries()._compiled.sums(np.array([[self._imagined]]), weights)
 
     def _log_prior(self) -> float:
         if not self._pseudocount:

@@ -196,9 +196,9 @@ class StudentT(Continuous):
 
         return stdtr(self.degrees_of_freedom, (x - self.locations) / self.scales)
 
-    def _from_blocks(self, values: dict[str, Floats]) -> Self:
+    def _with_parameters(self, values: dict[str, Floats]) -> Self:
         nu = limited(values["degrees_of_freedom"], self.degrees_of_freedom)
-        return super()._from_blocks(values | {"degrees_of_freedom": nu})
+        return super()._with_parameters(values | {"degrees_of_freedom": nu})
 
 
 StudentT.register(MultivariateT)

@@ -8,7 +8,7 @@ import numpy as np
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, require
-from markovia.domains import NOTHING_HELD, Held
+from markovia.components.parameter import NOTHING_HELD, Held
 from markovia.emissions import alphabet
 from markovia.emissions.categorical import SPARE_ROWS, Categorical
 from markovia.emissions.words.spelling import Spelling
@@ -98,14 +98,14 @@ class Words(Categorical):
         known = np.where(self.probabilities.T > 0, self.probabilities.T, trace * kinds * once)
         return np.vstack([known, classes * once, np.ones((SPARE_ROWS, self.n_states))])
 
-    def _maximised(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
+    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         counts = sums[: self._alphabet.size, : self.n_states].T
         if held.all("probabilities") or not counts.any():
             return self
         probabilities = simplex.normalised(counts, self.probabilities)
         return self._with(probabilities=probabilities, totals=counts.sum(1))
 
-    def _m_step(self, held: Held) -> None:
+    def _m_step_kernel(self, held: Held) -> None:
         return None
 
     def _with_pseudocount(self, amount: float) -> Self:

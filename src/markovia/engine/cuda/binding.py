@@ -15,7 +15,7 @@ from markovia.engine.cuda.memory import SIMULATED
 from markovia.engine.kernels import emitters, orders, support
 from markovia.engine.primitives import lanes, tiles, tuples
 from markovia.engine.records import Layers
-from markovia.engine.rings import tropical
+from markovia.engine.semirings import max_plus
 
 # With a signature each branch compiles at once. Left to the first call, they would nest too deep.
 _CALL = types.void(types.int64, types.UniTuple(types.int64, emitters.WORDS_PASSED))
@@ -33,11 +33,11 @@ vars(_LENIENT_MATH).update(vars(math), log=np.log)
 
 
 @cache
-def bound_kernel(function: Any, ring: ModuleType, driven: bool, layers: Layers) -> Any:
+def bound_kernel(function: Any, semiring: ModuleType, time_varying: bool, layers: Layers) -> Any:
     """A GPU kernel from a function that calls `visit`, for the families in `layers`."""
-    names = {"DECODES": ring is tropical, "DRIVEN": driven, "SIDE_BY_SIDE": False}
+    names = {"DECODES": semiring is max_plus, "TIME_VARYING": time_varying, "SIDE_BY_SIDE": False}
     binding = _Binding(**names, call=_dispatcher(layers, 0))
-    binding.names["ring"] = binding.bound(ring)
+    binding.names["semiring"] = binding.bound(semiring)
     kernel = binding.copy(function)
     if not SIMULATED:
         return cuda.jit(kernel)
@@ -80,7 +80,7 @@ class _Binding:
         self._done: dict[int, Any] = {}
 
     def bound(self, part: Any) -> Any:
-        """What a function, a ring or a constant becomes."""
+        """What a function, a semiring or a constant becomes."""
         part = _TWINS.get(id(part), part)
         home = part.__name__ if isinstance(part, ModuleType) else getattr(part, "__module__", "")
         if not home.startswith("markovia."):

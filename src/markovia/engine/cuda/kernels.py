@@ -6,7 +6,7 @@ import numpy as np
 from numba import cuda, types
 
 from markovia.engine.cuda.scalars import WARP
-from markovia.engine.kernels.visit import visit
+from markovia.engine.kernels.run_chunks import visit
 from markovia.engine.records import END_ROWS, EXPECT, PEAKS, Floats, Integers
 
 FOLD = 32  # rows of sums that one thread adds up
@@ -14,33 +14,33 @@ FOLD = 32  # rows of sums that one thread adds up
 
 def visit_shares(
     job: int,
-    overlap: int,
-    stretches: Integers,
+    warmup: int,
+    chunks: Integers,
     failed: Integers,
     given: tuple[Any, ...],
     memory: tuple[int, int, int, int],
 ) -> None:
-    """Each thread visits a share of the stretches, and leaves -1 in `failed` for each sound one.
+    """Each thread visits a share of the chunks, and leaves -1 in `failed` for each sound one.
 
     The three arrays of sums have a first axis for the threads. `memory` holds an address, the bytes
     for each warp, where their scratch begins, and its size for each depth.
     """
-    scores, dead_rows, table, path, counts, sums, drive_sums, lifts = given[4]
+    scores, impossible_rows, table, path, counts, sums, drive_sums, log2_scale = given[4]
     thread, threads = cuda.grid(1), len(counts)
     if thread >= threads:
         return
-    first, end = len(stretches) * thread // threads, len(stretches) * (thread + 1) // threads
+    first, end = len(chunks) * thread // threads, len(chunks) * (thread + 1) // threads
     address = memory[0] + thread // WARP * memory[1] + thread % WARP * 8
     notes, at = cuda.shared.array(0, types.int64), 2 * cuda.threadIdx.x
     notes[at], notes[at + 1] = address + memory[2], memory[3]
 
     own = _cleared(counts[thread]), _cleared(sums[thread]), _cleared(drive_sums[thread])
-    for k in range(len(lifts) if job == EXPECT else 0):
+    for k in range(len(log2_scale) if job == EXPECT else 0):
         own[0][PEAKS, k] = -np.inf
-    results = (scores, dead_rows, table, path, own[0], own[1], own[2], lifts)
+    results = (scores, impossible_rows, table, path, own[0], own[1], own[2], log2_scale)
     records = (given[0], given[1], given[2], given[3], results, given[5])
     ends = cuda.local.array((END_ROWS, 1), types.int64)
-    order = job, stretches[first:end], overlap, records, failed[first:end], address, ends
+    order = job, chunks[first:end], warmup, records, failed[first:end], address, ends
     count = visit(order)
     for place in range(first + count, end):
         failed[place] = -1

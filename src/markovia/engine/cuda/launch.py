@@ -14,9 +14,9 @@ from markovia.engine.cuda import kernels, memory
 from markovia.engine.cuda.binding import bound_kernel
 from markovia.engine.cuda.portion import Portion
 from markovia.engine.cuda.scalars import ROW_BYTES, WARP
-from markovia.engine.expectations import Tally, add_up
-from markovia.engine.kernels.carving import tile_bytes
+from markovia.engine.expectations import SufficientStatistics, add_up
 from markovia.engine.kernels.support import DTYPES
+from markovia.engine.kernels.tile_layout import tile_bytes
 from markovia.engine.primitives import lanes, tiles
 from markovia.engine.records import Floats, Integers
 
@@ -39,30 +39,38 @@ class Card:
 
     def visit(
         self,
-        ring: ModuleType,
+        semiring: ModuleType,
         layers: r.Layers,
         job: int,
-        stretches: Integers,
-        overlap: int,
+        chunks: Integers,
+        warmup: int,
         records: tuple[Any, ...],
         failed: Integers,
     ) -> int:
-        """Like `markovia.engine.kernels.visit.visit`."""
-        cuts, seams, results = r.Cuts(*records[1]), r.Seams(*records[3]), r.Results(*records[4])
+        """Like `markovia.engine.kernels.run_chunks.visit`."""
+        boundaries, messages, results = (
+            r.Boundaries(*records[1]),
+            r.BoundaryMessages(*records[3]),
+            r.Results(*records[4]),
+        )
         emitter, moves, columns = r.Emitter(*records[2]), records[5], self._rows.columns
-        driven = moves[2].size > 0
-        kernel = bound_kernel(kernels.visit_shares, ring, driven, layers)
-        own = tile_bytes(cuts.span, len(results.lifts), columns, driven, ring.ROWS)
+        time_varying = moves[2].size > 0
+        kernel = bound_kernel(kernels.visit_shares, semiring, time_varying, layers)
+        own = tile_bytes(
+            boundaries.span, len(results.log2_scale), columns, time_varying, semiring.ROWS
+        )
         scratch = ROW_BYTES * tiles.most_scratch(columns, max(states for _, states in layers))
         warp = _Warp(own // lanes.WIDTH * WARP, scratch, len(layers))
 
         row_bytes = self._row_bytes + 8 * (results.table.shape[1] + 3)
-        most = max(self._budget // (cuts.span * row_bytes + 4 * seams.found[0, 0].nbytes), 1)
-        stretches, failures = np.sort(stretches), 0
-        for part in np.split(stretches, np.flatnonzero(np.diff(stretches // most)) + 1):
-            portion = Portion(job, part, overlap, self._rows.bounds, cuts, seams, results)
+        most = max(
+            self._budget // (boundaries.span * row_bytes + 4 * messages.found[0, 0].nbytes), 1
+        )
+        chunks, failures = np.sort(chunks), 0
+        for part in np.split(chunks, np.flatnonzero(np.diff(chunks // most)) + 1):
+            portion = Portion(job, part, warmup, self._rows.bounds, boundaries, messages, results)
             with launching():
-                found = self._launch(kernel, job, overlap, portion, emitter, moves, warp)
+                found = self._launch(kernel, job, warmup, portion, emitter, moves, warp)
             failed[failures : failures + len(found)] = found
             failures += len(found)
         return failures
@@ -71,53 +79,57 @@ class Card:
         self,
         kernel: Any,
         job: int,
-        overlap: int,
+        warmup: int,
         portion: Portion,
         emitter: r.Emitter,
         moves: tuple[Floats, ...],
         warp: "_Warp",
     ) -> Integers:
-        """Copy a portion in, visit it, copy back what changed, and return the failed stretches."""
+        """Copy a portion in, visit it, copy back what changed, and return the failed chunks."""
         self._arena.clear()
         copy, empty, results = self._arena.copy, self._arena.empty, portion.results
         sums = results.counts, results.sums, results.drive_sums
         each = warp.size // WARP + sum(part.nbytes for part in sums)
-        threads = min(len(portion.stretches), MOST_THREADS, max(self._budget // each, 1))
+        threads = min(len(portion.chunks), MOST_THREADS, max(self._budget // each, 1))
         workspace = empty((-(-threads // WARP), warp.size), np.uint8)
         parts = [empty((threads, *part.shape), part.dtype) for part in sums]
 
-        marks = np.full(len(portion.stretches), _UNFINISHED)
-        updated = *portion.seams, results.scores, results.dead_rows, marks
-        *seams, scores, dead_rows, failed = copies = [*map(copy, updated)]
-        # ξ is written over zeros, and the rows between scattered stretches must be kept.
-        keeps = job == r.PAIRWISE or len(portion.stretches) < len(results.dead_rows)
+        marks = np.full(len(portion.chunks), _UNFINISHED)
+        updated = *portion.messages, results.scores, results.impossible_rows, marks
+        *messages, scores, impossible_rows, failed = copies = [*map(copy, updated)]
+        # ξ is written over zeros, and the rows between scattered chunks must be kept.
+        keeps = job == r.PAIRWISE or len(portion.chunks) < len(results.impossible_rows)
         written = results.table, results.path
         outputs = [copy(part) if keeps else empty(part.shape, part.dtype) for part in written]
         given = (
             (self._raw(portion), *self._rows[1:4], copy(portion.bounds), self._rows.support),
-            (copy(portion.cuts.rows), copy(portion.cuts.inside), portion.cuts.span),
+            (
+                copy(portion.boundaries.rows),
+                copy(portion.boundaries.inside),
+                portion.boundaries.span,
+            ),
             (emitter.densities, emitter.statistics, copy(emitter.parameters), emitter.is_log),
-            tuple(seams),
-            (scores, dead_rows, *outputs, *parts, copy(results.lifts)),
+            tuple(messages),
+            (scores, impossible_rows, *outputs, *parts, copy(results.log2_scale)),
             tuple(map(copy, moves)),
         )
         place = memory.address_of(workspace), warp.size, warp.tiles, warp.scratch
         blocks, size = spread_over(threads)
         launch = kernel[blocks, size, 0, 16 * size]  # with two shared words for each thread
-        launch(job, overlap, copy(portion.stretches), failed, given, place)
+        launch(job, warmup, copy(portion.chunks), failed, given, place)
 
         for source, target in zip(copies, updated, strict=True):
             memory.download(source, target)
         if (marks == _UNFINISHED).any():
             raise RuntimeError("a GPU thread stopped early; report this, and use device 'cpu'")
-        portion.restore_dead_rows()
+        portion.restore_impossible_rows()
         for source, target in zip(outputs, written, strict=True):
             if target.size and job not in (r.WARM_UP, r.SCORE, r.LOOK_BACK):
                 memory.download(source[portion.written], target[portion.written])
         if job == r.EXPECT:
             peaks = len(results.counts) + r.PEAKS
             totals = (_total(part, -1 if i else peaks) for i, part in enumerate(parts))
-            add_up(0.0, [results, Tally(0.0, *totals)])
+            add_up(0.0, [results, SufficientStatistics(0.0, *totals)])
         return marks[marks >= 0] + portion.low
 
     def _raw(self, portion: Portion) -> Any:

@@ -9,40 +9,42 @@ _READ_AHEAD = 8  # rows
 
 
 class Portion:
-    """Views of the caller's records around some stretches, which are in increasing order.
+    """Views of the caller's records around some chunks, which are in increasing order.
 
     Attributes
     ----------
     first_row, rows : int
         The rows that lanes may read, warm-up included.
     written : slice
-        The rows of `results.table` or `results.path` that the stretches span.
+        The rows of `results.table` or `results.path` that the chunks span.
     """
 
     def __init__(
         self,
         job: int,
-        stretches: Integers,
-        overlap: int,
+        chunks: Integers,
+        warmup: int,
         bounds: Integers,
-        cuts: r.Cuts,
-        seams: r.Seams,
+        boundaries: r.Boundaries,
+        messages: r.BoundaryMessages,
         results: r.Results,
     ) -> None:
-        low, high = int(stretches[0]), int(stretches[-1]) + 1
-        own, self._count = cuts.rows[[low, high]], bounds[-1]
-        reach = overlap + _READ_AHEAD
+        low, high = int(chunks[0]), int(chunks[-1]) + 1
+        own, self._count = boundaries.rows[[low, high]], bounds[-1]
+        reach = warmup + _READ_AHEAD
         first, end = np.clip(own + np.array([-reach, reach]), 0, self._count).tolist()
         opened, closed = np.searchsorted(bounds, first, "right") - 1, np.searchsorted(bounds, end)
 
         self.first_row, self.rows, self.low = first, end - first, low
         self.bounds = bounds[opened : closed + 1].clip(first, end) - first
-        self.stretches = stretches - low
-        self.cuts = r.Cuts(
-            cuts.rows[low : high + 1] - first, cuts.inside[low : high + 1], cuts.span
+        self.chunks = chunks - low
+        self.boundaries = r.Boundaries(
+            boundaries.rows[low : high + 1] - first,
+            boundaries.inside[low : high + 1],
+            boundaries.span,
         )
-        self.seams = r.Seams(*(vectors[:, low : high + 1] for vectors in seams))
-        self._dead_rows = results.dead_rows[low:high]
+        self.messages = r.BoundaryMessages(*(vectors[:, low : high + 1] for vectors in messages))
+        self._impossible_rows = results.impossible_rows[low:high]
 
         span, own = np.array([first, end]), own - first
         if job == r.PAIRWISE:  # a row for each move, and none leaves the last row of a sequence
@@ -51,13 +53,13 @@ class Portion:
         self.written = slice(*own.tolist())
         self.results = results._replace(
             scores=results.scores[opened:closed],
-            dead_rows=np.full(high - low, -1),
+            impossible_rows=np.full(high - low, -1),
             table=results.table[span[0] : span[1]],
             path=results.path[first:end],
         )
 
-    def restore_dead_rows(self) -> None:
+    def restore_impossible_rows(self) -> None:
         """Put those that the launch wrote into the caller's numbering."""
-        found = self.results.dead_rows
+        found = self.results.impossible_rows
         rows = np.where(found == self.rows, self._count, found + self.first_row)
-        np.copyto(self._dead_rows, rows, where=found >= 0)
+        np.copyto(self._impossible_rows, rows, where=found >= 0)

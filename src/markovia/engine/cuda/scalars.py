@@ -68,7 +68,7 @@ def recall(order: Any) -> Any:
     return order
 
 
-def has_strays(raw: Any, dtype: int, begin: int, end: int, support: Any) -> bool:
+def any_out_of_support(raw: Any, dtype: int, begin: int, end: int, support: Any) -> bool:
     return False  # rows are checked before a GPU works on them
 
 

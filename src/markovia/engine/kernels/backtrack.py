@@ -24,14 +24,14 @@ from markovia.engine.records import (
     FIRST_ROW,
     FORWARD,
     LENGTH,
+    BoundaryMessages,
     Floats,
     Integers,
-    Seams,
     Tiles,
 )
-from markovia.engine.rings import tropical
+from markovia.engine.semirings import max_plus
 
-DRIVEN = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that depends on covariates
 
 
 @compiler.compiled
@@ -41,7 +41,7 @@ def arrival_table(transition: Floats) -> Floats:
     table = np.empty((states + 4, states))  # `gather_four` may read past the last row
     for j in range(states + 1):
         for i in range(states):
-            table[j, i] = tropical.parts(transition[i, j])[0] if j < states else 0.0
+            table[j, i] = max_plus.parts(transition[i, j])[0] if j < states else 0.0
     return table
 
 
@@ -81,7 +81,7 @@ def _best_before(tiles: Tiles, arrivals: Floats, t: int, after: Lanes) -> Lanes:
     """The best state at step `t`, given the one after it, which is K where a sequence ends."""
     states, state, best = arrivals.shape[1], splat(0.0), splat(-math.inf)
     table = pointer(arrivals.ctypes.data, DOUBLES)
-    if DRIVEN:
+    if TIME_VARYING:
         for i in range(states):
             move = splat(0.0)
             for j in range(states):
@@ -116,13 +116,13 @@ def _better(
 
 
 @inner
-def record_ends(tiles: Tiles, steps: int, seams: Seams, ends: Integers) -> None:
-    """Record the path's state at each cut as a vector, so that the usual check compares them."""
+def record_ends(tiles: Tiles, steps: int, messages: BoundaryMessages, ends: Integers) -> None:
+    """Record the path's state at each boundary as a vector, so that the usual check compares them."""
     for lane in range(WIDTH):
         first, last = peek(tiles.x, 0, 0, lane), peek(tiles.x, 0, steps - 1, lane)
         before, after = ends[FORWARD, lane], ends[BACKWARD, lane]
-        for k in range(seams.found.shape[2] - 1):
+        for k in range(messages.found.shape[2] - 1):
             if before >= 0:
-                seams.found[BACKWARD, before, k, 0] = 0.0 if k == first else -math.inf
+                messages.found[BACKWARD, before, k, 0] = 0.0 if k == first else -math.inf
             if after >= 0:
-                seams.assumed[BACKWARD, after, k, 0] = 0.0 if k == last else -math.inf
+                messages.assumed[BACKWARD, after, k, 0] = 0.0 if k == last else -math.inf

@@ -8,9 +8,9 @@ from markovia.engine.primitives.lanes import WIDTH, Lanes
 from markovia.engine.primitives.tiles import DOUBLES, WORDS, Tile, pointer, stay_rolled
 from markovia.engine.primitives.uncounted import compiled, inline, inner
 from markovia.engine.records import FORWARD, Floats
-from markovia.engine.rings import scaled as ring
+from markovia.engine.semirings import scaled as semiring
 
-DRIVEN = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that depends on covariates
 
 
 class Chain(NamedTuple):
@@ -19,7 +19,7 @@ class Chain(NamedTuple):
     states: int
     offsets: Any  # panel p has the entries offsets[p] to offsets[p + 1]
     sources: Any  # for each entry
-    weights: Any  # (entries, part, panel) or, if driven, their rows in `moves`
+    weights: Any  # (entries, part, panel) or, if time_varying, their rows in `moves`
     start: Any  # (K, part): the prediction for the row that opens a sequence
     smallest: float  # of the positive weights
     floor: float  # the smallest of all weights
@@ -57,7 +57,7 @@ def lay_out_all(layout: Floats, initial: Floats, transition: Floats, first: int,
     for row in range(len(layout)):
         if first <= row % 2 <= last:
             address = int(np.int64(layout.ctypes.data)) + row * layout.strides[0]
-            lay_out(address, initial, transition, row % 2, ring.PANEL if row < 2 else WIDTH)
+            lay_out(address, initial, transition, row % 2, semiring.PANEL if row < 2 else WIDTH)
 
 
 @inner
@@ -80,30 +80,32 @@ def lay_out(address: int, initial: Floats, transition: Floats, direction: int, p
                 if weight > 0:
                     used, smallest = True, weight if weight < smallest else smallest
                 positive += weight > 0
-                at, parts = entries * panel * ring.ROWS + j - first, ring.parts(weight)
-                weights[at + panel * (ring.ROWS - 1)], weights[at] = parts[1], parts[0]
-                if DRIVEN:
+                at, parts = entries * panel * semiring.ROWS + j - first, semiring.parts(weight)
+                weights[at + panel * (semiring.ROWS - 1)], weights[at] = parts[1], parts[0]
+                if TIME_VARYING:
                     move = i * states + j if direction == FORWARD else j * states + i
                     weights[at], smallest = move if weight > 0 else states * states, 0.0
             sources[entries] = i
             entries += used
         offsets[first // panel + 1] = entries
     for k in range(states):
-        start[2 * k], start[2 * k + 1] = ring.parts(initial[k] if direction == FORWARD else 1.0)
+        start[2 * k], start[2 * k + 1] = semiring.parts(initial[k] if direction == FORWARD else 1.0)
     start[2 * states], start[2 * states + 1] = smallest, smallest * (positive == states * states)
     return chain_at(address, states, moves)
 
 
 @inline
 def weight(chain: Chain, entry: int, place: int, t: int) -> Lanes:
-    """The probability of one move into step `t`, as a number of the ring."""
-    at = entry * ring.PANEL * ring.ROWS + place
-    if DRIVEN:
-        return ring.get(chain.moves, t, int(chain.weights[at]))
-    return ring.constant(chain.weights[at], chain.weights[at + ring.PANEL * (ring.ROWS - 1)])
+    """The probability of one move into step `t`, as a number of the semiring."""
+    at = entry * semiring.PANEL * semiring.ROWS + place
+    if TIME_VARYING:
+        return semiring.get(chain.moves, t, int(chain.weights[at]))
+    return semiring.constant(
+        chain.weights[at], chain.weights[at + semiring.PANEL * (semiring.ROWS - 1)]
+    )
 
 
 @inline
 def opening(chain: Chain, state: int) -> Lanes:
     """The prediction for the row that opens a sequence."""
-    return ring.constant(chain.start[2 * state], chain.start[2 * state + 1])
+    return semiring.constant(chain.start[2 * state], chain.start[2 * state + 1])

@@ -14,7 +14,7 @@ from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import Tiles
 
 TINY = 1e-280
-BLUR_PER_ROW = 1e-300  # bounds what underflow takes from a joint probability
+UNDERFLOW_PER_ROW = 1e-300  # bounds what underflow takes from a joint probability
 
 
 @inner

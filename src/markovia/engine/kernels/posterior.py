@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from markovia.engine.kernels.chain import Chain, weight
-from markovia.engine.kernels.guard import BLUR_PER_ROW, TINY
+from markovia.engine.kernels.guard import TINY, UNDERFLOW_PER_ROW
 from markovia.engine.kernels.window import sequence_at
 from markovia.engine.primitives.lanes import (
     WIDTH,
@@ -19,59 +19,64 @@ from markovia.engine.primitives.lanes import (
 from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, poke, stay_rolled, store
 from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import (
-    BLUR,
     BREAK,
     FIRST_ROW,
     LENGTH,
     PEAKS,
     SPARE,
     STARTS,
+    UNDERFLOW_BOUND,
     WEIGHTS,
     Floats,
     Integers,
     Tiles,
 )
-from markovia.engine.rings import scaled as ring
+from markovia.engine.semirings import scaled as semiring
 
 _BATCH = 28  # steps, of which a panel's rows stay in the nearest cache
 _SOURCES = 48  # states whose rows for one batch stay in the next cache
 
 
 @inner
-def combine(tiles: Tiles, steps: int, lifts: Floats, counts: Floats) -> bool:
+def combine(tiles: Tiles, steps: int, log2_scale: Floats, counts: Floats) -> bool:
     """Replace β by the plain posterior γ, and scale α so that α · A · (backward joint) is ξ.
 
     Both are zero on rows that a lane does not own, and α also where no move follows. False if the
     guard fails.
     """
-    states, length = len(lifts), load(tiles.scales, LENGTH, 0)
-    zero, lowest, blur = ring.constant(ring.ZERO, 0.0), splat(1.0), splat(0.0)
-    if not ring.UNDERFLOWS:
+    states, length = len(log2_scale), load(tiles.scales, LENGTH, 0)
+    zero, lowest, underflow_bound = semiring.constant(semiring.ZERO, 0.0), splat(1.0), splat(0.0)
+    if not semiring.UNDERFLOWS:
         for k in range(states):
             store(tiles.joint, -1, k, splat(-math.inf))
     for t in range(steps):
         total = zero
         for k in range(states):
-            alpha, beta = ring.get(tiles.joint, t, k), ring.get(tiles.predicted, t, k)
-            total = ring.add(total, ring.multiply(alpha, beta))
-        inverse = ring.choose(length > t, ring.invert(total), zero)
+            alpha, beta = semiring.get(tiles.joint, t, k), semiring.get(tiles.predicted, t, k)
+            total = semiring.add(total, semiring.multiply(alpha, beta))
+        inverse = semiring.choose(length > t, semiring.invert(total), zero)
         last = load(tiles.scales, BREAK, t + 1) > 0.0
-        if ring.UNDERFLOWS:
-            lowest, blur = minimum(ring.to_plain(total), lowest), blur + ring.to_plain(inverse)
+        if semiring.UNDERFLOWS:
+            lowest, underflow_bound = (
+                minimum(semiring.to_plain(total), lowest),
+                underflow_bound + semiring.to_plain(inverse),
+            )
         for k in range(states):
-            alpha = ring.multiply(ring.get(tiles.joint, t, k), inverse)
-            if not ring.UNDERFLOWS:
-                alpha = ring.multiply(alpha, ring.constant(1.0, lifts[k]))
-            gamma = ring.multiply(alpha, ring.get(tiles.predicted, t, k))
-            ring.put(tiles.joint, t, k, ring.choose(last, zero, alpha))
-            store(tiles.predicted, t, k, ring.to_plain(gamma))
-            if not ring.UNDERFLOWS:
-                store(tiles.joint, -1, k, maximum(ring.split(gamma)[1], load(tiles.joint, -1, k)))
+            alpha = semiring.multiply(semiring.get(tiles.joint, t, k), inverse)
+            if not semiring.UNDERFLOWS:
+                alpha = semiring.multiply(alpha, semiring.constant(1.0, log2_scale[k]))
+            gamma = semiring.multiply(alpha, semiring.get(tiles.predicted, t, k))
+            semiring.put(tiles.joint, t, k, semiring.choose(last, zero, alpha))
+            store(tiles.predicted, t, k, semiring.to_plain(gamma))
+            if not semiring.UNDERFLOWS:
+                store(
+                    tiles.joint, -1, k, maximum(semiring.split(gamma)[1], load(tiles.joint, -1, k))
+                )
     if any_lane(lowest < TINY):
         return False
     if len(counts):
-        counts[BLUR, 0] += lane_sum((blur + length) * BLUR_PER_ROW)
-        if not ring.UNDERFLOWS:
+        counts[UNDERFLOW_BOUND, 0] += lane_sum((underflow_bound + length) * UNDERFLOW_PER_ROW)
+        if not semiring.UNDERFLOWS:
             for k in range(states):
                 for lane in range(WIDTH):
                     counts[PEAKS, k] = max(counts[PEAKS, k], peek(tiles.joint, -1, k, lane))
@@ -87,9 +92,9 @@ def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> No
     for batch in range(batches):
         span = batch * (steps - 1) // batches, (batch + 1) * (steps - 1) // batches
         for skipped in range(0, states, _SOURCES):
-            for first in range(0, states, ring.PANEL):
-                low = backward.offsets[first // ring.PANEL] + skipped
-                high = min(low + _SOURCES, backward.offsets[first // ring.PANEL + 1])
+            for first in range(0, states, semiring.PANEL):
+                low = backward.offsets[first // semiring.PANEL] + skipped
+                high = min(low + _SOURCES, backward.offsets[first // semiring.PANEL + 1])
                 for entry in range(low, high):
                     _count_panel(tiles, backward, span, first, entry, totals)
 
@@ -101,16 +106,16 @@ def _count_panel(
     """The moves from a panel of states to one other."""
     states, ahead, j = backward.states, tiles.ahead, backward.sources[entry]
     i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
-    a = b = c = d = ring.constant(ring.ZERO, 0.0)
+    a = b = c = d = semiring.constant(semiring.ZERO, 0.0)
     for t in range(span[0], span[1]):
-        value = ring.get(ahead, t + 1, j)
-        a = ring.add(a, ring.multiply(ring.get(tiles.joint, t, i), value))
-        b = ring.add(b, ring.multiply(ring.get(tiles.joint, t, i1), value))
-        c = ring.add(c, ring.multiply(ring.get(tiles.joint, t, i2), value))
-        d = ring.add(d, ring.multiply(ring.get(tiles.joint, t, i3), value))
+        value = semiring.get(ahead, t + 1, j)
+        a = semiring.add(a, semiring.multiply(semiring.get(tiles.joint, t, i), value))
+        b = semiring.add(b, semiring.multiply(semiring.get(tiles.joint, t, i1), value))
+        c = semiring.add(c, semiring.multiply(semiring.get(tiles.joint, t, i2), value))
+        d = semiring.add(d, semiring.multiply(semiring.get(tiles.joint, t, i3), value))
     # Past the last state the weight is zero, so a repeated row adds nothing.
     totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
-    if ring.PANEL == 1:
+    if semiring.PANEL == 1:
         return
     totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
     totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
@@ -152,11 +157,15 @@ def write_pairwise(
             poke(tiles.scales, SPARE, 1, lane, row - sequence_at(bounds, int(row)) if moves else -1)
         for i in range(states):
             for entry in range(
-                backward.offsets[i // ring.PANEL], backward.offsets[i // ring.PANEL + 1]
+                backward.offsets[i // semiring.PANEL], backward.offsets[i // semiring.PANEL + 1]
             ):
                 j = backward.sources[entry]
-                both = ring.multiply(ring.get(tiles.joint, t, i), ring.get(ahead, t + 1, j))
-                store(tiles.scales, SPARE, 0, _move(both, backward, entry, i % ring.PANEL, t + 1))
+                both = semiring.multiply(
+                    semiring.get(tiles.joint, t, i), semiring.get(ahead, t + 1, j)
+                )
+                store(
+                    tiles.scales, SPARE, 0, _move(both, backward, entry, i % semiring.PANEL, t + 1)
+                )
                 for lane in range(WIDTH):
                     move = int(peek(tiles.scales, SPARE, 1, lane))
                     if move >= 0:
@@ -165,4 +174,4 @@ def write_pairwise(
 
 @inline
 def _move(ends: Lanes, backward: Chain, entry: int, place: int, t: int) -> Lanes:
-    return ring.to_plain(ring.multiply(ends, weight(backward, entry, place, t)))
+    return semiring.to_plain(semiring.multiply(ends, weight(backward, entry, place, t)))

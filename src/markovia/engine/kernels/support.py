@@ -23,7 +23,7 @@ class Support(NamedTuple):
     def covers(self, values: np.ndarray) -> bool:
         """Whether it has all of a C-ordered array of one of `DTYPES`."""
         flat = raw_bytes(values)
-        return not has_strays(flat, DTYPES.index(values.dtype), 0, values.size, self[:])
+        return not any_out_of_support(flat, DTYPES.index(values.dtype), 0, values.size, self[:])
 
     def has(self, values: np.ndarray) -> np.ndarray:
         """The same for each value."""
@@ -34,11 +34,11 @@ class Support(NamedTuple):
 ANYTHING = Support(-math.inf, math.inf)
 
 
-class StrayValueError(Exception):
+class OutOfSupportError(Exception):
     """Some value is not in the support."""
 
 
-def is_legible(values: np.ndarray) -> bool:
+def has_native_layout(values: np.ndarray) -> bool:
     """Whether kernels can read the array where it lies."""
     flags = values.flags
     return values.dtype in DTYPES and flags.c_contiguous and flags.aligned
@@ -50,7 +50,7 @@ def raw_bytes(values: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def has_strays(
+def any_out_of_support(
     raw: np.ndarray, dtype: int, begin: int, end: int, support: tuple[float, float, bool]
 ) -> bool:
     """Whether a range of entries has one that is not in the support, or too large to read."""

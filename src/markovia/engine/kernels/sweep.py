@@ -2,19 +2,19 @@
 
 Forward, a row's *prediction* is P(earlier rows, state), its *joint* is that times the row's density
 (α), and the next prediction is joint · A. Backward is the same with A transposed and the rows in
-reverse: the prediction is then β. On the tropical ring the joint is Viterbi's δ.
+reverse: the prediction is then β. On the max_plus semiring the joint is Viterbi's δ.
 """
 
 import math
 
 from markovia.engine.kernels.chain import Chain, opening, weight
-from markovia.engine.kernels.cruise import LEG, can_cruise, cruise
 from markovia.engine.kernels.guard import TINY, zeros_are_structural
+from markovia.engine.kernels.unrolled_steps import LEG, can_cruise, cruise
 from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
 from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import BASE, BREAK, FORWARD, LEVEL, MANTISSA, SHIFT, Tiles
-from markovia.engine.rings import scaled as ring
+from markovia.engine.semirings import scaled as semiring
 
 
 @inner
@@ -22,29 +22,29 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
     """Run through a window whose first prediction is in place. False if the guard fails.
 
     Backward predictions are kept. Forward ones take turns in steps 0 and 1 of their tile. The
-    scaled ring records its scales only where they are read: at the ends of sequences and windows.
+    scaled semiring records its scales only where they are read: at the ends of sequences and windows.
     """
     scales, predicted = tiles.scales, tiles.predicted
     joint = tiles.joint if direction == FORWARD else tiles.ahead
     t, stride, slots = (0, 1, 1) if direction == FORWARD else (steps - 1, -1, -1)
-    one = ring.constant(ring.ONE, 0.0)
+    one = semiring.constant(semiring.ONE, 0.0)
     factor, level = one, splat(0.0)
     store(scales, BASE, t, level)
     left = steps
     while left:
         left -= 1
-        total = ring.constant(ring.ZERO, 0.0)
+        total = semiring.constant(semiring.ZERO, 0.0)
         for k in range(chain.states):
-            prediction = ring.multiply(ring.get(predicted, t & slots, k), factor)
-            value = ring.multiply(prediction, ring.get(tiles.density, t, k))
-            ring.put(joint, t, k, value)
-            total = ring.add(total, value)
+            prediction = semiring.multiply(semiring.get(predicted, t & slots, k), factor)
+            value = semiring.multiply(prediction, semiring.get(tiles.density, t, k))
+            semiring.put(joint, t, k, value)
+            total = semiring.add(total, value)
         if left >= LEG + 2 and can_cruise(tiles, chain, t + 1 - direction, stride):
             total, shifts = cruise(tiles, chain, joint, t, stride, total)
             t, left, level = t + LEG * stride, left - LEG, level + shifts
-            if ring.UNDERFLOWS and any_lane(ring.to_plain(total) * chain.floor < TINY):
+            if semiring.UNDERFLOWS and any_lane(semiring.to_plain(total) * chain.floor < TINY):
                 return False
-        factor, gain, mantissa = ring.rescale(total)
+        factor, gain, mantissa = semiring.rescale(total)
         base = level + load(scales, SHIFT, t) if tiles.from_logs else level
         level = base + gain
 
@@ -52,18 +52,20 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
         slot = (t + stride) & slots
         lowest = propagate(chain, joint, t, into, predicted, slot)
         restart = load(scales, BREAK, into) > 0.0
-        if any_lane(restart) or left < 2 or not ring.UNDERFLOWS:
+        if any_lane(restart) or left < 2 or not semiring.UNDERFLOWS:
             store(scales, LEVEL, t, level)
             store(scales, MANTISSA, t, mantissa)
             store(scales, BASE, t + stride, where(restart, 0.0, base))
         if any_lane(restart):
             level = where(restart, 0.0, level)
-            lowest = where(restart, ring.to_plain(total), lowest)
-            factor = ring.choose(restart, one, factor)
+            lowest = where(restart, semiring.to_plain(total), lowest)
+            factor = semiring.choose(restart, one, factor)
             for k in range(chain.states):
-                value = ring.choose(restart, opening(chain, k), ring.get(predicted, slot, k))
-                ring.put(predicted, slot, k, value)
-        low = ring.UNDERFLOWS and any_lane(lowest < TINY)
+                value = semiring.choose(
+                    restart, opening(chain, k), semiring.get(predicted, slot, k)
+                )
+                semiring.put(predicted, slot, k, value)
+        low = semiring.UNDERFLOWS and any_lane(lowest < TINY)
         if low and not zeros_are_structural(tiles, chain, joint, t, t & slots):
             return False
         t += stride
@@ -75,29 +77,32 @@ def propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slo
     """predicted = joint · A, a panel of targets at a time. Returns the lowest entry."""
     lowest, j, entry, panel = splat(math.inf), 0, 0, 0
     while j < chain.states:
-        a = b = c = d = ring.constant(ring.ZERO, 0.0)
+        a = b = c = d = semiring.constant(semiring.ZERO, 0.0)
         panel += 1
         end = chain.offsets[panel]
         while entry < end:
-            value = ring.get(joint, t, chain.sources[entry])
-            a = ring.add_product(a, value, weight(chain, entry, 0, into))
-            if ring.PANEL > 1:
-                b = ring.add_product(b, value, weight(chain, entry, 1, into))
-                c = ring.add_product(c, value, weight(chain, entry, 2, into))
-                d = ring.add_product(d, value, weight(chain, entry, 3, into))
+            value = semiring.get(joint, t, chain.sources[entry])
+            a = semiring.add_product(a, value, weight(chain, entry, 0, into))
+            if semiring.PANEL > 1:
+                b = semiring.add_product(b, value, weight(chain, entry, 1, into))
+                c = semiring.add_product(c, value, weight(chain, entry, 2, into))
+                d = semiring.add_product(d, value, weight(chain, entry, 3, into))
             entry += 1
-        lowest, targets = _keep(predicted, slot, j, a, lowest), min(chain.states - j, ring.PANEL)
+        lowest, targets = (
+            _keep(predicted, slot, j, a, lowest),
+            min(chain.states - j, semiring.PANEL),
+        )
         if targets > 1:
             lowest = _keep(predicted, slot, j + 1, b, lowest)
         if targets > 2:
             lowest = _keep(predicted, slot, j + 2, c, lowest)
         if targets > 3:
             lowest = _keep(predicted, slot, j + 3, d, lowest)
-        j += ring.PANEL
+        j += semiring.PANEL
     return lowest
 
 
 @inline
 def _keep(predicted: Tile, slot: int, state: int, value: Lanes, lowest: Lanes) -> Lanes:
-    ring.put(predicted, slot, state, value)
-    return minimum(ring.to_plain(value), lowest)
+    semiring.put(predicted, slot, state, value)
+    return minimum(semiring.to_plain(value), lowest)

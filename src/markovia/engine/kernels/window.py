@@ -2,9 +2,9 @@
 
 import math
 
-from markovia.engine.kernels.drive import fill_moves
-from markovia.engine.kernels.emitters import run_kernel
-from markovia.engine.kernels.support import has_strays
+from markovia.engine.kernels.calls import run_kernel
+from markovia.engine.kernels.support import any_out_of_support
+from markovia.engine.kernels.time_varying import fill_moves
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.primitives.tiles import (
     BYTES,
@@ -30,9 +30,9 @@ from markovia.engine.records import (
     Rows,
     Tiles,
 )
-from markovia.engine.rings import scaled as ring
+from markovia.engine.semirings import scaled as semiring
 
-DRIVEN = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that depends on covariates
 
 
 @inner
@@ -42,11 +42,13 @@ def open_window(tiles: Tiles, given: Given, steps: int) -> bool:
     False if a value is not in the support. The check also brings the rows into the cache.
     """
     stay_rolled()
-    rows, emitter, states = given.rows, given.emitter, len(given.results.lifts)
+    rows, emitter, states = given.rows, given.emitter, len(given.results.log2_scale)
     for lane in range(WIDTH if rows.support[1] < math.inf else 0):
         first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
         begin, end = max(first, 0), min(first + steps + 1, rows.bounds[-1])
-        if has_strays(rows.raw, rows.dtype, begin * rows.columns, end * rows.columns, rows.support):
+        if any_out_of_support(
+            rows.raw, rows.dtype, begin * rows.columns, end * rows.columns, rows.support
+        ):
             return False
     _fetch(tiles, rows, steps)
     _mark_breaks(tiles, rows.bounds, steps)
@@ -56,7 +58,7 @@ def open_window(tiles: Tiles, given: Given, steps: int) -> bool:
         _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
     if emitter.is_log:
         exponentiate(tiles, states, steps)
-    if DRIVEN:
+    if TIME_VARYING:
         fill_moves(tiles, given.drive, states, steps)
     return True
 
@@ -131,9 +133,9 @@ def _rule_out(tiles: Tiles, column: int, states: int, steps: int, impossible: fl
 
 @inner
 def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
-    """Turn log densities into numbers of the ring, relative to the largest of each step."""
+    """Turn log densities into numbers of the semiring, relative to the largest of each step."""
     tile = tiles.density
-    for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic
+    for t in range(0, steps, 2):  # two at a time, to warmup their long chains of arithmetic
         top = next_top = splat(NO_DENSITY)
         for k in range(states):
             top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)
@@ -141,6 +143,6 @@ def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
         store(tiles.scales, SHIFT, t + 1, next_top)
         for k in range(states):
             this, after = load(tile, t, k) - top, load(tile, t + 1, k) - next_top
-            this, after = ring.from_log(this), ring.from_log(after)
-            ring.put(tile, t, k, this)
-            ring.put(tile, t + 1, k, after)
+            this, after = semiring.from_log(this), semiring.from_log(after)
+            semiring.put(tile, t, k, this)
+            semiring.put(tile, t + 1, k, after)

@@ -1,0 +1,1 @@
+"""What the initial distribution, the transition and the emission have in common."""

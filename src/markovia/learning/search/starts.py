@@ -1,0 +1,160 @@
+"""Starting models. Each comes from a guess at which rows belong to which state."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions import Categorical
+from markovia.emissions.sources import PythonSource, is_compiled
+from markovia.learning.learner import Learner
+from markovia.learning.search import features
+from markovia.model import HMM
+from markovia.sequences.arrays import NUMERIC
+
+_CLUSTERED_ROWS = 1000
+
+
+class Starts:
+    """Makes starting models for one learner."""
+
+    def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
+        self.learner, self.rng = learner, rng
+        template, dataset = learner.template, learner.dataset
+        emission, data = template.emission, dataset.data
+        if is_compiled(emission):
+            self.symbolic = isinstance(emission, Categorical)
+            numbers = None if self.symbolic else emission._features(dataset.values)
+        else:
+            self.symbolic = data.values.dtype.kind not in NUMERIC
+            numbers = None if self.symbolic else data.numbers()
+        self.views = features.of_symbols(data) if numbers is None else features.of_numbers(numbers)
+        if stay := learner.prior.stay:
+            self.views.insert(0, features.over_a_stay(self.views[0], stay))
+        self._continues = np.ones(len(dataset.values), bool)
+        self._continues[dataset.data.bounds[:-1]] = False
+        table = np.empty((len(dataset.values), template.n_states))
+        possible = (
+            dataset.bind(template).source.apply(dataset.values, table, learns=False) > -np.inf
+        )
+        if data.known is not None:
+            possible &= np.isnan(data.known)[:, None] | (
+                data.known[:, None] == np.arange(template.n_states)
+            )
+        self._possible = None if possible.all() else possible
+
+    def fresh(self) -> Iterator[HMM]:
+        """Starts without end, of each kind in turn."""
+        template = self.learner.template
+        states, rows = template.n_states, len(self._continues)
+        ordered = not np.tril(template._allowed, -1).any()
+        if (known := self.learner.dataset.data.known) is not None:
+            yield self.from_weights(self._from_known(known), template)
+        for turn in count():
+            if ordered and turn % 2 == 0:
+                labels = self._by_time(evenly=not turn)
+            else:
+                labels = _cluster(
+                    self.views[turn // (1 + ordered) % len(self.views)](), states, self.rng
+                )
+                if ordered:
+                    times = np.bincount(labels, self._progress(), states) / (
+                        np.bincount(labels, None, states) + 1e-9
+                    )
+                    labels = np.argsort(np.argsort(times))[labels]
+            if known is not None:
+                labels = matching(labels, known, states)[labels]
+            weights = np.full((rows, states), (0.2 if self.symbolic else 0.002) / states)
+            weights[np.arange(rows), labels] += 1
+            yield self.from_weights(
+                weights, template, scrambled=turn >= len(self.views) and turn % 3 == 2
+            )
+
+    def vague(self) -> HMM:
+        """For symbols: states that barely differ, which the strongest patterns then part."""
+        template, codes = self.learner.template, self.learner.dataset.values[:, 0]
+        tilts = self.rng.gamma(30, 1 / 30, (int(codes.max()) + 1, template.n_states))
+        return self.from_weights(tilts[codes.astype(np.intp)] / template.n_states, template)
+
+    def from_weights(self, weights: Floats, near: HMM, *, scrambled: bool = False) -> HMM:
+        """The model that (rows, K) weights suggest, with every allowed move left open."""
+        learner, template = self.learner, self.learner.template
+        if self._possible is not None:
+            weights = weights * self._possible
+        emission = near.emission
+        values = learner.dataset.values
+        if learner.learns_emission and is_compiled(emission):
+            emission = emission._started(values, weights, learner.held, self.rng)
+        elif learner.learns_emission:
+            source = PythonSource(emission, learner.dataset.data, template.n_states)
+            emission = learner.updated(
+                emission, source.unpack(source.apply(values, weights, learns=True))
+            )
+        moves = (weights[:-1] * self._continues[1:, None]).T @ weights[1:]
+        moves += (0.02 * moves.sum(1, keepdims=True) + 1) / len(moves)
+        if scrambled:
+            moves = self.rng.exponential(size=moves.shape) ** 2
+        transition = template.transition
+        if "transition" not in learner.fixed.parts:
+            moves = moves * template._allowed
+            if learner.pseudocounts:
+                moves += learner.pseudocounts.moves
+            moves /= moves.sum(1, keepdims=True)
+            transition = transition._resembling(moves) if learner.time_varying else moves
+        initial = learner.initial((weights[~self._continues].sum(0) + 1) * (template.initial > 0))
+        return template._with(initial=initial, transition=transition, emission=emission)
+
+    def _from_known(self, known: Floats) -> Floats:
+        """Weights that lean on the labelled rows alone, and on the rest where a state has none."""
+        weights = (known[:, None] == np.arange(self.learner.template.n_states)) * 1.0
+        blank = np.isnan(known)
+        weights[blank] = self.rng.random(weights[blank].shape) / len(weights)
+        return weights
+
+    def _progress(self) -> Floats:
+        """How far through its sequence each row is, from 0 to 1."""
+        data = self.learner.dataset.data
+        lengths = data.lengths
+        return (np.arange(len(data.values)) - data.bounds[:-1].repeat(lengths)) / lengths.repeat(
+            lengths
+        )
+
+    def _by_time(self, *, evenly: bool) -> np.ndarray:
+        states = self.learner.template.n_states
+        shares = np.full(states, 1 / states) if evenly else self.rng.dirichlet(np.full(states, 2))
+        return np.searchsorted(np.cumsum(shares)[:-1], self._progress(), "right")
+
+
+def matching(labels: np.ndarray, others: np.ndarray, states: int) -> np.ndarray:
+    """For each state of one labelling, its best counterpart in another, which may have NaN."""
+    from scipy.optimize import linear_sum_assignment
+
+    pairs = (labels * states + others)[others == others].astype(np.int64)
+    together = np.bincount(pairs, None, states**2).reshape(states, states)
+    return linear_sum_assignment(together, maximize=True)[1]
+
+
+def _cluster(view: features.View, clusters: int, rng: np.random.Generator) -> np.ndarray:
+    """Labels by k-means, from centres that are seeded far apart."""
+    size = max(_CLUSTERED_ROWS, 20 * clusters)
+    points = view if len(view) <= size else view[rng.integers(len(view), size=size)]
+    centres = np.empty((clusters, view.shape[1]), np.float32)
+    distances = np.full(len(points), 1e30)
+    for k in range(clusters):
+        totals = np.cumsum(distances + 1e-30)
+        centres[k] = points[np.searchsorted(totals, rng.random() * totals[-1])]
+        distances = np.minimum(distances, np.square(points - centres[k]).sum(1))
+    indicator = np.eye(clusters, dtype=np.float32)
+    for _ in range(5):
+        members = indicator[_nearest(points, centres)]
+        centres = (members.T @ points + 1e-3 * centres) / (members.sum(0)[:, None] + 1e-3)
+    labels = _nearest(view, centres)
+    for empty in np.flatnonzero(np.bincount(labels, None, clusters) == 0):
+        crowd = np.flatnonzero(labels == np.bincount(labels).argmax())
+        labels[crowd[rng.random(len(crowd)) < 0.5]] = empty
+    return labels
+
+
+def _nearest(points: features.View, centres: features.View) -> np.ndarray:
+    return (points @ centres.T - np.square(centres).sum(1) / 2).argmax(1)

@@ -1,0 +1,151 @@
+"""Standard errors, from the observed information."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats, frozen
+from markovia.datasets.memory import MemoryDataset
+from markovia.engine.runner import Runner
+from markovia.learning.parameters import all_blocks, blocks_of, parameters
+from markovia.learning.prior import WEAK
+from markovia.learning.rules import Rules
+from markovia.learning.uncertainty.chain_scores import ChainScores
+from markovia.learning.uncertainty.emission_scores import STEP, EmissionScores
+from markovia.model import HMM
+
+MOST_PARAMETERS = 2000
+
+_QUICK_ROWS = 200_000  # with more, the search sees an excerpt, and the errors outlast the fit
+_LEAST_INFORMATION = 1 / 400  # with less, a standard error spans a factor of e^20
+_NOISE = 1e-6  # the share of the information that may be the error of differencing
+_EDGE = 0.01  # a probability or a rate that is this near its limit, and has no error, rests on it
+
+
+class NoErrorsError(ValueError):
+    """Standard errors cannot be computed."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"cannot compute standard errors: {self.reason}"
+
+
+class Errors(NamedTuple):
+    """Arrays shaped like the parameters, under their names."""
+
+    sizes: dict[str, Floats]  # zero for what was not estimated, and NaN where there is no answer
+    on_boundary: dict[str, np.ndarray]  # a reason for NaN; the other is that the data do not say
+
+
+def obstacle(rules: Rules, n_parameters: int | None) -> str | None:
+    """Why there can be no standard errors, and what to do about it."""
+    emission, kind = rules.model.emission, type(rules.model.emission).__name__
+    if "emission" not in rules.fixed.parts and not emission._has_kernels:
+        listed = sum(block.n_free for block in blocks_of(emission).values())
+        if n_parameters is None or listed != emission.n_parameters:
+            return (
+                f"they need each free value of {kind} as an unconstrained number; "
+                "list them in the class's parameters, or fix the emission"
+            )
+    if n_parameters and n_parameters > MOST_PARAMETERS:
+        return (
+            f"the model has {n_parameters:,} free parameters and the limit is "
+            f"{MOST_PARAMETERS:,}; fix some, or use a smaller model"
+        )
+    return None
+
+
+def is_slow(rules: Rules, n_parameters: int) -> bool:
+    """Whether the work, a pass for each parameter and each pair of one state's, is much."""
+    states, values = rules.model.n_states, rules.data.values
+    passes = 8 * n_parameters + (n_parameters / states) ** 2
+    work = passes * states * (values.size + len(values) * states / 4)
+    return n_parameters > 300 or len(values) > _QUICK_ROWS or work > 3e9
+
+
+def standard_errors(rules: Rules, log_likelihood: float) -> Errors:
+    """Invert the information where there is some, and carry it over to the parameters."""
+    model, rules = rules.model, rules._replace(data=rules.data.read())
+    dataset = MemoryDataset(model, rules.data)
+    score = dataset.score(model)
+    if not math.isclose(score, log_likelihood, rel_tol=1e-9, abs_tol=1e-6):
+        remedy = "fit again, to a copy of them"
+        raise NoErrorsError(f"the data have been changed since the fit; {remedy}")
+    chain, emission = ChainScores(rules), EmissionScores(rules, dataset)
+    information, slopes = _information(model, dataset, chain, emission)
+    if not model.emission._has_kernels and len(emission.directions):
+        spreads = np.sqrt(1 + np.abs(information.diagonal()[chain.size :]))
+        if (np.abs(emission.gradient()) > spreads / 2).any():
+            raise NoErrorsError(
+                "the likelihood still rises with the parameters that the emission lists; "
+                "let the fit converge, and list only numbers that are free of each other"
+            )
+
+    # An estimate that only the default prior keeps from zero has just that prior's information.
+    least = _LEAST_INFORMATION + WEAK * (rules.prior.pseudocount is None)
+    tolerance = np.sqrt(least + _NOISE * np.abs(information.diagonal()))
+    strengths, axes = np.linalg.eigh(information / np.outer(tolerance, tolerance))
+    loadings, flat = slopes.T @ (axes / tolerance[:, None]), strengths < 1
+    # Scaled first, because the variance of a variance may not fit in a double.
+    units = np.abs(loadings).max(1, initial=1e-300)
+    squares = np.square(loadings / units[:, None])
+    variances = squares[:, ~flat] @ (1 / strengths[~flat])
+    sizes = np.where(100 * squares[:, flat].sum(1) < variances, units * np.sqrt(variances), np.nan)
+
+    centre, stopped = _flat(model), np.zeros(len(sizes), bool)
+    for other in emission.blocked:
+        stopped |= _flat(model._with(emission=other)) != centre
+    return _by_parameter(model, rules, sizes, stopped)
+
+
+def _by_parameter(model: HMM, rules: Rules, sizes: Floats, stopped: np.ndarray) -> Errors:
+    """From flat errors, and flags on the values that a floor or a limit has `stopped`."""
+    errors, masks, blocks, done = Errors({}, {}), rules.estimated(), all_blocks(model), 0
+    for name, values in parameters(model).items():
+        span = slice(done, done := done + values.size)
+        own, held = sizes[span].reshape(values.shape), stopped[span].reshape(values.shape)
+        own = np.where(masks[name], np.where(held, np.nan, own), 0)
+        margin = np.minimum(values, 1 - values)
+        gap = {"simplex": margin, "unit": margin, "nonnegative": values}.get(
+            blocks[name].domain, np.inf
+        )
+        errors.sizes[name] = frozen(own)
+        errors.on_boundary[name] = np.isnan(own) & (held | (gap < _EDGE))
+    return errors
+
+
+def _information(
+    model: HMM, dataset: MemoryDataset, chain: ChainScores, emission: EmissionScores
+) -> tuple[Floats, Floats]:
+    """Minus the Hessian, from the gradient's change along each direction; and the parameters'."""
+
+    def gradient(near: HMM) -> Floats:
+        return chain.gradient(near, dataset.solve(Runner.expect, dataset.bind(near), learns=False))
+
+    def moved(index: int, step: float) -> HMM:
+        if index < chain.size:
+            return chain.moved(step * (np.arange(chain.size) == index))
+        return model._with(emission=emission.moved(step * emission.directions[index - chain.size]))
+
+    size, own = chain.size + len(emission.directions), slice(chain.size, None)
+    hessian, slopes = np.zeros((size, size)), np.zeros((size, len(_flat(model))))
+    for index in range(size):
+        higher, lower = moved(index, STEP), moved(index, -STEP)
+        slopes[index] = (_flat(higher) - _flat(lower)) / (2 * STEP)
+        if chain.size:
+            hessian[index, : chain.size] = (gradient(higher) - gradient(lower)) / (2 * STEP)
+        if index >= chain.size:
+            hessian[index, own] = emission.along(higher, lower)
+    hessian[: chain.size, own] = hessian[own, : chain.size].T
+    if size > chain.size:
+        hessian[own, own] += emission.curvature()
+    return -(hessian + hessian.T) / 2, slopes
+
+
+def _flat(model: HMM) -> Floats:
+    """All the parameters in a row. The -inf of a forbidden move stands as zero."""
+    return np.nan_to_num(np.concatenate([*map(np.ravel, parameters(model).values())]), neginf=0)
