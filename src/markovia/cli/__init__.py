@@ -1,4 +1,4 @@
-"""The command line: thin doors to the library, with no mathematics."""
+"""The command line: a thin layer over the library, with no mathematics."""
 
 import os
 import sys
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         # Polars, which reads the files, would otherwise start a thread for every core.
         os.environ.setdefault("POLARS_MAX_THREADS", str(thread_count()))
-        with terminal.attended():
+        with terminal.capturing_warnings():
             status = app([*arguments] or ["--help"], prog_name="markovia", standalone_mode=False)
     except typer.TyperException as error:  # a command that was mistyped
         command = getattr(getattr(error, "ctx", None), "command_path", "markovia")

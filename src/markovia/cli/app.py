@@ -1,4 +1,4 @@
-"""The verbs, and the help that introduces them."""
+"""The commands, and the help that introduces them."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""What `--observed COL[:FAMILY]` asks for, and what is chosen where it is silent."""
+"""What `--observed COL[:FAMILY]` asks for, and the defaults for what it leaves out."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -42,33 +42,32 @@ def choose(
     A pattern passes over the columns that are `taken`, and those that are named in full.
     """
 
-    def parted(text: str) -> tuple[str, str | None]:
+    def name_and_family(text: str) -> tuple[str, str | None]:
         name, _, family = text.rpartition(":")
         return (name, family) if name and not table.has(text) else (text, default)
 
     asked = [
-        parted(text.strip())
+        name_and_family(text.strip())
         for whole in specifications
-        for text in ([whole] if table.has(parted(whole)[0]) else whole.split(","))
+        for text in ([whole] if table.has(name_and_family(whole)[0]) else whole.split(","))
     ]
     in_full = [name for name, _ in asked if table.has(name)]
     choices, found = dict[str, Choice](), set[str]()
     for pattern, family in asked:
-        for name in source.expand(table, pattern, [*taken, *in_full]):
+        for name in source.expand(table, [pattern], [*taken, *in_full]):
             if table.find(name) in found:
                 raise ValueError(f"--observed names {name!r} twice; leave one out")
             found.add(table.find(name))
-            choices[name] = Choice.of(family) if family else _suited(table, name)
+            choices[name] = Choice.of(family) if family else _default_family(table, name)
     return choices
 
 
 def described(table: Table, choices: Mapping[str, Choice]) -> list[Column]:
-    """The columns, as their families take them."""
+    """The observed columns, each to be read as words or as numbers to suit its family."""
     columns = []
     for name, choice in choices.items():
-        has_words = choice.name == "words" or (
-            choice.takes_words and not _holds_only_numbers(table, name)
-        )
+        is_tagger = choice.name == "words"
+        has_words = is_tagger or (choice.takes_words and not _holds_only_numbers(table, name))
         if has_words and not _is_letters(table, name):
             _refuse_whole_lines(table, words(table, name))
         columns.append(Column(name, name, has_words))
@@ -108,7 +107,7 @@ def _holds_only_numbers(table: Table, name: str) -> bool:
 
 
 def _refuse_whole_lines(table: Table, symbols: pl.Series) -> None:
-    """Lines that seldom repeat, and are long or have several parts, come from an unknown format."""
+    """Refuse a lone column of long or compound texts that seldom repeat: it was not split."""
     if table.reading.separator == "none" or any(len(part.names) > 1 for part in parts_of(table)):
         return
     lines = symbols.drop_nulls().head(_SAMPLE)
@@ -124,7 +123,7 @@ def _refuse_whole_lines(table: Table, symbols: pl.Series) -> None:
         )
 
 
-def _suited(table: Table, name: str) -> Choice:
+def _default_family(table: Table, name: str) -> Choice:
     if _is_letters(table, name) or not table.holds_numbers(name):
         if _is_letters(table, name) or _check_symbols(table, name):
             note(f"{name!r} holds text, so its family is categorical")

@@ -40,7 +40,7 @@ def compile(names: Names = None) -> None:
                 _fit_and_use(data, family)
         print("compiling what all families share", flush=True)
         for rows in (_FEW, _MANY):
-            _use_every_chain(*next(_examples(choices[0], rows)))
+            _use_shared_kernels(*next(_examples(choices[0], rows)))
         if not names:
             _use_combinations()
 
@@ -69,9 +69,10 @@ def _examples(choice: families.Choice, rows: int) -> Iterator[tuple[mk.Family, m
 
 
 def _fit_and_use(data: mk.Sequences, family: mk.Family, **options: Any) -> mk.HMM:
-    """Make the calls behind the verbs, and the library's other everyday ones."""
+    """Make the calls that the commands make, and the library's other common ones."""
     fit = mk.fit(data, family, 2, restarts=2, max_iter=30, **options)
-    model, held = fit.model, None if data.covariates is None else data.covariates[:1]
+    model = fit.model
+    held = None if data.covariates is None else data.covariates[:1]
     fit.summary()
     mk.baum_welch(model, data, max_iter=2)
     for call in (model.log_likelihood, model.filter, model.smooth, model.viterbi):
@@ -86,15 +87,15 @@ def _fit_and_use(data: mk.Sequences, family: mk.Family, **options: Any) -> mk.HM
     return model
 
 
-def _use_every_chain(family: mk.Family, data: mk.Sequences) -> None:
+def _use_shared_kernels(family: mk.Family, data: mk.Sequences) -> None:
     rows = len(data.values)
     model = _fit_and_use(data, family, stationary=False)
-    model.forward(data)  # in the arithmetic that takes over where the usual one would underflow
+    model.forward(data)  # in the semiring that takes over when scaling would underflow
     model.sample_paths(data, 2, rng=0)
     _fit_and_use(data, family, topology="left-right")
     _fit_and_use(data, family, known_states=[0, 1] + [None] * (rows - 2))
-    driven = mk.Sequences([data.values], covariates=[np.arange(rows) % 3])
-    _fit_and_use(driven, family, transition=mk.LogitTransition)
+    time_varying = mk.Sequences([data.values], covariates=[np.arange(rows) % 3])
+    _fit_and_use(time_varying, family, transition=mk.LogitTransition)
 
 
 def _use_combinations() -> None:

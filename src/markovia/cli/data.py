@@ -38,14 +38,15 @@ def load(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[mk.HMM
     if not names or isinstance(table, Letters):
         names = source.spare(table, covariates)
     elif options["observed"]:
-        names = [name for given in names for name in source.expand(table, given, covariates)]
+        names = source.expand(table, names, covariates)
     elif absent := [name for name in names if not table.has(name)]:
         raise ValueError(
             f"the model takes a column {absent[0]!r}, but {table.source} has {table.listing}; "
             "name the one to use with --observed"
         )
     columns = observed_by(model, names)
-    has_words, tags = all(c.has_words for c in columns), isinstance(model.emission, mk.Words)
+    has_words = all(c.has_words for c in columns)
+    tags = isinstance(model.emission, mk.Words)
     source, table = source.in_sentences(table, has_words=has_words, tags=tags)
     check_order(source, table)
     rows = gather(source, table, columns, model.covariates)
@@ -54,7 +55,7 @@ def load(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[mk.HMM
     return model, source, rows
 
 
-def takes_words(emission: Any) -> bool:
+def takes_words(emission: mk.Emission) -> bool:
     """Whether an emission's values are text."""
     return any(isinstance(symbol, str) for symbol in getattr(emission, "symbols", None) or ())
 
@@ -93,17 +94,14 @@ def held_at(model: mk.HMM, pairs: Iterable[str] | None) -> dict[str, float] | No
 
 
 def _unnamed(model: mk.HMM) -> list[str]:
-    """For a model without names, a sign that a single line is one row, and not a series."""
-    emission = model.emission
-    is_plain = not model.covariates and not getattr(emission, "_n_covariates", 0)
-    has_several = (
-        is_plain and isinstance(model.transition, np.ndarray) and width_of(model, None) > 1
-    )
-    return [numbered(1)] if has_several else []
+    """For a model of several unnamed columns, "column2": then a lone line is read as one row."""
+    is_plain = not model.covariates and not getattr(model.emission, "_n_covariates", 0)
+    is_homogeneous = isinstance(model.transition, np.ndarray)
+    return [numbered(1)] if is_plain and is_homogeneous and width_of(model, None) > 1 else []
 
 
 def _check_reading(path: Path, reading: object) -> None:
-    """Refuse a model's note of how its file was read, unless the options could have made it."""
+    """Refuse saved reading options that the command line would not have accepted."""
     if not isinstance(reading, dict):
         raise ValueError(f"{path}: layout.reading is {json.dumps(reading):.60}; give an object")
     for name, value in reading.items():

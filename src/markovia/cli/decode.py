@@ -30,6 +30,7 @@ Segments = Annotated[bool, options.flag("--segments", "One line for each stay in
 Bed = Annotated[bool, options.flag("--bed", "The segments as BED, as with -o NAME.bed.")]
 
 
+@options.reads_data
 def decode(
     context: Context,
     model: options.Model,
@@ -39,19 +40,6 @@ def decode(
     as_bed: Bed = False,
     target: options.Output = None,
     as_json: options.Json = False,
-    device: options.Device = "cpu",
-    observed: options.Observed = None,
-    by: options.By = None,
-    time: options.Time = None,
-    step: options.Step = None,
-    join: options.Join = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    missing: options.Missing = None,
 ) -> None:
     """Add to each row its state, and the probability of every state.
 
@@ -68,14 +56,15 @@ def decode(
         raise ValueError("the output cannot be both BED and JSON; leave out --json")
     output.check(target, *files, model, suffix=".bed" if as_bed else ".csv")
     hmm, source, rows = data.load(context.params)
-    is_by_row, totals = not segments and not as_bed, {}
+    is_by_row = not segments and not as_bed
+    totals = {}
 
     beliefs = hmm.filter if method == "filter" else hmm.smooth
     if is_by_row:
         shape = len(rows.values), hmm.n_states
         check_memory("the probabilities", shape, "add --segments, which does without them")
         probabilities = beliefs(rows)
-    # Letters that reach the engine in blocks are too many for eight bytes each.
+    # Data that are read in blocks have too many rows to spend eight bytes on each state.
     out = np.empty(len(rows.values), np.min_scalar_type(hmm.n_states)) if rows.is_stored else None
     if method == "viterbi":
         path = hmm.viterbi(rows, out=out)

@@ -30,7 +30,7 @@ class Choice:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        """Whatever its case, and with or without hyphens."""
+        """The family of this name, in any case, and with or without hyphens."""
         spelled = {name.replace("-", ""): name for name in _KINDS} | {"normal": "gaussian"}
         squeezed = re.sub(r"[-_ ]", "", text.lower())
         base = squeezed.removeprefix(_INFLATED.replace("-", ""))
@@ -61,7 +61,7 @@ class Choice:
         return {name: option for name, option in names.items() if name in known}
 
     def family(self, options: Mapping[str, Any]) -> mk.Family:
-        """With those of the command's options that apply to it."""
+        """The library's family, with those of the command's options that apply to it."""
         given = {name: options[flag] for name, flag in self.accepted.items() if options[flag]}
         family = _KINDS[self.name].family(**given)
         return mk.ZeroInflated.family(family) if self.is_inflated else family

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from markovia.cli.source import Source
 
 _DNA_STAY = 1000  # bases
-# The options that say what kind of model to fit, which a start has settled.
-_SHAPING = ("family", "covariate", "regressor", "lags", "trials", "components", "covariance")
+# The options that say what kind of model to fit, which `--start` already fixes.
+_MODEL_OPTIONS = ("family", "covariate", "regressor", "lags", "trials", "components", "covariance")
 
 
 def _model(help: str, metavar: str | None = None, **settings: Any) -> Any:
@@ -64,6 +64,7 @@ Saved = Annotated[
 Covariance = Literal["full", "diagonal", "spherical", "tied"]
 
 
+@options.reads_data
 def fit(
     context: Context,
     files: options.Files,
@@ -124,14 +125,6 @@ def fit(
     restarts: Annotated[int | None, _search("Further starts; by default, as needed.")] = None,
     max_iter: Annotated[int | None, _search("The most updates for one start.")] = None,
     seed: Annotated[int, _search("Seed for the starts.")] = 0,
-    join: options.Join = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    missing: options.Missing = None,
 ) -> None:
     """Fit a model to one file or several, and describe it.
 
@@ -152,7 +145,7 @@ def fit(
         output.check(report, *files, suffix=".html")
         if target and target.resolve() == report.resolve():
             raise ValueError(f"writing {report} would replace {target}; choose another name")
-        _plot()  # so that its absence is known before the wait
+        _plot()  # so that a missing Matplotlib is reported before the fit
 
     given = {**context.params, "files": files, "observed": asked}
     source, rows, shape = _from_start(given) if start else _from_columns(given)
@@ -162,10 +155,9 @@ def fit(
             f"this is DNA, so stays are taken to last about {stay:,} bases; "
             "--stay sets another length, and --stay 0 none"
         )
+    labels = columns.words(rows.origin, known_states).to_list() if known_states else None
     settings: dict[str, Any] = {
-        "known_states": columns.words(rows.origin, known_states).to_list()
-        if known_states
-        else None,
+        "known_states": labels,
         **shape,
         "topology": "left-right" if left_right else None,
         "stationary": stationary,
@@ -207,15 +199,14 @@ def _from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, An
     from markovia.cli.rows import gather
     from markovia.cli.source import Source, check_order
 
-    asked, labelled = given["observed"], [*filter(None, [given["known_states"]])]
-    patterns = given["covariate"] or (), given["regressor"] or ()
-    wanted = [*columns.candidates(asked), *patterns[0], *patterns[1], *labelled]
+    asked = given["observed"]
+    labelled = [*filter(None, [given["known_states"]])]
+    of_transition, regressors = given["covariate"] or [], given["regressor"] or []
+    wanted = [*columns.candidates(asked), *of_transition, *regressors, *labelled]
     source, table = Source.of(given).read(wanted)
-    drivers, regressors = (
-        [name for pattern in own for name in source.expand(table, pattern, labelled)]
-        for own in patterns
-    )
-    covariates = list(dict.fromkeys([*drivers, *regressors]))
+    of_transition = source.expand(table, of_transition, labelled)
+    regressors = source.expand(table, regressors, labelled)
+    covariates = list(dict.fromkeys([*of_transition, *regressors]))
     others = [*covariates, *labelled]
     asked = asked or [columns.only_spare(source, table, others)]
     default = given["family"] or ("regression" if regressors else None)
@@ -234,7 +225,7 @@ def _from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, An
         )
     check_order(source, table)
     family = families.build(choices, {**given, "regressor": regressors})
-    transition = mk.LogitTransition.family(covariates=drivers) if drivers else None
+    transition = mk.LogitTransition.family(covariates=of_transition) if of_transition else None
     return source, rows, {"family": family, "transition": transition}
 
 
@@ -242,7 +233,7 @@ def _from_start(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]
     """The same for a saved model, which reads the files as the other verbs do."""
     from markovia.cli import columns, data
 
-    if shaping := [name for name in _SHAPING if given[name]]:
+    if shaping := [name for name in _MODEL_OPTIONS if given[name]]:
         raise ValueError(f"--start gives the kind of model already; leave out --{shaping[0]}")
     labelled = [*filter(None, [given["known_states"]])]
     # The start's own family holds, so the same `--observed` serves as for the first fit.
@@ -254,7 +245,7 @@ def _from_start(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]
 
 
 def _files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:
-    """Further columns may follow one `--observed`. They arrive among the files, but name none."""
+    """Tell files from columns: in `--observed a b`, Typer passes b as if it were a file."""
     from markovia.cli.source import paths_of
 
     files, columns = arguments[:1], list(observed)

@@ -2,8 +2,8 @@
 
 import copy
 import sys
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -35,10 +35,12 @@ class Follower:
         self._observed = observed or [*map(str, model.columns or ())]
         self._covariates = [*map(str, model.covariates)]
         self._has_words = data.takes_words(model.emission)
-        self._filters: dict[tuple[Any, ...], OnlineFilter] = {}
+        self._filters: dict[tuple[Hashable, ...], OnlineFilter] = {}
         self._header: Row = ()
         self._comments: dict[int, str] = {}  # those above the first row, by line
-        self._separator, self._seen, self._has_printed = "", 0, False
+        self._separator = ""
+        self._seen = 0
+        self._has_printed = False
         self._block, self._is_after_a_row = 1, False  # for the groups between blank lines
 
     def take(self, lines: list[str]) -> None:
@@ -74,7 +76,7 @@ class Follower:
         return marked
 
     def _learn_columns(self, line: str) -> bool:
-        """Whether the first line that is no comment is a header."""
+        """Take the separator and the names from the first line; return whether it is a header."""
         names = [*self._observed, *self._covariates]
         self._separator = dialect.find_separator(pl.Series([line]), names, self._source.reading)
         cells = [(cell or "").strip() for cell in self._grid([line]).cells.row(0)]
@@ -86,8 +88,8 @@ class Follower:
             names = [*map(numbered, range(count)), *self._covariates]
         if is_header:
             self._header = [comments.without_mark(cells[0]), *cells[1:]]
-        elif comment and count_matches(comment[1], names):
-            self._header = comment[1]
+        elif comment and count_matches(comment.cells, names):
+            self._header = comment.cells
         else:
             self._header = names
         if len(self._header) == 1:
@@ -116,16 +118,15 @@ class Follower:
         blocks = self._block + ends_block.cum_sum()
         cells = table.cells.select(pl.all().str.strip_chars())
         table = replace(table, cells=cells, blocks=blocks).filter(is_row)
-        frame = (
-            self._answer(grid.named(table, grid.Header(self._header, 0))) if len(table) else None
-        )
+        header = grid.Header(self._header, 0)
+        frame = self._answer(grid.named(table, header)) if len(table) else None
         self._block, self._is_after_a_row = blocks[-1], is_row[-1]
         return frame
 
     def _answer(self, table: Table) -> pl.DataFrame:
         own = set(table.names)
         source, table = self._source.suited_to(table)
-        given = [n for pattern in self._observed for n in source.expand(table, pattern)]
+        given = source.expand(table, self._observed)
         columns = data.observed_by(self._model, given or source.spare(table, self._covariates))
         rows = gather(source, table, columns, self._covariates)
 

@@ -1,7 +1,7 @@
 """`markovia forecast`."""
 
 from collections.abc import Hashable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from typer import Context, Option
@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 _MOST_SYMBOLS = 30  # that each get a column
 _MOST_ROWS = 10**7  # of a forecast, for all sequences together
 
+Held = dict[str, float] | None  # the covariates' values in the rows to come
 Steps = Annotated[int, Option("--steps", "-n", min=1, metavar="N", help="How many rows ahead.")]
 Level = Annotated[float, Option(metavar="P", help="The probability that the interval holds.")]
 
 
+@options.reads_data
 def forecast(
     context: Context,
     model: options.Model,
@@ -31,19 +33,6 @@ def forecast(
     held: options.Held = None,
     target: options.Output = None,
     as_json: options.Json = False,
-    device: options.Device = "cpu",
-    observed: options.Observed = None,
-    by: options.By = None,
-    time: options.Time = None,
-    step: options.Step = None,
-    join: options.Join = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    missing: options.Missing = None,
 ) -> None:
     """Predict the rows after each sequence: a mean, an interval and the states.
 
@@ -64,7 +53,9 @@ def forecast(
     if steps * len(rows) > _MOST_ROWS:
         count = f"{steps * len(rows):,} rows, but the limit is {_MOST_ROWS:,}"
         raise ValueError(f"the forecast would have {count}; ask for fewer --steps")
-    covariates, ids, frames = data.held_at(hmm, held), ids_of(source, rows), []
+    covariates = data.held_at(hmm, held)
+    ids = ids_of(source, rows)
+    frames = []
     for number, labels in enumerate(_labels(source, rows, steps)):
         past = rows.sequence(number)
         ahead = hmm.forecast(past, steps, covariates=covariates)
@@ -100,7 +91,7 @@ def _labels(source: "Source", rows: "Rows", steps: int) -> list[list["pl.Series"
 
 
 def _expected(
-    model: mk.HMM, past: mk.Sequences, ahead: Any, covariates: Any, level: float
+    model: mk.HMM, past: mk.Sequences, ahead: mk.Forecast, covariates: Held, level: float
 ) -> Iterator["pl.Series"]:
     """What is expected of each observed column."""
     steps, names = len(ahead.state_probabilities), past.columns or ()
@@ -136,7 +127,7 @@ def _figures(ahead: mk.Forecast, level: float) -> dict[str, np.ndarray]:
     return figures
 
 
-def _symbols(emission: Any) -> list[Hashable]:
+def _symbols(emission: mk.Emission) -> list[Hashable]:
     if not isinstance(emission, mk.Categorical):
         return []
     return list(emission.symbols or range(emission.probabilities.shape[1]))

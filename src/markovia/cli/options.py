@@ -1,5 +1,8 @@
-"""The arguments and options that several verbs share."""
+"""The arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -75,3 +78,33 @@ Dates = Annotated[
     _file("day-first, month-first or year-first.", "ORDER"),
 ]
 Missing = Annotated[list[str] | None, _file("A value that means missing, such as -999.", "TEXT")]
+
+
+def _data_options(
+    device: Device = "cpu",
+    observed: Observed = None,
+    by: By = None,
+    time: Time = None,
+    step: Step = None,
+    join: Join = None,
+    sheet: Sheet = None,
+    encoding: Encoding = None,
+    separator: Separator = None,
+    header: Header = None,
+    decimal: Decimal = None,
+    dates: Dates = None,
+    missing: Missing = None,
+) -> None: ...
+
+
+def reads_data(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the `_data_options` that a command does not declare. It finds them in its context."""
+    own = inspect.signature(command).parameters
+    added = [p for p in inspect.signature(_data_options).parameters.values() if p.name not in own]
+
+    @wraps(command)
+    def extended(**arguments: object) -> None:
+        command(**{name: arguments[name] for name in own})
+
+    vars(extended)["__signature__"] = inspect.Signature([*own.values(), *added])
+    return extended

@@ -52,7 +52,7 @@ def is_standard_output(target: Path | None) -> bool:
 
 
 def _regular_file(path: Path | None, stream: TextIO) -> tuple[int, int] | None:
-    """What tells a file on disk from all others. None and "-" stand for the one behind `stream`."""
+    """A regular file's device and inode. None and "-" stand for the file behind `stream`."""
     try:
         status = os.fstat(stream.fileno()) if path is None or str(path) == "-" else path.stat()
     except (OSError, AttributeError):  # there is no such file, or no such stream

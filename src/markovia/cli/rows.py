@@ -66,11 +66,10 @@ def gather(
         raise ValueError("--step needs --time; name the column of times")
     if isinstance(table, Letters) and not covariates and _are_just_letters(source, table, columns):
         rows = Rows.__new__(Rows)
-        keys, title = table.bounds[:-1].tolist(), columns[0].title
-        rows._fill(table.values, np.diff(table.bounds), keys, (title,))
-        return rows._with(origin=table, unfilled=[] if table.alphabet else [title]).to(
-            source.device
-        )
+        title = columns[0].title
+        rows._fill(table.values, np.diff(table.bounds), table.bounds[:-1].tolist(), (title,))
+        unfilled = [] if table.alphabet else [title]
+        return rows._with(origin=table, unfilled=unfilled).to(source.device)
 
     observed = [
         (table.words if column.has_words else table.numbers)(column.name).alias(column.title)
@@ -119,7 +118,7 @@ def ids_of(source: Source, rows: Rows) -> list[pl.Series]:
 
 
 def named(source: Source, rows: Rows) -> Rows:
-    """With the sequences called by their ids, as figures show them."""
+    """The same rows with each sequence's id as its key, for figures to show."""
     ids = pl.DataFrame(ids_of(source, rows)).rows()
     keys = [own[0] if len(own) == 1 else own for own in ids]
     return rows._with(_keys=keys, _memo=None) if keys else rows

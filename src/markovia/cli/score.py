@@ -7,25 +7,13 @@ from typer import Context
 from markovia.cli import options, output, terminal
 
 
+@options.reads_data
 def score(
     context: Context,
     model: options.Model,
     files: options.Files,
     target: options.Output = None,
     as_json: options.Json = False,
-    device: options.Device = "cpu",
-    observed: options.Observed = None,
-    by: options.By = None,
-    time: options.Time = None,
-    step: options.Step = None,
-    join: options.Join = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    separator: options.Separator = None,
-    header: options.Header = None,
-    decimal: options.Decimal = None,
-    dates: options.Dates = None,
-    missing: options.Missing = None,
 ) -> None:
     """Give the log-likelihood of each sequence; higher means better explained.
 

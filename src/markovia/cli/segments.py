@@ -1,4 +1,4 @@
-"""The stays in a state, as a table of their own or as BED."""
+"""Segments, the runs of rows in one state, as a table of their own or as BED."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -21,15 +21,13 @@ LONG_GAP = 100  # missing rows in succession, which no segment covers
 _BLOCK = 2**22  # rows that are compared at a time
 
 _CHROMOSOMES = ("chrom", "chr", "chromosome", "seqname", "seqnames", "contig")
-_STARTS, _POSITIONS, _ENDS = (
-    ("start", "chromStart"),
-    ("position", "pos"),
-    ("end", "chromEnd", "stop"),
-)
+_STARTS = ("start", "chromStart")
+_POSITIONS = ("position", "pos")
+_ENDS = ("end", "chromEnd", "stop")
 
 
 class Segments(NamedTuple):
-    """For each, its first and last row of the table, and how many rows it has."""
+    """For each segment, its first and last row of the table, and how many rows it has."""
 
     firsts: Integers
     lasts: Integers
@@ -64,7 +62,8 @@ def as_bed(model: HMM, source: Source, rows: Rows, states: np.ndarray) -> pl.Dat
         names = table.text(RECORD, found.firsts)
         starts, ends = table.positions(found.firsts) - 1, table.positions(found.lasts)
     else:
-        names, (starts, ends) = _chromosomes(source, table), _intervals(source, rows)
+        names = _chromosomes(source, table)
+        starts, ends = _intervals(source, rows)
         found = _find(rows, states, lambda order: _jumps(names[order], starts[order], ends[order]))
         names, starts, ends = names[found.firsts], starts[found.firsts], ends[found.lasts]
     labels = output.state_column(model, states[found.firsts])
@@ -78,7 +77,9 @@ def _find(
 
     `more_cuts` takes the table's rows in order of time, and says before which of them to cut too.
     """
-    gaps, edges, order = _long_gaps(rows), [rows.bounds], None
+    gaps = _long_gaps(rows)
+    edges = [rows.bounds]
+    order = None
     if rows.positions is not None:  # so that the places in `values` become places in `order`
         order = rows.positions.argsort()
         states, slots = states[order], rows.positions[order]
@@ -90,15 +91,13 @@ def _find(
     is_outside_gaps = gaps.searchsorted(cuts[:-1], "right") % 2 == 0
     firsts, lasts = cuts[:-1][is_outside_gaps], cuts[1:][is_outside_gaps] - 1
     sizes = lasts - firsts + 1
-    return (
-        Segments(firsts, lasts, sizes)
-        if order is None
-        else Segments(order[firsts], order[lasts], sizes)
-    )
+    if order is not None:
+        firsts, lasts = order[firsts], order[lasts]
+    return Segments(firsts, lasts, sizes)
 
 
 def _long_gaps(rows: Rows) -> Integers:
-    """Where in `values` the first long run of missing rows starts and stops, then the second."""
+    """The long runs of missing rows in `values`, as start, stop, start, stop and so on."""
 
     def are_missing(part: slice | Integers) -> np.ndarray:
         values = rows.values[part]
@@ -134,10 +133,9 @@ def _chromosomes(source: Source, table: Table) -> pl.Series:
             table.refuse(name, names.is_null(), "BED needs every row's chromosome, so fill it in")
         return names
     note("no column names the chromosome, so BED has the file's name; --by names a column")
-    parts = parts_of(table)
     return pl.concat(
         pl.repeat(Path(part.source).name.partition(".")[0] or "chr", len(part), eager=True)
-        for part in parts
+        for part in parts_of(table)
     )
 
 

@@ -1,7 +1,7 @@
 """The files of a command, and what its options say about them."""
 
 import glob
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -34,7 +34,7 @@ class Source:
 
     @classmethod
     def of(cls, options: Mapping[str, Any], layout: Mapping[str, Any] | None = None) -> Self:
-        """From a verb's arguments, by name, and from a model's layout where those are silent."""
+        """From a command's arguments, by name. A model's layout supplies those not given."""
         layout = dict(layout or {})
         if options.get("time"):
             layout.pop("step", None)
@@ -71,7 +71,7 @@ class Source:
         return self.suited_to(table)
 
     def suited_to(self, table: Table) -> tuple[Self, Table]:
-        """Without the inherited options whose columns the table lacks.
+        """Drop the options inherited from a model whose columns the table lacks.
 
         The table gains a column for the rows between blank lines, if `--by` asks for them.
         """
@@ -89,9 +89,9 @@ class Source:
         return replace(self, by=by, time=time, step=step), table
 
     def in_sentences(self, table: Table, *, has_words: bool, tags: bool) -> tuple[Self, Table]:
-        """Let blank lines part the sentences of a text. In any other table they are skipped.
+        """Split a text into sentences at blank lines. In any other table they are skipped.
 
-        The model `has_words` for all its values, and `tags` if it is surely meant for sentences.
+        `has_words` says that all observed columns are text, and `tags` that the model is a tagger.
         """
         if table.blocks is None or set(self.by or ()) & set(BLOCK_NAMES):
             return self, table
@@ -122,14 +122,17 @@ class Source:
         claimed = {*named, *table.ids, *table.places}
         return [name for name in table.names if name not in claimed]
 
-    def expand(self, table: Table, name: str, taken: Iterable[str] = ()) -> list[str]:
-        """The spare columns that a pattern such as mark_* stands for, or else just the name."""
-        if (found := table.expand(name)) == [name]:
-            return found
-        spare = set(self.spare(table, taken))
-        if not (found := [own for own in found if own in spare]):
-            raise ValueError(f"other options have taken every column like {name!r}; name another")
-        return found
+    def expand(self, table: Table, names: Iterable[str], taken: Sequence[str] = ()) -> list[str]:
+        """The names, with each pattern such as mark_* replaced by the spare columns it fits."""
+        columns = []
+        for name in names:
+            if (found := table.expand(name)) != [name]:
+                spare = set(self.spare(table, taken))
+                if not (found := [own for own in found if own in spare]):
+                    problem = f"other options have taken every column like {name!r}"
+                    raise ValueError(f"{problem}; name another")
+            columns += found
+        return columns
 
 
 def paths_of(files: Iterable[str | Path]) -> tuple[Path, ...]:
@@ -165,7 +168,7 @@ def check_order(source: Source, table: Table) -> None:
 
 
 def _is_unset(options: Mapping[str, Any], name: str) -> bool:
-    """Whether the verb has this option, and it was not given."""
+    """Whether the command has this option, and it was not given."""
     return name in options and options[name] in (None, (), [])
 
 
@@ -174,7 +177,7 @@ def _names(given: str | Iterable[str] | None) -> tuple[str, ...]:
 
 
 def _reading(options: Mapping[str, Any], remembered: Mapping[str, Any]) -> Reading:
-    """An empty text drops what is remembered. Otherwise `--missing` adds to it."""
+    """The given options over a model's saved ones: "" clears one, and `--missing` adds to it."""
     kept = {name: value for name, value in remembered.items() if _is_unset(options, name)}
     given = {name: options[name] for name in OPTIONS if options.get(name) not in (None, "", ())}
     missing = [*given.pop("missing", ())]

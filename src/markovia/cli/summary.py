@@ -1,4 +1,4 @@
-"""A fit, told to a person or to a program."""
+"""The summary of a fit, as text or as JSON."""
 
 import shlex
 from pathlib import Path

@@ -49,8 +49,8 @@ def printable(text: str) -> str:
 
 
 @contextmanager
-def attended() -> Iterator[None]:
-    """Turn warnings into notes, and keep any text printable."""
+def capturing_warnings() -> Iterator[None]:
+    """Turn warnings into notes, and write standard output as UTF-8."""
     _said.clear()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")

@@ -1,1 +1,1 @@
-"""Tables and FASTA in, models in and out."""
+"""Read tables and FASTA, and write tables."""

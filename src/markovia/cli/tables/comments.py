@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
@@ -12,6 +13,13 @@ from markovia.cli.tables.shapes import value_columns
 
 _MARK = r"^ *(?:[#%!@;]+|//+)"
 _CELL_ERROR = r"^ *(?:#[^ ,;|\t]+[!?]|" + "|".join(map(re.escape, SPREADSHEET_ERRORS)) + ")"
+
+
+class Comment(NamedTuple):
+    """A comment line, split into cells."""
+
+    line: int
+    cells: list[str]
 
 
 def are_marked(lines: pl.Series, separator: str | None = None) -> pl.Series:
@@ -41,29 +49,29 @@ def are_comments(lines: pl.Series, rows: pl.Series, separator: str) -> pl.Series
 
 def header_among(
     comments: Mapping[int, str], width: int, separator: str, wanted: Collection[str]
-) -> tuple[int, list[str]] | None:
-    """The line and the cells of the comment that names `width` columns, as numpy.savetxt writes.
+) -> Comment | None:
+    """The comment that names `width` columns, as numpy.savetxt writes it.
 
     A comment that has wanted names is taken whatever its width, for the caller to check.
     """
     found = [
-        (number, cells)
-        for number, comment in comments.items()
-        for cells in _splittings(comment, separator)
+        Comment(line, cells)
+        for line, text in comments.items()
+        for cells in _splittings(text, separator)
     ]
 
-    def merit(candidate: tuple[int, list[str]]) -> tuple[int, bool, int]:
-        cells = candidate[1]
+    def merit(candidate: Comment) -> tuple[int, bool, int]:
+        cells = candidate.cells
         return count_matches(cells, wanted), len(cells) == width, len(set(filter(is_word, cells)))
 
     if not found:
         return None
-    number, cells = max(found, key=merit)
-    if count_matches(cells, wanted):
-        return number, cells
+    best = max(found, key=merit)
+    if count_matches(cells := best.cells, wanted):
+        return best
     are_names = len(cells) == width and all(map(is_word, cells[1:])) and not is_value(cells[0])
     is_sentence = width == 1 and (" " in cells[0] or not is_word(cells[0]))
-    return (number, cells) if are_names and not is_sentence and not are_numbered(wanted) else None
+    return best if are_names and not is_sentence and not are_numbered(wanted) else None
 
 
 def without_mark(name: str) -> str:
@@ -74,9 +82,7 @@ def without_mark(name: str) -> str:
 def _splittings(comment: str, separator: str) -> list[list[str]]:
     """The ways to read a comment as cells. Its writer may not have used the data's separator."""
     text = re.sub(_MARK, "", comment).strip()
-    ways = [
-        text.split() if own == " " else text.split(own) for own in (separator, *SEPARATORS.values())
-    ]
+    ways = [text.split(None if own == " " else own) for own in (separator, *SEPARATORS.values())]
     if separator != " " and re.match(rf"#\s*{re.escape(separator)}|% ", comment):
         ways.append(comment.split(separator))  # the mark may be part of a name, as in "% change"
     return [[cell.strip(' \t,"') for cell in cells] for cells in ways if cells]

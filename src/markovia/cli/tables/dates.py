@@ -55,10 +55,11 @@ def readings(
     if not cells.str.contains(":", literal=True).any():
         for clock_form in _CLOCKS_WITHOUT_COLONS:
             cells = cells.str.replace(clock_form, "$1:$2:$3$4")
-    parts, unit = cells.str.extract_groups(_CLOCK).struct.unnest(), _unit(cells)
+    parts = cells.str.extract_groups(_CLOCK).struct.unnest()
+    unit = _unit(cells)
     days = parts["day"].drop_nulls().unique().to_list()
     clock = parts.select(_since_midnight(local).cast(pl.Duration(unit))).to_series()
-    # Nobody who writes 24/01/31 can expect to be understood, but 24-01-31 follows the standard.
+    # A two-digit year is taken to come first only with hyphens: 24-01-31, but not 24/01/31.
     hyphens = any(re.fullmatch(r"\d\d-\d\d-\d\d", day) for day in days[:100])
     orders = [order] if order else [name for name in _ORDERS if hyphens or name != "year-first"]
     tidy, found = periods.in_numbers(days), {}
@@ -94,8 +95,9 @@ def following(times: pl.Series, span: int, count: int) -> pl.Series | None:
 def _stride(times: pl.Series, span: int) -> float | None:
     whole = times[-1] - times[0]
     stride = whole // (span - 1) if whole % (span - 1) == 0 else whole / (span - 1)
-    moves = times.diff().drop_nulls() / stride
-    return stride if ((moves - moves.round()).abs() < 1e-3).all() and moves.gt(0.5).all() else None
+    multiples = times.diff().drop_nulls() / stride
+    are_whole = ((multiples - multiples.round()).abs() < 1e-3).all()
+    return stride if are_whole and multiples.gt(0.5).all() else None
 
 
 def _unit(cells: pl.Series) -> Literal["ns", "us"]:

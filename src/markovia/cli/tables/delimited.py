@@ -41,7 +41,8 @@ def read(source: str, text: str, wanted: Collection[str], reading: Reading) -> G
         grid = as_grid(source, Records(pl.Series(series), items, separator, False), reading)
         return replace(grid, unit="item", separator=separator.replace(" ", NO_SEPARATOR))
 
-    rows, remarks = rows_of(source, lines, numbers, separator), {}
+    rows = rows_of(source, lines, numbers, separator)
+    remarks = {}
     lines = lines.gather(rows.numbers - 1) if rows.is_quoted else lines
     if (is_comment := comments.are_comments(lines, rows.joined, separator)).any():
         early = is_comment.arg_true().head(50 * TOP)
@@ -61,9 +62,8 @@ def rows_of(source: str, lines: pl.Series, numbers: pl.Series, separator: str) -
         joined = lines.str.strip_chars().str.replace_all("[ \t]+", NO_SEPARATOR)
     else:
         joined = lines.str.replace_all(separator, NO_SEPARATOR, literal=True)
-    return Records(
-        joined.set(lines.str.strip_chars(" ") == "", None), numbers, separator, is_quoted
-    )
+    is_blank = lines.str.strip_chars(" ") == ""
+    return Records(joined.set(is_blank, None), numbers, separator, is_quoted)
 
 
 def as_grid(source: str, rows: Records, reading: Reading) -> Grid:
@@ -118,9 +118,8 @@ def _series_on_one_line(lines: pl.Series, separator: str, wanted: Collection[str
         is_name = is_word(title[0]) and separator not in title[0]
         is_series = is_name and len(cells) > 2 and not is_number(line) and _are_alike(cells)
     elif is_word(cells[0]) and is_number(cells[1]):  # a few numbers after a label may be a row
-        is_series = _are_alike(cells[1:]) and (
-            len(cells) > 4 or count_matches(cells[:1], wanted) > 0
-        )
+        is_wanted = count_matches(cells[:1], wanted) > 0
+        is_series = _are_alike(cells[1:]) and (len(cells) > 4 or is_wanted)
     else:  # words that all differ may be a header
         is_series = _are_alike(cells) and (not is_word(cells[0]) or len(set(cells)) < len(cells))
     return [*title, *cells] if is_series else []

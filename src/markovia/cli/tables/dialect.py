@@ -1,4 +1,4 @@
-"""Find what parts the cells of a text, and whether quotes enclose them."""
+"""Find the separator between the cells of a text, and whether quotes enclose them."""
 
 import csv
 import re
@@ -27,7 +27,7 @@ class Merit(NamedTuple):
 
 
 def find_separator(lines: pl.Series, wanted: Collection[str], reading: Reading) -> str:
-    """The one that yields the wanted names, above rows that have as many cells as the names."""
+    """The separator that yields the wanted names, and rows as wide as the header."""
     given = SEPARATORS.get(reading.separator or "", reading.separator)
     if given and reading.insists_on("separator"):
         return given
@@ -39,11 +39,8 @@ def find_separator(lines: pl.Series, wanted: Collection[str], reading: Reading) 
     sample = (top if is_all_marked or plain.is_empty() else plain).head(TOP)
     sample_lines = [line[:_SAMPLED_CHARACTERS] for line in sample]
     text = "".join(sample_lines)
-    choices = [
-        separator
-        for separator in (given, *SEPARATORS.values())
-        if separator and (separator in text or separator == NO_SEPARATOR)
-    ]
+    known = filter(None, [given, *SEPARATORS.values()])
+    choices = [separator for separator in known if separator in text or separator == NO_SEPARATOR]
     merits = {separator: _merit(sample_lines, separator, wanted) for separator in choices}
     best = max(merits, key=merits.__getitem__)
     return given if given in merits and merits[given].matches >= merits[best].matches else best

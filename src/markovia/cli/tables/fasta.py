@@ -55,7 +55,7 @@ class Letters(Table):
 
     def __getitem__(self, rows: Selection) -> np.ndarray:
         """Some of the letters, as `Sequences` holds them."""
-        return self._points.take(self.codes[rows]).view(LETTERS)
+        return self._code_points.take(self.codes[rows]).view(LETTERS)
 
     @property
     def values(self) -> np.ndarray | Stored:
@@ -65,7 +65,7 @@ class Letters(Table):
     @property
     def alphabet(self) -> list[str]:
         """The letters that occur and are not missing."""
-        return [chr(point) for point in self._points[self._counts > 0] if point != NO_LETTER]
+        return [chr(point) for point in self._code_points[self._counts > 0] if point != NO_LETTER]
 
     @cached_property
     def is_nucleic(self) -> bool:
@@ -84,15 +84,15 @@ class Letters(Table):
     def text(self, name: str, rows: np.ndarray | None = None) -> pl.Series:
         name, rows = self.find(name), np.arange(len(self)) if rows is None else rows
         if name == SYMBOL:
-            letters = [None if point == NO_LETTER else chr(point) for point in self._points]
+            letters = [None if point == NO_LETTER else chr(point) for point in self._code_points]
             return pl.Series(name, letters, pl.String).gather(self.codes[rows])
         if name == POSITION:
             return pl.Series(name, self.positions(rows)).cast(pl.String)
-        return self.records.gather(self._owners(rows)).alias(name)
+        return self.records.gather(self._records_of(rows)).alias(name)
 
     def positions(self, rows: Integers) -> Integers:
         """Where these rows are in their records, counting from 1."""
-        return rows - self.bounds[self._owners(rows)] + 1
+        return rows - self.bounds[self._records_of(rows)] + 1
 
     def holds_numbers(self, name: str) -> bool:
         return self.find(name) == POSITION
@@ -102,7 +102,7 @@ class Letters(Table):
             self.refuse(name, pl.Series([True]), "a number is needed here")
         return super().numbers(name)
 
-    def _owners(self, rows: Integers) -> Integers:
+    def _records_of(self, rows: Integers) -> Integers:
         return self.bounds.searchsorted(rows, "right") - 1
 
     @cached_property
@@ -111,8 +111,8 @@ class Letters(Table):
         return np.sum([np.bincount(block, minlength=256) for block in blocks], 0)
 
     @cached_property
-    def _points(self) -> np.ndarray:
-        """Each byte's letter. An unknown one is missing: N and its kin in DNA, X in a protein."""
+    def _code_points(self) -> np.ndarray:
+        """Each byte's letter. An unknown one is missing: N, R, Y... in DNA, X in a protein."""
         points = np.arange(256, dtype="<u4")
         points[list(_UNSURE_BASES if self.is_nucleic else _UNSURE_RESIDUES)] = NO_LETTER
         named = [text.upper() for text in self.reading.missing if len(text) == 1 and text.isascii()]

@@ -21,7 +21,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int | None:
         return None
     matches = [count_matches(row, wanted) for row in rows]
     if most := max(matches):
-        best = _wordiest(rows, [index for index, count in enumerate(matches) if count == most])
+        tied = [index for index, count in enumerate(matches) if count == most]
+        best = _with_most_words(rows, tied)
         above = [index for index in usual if index < best and " " not in (rows[index][0] or "")]
         if most > 1 or len(above) < 2 or _stands_over_values(rows, best):
             return best
@@ -31,12 +32,10 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int | None:
         return first
 
     # A stray word among the data is a bad value, and must not hide the rows above it.
-    candidates = [
-        index
-        for index in range(usual[:2][-1] + 1)
-        if _spans(rows[index], [rows[own] for own in usual[-20:]], wanted)
-    ]
-    best = _wordiest(rows, candidates)
+    data = [rows[index] for index in usual[-20:]]
+    last = usual[1] if len(usual) > 1 else usual[0]
+    candidates = [index for index in range(last + 1) if _spans(rows[index], data, wanted)]
+    best = _with_most_words(rows, candidates)
     if not candidates or not any(map(is_word, rows[best])):
         return None
     if _stands_over_values(rows, best):
@@ -83,7 +82,7 @@ def has_row_names(header: Row, body: Sequence[Row], separator: str, *, is_quoted
     return any(is_number(cell) for row in body for cell in row[1:])
 
 
-def _wordiest(rows: Sequence[Row], indices: list[int]) -> int:
+def _with_most_words(rows: Sequence[Row], indices: list[int]) -> int:
     return max(indices, key=lambda index: len(set(filter(is_word, rows[index]))), default=0)
 
 

@@ -32,7 +32,7 @@ def header_rows(rows: Sequence[Row], main: int) -> range:
 
 
 def column_names(levels: Sequence[Row], main: int) -> tuple[list[str | None], list[list[str]]]:
-    """A name for each column of a header's rows, and the other names that it answers to.
+    """A name for each column of a header's rows, and its aliases.
 
     A column has its name in the `main` row. If that does not tell it from the others, it has those
     in all the rows that differ from column to column, as in "Close AAA".

@@ -33,7 +33,7 @@ def without_missing(cells: pl.Series) -> pl.Series:
 
 
 def bare(cells: pl.Series) -> pl.Series:
-    """The cells with a plain minus and 8M as 8e6, without currency, percent or a shared unit."""
+    """Strip currency, percent and a shared unit; write negatives with "-", and 8M as 8e6."""
     cells = cells.str.replace_all("[¹²³⁰-⁹]", "^$0").str.normalize("NFKC")  # 10² is not 102
     cells = cells.str.replace(_NEGATIVE, "-$1$2$3").str.replace_all(_UNIT, "$1")
     if cells.str.contains(r"\p{L}\.?$").any():

@@ -1,4 +1,4 @@
-"""What a user can say about a file that the file leaves open. A saved model keeps it."""
+"""The options that say how to read a file. A saved model keeps them."""
 
 import codecs
 import json
@@ -29,8 +29,8 @@ class Reading:
     join : bool
         Whether several files continue each other.
     remembered : set of str
-        The options that came with a model. They were meant for another file, perhaps, so they
-        give way where this one cannot be read with them.
+        The options that came with a model. They may have been meant for another file, so they are
+        ignored if this one cannot be read with them.
     """
 
     sheet: str | None = None
@@ -51,7 +51,7 @@ class Reading:
         return {name: value for name, value in values.items() if value != getattr(Reading, name)}
 
     def insists_on(self, name: str) -> bool:
-        """Whether an option was given for this very file."""
+        """Whether an option was given on the command line, rather than saved with a model."""
         return getattr(self, name) is not None and name not in self.remembered
 
 
@@ -62,14 +62,12 @@ def check_option(name: str, value: object, label: str) -> None:
         raise ValueError(f"{label} is {json.dumps(value):.60}; give {expected}")
 
 
-def is_text(value: object) -> bool:
-    """Whether this is a string that is not empty."""
+def _is_text(value: object) -> bool:
     return isinstance(value, str) and bool(value)
 
 
-def are_texts(value: object) -> bool:
-    """Whether this is a list of such strings."""
-    return isinstance(value, list | tuple) and all(map(is_text, value))
+def _are_texts(value: object) -> bool:
+    return isinstance(value, list | tuple) and all(map(_is_text, value))
 
 
 def _is_encoding(value: object) -> bool:
@@ -85,12 +83,12 @@ def _is_separator(value: object) -> bool:
 
 
 OPTIONS: dict[str, tuple[Callable[[object], bool], str]] = {
-    "sheet": (is_text, "the name of a sheet"),
+    "sheet": (_is_text, "the name of a sheet"),
     "encoding": (_is_encoding, "the name of an encoding, such as cp1252"),
     "separator": (_is_separator, f"one character, or one of {', '.join(SEPARATORS)}"),
     "header": (lambda value: type(value) is int and 0 <= value < 2**32, "a line's number, or 0"),
     "decimal": (lambda value: value in [*DECIMAL_MARKS], " or ".join(DECIMAL_MARKS)),
     "dates": (lambda value: value in DATE_ORDERS, f"one of {', '.join(DATE_ORDERS)}"),
-    "missing": (are_texts, "a list of texts"),
+    "missing": (_are_texts, "a list of texts"),
     "join": (lambda value: isinstance(value, bool), "true or false"),
 }

@@ -81,9 +81,8 @@ def _plain(column: pl.Series) -> pl.Series:
             if unit := _PERIODS.get(frequency.removesuffix("-DEC")):
                 origin = pl.datetime(1970, 1, 1) if unit in ("h", "m") else pl.date(1970, 1, 1)
                 offsets = column.cast(pl.String) + unit
-                return (
-                    pl.select(origin.dt.offset_by(pl.lit(offsets))).to_series().alias(column.name)
-                )
+                starts = pl.select(origin.dt.offset_by(pl.lit(offsets))).to_series()
+                return starts.alias(column.name)
     if column.dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True)
     return column.replace("", None) if column.dtype == pl.String else column

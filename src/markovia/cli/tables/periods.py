@@ -28,7 +28,7 @@ _MONTHS_IN = {
 
 
 def in_numbers(days: list[str]) -> list[str]:
-    """Numbers between single spaces. A month that had a name, and so has no rival, is as M3."""
+    """Each day as numbers between single spaces. A named month is marked: March becomes M3."""
     days = [_plain(day) for day in days]
     years = [re.fullmatch(r"(\d{4})[-/](\d\d|\d{4})", day) for day in days[:100]]
     if len(days) > 1 and all(m and (int(m[1]) + 1 - int(m[2])) % 100 == 0 for m in years):
@@ -54,7 +54,7 @@ def _plain(text: str) -> str:
 
 
 def _first_day(period: str) -> str | None:
-    """That of a half-year, a quarter, a month, an ISO week or a numbered day of the year."""
+    """The first day of a half-year, quarter, month, ISO week or numbered day of the year."""
     match = next(filter(None, (form.fullmatch(period) for form in _PERIOD_FORMS)), None)
     if not match:
         return None
@@ -76,15 +76,13 @@ def _first_day(period: str) -> str | None:
 
 
 def _months_called(words: Collection[str]) -> dict[str, int]:
-    """The months that these words name in English, or else in every language that knows most."""
+    """The months that these words name in English, or else in the languages that match most."""
     english = _months_in("en", words)
     if len(english) == len(words) or len(words) > 50:
         return english
     found = [english, *(_months_in(language, words) for language in _LANGUAGES)]
     first, *others = [months for months in found if len(months) == max(map(len, found))]
-    return {
-        word: month for word, month in first.items() if all(o.get(word) == month for o in others)
-    }
+    return dict(set(first.items()).intersection(*(other.items() for other in others)))
 
 
 def _months_in(language: str, words: Collection[str]) -> dict[str, int]:

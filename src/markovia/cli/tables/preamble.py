@@ -33,7 +33,7 @@ def _found(grid: Grid, wanted: Collection[str]) -> Header:
     above = {line: text for line, text in grid.comments.items() if line < grid.lines[usual[0]]}
     if comment := comments.header_among(above, reach(top[usual[0]]), _separator(grid), wanted):
         is_needed = main is None and value_columns(top)
-        if is_needed or count_matches(comment[1], wanted) > matches:
+        if is_needed or count_matches(comment.cells, wanted) > matches:
             return _from_comment(grid, *comment)
     if main is None:
         return _without_names(grid, top)
@@ -52,9 +52,8 @@ def _on_line(grid: Grid, line: int, wanted: Collection[str]) -> Header | None:
     top = grid.cells.slice(start, TOP).rows()
     if line in grid.comments:
         width = max(map(reach, top), default=0)
-        comment = comments.header_among(
-            {line: grid.comments[line]}, width, _separator(grid), wanted
-        )
+        named = {line: grid.comments[line]}
+        comment = comments.header_among(named, width, _separator(grid), wanted)
         return comment and _from_comment(grid, *comment)
     if not top or grid.lines[start] != line or not any(top[0]):
         return None
@@ -89,12 +88,12 @@ def _without_names(grid: Grid, top: Sequence[Row]) -> Header:
 
 
 def _separator(grid: Grid) -> str:
-    """A workbook's cells are as clearly parted as those between tabs."""
+    """The grid's separator. A workbook has none, and is treated like tab-separated text."""
     return grid.separator or "\t"
 
 
 def _checked(grid: Grid, header: Header, line: int) -> Header:
-    """The header, once each name is sure to stand above its own column."""
+    """The header, after checking that its names line up with the columns."""
     body = [row for row in grid.cells.slice(header.data, TOP).rows() if any(row)]
     names = header.names[: reach(header.names)]
     is_comment = not header.cells

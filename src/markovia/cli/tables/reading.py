@@ -18,7 +18,7 @@ from markovia.cli.tables.trimming import trimmed
 from markovia.machine import memory_limit
 
 MOST_UNPACKED_BYTES = 2**33
-_TELLING_BYTES = 2**26  # once so many are unpacked, they show how far the rest will swell
+_SAMPLED_BYTES = 2**26  # unpacked bytes, from which the full size is extrapolated
 _BYTES_IN_MEMORY = 5  # that a byte of delimited text takes at the least, while it is read
 # A table does not look like prose, and judging it as such mistakes UTF-8 for a code page. So the
 # sample that is judged is one byte, and the first of these that decodes the whole file wins.
@@ -76,7 +76,7 @@ def _unzipped(source: str, content: bytes) -> bytes:
         with gzip.open(packed) as file:
             while unpacked.write(file.read(2**22)):
                 size = unpacked.tell()
-                expected = size * len(content) / packed.tell() if size >= _TELLING_BYTES else size
+                expected = size * len(content) / packed.tell() if size >= _SAMPLED_BYTES else size
                 if expected > limit:
                     raise ValueError(
                         f"{source} unpacks to about {expected / 1e9:,.1f} GB, but the limit here "

@@ -29,11 +29,11 @@ class Stack(Table):
         return self.names[0]
 
     def place(self, row: int) -> str:
-        number = self._owner(row)
+        number = self._part_of(row)
         return self.parts[number].place(row - int(self.bounds[number]))
 
     def source_of(self, row: int) -> str:
-        return self.parts[self._owner(row)].source
+        return self.parts[self._part_of(row)].source
 
     def holds_numbers(self, name: str) -> bool:
         if not self._is_from_parts(name):
@@ -66,7 +66,7 @@ class Stack(Table):
             columns = [column.dt.cast_time_unit("ns") for column in columns]
         return pl.concat([column.to_frame() for column in columns], how="vertical_relaxed")[name]
 
-    def _owner(self, row: int) -> int:
+    def _part_of(self, row: int) -> int:
         return int(self.bounds.searchsorted(row, "right")) - 1
 
 

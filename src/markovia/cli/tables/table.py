@@ -33,7 +33,7 @@ class Table:
     aliases : dict
         Other names, in the form that `loosely` gives, and the columns that they stand for.
     blocks : Series, (rows,), or None
-        If blank lines part the rows, the number of each row's group, from 1.
+        If blank lines split the rows, the number of each row's group, from 1.
     ids, places : tuple of str
         The columns that by the format's convention tell sequences apart, and that only say where
         a row is.
@@ -55,7 +55,7 @@ class Table:
 
     @cached_property
     def names(self) -> list[str]:
-        """Those of the columns."""
+        """The names of the columns."""
         return self.cells.columns
 
     @property
@@ -150,7 +150,7 @@ class Table:
         values = cells.cast(pl.Float64, strict=False)
         odd = cells.filter(~values.is_finite().fill_null(False))
         if numbers.without_missing(odd).count() or self._may_have_decimal_commas(cells):
-            values = self._spelled(name, numbers.without_missing(cells))
+            values = self._parse_formatted(name, numbers.without_missing(cells))
         return self._without_codes(values)
 
     def times(self, name: str, *, local: bool = False) -> pl.Series:
@@ -213,14 +213,16 @@ class Table:
         return values.cast(pl.Float64).fill_nan(None)
 
     def _may_have_decimal_commas(self, cells: pl.Series) -> bool:
-        """Whether the points in a column of plain numbers might part thousands, as in 1.234."""
+        """Whether the points in a column of plain numbers might mark thousands, as in 1.234."""
         if self.reading.decimal != "comma":
             top = numbers.without_missing(cells.head(_SAMPLE))
-            if not numbers.fitting(top, ",").all() or (self.separator == "," and not self._commas):
+            if not numbers.fitting(top, ",").all() or (
+                self.separator == "," and not self._has_commas
+            ):
                 return False
         return cells.str.contains(".", literal=True).any()
 
-    def _spelled(self, name: str, cells: pl.Series) -> pl.Series:
+    def _parse_formatted(self, name: str, cells: pl.Series) -> pl.Series:
         if cells.str.to_lowercase().is_in(list(numbers.TRUTHS)).all():
             return cells.str.to_lowercase().replace(numbers.TRUTHS).cast(pl.Float64)
         typed = cells
@@ -248,7 +250,8 @@ class Table:
 
     def _decimal_mark(self, name: str, unclear: pl.Series, example: str) -> str:
         """Settle a column such as 1,234 by the option, the other columns, or else the separator."""
-        written, shown = "." if "." in example else ",", self._shown_marks
+        written = "." if "." in example else ","
+        shown = self._evident_marks
         if self.reading.decimal:
             mark = DECIMAL_MARKS[self.reading.decimal]
         elif len(shown) == 1:
@@ -268,20 +271,19 @@ class Table:
         return mark
 
     @cached_property
-    def _commas(self) -> bool:
+    def _has_commas(self) -> bool:
         """Whether any of the first cells holds a comma."""
         top = self.cells.head(_SAMPLE).select(pl.col(pl.String))
         return any(column.str.contains(",", literal=True).any() for column in top)
 
     @cached_property
-    def _shown_marks(self) -> set[str]:
+    def _evident_marks(self) -> set[str]:
         """The decimal marks of the columns that can have only one."""
         shown = set[str]()
         for column in self.cells.head(_SAMPLE).select(pl.col(pl.String)):
             marks = numbers.possible_marks(numbers.bare(numbers.without_missing(column)))
             # Between commas, 192.168.100.200 is more likely an address than a number.
-            if len(marks) == 1 and (
-                self.separator != "," or column.str.contains(",|^[^.]*\\.[^.]*$").any()
-            ):
+            number = r",|^[^.]*\.[^.]*$"
+            if len(marks) == 1 and (self.separator != "," or column.str.contains(number).any()):
                 shown.update(marks)
         return shown

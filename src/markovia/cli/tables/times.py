@@ -10,7 +10,7 @@ from markovia.cli.tables.names import loosely
 from markovia.cli.tables.table import Table
 from markovia.sequences.steps import as_duration, is_calendar
 
-# By its number of digits: a date's form, and what makes it whole.
+# By its number of digits: a date's format, and the digits to append to complete it.
 _COMPACT = {
     4: ("%Y%m%d", "0101"),
     6: ("%Y%m%d", "01"),
@@ -20,7 +20,7 @@ _COMPACT = {
     12: ("%Y%m%d%H%M", ""),
     14: ("%Y%m%d%H%M%S", ""),
 }
-# What a count from 1970 is in, by the size that it has from 1973 on, and the nanoseconds in that.
+# A Unix time's unit and its length in nanoseconds, by the smallest value that it has since 1973.
 _EPOCH_UNITS = {
     10**17: ("nanoseconds", 1),
     10**14: ("microseconds", 10**3),
@@ -108,7 +108,7 @@ def _from_parts(table: Table, names: Sequence[str]) -> tuple[pl.Series, int]:
         text = year + " " + period + " " + table.words(names[2]).fill_null("")
         return table.dates(names[2], text), 3
     numbers = period.cast(pl.Int64, strict=False)
-    if numbers.has_nulls():  # it says itself what it is, as M01 and Jan do
+    if numbers.has_nulls():  # the period names its own unit, as M01 and Jan do
         return table.dates(names[1], year + " " + period), 2
     # The column's name says what it counts, unless there are too many for anything but months.
     unit = "d" if title == "yday" else title[0] if title[0] in "mqwd" else "m" * (numbers > 4).any()

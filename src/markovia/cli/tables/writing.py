@@ -12,9 +12,9 @@ def write_table(
     frame: pl.DataFrame, file: TextIO, *, separator: str = ",", header: bool = True
 ) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    names = _defused(pl.Series(frame.columns))
+    names = _escaped(pl.Series(frame.columns))
     frame = pl.DataFrame(
-        (_defused(column.cast(str)) if column.dtype in (pl.String, pl.Enum) else column).alias(name)
+        (_escaped(column.cast(str)) if column.dtype in (pl.String, pl.Enum) else column).alias(name)
         for name, column in zip(names, frame, strict=True)
     )
     for start in range(0, len(frame) or 1, _BLOCK):
@@ -23,5 +23,5 @@ def write_table(
     file.flush()
 
 
-def _defused(cells: pl.Series) -> pl.Series:
+def _escaped(cells: pl.Series) -> pl.Series:
     return ("'" + cells).zip_with(cells.str.contains("(?s)" + _FORMULA).fill_null(False), cells)
