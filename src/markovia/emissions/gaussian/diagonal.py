@@ -1,7 +1,7 @@
 """Kernels for columns that are independent given the state.
 
-A row of the table holds, for each column, the mean, -1 / (2 variance), the log of the peak and the
-variance.
+A row of the table holds, for each column, the mean, -1 / (2 variance), the log of the density
+at the mean (the *peak*), and the variance.
 """
 
 import math
@@ -14,7 +14,7 @@ from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
 from markovia.engine.primitives.tiles import Tile, has_gaps, load, store
 from markovia.simplex import FAINTEST
 
-Three = tuple[Lanes, Lanes, Lanes]
+Moments = tuple[Lanes, Lanes, Lanes]  # of order 0, 1 and 2
 Flags = np.ndarray  # (K, D) booleans
 
 _BATCH = 50  # steps whose rows stay in the nearest cache
@@ -86,7 +86,7 @@ def _add(total: Lanes, value: Lanes, terms: tuple[float, ...], gaps: bool) -> La
 
 @inline
 def _peaks(x: Tile, t: int, table: Floats, k: int) -> Lanes:
-    """Summed apart, so that a gap in one lane changes no bit in another and cuts still agree."""
+    """Summed separately, so that a missing value in one lane changes no bit in another."""
     total = splat(0.0)
     for j in range(table.shape[1] // 4):
         total += where(load(x, t, j) == load(x, t, j), table[k, 4 * j + 2], 0.0)
@@ -109,8 +109,8 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
                 elif j == 0:
                     one, two = _pair(x, span, j, table, weights, (k, other), False, True)
                 else:  # the weights are those of the first column
-                    new = _pair(x, span, j, table, weights, (k, other), False, False)
-                    one, two = (one[0], new[0][1], new[0][2]), (two[0], new[1][1], new[1][2])
+                    first, second = _pair(x, span, j, table, weights, (k, other), False, False)
+                    one, two = (one[0], first[1], first[2]), (two[0], second[1], second[2])
                 _add_moments(sums, k, j, one)
                 if other > k:
                     _add_moments(sums, other, j, two)
@@ -126,7 +126,7 @@ def _pair(
     states: tuple[int, int],
     gaps: bool,
     weighs: bool,
-) -> tuple[Three, Three]:
+) -> tuple[Moments, Moments]:
     k, other = states
     one = two = (splat(0.0), splat(0.0), splat(0.0))
     for t in range(span[0], span[1]):
@@ -136,20 +136,21 @@ def _pair(
 
 
 @inline
-def _moments(totals: Three, gap: Lanes, weight: Lanes, gaps: bool) -> Three:
+def _moments(totals: Moments, deviation: Lanes, weight: Lanes, gaps: bool) -> Moments:
     if gaps:
-        weight, gap = where(gap == gap, weight, 0.0), where(gap == gap, gap, 0.0)
-    weighted = weight * gap
-    return totals[0] + weight, totals[1] + weighted, totals[2] + weighted * gap
+        weight = where(deviation == deviation, weight, 0.0)
+        deviation = where(deviation == deviation, deviation, 0.0)
+    weighted = weight * deviation
+    return totals[0] + weight, totals[1] + weighted, totals[2] + weighted * deviation
 
 
 @inline
-def _summed(totals: Three, weighs: bool) -> Three:
+def _summed(totals: Moments, weighs: bool) -> Moments:
     return lane_sum(totals[0]) if weighs else 0.0, lane_sum(totals[1]), lane_sum(totals[2])
 
 
 @inline
-def _add_moments(sums: Floats, k: int, j: int, totals: Three) -> None:
+def _add_moments(sums: Floats, k: int, j: int, totals: Moments) -> None:
     sums[k, 3 * j] += totals[0]
     sums[k, 3 * j + 1] += totals[1]
     sums[k, 3 * j + 2] += totals[2]
@@ -168,7 +169,7 @@ def update(table: Floats, sums: Floats, settings: tuple[Floats, int, Flags, Flag
             table[k, 4 * d] += shift
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
             weights[shared] += weight
-            # After a leap of the mean, what the subtraction leaves may be rounding alone.
+            # If the mean moved far, the subtraction cancels and may leave only rounding error.
             squares[shared] += max(second - shift * first, 1e-15 * second)
     for k in range(states):
         for d in range(columns):

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import (
     Floats,
@@ -18,7 +19,7 @@ from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
 from markovia.engine.kernels.support import Support
-from markovia.sequences import Sequences, as_sequences
+from markovia.sequences import Data, Sequences, as_sequences
 from markovia.sequences.checked import REALS
 
 KINDS = ("full", "diagonal", "spherical", "tied")
@@ -48,17 +49,18 @@ class Gaussian(CompiledEmission):
 
     def __init__(
         self,
-        means: Any,
-        variances: Any = None,
-        covariances: Any = None,
+        means: ArrayLike,
+        variances: ArrayLike | None = None,
+        covariances: ArrayLike | None = None,
         *,
         covariance: str | None = None,
     ) -> None:
         means = as_per_state("means", means)
-        if (variances is None) == (covariances is None):
+        given = variances if covariances is None else covariances
+        if given is None or (variances is not None and covariances is not None):
             raise ValueError("Gaussian takes variances or covariances; give exactly one of them")
         name = "variances" if covariances is None else "covariances"
-        spread = as_numbers(name, variances if covariances is None else covariances)
+        spread = as_numbers(name, given)
         k, d = len(means), means[0].size
         kinds = {(k, d, d): "full", (d, d): "tied"}
         if covariances is None:
@@ -102,7 +104,8 @@ class Gaussian(CompiledEmission):
         """The variances as given, or else the diagonals of the covariances."""
         if self._spreads.ndim == 3:
             return self._spreads.diagonal(0, 1, 2)
-        shape = self._given[1] if self._given[0] == "variances" else self._mean_shape
+        name, given_shape = self._given
+        shape = given_shape if name == "variances" else self._mean_shape
         return self._spreads[:, 0] if len(shape) == 1 else self._spreads
 
     @property
@@ -135,7 +138,7 @@ class Gaussian(CompiledEmission):
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.means
 
-    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+    def cdf(self, x: Data, covariates: Floats | None = None) -> Floats:
         from scipy.special import ndtr
 
         shares = ndtr((self._encode(as_sequences(x))[:, None] - self._centres) / self._scales())
@@ -155,7 +158,7 @@ class Gaussian(CompiledEmission):
         return self._with(_centres=self._centres[order], _spreads=self._spreads[order])
 
     def to_dict(self) -> dict[str, Any]:
-        name = self._given[0]
+        name, _ = self._given
         return {"means": self.means, name: getattr(self, name), "covariance": self.covariance}
 
     def _reads(self, columns: int) -> Support | None:
@@ -171,9 +174,8 @@ class Gaussian(CompiledEmission):
         return full.log_densities, full.moments, (d + 1) * (d + 4)
 
     def _table(self) -> Floats:
-        return (diagonal if self._spreads.ndim == 2 else matrices).table(
-            self._centres, self._spreads
-        )
+        build = diagonal.table if self._spreads.ndim == 2 else matrices.table
+        return build(self._centres, self._spreads)
 
     def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         if self._spreads.ndim == 2:
@@ -183,7 +185,8 @@ class Gaussian(CompiledEmission):
 
     def _of_moments(self, sums: Floats, rows: Floats, held: Held) -> Self:
         """The M-step for full covariances, each of which is an average over so many `rows`."""
-        spreads, tied = self._spreads, self.covariance == "tied"
+        spreads = self._spreads
+        tied = self.covariance == "tied"
         shifts = matrices.mean_shifts(sums)
         if "means" in held:
             matrices.hold_means(shifts, spreads, held["means"])
@@ -243,7 +246,7 @@ class Gaussian(CompiledEmission):
         return values
 
     def _narrow(self, rows: Floats) -> list[int]:
-        """A handful of rows that happen to lie very close together is as good as one value."""
+        """The collapsed states: those at the floor, or very narrow on only a few rows."""
         narrow = self._floor.touches(self._spreads)
         if min(rows.tolist()) < (handful := 4 + 2 * self._centres.shape[1]):
             pooled = np.tensordot(rows / rows.sum(), self._spreads, 1)

@@ -17,7 +17,7 @@ _LOWEST = 1e-250
 
 
 class Floor(NamedTuple):
-    """What the data say about their own precision."""
+    """The variance floor, and the facts about the data's precision that set it."""
 
     variances: Floats  # (D,) the floor for each column
     resolutions: Floats  # (D,) what the column was rounded to, or zero if its values do not repeat
@@ -33,11 +33,13 @@ class Floor(NamedTuple):
 
     @classmethod
     def of(cls, values: Floats, *, joint: bool) -> "Floor":
-        """Only a `joint` distribution has to mind columns that determine each other."""
+        """The floor for these rows. With `joint`, also find linearly dependent columns."""
         sample = values[:: len(values) // _SAMPLE + 1]
-        floors, resolutions, variety = _column_floors(ordered := np.sort(sample, 0))
+        ordered = np.sort(sample, 0)
+        floors, resolutions, variety = _column_floors(ordered)
         if variety < 32 and len(sample) < len(values):  # the sample may have missed rare values
-            floors, resolutions, _ = _column_floors(ordered := np.sort(values, 0))
+            ordered = np.sort(values, 0)
+            floors, resolutions, _ = _column_floors(ordered)
         elif resolutions.any() and len(sample) < len(values):  # or the closest of those that repeat
             larger = np.sort(values[:: len(values) // _LARGER_SAMPLE + 1], 0)
             floors, resolutions, _ = _column_floors(larger)
@@ -53,7 +55,7 @@ class Floor(NamedTuple):
         return {d: float(self.first[d]) for d in self.constant.nonzero()[0].tolist()}
 
     def under(self, start: Floats) -> "Floor":
-        """No higher than these (K, D) variances, or the first update would lower the likelihood."""
+        """The floor, lowered to the (K, D) starting variances so that the first update gains."""
         return self._replace(variances=np.minimum(self.variances, start.min(0)))
 
     def raise_covariances(self, covariances: Floats) -> Floats:
@@ -104,10 +106,12 @@ def _column_floors(ordered: Floats) -> tuple[Floats, Floats, int]:
     floors, resolutions = np.zeros(ordered.shape[1]), np.zeros(ordered.shape[1])
     variety = len(ordered)
     for d in range(len(floors)):
-        column, count, exact, coarse = ordered[:, d], len(ordered), 1, 1
+        column, count = ordered[:, d], len(ordered)
+        exact = coarse = 1  # the distinct values, and those that differ by more than rounding
         while count > 1 and column[count - 1] != column[count - 1]:
             count -= 1
-        extent, trimmed = column[count - 1] - column[0], (count + 10) // 20
+        extent = column[count - 1] - column[0]
+        trimmed = (count + 10) // 20
         span = column[count - 1 - trimmed] - column[trimmed]  # which outliers do not stretch
         span = span if span > 1e-10 * abs(column[count // 2]) else extent
         nearest = resolution = extent
@@ -137,8 +141,8 @@ def _redundant(values: Floats, varies: np.ndarray) -> Floats:
     if len(rows) < 2 or (len(rows) <= rows.shape[1] and len(rows) < len(values)):
         return np.empty((0, len(varies)))
     found = _flat_directions(rows - rows.mean(0))
-    if len(found):  # beside one wild row, all columns seem to move together
-        found = _flat_directions(_tamed(rows))
+    if len(found):  # one extreme outlier can make all columns seem dependent
+        found = _flat_directions(_clipped_deviations(rows))
     directions = np.zeros((len(found), len(varies)))
     directions[:, varies] = found
     return directions
@@ -151,8 +155,8 @@ def _flat_directions(gaps: Floats) -> Floats:
     return vectors.T[sizes < _RELATIVE] * scales
 
 
-def _tamed(rows: Floats) -> Floats:
-    """The gaps from a central row, with the longest shortened, which keeps any dependence."""
+def _clipped_deviations(rows: Floats) -> Floats:
+    """Deviations from a central row, the largest scaled down, which keeps linear dependence."""
     sizes = np.abs(rows - np.median(rows, 0))
     usual = np.quantile(sizes, 0.9, 0)
     usual = np.where(usual > 0, usual, sizes.max(0) + 1e-300)

@@ -51,8 +51,8 @@ def scratch_for_densities(columns: int) -> tuple[Floats, int, Tile]:
 
 @inline
 def four_complete_rows(x: Tile, t: int, steps: int, table: Floats, tile: Tile, room: int) -> None:
-    """The log densities from step t on, zero where a row has a gap. It needs 4 D rows of room."""
-    columns, gaps = count_columns(table), (room, 4)  # [column, step]
+    """The log densities from step t on, zero for an incomplete row. It needs 4 D rows of room."""
+    columns, deviations = count_columns(table), (room, 4)  # [column, step]
     t1, t2, t3 = min(t + 1, steps - 1), min(t + 2, steps - 1), min(t + 3, steps - 1)
     for k in range(len(table)):
         row = pointer(table.ctypes.data + k * table.strides[0], DOUBLES)
@@ -60,14 +60,14 @@ def four_complete_rows(x: Tile, t: int, steps: int, table: Floats, tile: Tile, r
         for i in range(columns):
             z0, z1 = load(x, t, i) - row[i], load(x, t1, i) - row[i]
             z2, z3 = load(x, t2, i) - row[i], load(x, t3, i) - row[i]
-            store_four(gaps, i, 0, (z0, z1, z2, z3), 4)
+            store_four(deviations, i, 0, (z0, z1, z2, z3), 4)
             at = (i + 1) * columns + 1
             w = row[at + i]
             z0, z1, z2, z3 = z0 * w, z1 * w, z2 * w, z3 * w
             for j in range(i):
                 w = row[at + j]
-                z0, z1 = z0 + w * load(gaps, j, 0), z1 + w * load(gaps, j, 1)
-                z2, z3 = z2 + w * load(gaps, j, 2), z3 + w * load(gaps, j, 3)
+                z0, z1 = z0 + w * load(deviations, j, 0), z1 + w * load(deviations, j, 1)
+                z2, z3 = z2 + w * load(deviations, j, 2), z3 + w * load(deviations, j, 3)
             q0, q1, q2, q3 = q0 + z0 * z0, q1 + z1 * z1, q2 + z2 * z2, q3 + z3 * z3
         store(tile, t, k, _from_square(q0, row[columns]))
         store(tile, t1, k, _from_square(q1, row[columns]))
@@ -103,36 +103,38 @@ def add_moments(
     weight in `posterior`.
     """
     columns = count_columns(table)
-    gaps = (room, BATCH)  # [weight, one, each column, and three zeros to spill into; step]
+    deviations = (room, BATCH)  # [weight, one, each column, three zeros of padding; step]
     work = (room + (columns + 5) * BATCH * ROW_BYTES, columns)
     for t in range(BATCH):
-        store(gaps, 1, t, splat(1.0))
+        store(deviations, 1, t, splat(1.0))
         for spill in range(columns + 2, columns + 5):
-            store(gaps, spill, t, splat(0.0))
+            store(deviations, spill, t, splat(0.0))
     for begin in range(0, steps, BATCH):
         size = min(BATCH, steps - begin)
         complete = not has_gaps(x, begin, begin + size, columns)
         for k in range(len(table)):
             for t in range(size):
-                store(gaps, 0, t, load(weights, begin + t, k))
+                store(deviations, 0, t, load(weights, begin + t, k))
                 for d in range(columns):
-                    store(gaps, 2 + d, t, load(x, begin + t, d) - table[k, d])
+                    store(deviations, 2 + d, t, load(x, begin + t, d) - table[k, d])
                 if not complete:
                     own, share = (room + t * ROW_BYTES, BATCH), load(posterior, begin + t, k)
                     _fill_in(x, begin + t, table, k, work, own, share, sums[k])
-            _add_products(gaps, size, columns + 1, pointer(sums[k].ctypes.data, DOUBLES))
+            _add_products(deviations, size, columns + 1, pointer(sums[k].ctypes.data, DOUBLES))
 
 
 @inline
-def _add_products(gaps: Tile, size: int, side: int, sums: Any) -> None:
-    """Into the lower triangle. Blocks of four spill over its edge, into entries nobody reads."""
+def _add_products(deviations: Tile, size: int, side: int, sums: Any) -> None:
+    """Add to the lower triangle, four entries at a time. Those past its edge are never read."""
     for i in range(side):
         for j in range(0, i + 1, 4):
             a = b = c = d = splat(0.0)
             for t in range(size):
-                weighted = load(gaps, 0, t) * load(gaps, 1 + i, t)
-                a, b = a + weighted * load(gaps, 1 + j, t), b + weighted * load(gaps, 2 + j, t)
-                c, d = c + weighted * load(gaps, 3 + j, t), d + weighted * load(gaps, 4 + j, t)
+                weighted = load(deviations, 0, t) * load(deviations, 1 + i, t)
+                a = a + weighted * load(deviations, 1 + j, t)
+                b = b + weighted * load(deviations, 2 + j, t)
+                c = c + weighted * load(deviations, 3 + j, t)
+                d = d + weighted * load(deviations, 4 + j, t)
             at = i * (side + 3) + j
             sums[at] += lane_sum(a)
             sums[at + 1] += lane_sum(b)
@@ -142,24 +144,24 @@ def _add_products(gaps: Tile, size: int, side: int, sums: Any) -> None:
 
 @inner
 def _fill_in(
-    x: Tile, t: int, table: Floats, k: int, work: Tile, gaps: Tile, share: Lanes, sums: Floats
+    x: Tile, t: int, table: Floats, k: int, work: Tile, deviations: Tile, share: Lanes, sums: Floats
 ) -> None:
-    """Replace one step's missing gaps by their expectations, and add what that leaves out."""
+    """Impute one step's missing deviations, and add their conditional covariance to `sums`."""
     columns = work[1]
     seen = count_seen(x, t, columns)
-    weight, partial = where(seen > 0.0, share, 0.0), is_partial(seen, columns)
-    store(gaps, 0, 0, where(seen > 0.0, load(gaps, 0, 0), 0.0))
+    weight = where(seen > 0.0, share, 0.0)
+    partial = is_partial(seen, columns)
+    store(deviations, 0, 0, where(seen > 0.0, load(deviations, 0, 0), 0.0))
     if partial:
         condition(x, t, table, k, work, True)
     for i in range(columns):
         missing = load(x, t, i) != load(x, t, i)
         expected = load(work, columns, i) if partial else splat(0.0)
-        store(gaps, 2 + i, 0, where(missing, expected, load(gaps, 2 + i, 0)))
+        store(deviations, 2 + i, 0, where(missing, expected, load(deviations, 2 + i, 0)))
         for j in range(i + 1 if partial and any_lane(missing) else 0):
             both = missing & (load(x, t, j) != load(x, t, j))
-            sums[(1 + i) * (columns + 4) + 1 + j] += lane_sum(
-                where(both, weight * load(work, i, j), 0.0)
-            )
+            covariance = where(both, weight * load(work, i, j), 0.0)
+            sums[(1 + i) * (columns + 4) + 1 + j] += lane_sum(covariance)
 
 
 @inner
@@ -180,20 +182,19 @@ def condition(
             store(work, i, j, splat(table[k, 1 + (1 + columns + i) * columns + j]))
     spread = square = splat(0.0)
     for p in range(columns):
-        gap = load(x, t, p) - table[k, p]
-        seen, variance = gap == gap, maximum(load(work, p, p), 1e-300)
-        surprise, precision = (
-            where(seen, gap - load(work, columns, p), 0.0),
-            where(seen, 1.0 / variance, 0.0),
-        )
+        deviation = load(x, t, p) - table[k, p]
+        seen = deviation == deviation
+        variance = maximum(load(work, p, p), 1e-300)
+        innovation = where(seen, deviation - load(work, columns, p), 0.0)
+        precision = where(seen, 1.0 / variance, 0.0)
         spread = spread + where(seen, log(2 * math.pi * variance), 0.0)
-        square = square + surprise * surprise * precision
+        square = square + innovation * innovation * precision
         low = 0 if earlier_too else p + 1
         for i in range(low, columns):
             store(work, columns + 1, i, load(work, max(i, p), min(i, p)))
         for i in range(low, columns):
             gain = load(work, columns + 1, i) * precision
-            store(work, columns, i, load(work, columns, i) + gain * surprise)
+            store(work, columns, i, load(work, columns, i) + gain * innovation)
             for j in range(low, i + 1):
                 store(work, i, j, load(work, i, j) - gain * load(work, columns + 1, j))
     return -0.5 * spread, square

@@ -90,7 +90,7 @@ def mean_shifts(sums: Floats) -> Floats:
 
 
 def hold_means(shifts: Floats, covariances: Floats, held: np.ndarray) -> None:
-    """Take back the shifts of the `held` means. The others follow their regression on them."""
+    """Zero the shifts of the `held` means, and correct the others by regression on them."""
     for k in np.flatnonzero(held.any(1)):
         own = held[k]
         slopes = np.linalg.solve(covariances[k][np.ix_(own, own)], covariances[k][own])
@@ -101,7 +101,7 @@ def hold_means(shifts: Floats, covariances: Floats, held: np.ndarray) -> None:
 def covariances_about(
     sums: Floats, shifts: Floats, rows: Floats, covariances: Floats, tied: bool
 ) -> Floats:
-    """Covariances about the shifted means, before any floor. A state without `rows` keeps its."""
+    """Covariances about the shifted means, before any floor. Unchanged where `rows` is zero."""
     states, columns = shifts.shape
     squares, weights = np.zeros(covariances.shape), np.zeros(states)
     for k in range(states):
@@ -112,7 +112,7 @@ def covariances_about(
             for j in range(i + 1):
                 moved = shifts[k, i] * sums[k, 1 + j, 0] + left * shifts[k, j]
                 squares[shared, i, j] += sums[k, 1 + i, 1 + j] - moved
-            # After a leap of the mean, what the subtraction leaves may be rounding alone.
+            # If the mean moved far, the subtraction cancels and may leave only rounding error.
             squares[shared, i, i] += 2e-15 * columns * sums[k, 1 + i, 1 + i]
     for k in range(states - 1, -1, -1):  # the first goes last, since it may hold the sum of all
         shared = 0 if tied else k

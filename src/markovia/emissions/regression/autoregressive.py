@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, as_list, as_states, check_memory
 from markovia.emissions.regression import kernels
-from markovia.emissions.regression.family import Regression
+from markovia.emissions.regression.family import Names, Regression
 from markovia.sequences import Sequences
 
 
@@ -48,23 +48,25 @@ class Autoregressive(Regression):
         n_states: int,
         *,
         order: int = 1,
-        covariates: Any = None,
+        covariates: Names = None,
         shared: Iterable[str] = (),
     ) -> Self:
-        if as_count("order", order, 1) >= (longest := int(data.lengths.max())):
+        longest = int(data.lengths.max())
+        if as_count("order", order, 1) >= longest:
             raise ValueError(
                 f"order is {order}, but the longest sequence has {longest} rows; use fewer lags"
             )
         names = as_list(covariates)
         check_memory("the lags' products", (n_states, order, order), "use fewer lags")
-        return cls._flat(data, n_states, order + len(names or ()), names, shared)
+        return cls._pooled_start(data, n_states, order + len(names or ()), names, shared)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         raise NotImplementedError("Autoregressive has no mean apart from the rows before")
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
-        """One sequence. Rows before it stand at the first state's long-run level, or else at 0."""
-        states, lags = as_states(states, self.n_states), self._slopes[:, : self.order].copy()
+        """One sequence. Lags before it are the first state's stationary mean, or else 0."""
+        states = as_states(states, self.n_states)
+        lags = self._slopes[:, : self.order].copy()
         rows = np.append(np.zeros(self.order), super().sample(states, covariates, rng))
         for first in states[:1]:
             if (np.abs(np.roots([1, *-lags[first]])) < 1 - 1e-9).all():

@@ -13,11 +13,11 @@ _SAMPLE = 256
 
 
 class Design(NamedTuple):
-    """The place and scale of the regressors, and the floor under the variance."""
+    """The centre and scale of the regressors, and the floor under the variance."""
 
     centre: Floats  # (C,)
     spread: Floats  # (C,)
-    reach: float  # an intercept's standard error, as a multiple of that of the mean at the centre
+    intercept_scale: float  # its standard error over that of the mean at the centre
     redundant: tuple[int, ...]  # the regressors that the intercept and the earlier ones determine
     floor: Floor
 
@@ -41,13 +41,13 @@ class Design(NamedTuple):
                 left = left - np.outer(left[c], left[c] / left[c, c])
             else:
                 redundant.append(c)
-        centre = _among_the_rows(centre, rows[:: len(rows) // _SAMPLE + 1, 1:])
-        reach, floor = math.hypot(1, *centre / spread), Floor.of(rows[:, :1], joint=False)
-        return cls(frozen(centre), spread, reach, tuple(redundant), floor)
+        centre = _robust_centre(centre, rows[:: len(rows) // _SAMPLE + 1, 1:])
+        floor = Floor.of(rows[:, :1], joint=False)
+        return cls(frozen(centre), spread, math.hypot(1, *centre / spread), tuple(redundant), floor)
 
 
-def _among_the_rows(means: Floats, sample: Floats) -> Floats:
-    """The means, but the median where an outlier would cost the sums about them their digits."""
+def _robust_centre(means: Floats, sample: Floats) -> Floats:
+    """The means, or the median where an outlier pulls a mean so far that sums lose precision."""
     ordered, tail = np.sort(sample, 0), (len(sample) + 2) // 10
     middle, span = ordered[len(ordered) // 2], ordered[-1 - tail] - ordered[tail]
     return np.where((span > 0) & (np.abs(means - middle) > 100 * span), middle, means)

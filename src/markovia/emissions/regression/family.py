@@ -6,6 +6,7 @@ from itertools import starmap
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import (
     Floats,
@@ -23,8 +24,9 @@ from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.regression import kernels
 from markovia.emissions.regression.design import Design
 from markovia.emissions.regression.least_squares import HELD, OWN, SHARED, estimates
-from markovia.sequences import Sequences, as_sequences
+from markovia.sequences import Data, Sequences, as_sequences
 
+Names = Hashable | Iterable[Hashable]  # one name, several, or None
 _SHAREABLE = {"intercept": "intercepts", "coefficients": "coefficients", "variance": "variances"}
 
 
@@ -51,11 +53,11 @@ class Regression(CompiledEmission):
 
     def __init__(
         self,
-        intercepts: Any,
-        coefficients: Any,
-        variances: Any,
+        intercepts: ArrayLike,
+        coefficients: ArrayLike,
+        variances: ArrayLike,
         *,
-        covariates: Iterable[Hashable] | None = None,
+        covariates: Names = None,
         shared: Iterable[str] = (),
     ) -> None:
         intercepts = as_numbers("intercepts", intercepts)
@@ -66,10 +68,12 @@ class Regression(CompiledEmission):
             raise ValueError(
                 f"coefficients has shape {coefficients.shape}; give the {states} states a row each"
             )
-        variances, shared = as_numbers("variances", variances), _as_shared(shared)
+        variances = as_numbers("variances", variances)
+        shared = _as_shared(shared)
         require("variances", variances, variances >= 1e-300, "a variance must be positive")
         if not variances.ndim:
-            variances, shared = np.full(states, variances), _as_shared([*shared, "variance"])
+            variances = np.full(states, variances)
+            shared = _as_shared([*shared, "variance"])
         if variances.shape != (states,):
             raise ValueError(f"variances has shape {variances.shape}; give it shape {(states,)}")
         self._set(intercepts=intercepts, coefficients=coefficients, variances=variances)
@@ -91,7 +95,7 @@ class Regression(CompiledEmission):
 
     @classmethod
     def start(
-        cls, data: Sequences, n_states: int, *, covariates: Any = None, shared: Iterable[str] = ()
+        cls, data: Sequences, n_states: int, *, covariates: Names = None, shared: Iterable[str] = ()
     ) -> Self:
         """Without `covariates`, they are all those that the data have."""
         names = as_list(data.covariate_names if covariates is None else covariates)
@@ -102,10 +106,12 @@ class Regression(CompiledEmission):
                 f"a Regression needs covariates; {remedy} in Regression.family(covariates=[...])"
             )
         count = table.shape[1] if names is None and table is not None else len(names or ())
-        return cls._flat(data, n_states, count, names, shared)
+        return cls._pooled_start(data, n_states, count, names, shared)
 
     @classmethod
-    def _flat(cls, data: Sequences, states: int, count: int, names: Any, shared: Any) -> Self:
+    def _pooled_start(
+        cls, data: Sequences, states: int, count: int, names: Names, shared: Iterable[str]
+    ) -> Self:
         """Every state with the mean and the variance of the data."""
         zeros, ones = np.zeros(states), np.ones(states)
         blank = cls(zeros, np.zeros((states, count)), ones, covariates=names, shared=shared)
@@ -127,7 +133,7 @@ class Regression(CompiledEmission):
             return self.intercepts
         return self._means(self._covariate_table(covariates))
 
-    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+    def cdf(self, x: Data, covariates: Floats | None = None) -> Floats:
         from scipy.special import ndtr
 
         rows = self._encode(as_sequences(x, covariates=covariates))
@@ -161,7 +167,7 @@ class Regression(CompiledEmission):
     def _means(self, regressors: Floats) -> Floats:
         return self.intercepts + regressors @ self._slopes.T
 
-    def _covariate_table(self, covariates: Any, rows: int | None = None) -> Floats:
+    def _covariate_table(self, covariates: Floats | None, rows: int | None = None) -> Floats:
         if covariates is None:
             wanted = list(self.covariates) if self.covariates else self._n_covariates
             raise ValueError(f"the model needs its covariates ({wanted}); pass them in covariates=")
@@ -195,22 +201,24 @@ class Regression(CompiledEmission):
         if held:
             sizes = {name: (self.n_states, getattr(self, name)[0].size) for name in self.parameters}
             roles = frozen(np.where(np.hstack([*starmap(held.table, sizes.items())]), HELD, roles))
-        current, design = (self.intercepts, self._slopes, self.variances), self._design
-        sums, floor = frozen(np.ascontiguousarray(sums).view()), design.floor.variances[0]
-        found = estimates(sums, *current, design.centre, floor, roles)
-        coefficients = found[1].reshape(self.coefficients.shape)
-        return self._with(intercepts=found[0], coefficients=coefficients, variances=found[2])
+        current = self.intercepts, self._slopes, self.variances
+        sums = frozen(np.ascontiguousarray(sums).view())
+        floor = self._design.floor.variances[0]
+        intercepts, slopes, variances = estimates(sums, *current, self._design.centre, floor, roles)
+        coefficients = slopes.reshape(self.coefficients.shape)
+        return self._with(intercepts=intercepts, coefficients=coefficients, variances=variances)
 
     def _parameters(self) -> dict[str, Parameter]:
         design, noise = self._design, np.sqrt(self.variances)
         level, slope, spread = (1 if option in self.shared else None for option in _SHAREABLE)
-        reach = noise[:level] * design.reach
+        scale = noise[:level] * design.intercept_scale
         constant = design.floor.constant
-        blocks = {"intercepts": Parameter(self.intercepts[:level], "real", reach, constant)}
+        parameters = {"intercepts": Parameter(self.intercepts[:level], "real", scale, constant)}
         if (slopes := self.coefficients[:slope]).size:
             steps = (noise[:slope, None] / design.spread).reshape(slopes.shape)
-            blocks["coefficients"] = Parameter(slopes, "real", steps, constant)
-        return blocks | {"variances": Parameter(self.variances[:spread], "positive", 1.0, constant)}
+            parameters["coefficients"] = Parameter(slopes, "real", steps, constant)
+        parameters["variances"] = Parameter(self.variances[:spread], "positive", 1.0, constant)
+        return parameters
 
     def _with_parameters(self, values: dict[str, Floats]) -> Self:
         floored = np.maximum(values["variances"], self._design.floor.variances)
@@ -239,7 +247,7 @@ class Regression(CompiledEmission):
         return values[:, :1]
 
     def _narrow(self, rows: Floats) -> list[int]:
-        """A handful of rows that happen to lie very near a plane is as good as an exact fit."""
+        """The collapsed states: those at the floor, or fitting a few rows almost exactly."""
         narrow = self.variances < 1e-3 * (rows @ self.variances) / rows.sum()
         few = rows < 6 + 2 * self._slopes.shape[1]
         resting = self._design.floor.touches(self.variances[:, None])
@@ -267,7 +275,7 @@ class Regression(CompiledEmission):
 
 @lru_cache(64)
 def _roles(shared: tuple[str, ...], states: int, count: int) -> Integers:
-    """For `estimates`, if nothing is held."""
+    """The `roles` that `estimates` takes when no parameter is held."""
     kinds = [SHARED if option in shared else OWN for option in _SHAREABLE]
     return frozen(np.tile(np.repeat(kinds, [1, count, 1]), (states, 1)))
 

@@ -25,7 +25,7 @@ def estimates(
     floor: float,
     roles: Integers,
 ) -> tuple[Floats, Floats, Floats]:
-    """New lines at the present variances, then new variances. Each step raises the likelihood.
+    """New coefficients at the present variances, then new variances. Each raises the likelihood.
 
     `roles` has a row for each state. It tells whether the intercept, each coefficient and the
     variance are the state's own, shared or held.
@@ -42,7 +42,8 @@ def estimates(
     levels, slopes, spreads = np.empty(states), np.empty((states, count)), np.empty(states)
     all_squares = all_weight = 0.0
     for k in range(states):
-        all_squares, all_weight = all_squares + squares[k], all_weight + sums[k, 0]
+        all_squares += squares[k]
+        all_weight += sums[k, 0]
     for k in range(states):
         levels[k] = intercepts[k] + steps[k, 0]
         for c in range(count):
@@ -98,7 +99,7 @@ def _solve(
                         steps[k, i] -= products[k, i, j] * step
                     elif solved[states, i]:
                         squares[k] += products[states, i, last] * products[k, i, j] * step
-        # After a leap of the mean, what the subtraction leaves may be rounding alone.
+        # If the mean moved far, the subtraction cancels and may leave only rounding error.
         squares[k] = max(squares[k], 1e-15 * sizes[k, last])
     return steps, squares
 

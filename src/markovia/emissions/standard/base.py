@@ -4,13 +4,14 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
 from markovia.components.parameter import NOTHING_HELD, Held
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
 from markovia.emissions.standard.formulas import Formulas
 from markovia.engine.kernels.support import Support
-from markovia.sequences import Sequences, as_sequences
+from markovia.sequences import Data, Sequences, as_sequences
 from markovia.sequences.checked import COUNTS, REALS
 
 LOWEST_FLOOR = 1e-250
@@ -32,7 +33,7 @@ class Standard(CompiledEmission):
     _shape: tuple[int, ...]  # of each parameter
     _floors: Floats  # (D,) see `Continuous`
 
-    def _set_parameters(self, *values: Any) -> None:
+    def _set_parameters(self, *values: ArrayLike) -> None:
         """Check and keep the constructor's arguments, given in the order of `parameters`."""
         arrays = {n: as_per_state(n, v) for n, v in zip(self.parameters, values, strict=True)}
         first = arrays[self.parameters[0]]
@@ -41,18 +42,19 @@ class Standard(CompiledEmission):
                 like = f"the shape of {self.parameters[0]}, {first.shape}"
                 raise ValueError(f"{name} has shape {array.shape}; give it {like}")
             if bounds := _RANGES.get(self._domains[name]):
-                require(name, array, (array >= bounds[0]) & (array <= bounds[1]), bounds[2])
+                low, high, remedy = bounds
+                require(name, array, (array >= low) & (array <= high), remedy)
         floors = np.full(first[0].size, LOWEST_FLOOR)
         self._set(**arrays, n_states=len(first), _shape=first.shape, _floors=floors)
 
     @classmethod
     @abstractmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         """Parameters, for each column or for all, under which every row of `x` is plausible."""
 
     @abstractmethod
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        """One value for each set of parameters."""
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        """One row for each of the states."""
 
     @abstractmethod
     def _cdf(self, x: Floats) -> Floats:
@@ -61,21 +63,21 @@ class Standard(CompiledEmission):
     @classmethod
     def start(cls, data: Sequences, n_states: int) -> Self:
         shape = (n_states, *data.values.shape[1:])
-        return cls(*(np.full(shape, 1.0) * value for value in cls._broad(data.numbers())))
+        defaults = cls._default_parameters(data.numbers())
+        return cls(*(np.full(shape, 1.0) * value for value in defaults))
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states = as_states(states, self.n_states)
-        chosen = (getattr(self, name)[states] for name in self.parameters)
-        return self._draw(np.random.default_rng(rng), *chosen)
+        return self._draw(np.random.default_rng(rng), states)
 
-    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
-        return self._shares(self._encode(as_sequences(x)))
+    def cdf(self, x: Data, covariates: Floats | None = None) -> Floats:
+        return self._cdf_of_rows(self._encode(as_sequences(x)))
 
     def reordered(self, order: Integers) -> Self:
         listed = {name: getattr(self, name)[order] for name in self.parameters}
         return self._with(**listed, n_states=len(order), _shape=(len(order), *self._shape[1:]))
 
-    def _shares(self, x: Floats) -> Floats:
+    def _cdf_of_rows(self, x: Floats) -> Floats:
         x = x.reshape(len(x), 1, *self._shape[1:])
         with np.errstate(over="ignore"):
             shares = self._cdf(x)
@@ -94,12 +96,12 @@ class Standard(CompiledEmission):
         formulas = self._formulas
         return formulas.densities, formulas.statistics, formulas.n_sums * len(self._floors)
 
-    def _flat(self) -> Floats:
-        """What the entries of the table start with: (P, K · D)."""
+    def _stacked_parameters(self) -> Floats:
+        """The parameters with which each entry of the table starts: (P, K · D)."""
         return np.array([getattr(self, name).ravel() for name in self.parameters])
 
     def _table(self) -> Floats:
-        return self._formulas.table(self._flat()).reshape(self.n_states, -1)
+        return self._formulas.table(self._stacked_parameters()).reshape(self.n_states, -1)
 
     def _m_step_kernel(self, held: Held) -> MStep:
         shape = (self.n_states, len(self._floors))
@@ -115,12 +117,12 @@ class Standard(CompiledEmission):
     def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         guess = self
         if guesses := self._guesses(values, weights):
-            blocks = {name: getattr(self, name) for name in self.parameters}
+            parameters = {name: getattr(self, name) for name in self.parameters}
             for name in guesses:
                 found = guesses[name].reshape(self._shape)
                 is_kept = ~np.isfinite(found) | held.get(name, False)
-                blocks[name] = np.where(is_kept, blocks[name], found)
-            guess = self._with_parameters(blocks)
+                parameters[name] = np.where(is_kept, parameters[name], found)
+            guess = self._with_parameters(parameters)
         return CompiledEmission._started(guess, values, weights, held, rng)
 
     def _guesses(self, x: Floats, weights: Floats) -> dict[str, Floats]:
@@ -133,8 +135,8 @@ class Discrete(Standard):
 
     _support, _remedy = COUNTS, WHOLE
 
-    def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
-        return self._shares(self._encode(as_sequences(x)) - 1)
+    def cdf_below(self, x: Data, covariates: Floats | None = None) -> Floats:
+        return self._cdf_of_rows(self._encode(as_sequences(x)) - 1)
 
     @abstractmethod
     def _pseudo_sums(self) -> Floats:
@@ -145,8 +147,8 @@ class Discrete(Standard):
             sums = sums + self._pseudocount * self._pseudo_sums().reshape(sums.shape)
         return super()._m_step(sums, held)
 
-    def _shares(self, x: Floats) -> Floats:
-        shares = super()._shares(np.maximum(x, 0))
+    def _cdf_of_rows(self, x: Floats) -> Floats:
+        shares = super()._cdf_of_rows(np.maximum(x, 0))
         return np.where(x.reshape(len(x), 1, *self._shape[1:]) < 0, 0.0, shares)
 
     def _features(self, values: np.ndarray) -> Floats:
@@ -156,14 +158,14 @@ class Discrete(Standard):
 class Unbounded(Discrete):
     """A family of counts without an upper limit, whose first parameter is the mean.
 
-    A pseudocount is a share of an imagined row, so large that the share holds that many events.
+    A pseudocount c adds one row of value `_prior_count` with weight c / `_prior_count`: c events.
     """
 
-    _imagined = 1.0  # the row's count, as large as any state's mean at the start
+    _prior_count = 1.0  # at least as large as any state's mean at the start
 
     def _with_pseudocount(self, amount: float) -> Self:
         largest = float(np.ceil(self.mean().max()))
-        return self._with(_pseudocount=amount, _imagined=max(largest, 1.0))
+        return self._with(_pseudocount=amount, _prior_count=max(largest, 1.0))
 
     def _straightened(self, values: np.ndarray) -> Floats:
         return self._features(values)

@@ -1,11 +1,12 @@
 """Proportions."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.continuous import TINY, Continuous
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
@@ -22,7 +23,7 @@ from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import Lanes
 from markovia.engine.primitives.tuples import Address, put, take
 
-Summary = tuple[float, float, float, float]  # for x and 1 - x: their means, log mean - mean log
+Summary = tuple[float, float, float, float]  # the means of x and 1 - x; log mean - mean log of each
 
 
 @inline
@@ -59,17 +60,18 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 
 
 @inline
-def _misses(a: float, b: float, rows: Summary) -> tuple[float, float]:
+def _log_ratios(a: float, b: float, rows: Summary) -> tuple[float, float]:
     """The logs of the rows' means as multiples of the distribution's."""
-    gap = (rows[0] * b - rows[1] * a) / (a + b)
+    x, rest, _, _ = rows
+    gap = (x * b - rest * a) / (a + b)
     mean, other = a / (a + b), b / (a + b)
-    return log_of(rows[0] / mean, gap / mean), log_of(rows[1] / other, -gap / other)
+    return log_of(x / mean, gap / mean), log_of(rest / other, -gap / other)
 
 
 @inner
 def _score(a: float, b: float, rows: Summary) -> float:
     """The mean log density, but for a constant."""
-    first, second = _misses(a, b, rows)
+    first, second = _log_ratios(a, b, rows)
     peak = gamma_peak(a) + gamma_peak(b) - gamma_peak(a + b)
     return peak + a * (first - rows[2]) + b * (second - rows[3])
 
@@ -78,7 +80,7 @@ def _score(a: float, b: float, rows: Summary) -> float:
 def _newton(a: float, b: float, rows: Summary, held: Flags) -> tuple[float, float]:
     """The step in each parameter. The 1/a in each ψ'(a) is left out where those terms cancel."""
     (ea, sa), (eb, sb), (en, sn) = digamma_excess(a), digamma_excess(b), digamma_excess(a + b)
-    first, second = _misses(a, b, rows)
+    first, second = _log_ratios(a, b, rows)
     ga, gb = en - ea + first - rows[2], en - eb + second - rows[3]
     ha, hb = b / (a + b) / a + sa - sn, a / (a + b) / b + sb - sn
     if held[0] or held[1]:
@@ -92,10 +94,11 @@ def _newton(a: float, b: float, rows: Summary, held: Flags) -> tuple[float, floa
 def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     a, b, mean, other = take(entry, 4)
     x, rest, gap, first, second = take(averages, 5)
-    # After a leap of the mean, what the subtractions leave may be rounding alone.
+    # If the mean moved far, the subtraction cancels and may leave only rounding error.
     first = max(log_of(x / mean, gap / mean) - first, 1e-15 * abs(first))
     second = max(log_of(rest / other, -gap / other) - second, 1e-15 * abs(second))
-    rows, most = (x, rest, first, second), 1 / floor
+    rows = (x, rest, first, second)
+    most = 1 / floor
     best = _score(a, b, rows)
     if not (held[0] or held[1]):
         total = min(0.5 / (x * first + rest * second), most)  # right for narrow distributions
@@ -141,18 +144,18 @@ class Beta(Continuous):
         estimate=_estimate,
     )
 
-    def __init__(self, alphas: Any, betas: Any) -> None:
+    def __init__(self, alphas: ArrayLike, betas: ArrayLike) -> None:
         self._set_parameters(alphas, betas)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.alphas / (self.alphas + self.betas)
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return 1.0, 1.0
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return np.clip(rng.beta(*parameters), TINY, 1 - 2.0**-53)
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return np.clip(rng.beta(self.alphas[states], self.betas[states]), TINY, 1 - 2.0**-53)
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.special import betainc

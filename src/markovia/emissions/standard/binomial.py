@@ -4,6 +4,7 @@ import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, frozen, require
@@ -48,12 +49,8 @@ def _prepare(x: Lanes, entry: Address) -> Values:
         shared -= coefficient_term(x, total, log_total) + coefficient_term(rest, total, log_total)
         return x, shared, x, x
     log_x, log_rest = log(x), log(rest)
-    return (
-        x,
-        shared - factorial_excess(x, log_x) - factorial_excess(rest, log_rest),
-        log_x,
-        log_rest,
-    )
+    shared = shared - factorial_excess(x, log_x) - factorial_excess(rest, log_rest)
+    return x, shared, log_x, log_rest
 
 
 @inline
@@ -69,7 +66,8 @@ def _log_mass(values: Values, entry: Address) -> Lanes:
 
 @inline
 def _terms(values: Values, entry: Address) -> Values:
-    return values[0], take(entry, 2)[1] - values[0]
+    _, trials = take(entry, 2)
+    return values[0], trials - values[0]
 
 
 @inline
@@ -84,7 +82,7 @@ class _Trials(Discrete):
 
     parameters = ("probabilities",)
     probabilities: Floats
-    trials: Any
+    trials: int | Integers
     _domains: ClassVar = {"probabilities": "unit"}
     _formulas = Formulas(
         tabulate=_tabulate,
@@ -101,16 +99,16 @@ class _Trials(Discrete):
         return self.probabilities * self.trials
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return (0.5,)
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return rng.binomial(self.trials, parameters[0])
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return rng.binomial(self.trials, self.probabilities[states])
 
     def _cdf(self, x: Floats) -> Floats:
         return binomial_cdf(x, self.trials, self.probabilities)
 
-    def _flat(self) -> Floats:
+    def _stacked_parameters(self) -> Floats:
         flat = np.empty((2, *self._shape))
         flat[0], flat[1] = self.probabilities, self.trials
         return flat.reshape(2, -1)
@@ -122,7 +120,7 @@ class _Trials(Discrete):
         return self.mean() * (1 - self.probabilities)
 
     def _pseudo_sums(self) -> Floats:
-        """A success and a failure, and any weight, which the M-step does not read."""
+        """One success and one failure. The first sum, the weight, cancels in the M-step."""
         return (self.probabilities % 1 > 0)[..., None] * np.ones(3)
 
     def _log_prior(self) -> float:
@@ -147,7 +145,7 @@ class Bernoulli(_Trials):
     _support = Support(0.0, 1.0, whole=True)
     _remedy = "a Bernoulli value is 0 or 1, so for other symbols use mk.Categorical"
 
-    def __init__(self, probabilities: Any) -> None:
+    def __init__(self, probabilities: ArrayLike) -> None:
         self._set_parameters(probabilities)
 
 
@@ -162,14 +160,12 @@ class Binomial(_Trials):
         The same for all states and rows. For totals that vary, use `Multinomial`.
     """
 
-    trials: int | Integers
-
-    def __init__(self, probabilities: Any, trials: Any) -> None:
+    def __init__(self, probabilities: ArrayLike, trials: ArrayLike) -> None:
         self._set_parameters(probabilities)
         self._set(trials=as_trials(trials, self._shape[1:]))
 
     @classmethod
-    def start(cls, data: Sequences, n_states: int, *, trials: Any = None) -> Self:
+    def start(cls, data: Sequences, n_states: int, *, trials: ArrayLike | None = None) -> Self:
         """`trials` is required: the largest count may fall short of it."""
         if trials is None:
             raise ValueError("Binomial needs its trials; fit mk.Binomial.family(trials=...)")
@@ -187,7 +183,7 @@ class Binomial(_Trials):
         return x
 
 
-def as_trials(trials: Any, columns: tuple[int, ...]) -> int | Integers:
+def as_trials(trials: ArrayLike, columns: tuple[int, ...]) -> int | Integers:
     """One number of trials, or an array of them with the shape of the columns."""
     array = as_numbers("trials", trials)
     if array.shape not in ((), columns):
@@ -198,7 +194,7 @@ def as_trials(trials: Any, columns: tuple[int, ...]) -> int | Integers:
     return frozen(array.astype(np.int64)) if array.ndim else int(array)
 
 
-def binomial_cdf(x: Floats, trials: Any, probabilities: Floats) -> Floats:
+def binomial_cdf(x: Floats, trials: int | np.ndarray, probabilities: Floats) -> Floats:
     """P(successes ≤ x), for x from zero up."""
     from scipy.special import betaincc
 

@@ -38,20 +38,22 @@ class Continuous(Standard):
             return getattr(self, name).reshape(self.n_states, -1) ** power
 
     def _for_learning(self, values: np.ndarray) -> Self:
-        precision, straightened = Floor.of(values, joint=False), self._straightened(values)
+        precision = Floor.of(values, joint=False)
+        straightened = self._straightened(values)
         floor = precision if straightened is values else Floor.of(straightened, joint=False)
         # A floor above the start would make the first update lower the likelihood.
         floors = np.minimum(floor.variances, self._widths().min(0) * (1 - 1e-9))
         return self._with(_floors=floors, _precision=precision)
 
     def _parameters(self) -> dict[str, Parameter]:
-        """A parameter without bounds is a location, and steps in units of the states' widths."""
-        constant, blocks = self._precision.constant, {}
+        """An unbounded parameter is a location, whose scale is the state's width parameter."""
+        constant = self._precision.constant
+        parameters = {}
         for name in self.parameters:
             domain = self._domains[name]
             scale = getattr(self, self._width[0]) if domain == "real" else 1.0
-            blocks[name] = Parameter(getattr(self, name), domain, scale, constant)
-        return blocks
+            parameters[name] = Parameter(getattr(self, name), domain, scale, constant)
+        return parameters
 
     def _with_parameters(self, values: dict[str, Floats]) -> Self:
         name, power = self._width
@@ -59,7 +61,7 @@ class Continuous(Standard):
         return self._with(**values | {name: bounded(values[name], self._floors ** (1 / power))})
 
     def _narrow(self, rows: Floats) -> list[int]:
-        """A handful of rows that happen to lie very close together is as good as one value."""
+        """The collapsed states: those at the floor, or very narrow on only a few rows."""
         widths = self._widths()
         narrow = widths <= self._floors * (1 + 1e-6)
         if min(rows.tolist()) < HANDFUL:

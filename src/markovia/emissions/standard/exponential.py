@@ -1,11 +1,12 @@
 """Waiting times without memory."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
@@ -29,11 +30,6 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 
 
 @inline
-def _terms(values: Values, entry: Address) -> Values:
-    return values
-
-
-@inline
 def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float]:
     return (1 / max(take(averages, 1)[0], math.sqrt(floor)),)
 
@@ -53,26 +49,21 @@ class Exponential(Continuous):
     _support, _remedy = Support(0.0, LARGEST), "an Exponential value is 0 or more"
     _width = ("rates", -2)
     _formulas = Formulas(
-        tabulate=_tabulate,
-        entry_size=2,
-        log_density=_log_density,
-        terms=_terms,
-        n_terms=1,
-        estimate=_estimate,
+        tabulate=_tabulate, entry_size=2, log_density=_log_density, estimate=_estimate
     )
 
-    def __init__(self, rates: Any) -> None:
+    def __init__(self, rates: ArrayLike) -> None:
         self._set_parameters(rates)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return 1 / self.rates
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return (1 / typical(x),)
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return rng.exponential(1 / parameters[0])
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return rng.exponential(1 / self.rates[states])
 
     def _cdf(self, x: Floats) -> Floats:
         return -np.expm1(-self.rates * x)

@@ -13,13 +13,7 @@ from markovia.checks import Floats
 from markovia.engine.primitives.compiler import inline, inner, variant
 from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
-from markovia.engine.primitives.tuples import (
-    BATCH,
-    Address,
-    add_weighted,
-    batch_like,
-    zeros_like,
-)
+from markovia.engine.primitives.tuples import BATCH, Address, add_weighted, batch_like, zeros_like
 from markovia.simplex import FAINTEST
 
 Formula = Callable[..., Any]
@@ -35,6 +29,11 @@ def as_given(x: Lanes, entry: Address) -> Values:
     return (x,)
 
 
+@inline
+def _value_itself(values: Values, entry: Address) -> Values:
+    return values
+
+
 class Formulas:
     """One family's mathematics for a single state and column, as `inline` functions.
 
@@ -46,13 +45,13 @@ class Formulas:
         The work that all states share, such as a logarithm. It gets the first state's entry.
     log_density : (values, entry) -> lanes
     terms : (values, entry) -> a tuple of `n_terms` lanes
-        What the M-step needs the weighted averages of.
+        The sufficient statistics, which the M-step gets as weighted averages; by default, x.
     estimate : (entry, averages, floor, held) -> parameters
         The M-step. `held` says of each parameter whether it is fixed.
     terms_are_plain : bool
         Whether `terms` takes the values `as_given`, which saves preparing them.
 
-    None of them has to mind missing values: what they make of NaN is dropped.
+    None of them has to handle missing values: their results for NaN are dropped.
     """
 
     def __init__(
@@ -62,8 +61,8 @@ class Formulas:
         entry_size: int,
         prepare: Formula = as_given,
         log_density: Formula,
-        terms: Formula,
-        n_terms: int,
+        terms: Formula = _value_itself,
+        n_terms: int = 1,
         estimate: Formula,
         terms_are_plain: bool = False,
     ) -> None:
@@ -141,10 +140,12 @@ def _tabulate_all(table: Floats) -> None:
 def _update(estimate: Formula, tabulate: Formula, size: int, count: int) -> Formula:
     def update(table: Floats, sums: Floats, settings: tuple[Floats, Flags]) -> None:
         """An entry without weight keeps its parameters. The flags have shape (K, D, parameters)."""
-        (floors, flags), averages = settings, np.empty(count)
+        floors, flags = settings
+        averages = np.empty(count)
         for k in range(len(table)):
             for d in range(len(floors)):
-                weight, entry = sums[k, (count + 1) * d], np.int64(table[k, size * d :].ctypes.data)
+                weight = sums[k, (count + 1) * d]
+                entry = np.int64(table[k, size * d :].ctypes.data)
                 if weight > FAINTEST:
                     for i in range(count):
                         averages[i] = sums[k, (count + 1) * d + 1 + i] / weight

@@ -14,7 +14,7 @@ from markovia.engine.primitives.tuples import Address
 HALF_LOG_2PI = math.log(2 * math.pi) / 2
 SMALL = 256  # textbook formulas keep twelve decimals for counts and shapes below this
 LARGE = 20_000  # and ten below this, beyond which only the slower deviances do
-_NEAR = 0.17**2  # the reach of `atanh_excess`, squared
+_NEAR = 0.17**2  # the largest argument of `atanh_excess`, squared
 _SERIES = 16  # from here on the asymptotic series are exact to rounding
 
 _LOG_FACTORIALS = np.array([math.lgamma(n + 1) for n in range(SMALL + 1)])
@@ -90,7 +90,7 @@ def factorial_excess(count: Lanes, log_count: Lanes) -> Lanes:
 
 @inline
 def coefficient_term(count: Lanes, total: Lanes, log_total: Lanes) -> Lanes:
-    """What a count takes from the log of a multinomial coefficient, of a total up to `LARGE`.
+    """One count's term in the log of a multinomial coefficient, for a total up to `LARGE`.
 
     The coefficient is the total's `factorial_excess` less these.
     """
@@ -101,7 +101,7 @@ def coefficient_term(count: Lanes, total: Lanes, log_total: Lanes) -> Lanes:
 
 @inline
 def stirling(inverse: Lanes) -> Lanes:
-    """What Stirling's formula leaves of log Γ(a), from 1 / a. For large a, in lanes or not."""
+    """log Γ(a) less Stirling's formula, from 1 / a. For large a, in lanes or not."""
     q = inverse * inverse
     return inverse * (1 / 12 - q * (1 / 360 - q * (1 / 1260 - q * (1 / 1680 - q * (1 / 1188)))))
 
@@ -121,7 +121,8 @@ def digamma_excess(a: float) -> tuple[float, float]:
     shifted, first, second = a, 0.0, 0.0
     while shifted < _SERIES:
         inverse = 1 / shifted
-        shifted, first, second = shifted + 1, first + inverse, second + inverse * inverse
+        shifted += 1
+        first, second = first + inverse, second + inverse * inverse
     value, slope = digamma_series(1 / shifted)
     return value + math.log(shifted / a) - first, slope + (1 / shifted - 1 / a) + second
 

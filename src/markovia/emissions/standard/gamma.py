@@ -1,11 +1,12 @@
 """Positive amounts, such as lengths and waiting times."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import TINY, Positive
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
@@ -60,7 +61,7 @@ def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> t
             if abs(step) < 1e-9:
                 break
     elif not held[0]:
-        # After a leap of the mean, what the subtraction leaves may be rounding alone.
+        # If the mean moved far, the subtraction cancels and may leave only rounding error.
         spread = max(log_of(ratio, gap) - log_ratio, 1e-15 * abs(log_ratio), floor / 4)
         found = (1 + math.sqrt(1 + 4 * spread / 3)) / (4 * spread)
         for _ in range(8 if spread > 1e-6 else 0):  # Newton's method on 1 / shape
@@ -94,18 +95,18 @@ class Gamma(Positive):
         estimate=_estimate,
     )
 
-    def __init__(self, shapes: Any, scales: Any) -> None:
+    def __init__(self, shapes: ArrayLike, scales: ArrayLike) -> None:
         self._set_parameters(shapes, scales)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.shapes * self.scales
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return 1.0, typical(x)
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return np.maximum(rng.gamma(*parameters), TINY)
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return np.maximum(rng.gamma(self.shapes[states], self.scales[states]), TINY)
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.special import gammainc

@@ -1,11 +1,12 @@
 """Positive amounts whose logarithms are normal."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import TINY, Positive
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
@@ -37,7 +38,7 @@ def _terms(values: Values, entry: Address) -> Values:
 @inline
 def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
     gap, square = take(averages, 2)
-    # After a leap of the location, what the subtraction leaves may be rounding alone.
+    # If the location moved far, the subtraction cancels and may leave only rounding error.
     variance = square if held[0] else max(square - gap * gap, 1e-15 * square)
     return take(entry, 1)[0] + gap, math.sqrt(max(variance, floor))
 
@@ -66,7 +67,7 @@ class LogNormal(Positive):
         estimate=_estimate,
     )
 
-    def __init__(self, locations: Any, scales: Any) -> None:
+    def __init__(self, locations: ArrayLike, scales: ArrayLike) -> None:
         self._set_parameters(locations, scales)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
@@ -74,11 +75,11 @@ class LogNormal(Positive):
             return np.exp(self.locations + self.scales**2 / 2)
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return np.log(typical(x)), 1.0
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return np.maximum(rng.lognormal(*parameters), TINY)
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return np.maximum(rng.lognormal(self.locations[states], self.scales[states]), TINY)
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.special import ndtr

@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_distributions, as_numbers, as_states
@@ -23,7 +24,7 @@ from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import Lanes, Mask, any_lane, lane_sum, maximum, splat, where
 from markovia.engine.primitives.tiles import Tile, has_gaps, load, store
-from markovia.sequences import Sequences, as_sequences
+from markovia.sequences import Data, Sequences, as_sequences
 from markovia.sequences.checked import COUNTS
 
 
@@ -44,7 +45,7 @@ class Multinomial(CompiledEmission):
     trials: int | None
     _domains: ClassVar = {"probabilities": "simplex"}
 
-    def __init__(self, probabilities: Any, trials: int | None = None) -> None:
+    def __init__(self, probabilities: ArrayLike, trials: int | None = None) -> None:
         shape = as_numbers("probabilities", probabilities).shape
         if len(shape) != 2 or 0 in shape:
             raise ValueError(f"probabilities has shape {shape}; give it shape (states, outcomes)")
@@ -79,11 +80,11 @@ class Multinomial(CompiledEmission):
         chances = self.probabilities[as_states(states, self.n_states)]
         return np.random.default_rng(rng).multinomial(self.trials, chances)
 
-    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
-        return self._shares(self._encode(as_sequences(x))[:, None], 0)
+    def cdf(self, x: Data, covariates: Floats | None = None) -> Floats:
+        return self._cdf_of_rows(self._encode(as_sequences(x))[:, None], 0)
 
-    def cdf_below(self, x: Any, covariates: Floats | None = None) -> Floats:
-        return self._shares(self._encode(as_sequences(x))[:, None], 1)
+    def cdf_below(self, x: Data, covariates: Floats | None = None) -> Floats:
+        return self._cdf_of_rows(self._encode(as_sequences(x))[:, None], 1)
 
     def sort_keys(self) -> Floats:
         """The expected place of a trial's outcome among the columns."""
@@ -95,9 +96,10 @@ class Multinomial(CompiledEmission):
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | ({"trials": self.trials} if self.trials else {})
 
-    def _shares(self, x: Floats, less: int) -> Floats:
+    def _cdf_of_rows(self, x: Floats, less: int) -> Floats:
         """Each column on its own is binomial."""
-        trials, chances = self.trials or np.nansum(x, 2, keepdims=True), self.probabilities
+        trials = self.trials or np.nansum(x, 2, keepdims=True)
+        chances = self.probabilities
         if self.trials is None:
             chances = chances * (x == x)
             chances = chances / np.maximum(chances.sum(2, keepdims=True), 1e-300)
@@ -147,24 +149,25 @@ class Multinomial(CompiledEmission):
 @inline
 def _totals_of(x: Tile, t: int, table: Floats) -> tuple[Lanes, Lanes]:
     """A row's trials, and those known to lie in its missing entries. A blank row has neither."""
-    total, present, trials = splat(0.0), splat(0.0) > 0.0, table[0, table.shape[1] - 1]
+    total = splat(0.0)
+    present = splat(0.0) > 0.0
+    trials = table[0, table.shape[1] - 1]
     for j in range(table.shape[1] // 2):
         count = load(x, t, j)
-        total, present = total + maximum(count, 0.0), present | (count == count)
+        total = total + maximum(count, 0.0)
+        present = present | (count == count)
     hidden = where(present, maximum(trials - total, 0.0), 0.0)
     return total + hidden, hidden
 
 
 @inline
 def _chance_of(x: Tile, t: int, table: Floats, k: int) -> Lanes:
-    """That of the missing entries if the trials are known, else that of the others."""
+    """The total probability of the missing entries if trials is known, else of the others."""
     seen = unseen = splat(0.0)
     for j in range(table.shape[1] // 2):
         present: Mask = load(x, t, j) == load(x, t, j)
-        seen, unseen = (
-            seen + where(present, table[k, j], 0.0),
-            unseen + where(present, 0.0, table[k, j]),
-        )
+        seen = seen + where(present, table[k, j], 0.0)
+        unseen = unseen + where(present, 0.0, table[k, j])
     return unseen if table[k, table.shape[1] - 1] else where(unseen > 0.0, seen, 1.0)
 
 
@@ -176,10 +179,8 @@ def _log_masses(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) ->
         if any_lane(total > LARGE):
             _by_deviances(x, t, table, tile, total, hidden)
             continue
-        shared, gaps = (
-            _log_coefficient(x, t, outcomes, total, hidden),
-            has_gaps(x, t, t + 1, outcomes),
-        )
+        shared = _log_coefficient(x, t, outcomes, total, hidden)
+        gaps = has_gaps(x, t, t + 1, outcomes)
         power = hidden if table[0, 2 * outcomes] else -total  # of `_chance_of`
         for k in range(len(table)):
             mass = shared
@@ -209,7 +210,8 @@ def _log_coefficient(x: Tile, t: int, outcomes: int, total: Lanes, hidden: Lanes
 @inline
 def _by_deviances(x: Tile, t: int, table: Floats, tile: Tile, total: Lanes, hidden: Lanes) -> None:
     """The form in which no large terms cancel. Missing entries make one outcome, or none."""
-    outcomes, is_known = table.shape[1] // 2, table[0, table.shape[1] - 1] > 0
+    outcomes = table.shape[1] // 2
+    is_known = table[0, table.shape[1] - 1] > 0
     log_total, log_hidden = log(total), log(hidden)
     shared = factorial_excess(total, log_total) - factorial_excess(hidden, log_hidden)
     for k in range(len(table)):

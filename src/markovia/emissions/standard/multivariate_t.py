@@ -8,6 +8,7 @@ import math
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_numbers, as_states, require
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
@@ -25,18 +26,13 @@ from markovia.emissions.gaussian.full import (
     room_for_moments,
     scratch_for_densities,
 )
-from markovia.emissions.standard.functions import (
-    digamma_excess,
-    log1p_positive,
-    shortfall,
-    t_peak,
-)
+from markovia.emissions.standard.functions import digamma_excess, log1p_positive, shortfall, t_peak
 from markovia.engine.kernels.support import Support
 from markovia.engine.primitives.compiler import compiled, inline, inner
 from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import Lanes, lane_sum, minimum, splat, where
 from markovia.engine.primitives.tiles import ROW_BYTES, Tile, from_step, load, scratch, store
-from markovia.sequences import Sequences, as_sequences
+from markovia.sequences import Data, Sequences, as_sequences
 from markovia.simplex import FAINTEST
 
 FEWEST_DEGREES, MOST_DEGREES = 0.05, 1e6  # what learning keeps to
@@ -63,7 +59,9 @@ class MultivariateT(CompiledEmission):
     degrees_of_freedom: Floats
     _normal: Gaussian  # with the locations as its means, and Σ as its covariances
 
-    def __init__(self, locations: Any, scale_matrices: Any, degrees_of_freedom: Any) -> None:
+    def __init__(
+        self, locations: ArrayLike, scale_matrices: ArrayLike, degrees_of_freedom: ArrayLike
+    ) -> None:
         centres = as_numbers("locations", locations)
         if centres.ndim != 2 or not centres.size or centres.shape[1] < 2:
             remedy = "give (states, columns), or for one column use mk.StudentT"
@@ -99,14 +97,15 @@ class MultivariateT(CompiledEmission):
         """The locations, but NaN where ν ≤ 1 leaves no mean."""
         return np.where(self.degrees_of_freedom[:, None] > 1, self.locations, np.nan)
 
-    def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
+    def cdf(self, x: Data, covariates: Floats | None = None) -> Floats:
         from scipy.special import stdtr
 
         gaps = self._encode(as_sequences(x))[:, None] - self.locations
         return stdtr(self.degrees_of_freedom[:, None], gaps / self.scales)
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
-        states, rng = as_states(states, self.n_states), np.random.default_rng(rng)
+        states = as_states(states, self.n_states)
+        rng = np.random.default_rng(rng)
         centred = self._normal._with(_centres=np.zeros(self.locations.shape))
         nu = self.degrees_of_freedom[states]
         precisions = np.maximum(rng.chisquare(nu) / nu, 1e-150)
@@ -127,12 +126,9 @@ class MultivariateT(CompiledEmission):
         return self._normal._encode(data)
 
     def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
-        """A state's sums are the Gaussian's, its rows with D to 1 entries, and their misfit."""
-        return (
-            _log_densities,
-            _moments,
-            self._normal._tile_kernels()[2] + self.locations.shape[1] + 1,
-        )
+        """Sums: the Gaussian's, the weight of rows with D to 1 entries, and u - 1 - log u."""
+        _, _, n_moments = self._normal._tile_kernels()
+        return _log_densities, _moments, n_moments + self.locations.shape[1] + 1
 
     def _table(self) -> Floats:
         """The Gaussian's, with its peak moved to the end; `t_peak` for D to 1 columns; and ν."""
@@ -142,7 +138,8 @@ class MultivariateT(CompiledEmission):
         return np.column_stack([table, peaks, _peaks(nu.copy(), columns), nu])
 
     def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
-        sums, columns = self._compiled.checked(sums), self.locations.shape[1]
+        sums = self._compiled.checked(sums)
+        columns = self.locations.shape[1]
         moments, counts, misfits = np.split(sums, [-columns - 1, -1], 1)
         moments = moments.reshape(self.n_states, columns + 1, -1).copy()
         its = Held({_IN_NORMAL[name]: held[name] for name in held.keys() & _IN_NORMAL})
@@ -153,19 +150,18 @@ class MultivariateT(CompiledEmission):
         return self._with(_normal=normal, degrees_of_freedom=nu)
 
     def _parameters(self) -> dict[str, Parameter]:
-        blocks = self._normal._parameters()
-        renamed = {name: blocks[its] for name, its in _IN_NORMAL.items()}
+        parameters = self._normal._parameters()
+        renamed = {name: parameters[its] for name, its in _IN_NORMAL.items()}
         return renamed | {"degrees_of_freedom": Parameter(self.degrees_of_freedom, "positive")}
 
     def _with_parameters(self, values: dict[str, Floats]) -> Self:
-        normal = self._normal._with_parameters(
-            {its: values[name] for name, its in _IN_NORMAL.items()}
-        )
+        renamed = {its: values[name] for name, its in _IN_NORMAL.items()}
+        normal = self._normal._with_parameters(renamed)
         nu = limited(values["degrees_of_freedom"], self.degrees_of_freedom)
         return self._with(_normal=normal, degrees_of_freedom=nu)
 
     def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
-        """The second step weighs the rows by their distance from their own state."""
+        """Two M-steps: the second weighs the rows by their distance from their own state."""
         once = super()._started(values, weights, held, rng)
         once = once._with(degrees_of_freedom=self.degrees_of_freedom)
         return CompiledEmission._started(once, values, weights, held, rng)
@@ -200,7 +196,7 @@ def limited(degrees: Floats, before: Floats) -> Floats:
     return np.clip(degrees, np.minimum(before, FEWEST_DEGREES), np.maximum(before, MOST_DEGREES))
 
 
-def _shaped(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+def _shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
     array = as_numbers(name, value)
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}; give it shape {shape}")
@@ -221,7 +217,7 @@ def _improve_degrees(degrees: Floats, counts: Floats, misfits: Floats) -> None:
     """Maximise a lower bound on the likelihood that touches it, by bisection on log ν.
 
     The bound replaces log(ν + squared distance) by a tangent. It is tighter than EM's own, which
-    crawls once ν is large.
+    converges slowly once ν is large.
     """
     columns = counts.shape[1]
     for k in range(len(degrees)):
@@ -295,12 +291,13 @@ def _weigh(
     sums: Floats,
     work: Tile,
 ) -> None:
-    """Give each row its share times its expected u, and add up the rows and u - 1 - log u."""
+    """Weigh each row by its posterior times its expected u; sum posteriors and u - 1 - log u."""
     columns, nu, last = work[1], table[k, table.shape[1] - 1], sums.shape[1] - 1
     complete = misfit = splat(0.0)
     for t in range(steps):
         seen, _, square = _distance(x, t, table, k, load(weights, t, k), work)
-        share, inverse = where(seen > 0.0, load(shares, t, k), 0.0), 1.0 / (square + nu)
+        share = where(seen > 0.0, load(shares, t, k), 0.0)
+        inverse = 1.0 / (square + nu)
         u = (seen + nu) * inverse
         store(weights, t, k, share * u)
         misfit = misfit + share * shortfall((seen - square) * inverse, log(u))

@@ -1,11 +1,12 @@
 """Counts that vary more than a Poisson's."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.base import Unbounded, moments, typical
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
@@ -27,7 +28,7 @@ from markovia.engine.primitives.tiles import DOUBLES, gather_four
 from markovia.engine.primitives.tuples import Address, put, take
 
 _LISTED = 64  # an entry ends with the log mass and the two terms of each count below this
-_HEAD = 8
+_HEAD = 8  # the numbers in an entry before those
 _LEAST, _MOST = 1e-8, 1e10  # the shapes that learning keeps to
 
 
@@ -47,7 +48,7 @@ def _tabulate(entry: Address) -> None:
 
 
 @inline
-def _listed(x: Lanes, entry: Address) -> Values:
+def _look_up(x: Lanes, entry: Address) -> Values:
     return gather_four(entry, DOUBLES, 4.0 * minimum(x, _LISTED - 1), _HEAD)
 
 
@@ -61,10 +62,10 @@ def _prepare(x: Lanes, entry: Address) -> Values:
 
 @inline
 def _log_mass(values: Values, entry: Address) -> Lanes:
-    """Beyond the list, Stirling's series and two deviances."""
+    """Small counts are looked up. Larger ones take Stirling's series and two deviances."""
     x, log_x, shared = values
     if not any_lane(x >= _LISTED):
-        return _listed(x, entry)[0]
+        return _look_up(x, entry)[0]
     mean, r, log_total, log_share, peak, inverse = take(entry, 6)
     log_y = log(x + r)
     first, second = log_y - log_total, log_share + log_y - log_x
@@ -73,7 +74,7 @@ def _log_mass(values: Values, entry: Address) -> Lanes:
         gap = (x - mean) * inverse
         fit = -r * shortfall(gap, first) - x * shortfall(-r * gap / x, second)
     found = peak + HALF_LOG_2PI - shared - 0.5 * log_y + stirling(1.0 / (x + r)) + fit
-    return where(x < _LISTED, _listed(x, entry)[0], found) if any_lane(x < _LISTED) else found
+    return where(x < _LISTED, _look_up(x, entry)[0], found) if any_lane(x < _LISTED) else found
 
 
 @inline
@@ -83,13 +84,13 @@ def _terms(values: Values, entry: Address) -> Values:
     mean, r, log_total, _, _, inverse, excess, slope = take(entry, 8)
     first = second = splat(0.0)
     if any_lane(x < _LISTED):
-        _, first, second, _ = _listed(x, entry)
+        _, first, second, _ = _look_up(x, entry)
     if any_lane(x >= _LISTED):
         gap, rough, share = (x - mean) * inverse, log(x + r) - log_total, 1.0 / (x + r)
-        value, bend = digamma_series(share)
+        value, value_slope = digamma_series(share)
         misfit = shortfall(gap, rough) if r > LARGE else gap - rough
         first = where(x < _LISTED, first, value - excess - misfit)
-        second = where(x < _LISTED, second, bend - slope + gap * gap * share)
+        second = where(x < _LISTED, second, value_slope - slope + gap * gap * share)
     return x, x - mean, first, second
 
 
@@ -136,14 +137,14 @@ class NegativeBinomial(Unbounded):
         terms_are_plain=True,
     )
 
-    def __init__(self, means: Any, shapes: Any) -> None:
+    def __init__(self, means: ArrayLike, shapes: ArrayLike) -> None:
         self._set_parameters(means, shapes)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.means
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return typical(x), 1.0
 
     def _guesses(self, x: Floats, weights: Floats) -> dict[str, Floats]:
@@ -151,9 +152,9 @@ class NegativeBinomial(Unbounded):
         means = np.where(means > 1e-100, means, np.nan)
         return {"means": means, "shapes": means / np.maximum(variances / means - 1, 0.1)}
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        means, shapes = parameters
-        return rng.poisson(rng.gamma(shapes, means / shapes))
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        shapes = self.shapes[states]
+        return rng.poisson(rng.gamma(shapes, self.means[states] / shapes))
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.special import betainc, betaincc
@@ -173,16 +174,16 @@ class NegativeBinomial(Unbounded):
         return self.means + self.means**2 / self.shapes
 
     def _pseudo_sums(self) -> Floats:
-        weights = (self.means > 0).reshape(1, -1) / self._imagined
-        return self._entries()._compiled.sums(np.array([[self._imagined]]), weights)
+        weights = (self.means > 0).reshape(1, -1) / self._prior_count
+        return self._flattened()._compiled.sums(np.array([[self._prior_count]]), weights)
 
     def _log_prior(self) -> float:
         if not self._pseudocount:
             return 0.0
-        logs = self._entries().log_density(np.array([self._imagined]))[0]
-        return self._pseudocount * float(logs[self.means.ravel() > 0].sum()) / self._imagined
+        logs = self._flattened().log_density(np.array([self._prior_count]))[0]
+        return self._pseudocount * float(logs[self.means.ravel() > 0].sum()) / self._prior_count
 
-    def _entries(self) -> Self:
+    def _flattened(self) -> Self:
         """The emission of one column that has a state for each state and column of this one."""
         if len(self._shape) == 1:
             return self

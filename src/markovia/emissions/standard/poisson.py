@@ -1,11 +1,12 @@
 """Counts."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.base import Unbounded, typical
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
@@ -47,11 +48,6 @@ def _log_mass(values: Values, entry: Address) -> Lanes:
 
 
 @inline
-def _terms(values: Values, entry: Address) -> Values:
-    return values
-
-
-@inline
 def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float]:
     return take(averages, 1)
 
@@ -73,24 +69,22 @@ class Poisson(Unbounded):
         entry_size=2,
         prepare=_prepare,
         log_density=_log_mass,
-        terms=_terms,
-        n_terms=1,
         estimate=_estimate,
         terms_are_plain=True,
     )
 
-    def __init__(self, rates: Any) -> None:
+    def __init__(self, rates: ArrayLike) -> None:
         self._set_parameters(rates)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         return self.rates
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return (typical(x),)
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return rng.poisson(*parameters)
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return rng.poisson(self.rates[states])
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.special import gammaincc
@@ -98,12 +92,12 @@ class Poisson(Unbounded):
         return gammaincc(x + 1, self.rates)
 
     def _pseudo_sums(self) -> Floats:
-        return np.multiply.outer(np.sign(self.rates), (1 / self._imagined, 1))
+        return np.multiply.outer(np.sign(self.rates), (1 / self._prior_count, 1))
 
     def _log_prior(self) -> float:
         if not self._pseudocount:
             return 0.0
-        shares = self.rates[self.rates > 0] / self._imagined
+        shares = self.rates[self.rates > 0] / self._prior_count
         return self._pseudocount * float((np.log(shares) - shares).sum())
 
     def _loosened(self, template: Self, share: float) -> Self:

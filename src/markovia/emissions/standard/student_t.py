@@ -4,8 +4,9 @@ import math
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.standard.base import moments, typical
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
@@ -24,13 +25,7 @@ from markovia.emissions.standard.multivariate_t import (
 )
 from markovia.engine.primitives.compiler import inline
 from markovia.engine.primitives.functions import log
-from markovia.engine.primitives.lanes import (
-    Lanes,
-    any_lane,
-    maximum,
-    minimum,
-    where,
-)
+from markovia.engine.primitives.lanes import Lanes, any_lane, maximum, minimum, where
 from markovia.engine.primitives.tuples import Address, put, take
 from markovia.sequences import Sequences
 
@@ -40,16 +35,9 @@ _FAR = 1e150  # beyond it, a square overflows
 @inline
 def _tabulate(entry: Address) -> None:
     location, scale, nu = take(entry, 3)
-    put(
-        entry,
-        (
-            location,
-            scale,
-            nu,
-            1 / (scale * math.sqrt(nu)),
-            t_peak(nu, 1) - math.log(scale) - HALF_LOG_2PI,
-        ),
-    )
+    inverse = 1 / (scale * math.sqrt(nu))
+    peak = t_peak(nu, 1) - math.log(scale) - HALF_LOG_2PI
+    put(entry, (location, scale, nu, inverse, peak))
 
 
 @inline
@@ -59,10 +47,10 @@ def _distance(values: Values, entry: Address) -> tuple[Lanes, Lanes]:
     gap = values[0] - location
     t = gap * inverse
     if any_lane(t * t > _FAR**2):
-        far, t = t * t > _FAR**2, minimum(maximum(t, -_FAR), _FAR)
-        return t, where(
-            far, 2.0 * (log(maximum(gap, -gap)) + math.log(inverse)), log1p_positive(t * t)
-        )
+        far = t * t > _FAR**2
+        t = minimum(maximum(t, -_FAR), _FAR)
+        log_square = 2.0 * (log(maximum(gap, -gap)) + math.log(inverse))
+        return t, where(far, log_square, log1p_positive(t * t))
     return t, log1p_positive(t * t)
 
 
@@ -74,7 +62,7 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 
 @inline
 def _terms(values: Values, entry: Address) -> Values:
-    """log(1 + t²), powers of p = t² / (1 + t²), and what pulls on the location."""
+    """log(1 + t²), powers of p = t² / (1 + t²), and the terms of the location's gradient."""
     t, log_total = _distance(values, entry)
     pull = t / (1.0 + t * t)
     p = t * pull
@@ -83,45 +71,44 @@ def _terms(values: Values, entry: Address) -> Values:
 
 @inline
 def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, ...]:
-    """Fisher scoring for log σ and log ν, then a weighted mean for μ.
+    """Fisher scoring steps `d_scale` in log σ and `d_nu` in log ν, then a weighted mean for μ.
 
-    EM's usual update crawls once ν is large. This one is shortened until a lower bound on the
+    EM's usual update is slow once ν is large. This one is shortened until a lower bound on the
     likelihood gains: multiplying t² by 1 + δ adds log(1 + δp) to log(1 + t²), and that lies below
     both its first and its third Taylor polynomials.
     """
     location, scale, nu, inverse = take(entry, 4)
     log_total, p1, p2, p3, pull, far_pull = take(averages, 6)
-    by_scale, peak = (nu + 1) * p1 - 1, t_peak(nu, 1)
+    by_scale = (nu + 1) * p1 - 1
+    peak = t_peak(nu, 1)
     digammas = digamma_excess((nu + 1) / 2)[0] - digamma_excess(nu / 2)[0] + math.log1p(1 / nu)
     by_nu = (nu * (digammas - log_total) + by_scale) / 2
-    widen, lowest = by_scale * (nu + 3) / (2 * nu), math.log(math.sqrt(floor) / scale)
+    d_scale = by_scale * (nu + 3) / (2 * nu)
+    lowest = math.log(math.sqrt(floor) / scale)
     information = 1.5 / (nu + 1.2) ** 2  # about that on log ν, once σ is allowed for
-    if held[1] or widen < lowest:
-        lighten = by_nu / (information + 2 * nu / ((nu + 1) ** 2 * (nu + 3)))
+    if held[1] or d_scale < lowest:
+        d_nu = by_nu / (information + 2 * nu / ((nu + 1) ** 2 * (nu + 3)))
     else:
-        lighten = (by_nu + by_scale / (nu + 1)) / information
-    limits = (
-        clipped(math.log(FEWEST_DEGREES / nu), -1, 0),
-        clipped(math.log(MOST_DEGREES / nu), 0, 1),
-    )
-    lighten = 0.0 if held[2] else clipped(lighten, *limits)
-    widen = 0.0 if held[1] else clipped(widen + lighten / (nu + 1), clipped(lowest, -1, 0), 1)
+        d_nu = (by_nu + by_scale / (nu + 1)) / information
+    down = clipped(math.log(FEWEST_DEGREES / nu), -1, 0)
+    up = clipped(math.log(MOST_DEGREES / nu), 0, 1)
+    d_nu = 0.0 if held[2] else clipped(d_nu, down, up)
+    d_scale = 0.0 if held[1] else clipped(d_scale + d_nu / (nu + 1), clipped(lowest, -1, 0), 1)
     for attempt in range(40):
-        delta, more = math.expm1(-2 * widen - lighten), nu * math.exp(lighten)
+        delta = math.expm1(-2 * d_scale - d_nu)
+        new_nu = nu * math.exp(d_nu)
         rise = delta * p1 + min(delta**2 * (delta * p3 / 3 - p2 / 2), 0.0)
-        if (
-            t_peak(more, 1) - peak - widen
-            >= ((more + 1) * rise + (more - nu) * log_total) / 2 - 1e-15
-        ):
+        loss = ((new_nu + 1) * rise + (new_nu - nu) * log_total) / 2
+        if t_peak(new_nu, 1) - peak - d_scale >= loss - 1e-15:
             break
         shorter = 0.5 if attempt < 30 else 0.0
-        widen, lighten = widen * shorter, lighten * shorter
+        d_scale, d_nu = d_scale * shorter, d_nu * shorter
     # The averages were taken at the old σ and ν, so bound what they would be at the new.
     pull -= delta * far_pull
-    doubt = delta**2 * p2 / (2 * min(1 + delta, 1.0))
+    error_bound = delta**2 * p2 / (2 * min(1 + delta, 1.0))
     weight = max(1 - p1 - delta / (1 + delta) * (p1 - p2), 0.0) + 1e-12
-    shift = (pull - clipped(pull, -doubt, doubt)) / weight
-    return location + shift / inverse, scale * math.exp(widen), more
+    shift = (pull - clipped(pull, -error_bound, error_bound)) / weight
+    return location + shift / inverse, scale * math.exp(d_scale), new_nu
 
 
 class StudentT(Continuous):
@@ -139,11 +126,7 @@ class StudentT(Continuous):
     locations: Floats
     scales: Floats
     degrees_of_freedom: Floats
-    _domains: ClassVar = {
-        "locations": "real",
-        "scales": "positive",
-        "degrees_of_freedom": "positive",
-    }
+    _domains: ClassVar = dict(zip(parameters, ("real", "positive", "positive"), strict=True))
     _width = ("scales", 2)
     _formulas = Formulas(
         tabulate=_tabulate,
@@ -154,7 +137,9 @@ class StudentT(Continuous):
         estimate=_estimate,
     )
 
-    def __init__(self, locations: Any, scales: Any, degrees_of_freedom: Any) -> None:
+    def __init__(
+        self, locations: ArrayLike, scales: ArrayLike, degrees_of_freedom: ArrayLike
+    ) -> None:
         self._set_parameters(locations, scales, degrees_of_freedom)
 
     @classmethod
@@ -172,7 +157,7 @@ class StudentT(Continuous):
         return self.locations
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         means = np.nan_to_num(moments(x, np.ones((len(x), 1)))[0][0])
         return means, typical(x - means), 5.0
 
@@ -184,12 +169,14 @@ class StudentT(Continuous):
             totals = np.cumsum(weights[order], 0)
             for i, share in enumerate((0.25, 0.5, 0.75)):
                 quartiles[i, :, d] = column[order[np.argmax(totals >= share * totals[-1], 0)]]
-        spans = np.where(quartiles[2] > quartiles[0], quartiles[2] - quartiles[0], np.nan)
+        lower, median, upper = quartiles
+        spans = np.where(upper > lower, upper - lower, np.nan)
         nu = np.full(spans.shape, 5.0)
-        return {"locations": quartiles[1], "scales": spans / 1.45, "degrees_of_freedom": nu}
+        return {"locations": median, "scales": spans / 1.45, "degrees_of_freedom": nu}
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return parameters[0] + parameters[1] * rng.standard_t(parameters[2])
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        t = rng.standard_t(self.degrees_of_freedom[states])
+        return self.locations[states] + self.scales[states] * t
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.special import stdtr

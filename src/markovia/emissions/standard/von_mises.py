@@ -1,11 +1,12 @@
 """Angles."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats, require
+from markovia.checks import Floats, Integers, require
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.engine.kernels.support import Support
@@ -29,14 +30,14 @@ def _bessel(kappa: float) -> tuple[float, float]:
             zeroth *= (kappa / (2 * n)) ** 2
             total, first, n = total + zeroth, first + zeroth * kappa / (2 * n + 2), n + 1
         return total * math.exp(-kappa), 1 - first / total
-    lead = 0.0
+    difference = 0.0
     for n in range(1, 30):
         odd, factor = (2 * n - 1) ** 2, 1 / (8 * n * kappa)
         zeroth, first = zeroth * odd * factor, first * (odd - 4) * factor
-        total, lead = total + zeroth, lead + (zeroth - first)
-        if zeroth < 1e-17 * lead:
+        total, difference = total + zeroth, difference + (zeroth - first)
+        if zeroth < 1e-17 * difference:
             break
-    return total / math.sqrt(2 * math.pi * kappa), lead / total
+    return total / math.sqrt(2 * math.pi * kappa), difference / total
 
 
 @inline
@@ -75,7 +76,8 @@ def _log_density(values: Values, entry: Address) -> Lanes:
 
 @inline
 def _estimate(entry: Address, averages: Address, floor: float, held: Flags) -> tuple[float, float]:
-    mean, (variance, sine) = take(entry, 1)[0], take(averages, 2)
+    mean = take(entry, 1)[0]
+    variance, sine = take(averages, 2)
     variance, sine = 2 * variance, 2 * sine
     if not held[0]:
         mean += math.atan2(sine, 1 - variance)
@@ -119,7 +121,7 @@ class VonMises(Continuous):
         estimate=_estimate,
     )
 
-    def __init__(self, means: Any, concentrations: Any) -> None:
+    def __init__(self, means: ArrayLike, concentrations: ArrayLike) -> None:
         self._set_parameters(means, concentrations)
         require("means", self.means, np.abs(self.means) <= _LARGEST, _RADIANS)
 
@@ -128,11 +130,11 @@ class VonMises(Continuous):
         return self.means
 
     @classmethod
-    def _broad(cls, x: Floats) -> tuple[Floats | float, ...]:
+    def _default_parameters(cls, x: Floats) -> tuple[Floats | float, ...]:
         return 0.0, 0.5
 
-    def _draw(self, rng: np.random.Generator, *parameters: Any) -> np.ndarray:
-        return rng.vonmises(*parameters)
+    def _draw(self, rng: np.random.Generator, states: Integers) -> np.ndarray:
+        return rng.vonmises(self.means[states], self.concentrations[states])
 
     def _cdf(self, x: Floats) -> Floats:
         from scipy.stats import vonmises

@@ -5,6 +5,7 @@ from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, require
@@ -14,7 +15,7 @@ from markovia.emissions.categorical import SPARE_ROWS, Categorical
 from markovia.emissions.words.spelling import Spelling
 from markovia.sequences import Sequences
 
-_TRACE = 1e-12  # too little to show in a likelihood, but enough to keep every sentence possible
+_TRACE = 1e-12  # a floor too small to show in a likelihood, which keeps every sentence possible
 
 
 class Words(Categorical):
@@ -37,7 +38,7 @@ class Words(Categorical):
     totals: Floats
     _spelling: Spelling
 
-    def __init__(self, probabilities: Any, symbols: Iterable[str], totals: Any) -> None:
+    def __init__(self, probabilities: ArrayLike, symbols: Iterable[str], totals: ArrayLike) -> None:
         super().__init__(probabilities, symbols)
         if self.symbols is None or not all(isinstance(word, str) for word in self.symbols):
             raise ValueError("symbols must be strings; for other symbols use mk.Categorical")

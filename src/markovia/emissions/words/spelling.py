@@ -11,8 +11,8 @@ from markovia.checks import Floats, Integers
 
 _LONGEST_SUFFIX = 4
 _RARE = 10.5  # words up to this count stand in for the unseen ones
-_CAUTION = 3.0  # a kind needs this many rare words to outweigh the wider kind
-_CASE_CAUTION = 1.0  # the same, in occurrences of a word in another case
+_PRIOR_WEIGHT = 3.0  # a kind needs this many rare words to outweigh the wider kind
+_CASE_PRIOR_WEIGHT = 1.0  # the same, in occurrences of a word in another case
 _DIGIT, _LETTER, _ADDRESS = map(re.compile, (r"\d", r"[^\W\d_]", r"\w@\w|://|^www\."))
 
 
@@ -84,15 +84,15 @@ class Spelling:
         """P(state | class), (classes, K), from (V, K) counts; and that of each word's kind."""
         tree, totals = self._tree, counts.sum(1, keepdims=True)
         votes = counts * ((totals < _RARE) / np.maximum(totals, 1))
-        tallies = _added(votes, tree.of_words, len(tree.kinds))
+        rare = _added(votes, tree.of_words, len(tree.kinds))
         for level in reversed(tree.levels):
-            tallies[: level.start] += _added(tallies[level], tree.parents[level], level.start)
-        kinds = np.empty_like(tallies)
-        kinds[:1] = _blend(tallies[:1], counts.sum(0) / counts.sum(), _CAUTION)
+            rare[: level.start] += _added(rare[level], tree.parents[level], level.start)
+        kinds = np.empty_like(rare)
+        kinds[:1] = _blend(rare[:1], counts.sum(0) / counts.sum(), _PRIOR_WEIGHT)
         for level in tree.levels:
-            kinds[level] = _blend(tallies[level], kinds[tree.parents[level]], _CAUTION)
+            kinds[level] = _blend(rare[level], kinds[tree.parents[level]], _PRIOR_WEIGHT)
         cased = _added(counts, tree.spelling_of_words, len(tree.spellings))
-        return np.vstack([kinds, _blend(cased, kinds[0], _CASE_CAUTION)]), kinds[tree.of_words]
+        return np.vstack([kinds, _blend(cased, kinds[0], _CASE_PRIOR_WEIGHT)]), kinds[tree.of_words]
 
 
 def _key(word: str) -> str:
@@ -103,5 +103,5 @@ def _added(rows: Floats, groups: Integers, count: int) -> Floats:
     return np.stack([np.bincount(groups, column, count) for column in rows.T], 1)
 
 
-def _blend(tallies: Floats, prior: Floats, caution: float) -> Floats:
-    return (tallies + caution * prior) / (tallies.sum(1, keepdims=True) + caution)
+def _blend(counts: Floats, prior: Floats, weight: float) -> Floats:
+    return (counts + weight * prior) / (counts.sum(1, keepdims=True) + weight)
