@@ -4,15 +4,18 @@ import contextlib
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia import simplex
 from markovia.checks import Floats, as_distributions, as_numbers
 from markovia.sequences import Sequences, arrays, as_sequences
 
+Seed = int | np.random.RandomState | None
+Prior = float | Floats
 _SUM_TOLERANCE = 1.001e-5  # what hmmlearn admits
 
 
-def as_table(X: Any) -> np.ndarray:
+def as_table(X: ArrayLike) -> np.ndarray:
     """`X` as an array of shape (rows, columns)."""
     if _holds_sequences(X):
         raise ValueError(
@@ -36,12 +39,12 @@ def _holds_sequences(X: Any) -> bool:
     return len(lengths) > 1 or np.asarray(X[0], object).ndim > 1
 
 
-def split(table: np.ndarray, lengths: Any) -> Sequences:
+def split(table: np.ndarray, lengths: ArrayLike | None) -> Sequences:
     """The rows as sequences of these lengths, or as one."""
     return as_sequences(table if lengths is None else Sequences.from_lengths(table, lengths))
 
 
-def as_shaped(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+def as_shaped(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """Finite numbers of the given shape, in which -1 stands for any size."""
     array = as_numbers(name, value)
     if array.shape != shape and (
@@ -53,7 +56,7 @@ def as_shaped(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
     return array
 
 
-def as_probabilities(name: str, value: Any, shape: tuple[int, ...]) -> Floats:
+def as_probabilities(name: str, value: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """Rows that sum to one, or nearly enough for hmmlearn."""
     array = as_shaped(name, value, shape)
     totals = array.sum(-1, keepdims=True)
@@ -75,12 +78,12 @@ def as_prior(name: str, value: Any, shape: tuple[int, ...], *, signed: bool = Fa
     raise ValueError(f"{name} has shape {array.shape}; give one number, or shape {shape}")
 
 
-def is_constant(prior: Any, value: float) -> bool:
+def is_constant(prior: Prior, value: float) -> bool:
     """Whether a result of `as_prior` is just this number, which lets an M-step skip it."""
     return type(prior) is float and prior == value
 
 
-def dirichlet_mode(counts: Floats, prior: Any, current: Floats, *, keep_zeros: bool) -> Floats:
+def dirichlet_mode(counts: Floats, prior: Prior, current: Floats, *, keep_zeros: bool) -> Floats:
     """The most probable rows of probabilities. A row without counts stays as it is."""
     if not is_constant(prior, 1):
         counts = np.maximum(counts + (prior - 1), 0)

@@ -1,9 +1,9 @@
 """`CategoricalHMM`."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_count, check_memory
 from markovia.emissions import Categorical
@@ -31,18 +31,18 @@ class CategoricalHMM(Estimator):
 
     _attributes = Estimator._attributes | {"e": "emissionprob_"}
     _draws_on = True
-    n_features: Any
+    n_features: int | None
 
     def __init__(
         self,
         n_components: int = 1,
-        startprob_prior: Any = 1.0,
-        transmat_prior: Any = 1.0,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
         *,
-        emissionprob_prior: Any = 1.0,
+        emissionprob_prior: ArrayLike = 1.0,
         n_features: int | None = None,
         algorithm: str = "viterbi",
-        random_state: Any = None,
+        random_state: arguments.Seed = None,
         n_iter: int = 10,
         tol: float = 1e-2,
         verbose: bool = False,
@@ -52,7 +52,7 @@ class CategoricalHMM(Estimator):
     ) -> None:
         self._store(locals())
 
-    def _split(self, table: np.ndarray, lengths: Any) -> Sequences:
+    def _split(self, table: np.ndarray, lengths: ArrayLike | None) -> Sequences:
         if (width := table.shape[1]) > 1:
             message = f"X has shape {table.shape} and is read row after row; give it one column"
             warnings.warn(message, DeprecationWarning, stacklevel=4)
@@ -73,7 +73,7 @@ class CategoricalHMM(Estimator):
         rows = np.atleast_2d(self.emissionprob_)
         return Categorical(arguments.as_probabilities("emissionprob_", rows, shape))
 
-    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
+    def _prepare(self, emission: Categorical, n_rows: int) -> tuple[Categorical, Update]:
         states, size = emission.probabilities.shape
         prior = arguments.as_prior("emissionprob_prior", self.emissionprob_prior, (states, size))
 
@@ -86,11 +86,11 @@ class CategoricalHMM(Estimator):
 
         return emission, update
 
-    def _keep(self, emission: Any) -> None:
+    def _keep(self, emission: Categorical) -> None:
         self.emissionprob_ = emission.probabilities.copy()
         self.n_features = self.emissionprob_.shape[1]
 
-    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+    def _sampler(self, emission: Categorical, random: np.random.RandomState) -> Draw:
         return chooser(emission.probabilities, random)
 
 

@@ -1,13 +1,12 @@
 """`GaussianHMM`."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_numbers, check_choice
 from markovia.emissions import Gaussian
 from markovia.estimators import normals
-from markovia.estimators.arguments import as_prior, as_shaped, is_constant
+from markovia.estimators.arguments import Seed, as_prior, as_shaped, is_constant
 from markovia.estimators.base import Draw, Estimator, Update
 from markovia.sequences import Sequences
 
@@ -23,7 +22,7 @@ class GaussianHMM(Estimator):
     min_covar : float
         Added to the variances that `fit` starts from.
     means_prior, means_weight : float or array
-        Each state's mean is pulled towards the first, as by that many rows.
+        Each state's mean is pulled towards `means_prior`, as if by `means_weight` rows.
     covars_prior : float or array
         Added to each entry of a state's sum of squares.
     covars_weight : float
@@ -43,14 +42,14 @@ class GaussianHMM(Estimator):
         n_components: int = 1,
         covariance_type: str = "diag",
         min_covar: float = 1e-3,
-        startprob_prior: Any = 1.0,
-        transmat_prior: Any = 1.0,
-        means_prior: Any = 0,
-        means_weight: Any = 0,
-        covars_prior: Any = 1e-2,
-        covars_weight: Any = 1,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
+        means_prior: ArrayLike = 0,
+        means_weight: ArrayLike = 0,
+        covars_prior: ArrayLike = 1e-2,
+        covars_weight: ArrayLike = 1,
         algorithm: str = "viterbi",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_iter: int = 10,
         tol: float = 1e-2,
         verbose: bool = False,
@@ -68,7 +67,7 @@ class GaussianHMM(Estimator):
         return spreads[:, None] * np.eye(spreads.shape[1]) if spreads.ndim == 2 else spreads.copy()
 
     @covars_.setter
-    def covars_(self, covars: Any) -> None:
+    def covars_(self, covars: ArrayLike) -> None:
         covars = as_numbers("covars_", covars)
         if covars.ndim == 3 and covars.size and self.covariance_type != "full":
             if self.covariance_type == "tied":
@@ -81,7 +80,8 @@ class GaussianHMM(Estimator):
 
     def _spreads(self, covars: Floats, columns: int | None) -> Floats:
         """(K, D) variances or (K, D, D) covariances."""
-        check_choice("covariance_type", kind := self.covariance_type, normals.COVARIANCE_TYPES)
+        kind = self.covariance_type
+        check_choice("covariance_type", kind, normals.COVARIANCE_TYPES)
         count = self.n_components
         if kind == "spherical" and covars.shape in ((count,), (count, 1)):
             return covars.reshape(count, 1).repeat(columns or 1, 1)
@@ -110,8 +110,9 @@ class GaussianHMM(Estimator):
         sizes = {"spherical": k, "diag": k * d, "tied": d * (d + 1) // 2}
         return k * k - 1 + k * d + sizes.get(self.covariance_type, k * sizes["tied"])
 
-    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
-        kind, (count, columns) = self.covariance_type, emission.means.shape
+    def _prepare(self, emission: Gaussian, n_rows: int) -> tuple[Gaussian, Update]:
+        kind = self.covariance_type
+        count, columns = emission.means.shape
         centre = as_prior("means_prior", self.means_prior, (count, columns), signed=True)
         matrices = emission._spreads.ndim == 3
         strength = as_prior("means_weight", self.means_weight, (count, 1 if matrices else columns))
@@ -125,11 +126,13 @@ class GaussianHMM(Estimator):
         extra = max(extra - (columns if kind in ("full", "tied") else 1), 0)
 
         def update(current: Gaussian, sums: Floats) -> Gaussian:
-            moments, means = normals.Moments.of(current, sums), current._centres
+            moments = normals.Moments.of(current, sums)
+            means = current._centres
             scatter, counts = moments.second, moments.counts
             if "m" in self.params:
                 shifts = moments.shifts(None if strength is None else centre - means, strength)
-                means, scatter = means + shifts, scatter - moments.product(shifts, moments.first)
+                means = means + shifts
+                scatter = scatter - moments.product(shifts, moments.first)
                 if strength is not None:
                     scatter += moments.product(shifts * moments.weights - moments.first, shifts)
             if "c" not in self.params:
@@ -143,12 +146,13 @@ class GaussianHMM(Estimator):
                 scatter, counts = scatter.mean(1, keepdims=True), counts.mean(1, keepdims=True)
             return normals.with_estimates(current, means, scatter, counts)
 
-        return normals.yielding_floor(emission, prior, n_rows), update
+        return normals.floor_below_prior(emission, prior, n_rows), update
 
-    def _keep(self, emission: Any) -> None:
-        kind, self.means_ = self.covariance_type, emission.means.copy()
+    def _keep(self, emission: Gaussian) -> None:
+        kind = self.covariance_type
+        self.means_ = emission.means.copy()
         spreads = emission.covariances if kind in ("full", "tied") else emission._spreads
         self._covars_ = (spreads[0] if kind == "tied" else spreads).copy()
 
-    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+    def _sampler(self, emission: Gaussian, random: np.random.RandomState) -> Draw:
         return normals.sampler(emission, random)

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from markovia.checks import Floats, as_count, check_choice
 from markovia.emissions import Mixture
-from markovia.estimators import normals
-from markovia.estimators.arguments import as_prior, as_probabilities, as_shaped, dirichlet_mode
+from markovia.estimators import arguments, normals
+from markovia.estimators.arguments import Seed, as_prior, as_probabilities, as_shaped
 from markovia.estimators.base import Draw, Estimator, Update, chooser
 from markovia.sequences import Sequences
 
@@ -29,7 +30,7 @@ class GMMHMM(Estimator):
     weights_prior : float or array, (K, M)
         Dirichlet concentrations; 1 is no prior.
     means_prior, means_weight : float or array, (K, M, D) and (K, M)
-        Each component's mean is pulled towards the first, as by that many rows.
+        Each component's mean is pulled towards `means_prior`, as if by `means_weight` rows.
     covars_prior, covars_weight : float or array, optional
         The scale matrix and degrees of freedom of an inverse Wishart prior for "full" and "tied";
         the shape and scale of an inverse gamma prior otherwise.
@@ -49,16 +50,16 @@ class GMMHMM(Estimator):
         n_components: int = 1,
         n_mix: int = 1,
         min_covar: float = 1e-3,
-        startprob_prior: Any = 1.0,
-        transmat_prior: Any = 1.0,
-        weights_prior: Any = 1.0,
-        means_prior: Any = 0.0,
-        means_weight: Any = 0.0,
-        covars_prior: Any = None,
-        covars_weight: Any = None,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
+        weights_prior: ArrayLike = 1.0,
+        means_prior: ArrayLike = 0.0,
+        means_weight: ArrayLike = 0.0,
+        covars_prior: ArrayLike | None = None,
+        covars_weight: ArrayLike | None = None,
         algorithm: str = "viterbi",
         covariance_type: str = "diag",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_iter: int = 10,
         tol: float = 1e-2,
         verbose: bool = False,
@@ -74,9 +75,10 @@ class GMMHMM(Estimator):
         shapes = {"spherical": (k, m), "diag": (k, m, d), "full": (k, m, d, d), "tied": (k, d, d)}
         return shapes[self.covariance_type]
 
-    def _flat(self, array: Any, d: int) -> Floats:
+    def _per_component(self, array: ArrayLike, d: int) -> Floats:
         """From the shape of `covars_` to (K × M, D), or (K × M, D, D) for matrices with D > 1."""
-        array, kind = np.broadcast_to(array, self._covars_shape(d)), self.covariance_type
+        array = np.broadcast_to(array, self._covars_shape(d))
+        kind = self.covariance_type
         if kind in ("spherical", "tied"):
             array = array.repeat(d, 1) if kind == "spherical" else array.repeat(self.n_mix, 0)
         return array.reshape((-1, d, d) if kind in ("full", "tied") and d > 1 else (-1, d))
@@ -90,14 +92,13 @@ class GMMHMM(Estimator):
         if "m" in letters:
             centres, groups = normals.clustered(rows, self.n_components, self.random_state)
             scattered = check_random_state(self.random_state).multivariate_normal
-            self.means_ = np.array(
-                [
-                    normals.clustered(group, size, self.random_state)[0]
-                    if len(group) >= size
-                    else scattered(centres.mean(0), broad, size)
-                    for group in groups
-                ]
-            )
+
+            def means_of(group: Floats) -> Floats:
+                if len(group) < size:
+                    return scattered(centres.mean(0), broad, size)
+                return normals.clustered(group, size, self.random_state)[0]
+
+            self.means_ = np.array([means_of(group) for group in groups])
         if "c" in letters:
             own = {"spherical": broad.mean(), "diag": broad.diagonal()}
             self.covars_ = np.full(shape, own.get(self.covariance_type, broad))
@@ -106,7 +107,7 @@ class GMMHMM(Estimator):
         shape = self.n_components, self.n_mix
         means = as_shaped("means_", self.means_, (*shape, -1))
         self.n_features = d = means.shape[2]
-        spreads = self._flat(as_shaped("covars_", self.covars_, self._covars_shape(d)), d)
+        spreads = self._per_component(as_shaped("covars_", self.covars_, self._covars_shape(d)), d)
         spherical = self.covariance_type == "spherical"
         components = normals.as_gaussian(means.reshape(-1, d), spreads, spherical=spherical)
         return Mixture(as_probabilities("weights_", self.weights_, shape), components)
@@ -117,7 +118,7 @@ class GMMHMM(Estimator):
         return k * k - 1 + k * (m - 1 + m * d + sizes.get(self.covariance_type, m * sizes["tied"]))
 
     def _covariance_prior(self, d: int) -> tuple[Floats, Floats]:
-        """What it adds to each component's scatter and to its count, once these are pooled."""
+        """What the prior adds to each component's scatter and count, once these are pooled."""
         kind, size, shape = self.covariance_type, self.n_mix, self._covars_shape(d)
 
         def given(name: str, default: float, shape: tuple[int, ...]) -> Any:
@@ -134,7 +135,7 @@ class GMMHMM(Estimator):
             default = -1 - (size if kind == "spherical" else 1) / 2
             scatter = 2 * given("covars_weight", 0, shape)
             count = 2 * given("covars_prior", default, shape) + 2 + columns
-        return self._flat(scatter, d), self._flat(count, d)
+        return self._per_component(scatter, d), self._per_component(count, d)
 
     def _pooled(self, array: Floats) -> Floats:
         """Summed over the entries that share a variance."""
@@ -143,8 +144,9 @@ class GMMHMM(Estimator):
             return grouped.sum(1).repeat(self.n_mix, 0)
         return array.sum(1, keepdims=True) if self.covariance_type == "spherical" else array
 
-    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
-        shape, (count, d) = emission.weights.shape, emission.components.means.shape
+    def _prepare(self, emission: Mixture, n_rows: int) -> tuple[Mixture, Update]:
+        shape = emission.weights.shape
+        count, d = emission.components.means.shape
         concentration = as_prior("weights_prior", self.weights_prior, shape)
         centre = as_prior("means_prior", self.means_prior, (*shape, d), signed=True)
         centre = np.full((*shape, d), centre).reshape(count, d)
@@ -156,7 +158,7 @@ class GMMHMM(Estimator):
             moments = normals.Moments.of(part, sums[0, count:].reshape(count, -1))
             if "w" in self.params:
                 counts = sums[0, :count].reshape(shape)
-                weights = dirichlet_mode(counts, concentration, weights, keep_zeros=False)
+                weights = arguments.dirichlet_mode(counts, concentration, weights, keep_zeros=False)
             means = part.means
             if "m" in self.params:
                 means = means + moments.shifts(centre - means, strength)
@@ -168,16 +170,16 @@ class GMMHMM(Estimator):
             part = normals.with_estimates(part, means, scatter, counts)
             return current._with(weights=weights, _parts=(part,))
 
-        components = normals.yielding_floor(emission.components, prior, n_rows)
+        components = normals.floor_below_prior(emission.components, prior, n_rows)
         return emission._with(_parts=(components,)), update
 
-    def _keep(self, emission: Any) -> None:
+    def _keep(self, emission: Mixture) -> None:
         kind, spreads = self.covariance_type, emission.components._spreads
         self.weights_, self.means_ = emission.weights.copy(), emission.means.copy()
         spreads = {"spherical": spreads[:, 0], "tied": spreads[:: self.n_mix]}.get(kind, spreads)
         self.covars_ = spreads.reshape(self._covars_shape(self.n_features)).copy()
 
-    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+    def _sampler(self, emission: Mixture, random: np.random.RandomState) -> Draw:
         choose = chooser(emission.weights, random)
         draw = normals.sampler(emission.components, random)
         return lambda state: draw(state * self.n_mix + choose(state))

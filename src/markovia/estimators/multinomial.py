@@ -1,12 +1,11 @@
 """`MultinomialHMM`."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import as_count
 from markovia.emissions import Multinomial
-from markovia.estimators.arguments import as_prior, as_probabilities
+from markovia.estimators.arguments import Seed, as_prior, as_probabilities
 from markovia.estimators.base import Draw, Estimator, Update
 from markovia.estimators.categorical import random_rows
 from markovia.sequences import Sequences
@@ -29,16 +28,16 @@ class MultinomialHMM(Estimator):
 
     _attributes = Estimator._attributes | {"e": "emissionprob_"}
     _draws_on = True
-    _totals: Any = ()  # the least and the greatest that `fit` saw
+    _totals: tuple[float, ...] = ()  # the least and the greatest that `fit` saw
 
     def __init__(
         self,
         n_components: int = 1,
-        n_trials: Any = None,
-        startprob_prior: Any = 1.0,
-        transmat_prior: Any = 1.0,
+        n_trials: ArrayLike | None = None,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
         algorithm: str = "viterbi",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_iter: int = 10,
         tol: float = 1e-2,
         verbose: bool = False,
@@ -48,7 +47,7 @@ class MultinomialHMM(Estimator):
     ) -> None:
         self._store(locals())
 
-    def _split(self, table: np.ndarray, lengths: Any) -> Sequences:
+    def _split(self, table: np.ndarray, lengths: ArrayLike | None) -> Sequences:
         if table.shape[1] == 1:
             raise ValueError(
                 "X has one column, but MultinomialHMM takes a column of counts for each outcome; "
@@ -78,13 +77,13 @@ class MultinomialHMM(Estimator):
         self.n_features = rows.shape[1]
         return Multinomial(as_probabilities("emissionprob_", rows, (self.n_components, -1)))
 
-    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
+    def _prepare(self, emission: Multinomial, n_rows: int) -> tuple[Multinomial, Update]:
         return emission, lambda current, sums: current._m_step(sums)
 
-    def _keep(self, emission: Any) -> None:
+    def _keep(self, emission: Multinomial) -> None:
         self.emissionprob_ = emission.probabilities.copy()
 
-    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+    def _sampler(self, emission: Multinomial, random: np.random.RandomState) -> Draw:
         totals = np.unique(self._totals if self.n_trials is None else self.n_trials)
         if len(totals) != 1 or not totals[0] % 1 == 0:
             raise ValueError(

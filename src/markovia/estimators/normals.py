@@ -4,13 +4,14 @@ A *spread* is (N, D) variances or (N, D, D) covariances, as that emission keeps 
 column it always keeps variances.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from markovia.checks import Floats, as_amount
 from markovia.emissions import Gaussian
+from markovia.estimators.arguments import Prior, Seed
 from markovia.estimators.base import Draw
 from markovia.sequences import Sequences
 from markovia.simplex import FAINTEST
@@ -22,7 +23,7 @@ _LEAST_WEIGHT = 1e-5  # expected rows; on fewer, a prior alone would blow a vari
 
 
 class Moments(NamedTuple):
-    """Weighted sums of the rows' gaps from the current means."""
+    """Weighted sums of the rows' deviations from the current means."""
 
     weights: Floats  # (N, D), or (N, 1) beside covariances
     first: Floats  # (N, D)
@@ -38,10 +39,10 @@ class Moments(NamedTuple):
         lower = np.tril(products[:, 1:, 1:-3])
         return cls(products[:, 0, :1], products[:, 1:, 0], lower + np.tril(lower, -1).mT)
 
-    def shifts(self, pull: Any, strength: Any) -> Floats:
-        """How far the means move, with `strength` imaginary rows at a gap of `pull`."""
+    def shifts(self, pull: Floats | None, strength: Prior | None) -> Floats:
+        """How far the means move, under a prior worth `strength` rows at a deviation of `pull`."""
         weights, first = self.weights, self.first
-        if strength is not None:
+        if strength is not None and pull is not None:
             weights, first = weights + strength, first + strength * pull
         return np.divide(first, weights, out=np.zeros(first.shape), where=weights > FAINTEST)
 
@@ -77,9 +78,9 @@ def with_estimates(emission: Gaussian, means: Floats, scatter: Floats, counts: F
     return emission._with(_centres=means, _spreads=spreads)
 
 
-def yielding_floor(emission: Gaussian, prior: Any, n_rows: int) -> Gaussian:
-    """A positive prior already bounds the variances, so the floor must not get in its way."""
-    if type(prior) is not float:
+def floor_below_prior(emission: Gaussian, prior: Prior, n_rows: int) -> Gaussian:
+    """Lower the variance floor so that it never binds if a positive prior bounds the variances."""
+    if isinstance(prior, np.ndarray):
         prior = (prior.diagonal(0, -2, -1) if emission._spreads.ndim == 3 else prior).min()
     if prior <= 0:
         return emission
@@ -96,13 +97,13 @@ def complete_rows(data: Sequences) -> Floats:
     return np.where(missing, means, rows)[~missing.all(1)]
 
 
-def broad_covariance(rows: Floats, min_covar: Any) -> Floats:
+def broad_covariance(rows: Floats, min_covar: float) -> Floats:
     """The (D, D) covariance of all rows, with `min_covar` added to its diagonal."""
     covariance = np.atleast_2d(np.cov(rows.T, ddof=int(len(rows) > 1)))
     return covariance + as_amount("min_covar", min_covar) * np.eye(rows.shape[1])
 
 
-def clustered(rows: Floats, count: int, random_state: Any) -> tuple[Floats, list[Floats]]:
+def clustered(rows: Floats, count: int, random_state: Seed) -> tuple[Floats, list[Floats]]:
     """The centres that k-means finds, and the rows of each."""
     from sklearn.cluster import KMeans
 

@@ -1,12 +1,11 @@
 """`PoissonHMM`."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats
 from markovia.emissions import Poisson
-from markovia.estimators.arguments import as_prior, as_shaped
+from markovia.estimators.arguments import Seed, as_prior, as_shaped
 from markovia.estimators.base import Draw, Estimator, Update
 from markovia.sequences import Sequences
 
@@ -32,12 +31,12 @@ class PoissonHMM(Estimator):
     def __init__(
         self,
         n_components: int = 1,
-        startprob_prior: Any = 1.0,
-        transmat_prior: Any = 1.0,
-        lambdas_prior: Any = 0.0,
-        lambdas_weight: Any = 0.0,
+        startprob_prior: ArrayLike = 1.0,
+        transmat_prior: ArrayLike = 1.0,
+        lambdas_prior: ArrayLike = 0.0,
+        lambdas_weight: ArrayLike = 0.0,
         algorithm: str = "viterbi",
-        random_state: Any = None,
+        random_state: Seed = None,
         n_iter: int = 10,
         tol: float = 1e-2,
         verbose: bool = False,
@@ -49,7 +48,8 @@ class PoissonHMM(Estimator):
 
     def _start(self, data: Sequences, letters: set[str]) -> None:
         counts = Poisson.start(data, 1)._encode(data)
-        shape, seen = (self.n_components, counts.shape[1]), counts[counts == counts]
+        shape = (self.n_components, counts.shape[1])
+        seen = counts[counts == counts]
         mean = seen.mean() or 1.0
         variance = seen.var() or mean
         random = self._own_random()
@@ -59,7 +59,7 @@ class PoissonHMM(Estimator):
     def _emission(self) -> Poisson:
         return Poisson(as_shaped("lambdas_", np.atleast_2d(self.lambdas_), (self.n_components, -1)))
 
-    def _prepare(self, emission: Any, n_rows: int) -> tuple[Any, Update]:
+    def _prepare(self, emission: Poisson, n_rows: int) -> tuple[Poisson, Update]:
         prior = as_prior("lambdas_prior", self.lambdas_prior, emission.rates.shape)
         weight = as_prior("lambdas_weight", self.lambdas_weight, emission.rates.shape)
         offset, factor = prior / (weight + n_rows), n_rows / (weight + n_rows)
@@ -69,8 +69,8 @@ class PoissonHMM(Estimator):
 
         return emission, update
 
-    def _keep(self, emission: Any) -> None:
+    def _keep(self, emission: Poisson) -> None:
         self.lambdas_, self.n_features = emission.rates.copy(), emission.rates.shape[1]
 
-    def _sampler(self, emission: Any, random: np.random.RandomState) -> Draw:
+    def _sampler(self, emission: Poisson, random: np.random.RandomState) -> Draw:
         return lambda state: random.poisson(emission.rates[state])
