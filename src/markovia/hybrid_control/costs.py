@@ -1,7 +1,7 @@
 """What a job costs: θ(s) for serving it in time s, and ψ(x) for letting it depart at time x.
 
 The solver sees costs as *terms*, an array (6, jobs) whose rows are θ, θ', θ'', ψ, ψ' and ψ''.
-It knows a departure by its *sojourn* x - a, which large timestamps cannot swallow.
+It knows a departure by its *sojourn* x - a, which keeps its digits beside large timestamps.
 """
 
 from collections.abc import Callable
@@ -102,7 +102,7 @@ class Costs:
         return np.concatenate((service, departure))
 
     def check(self, services: Floats, departures: Floats) -> None:
-        """Refuse costs that visibly break their promises at these times of the first jobs."""
+        """Refuse costs that lack the required properties at these times of the first jobs."""
         jobs = np.arange(len(services))
         for name, times in {"service": services, "departure": departures}.items():
             step = np.maximum(1e-3 * services, 4 * np.spacing(np.abs(times)))

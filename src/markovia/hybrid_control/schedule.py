@@ -27,7 +27,7 @@ class Schedule:
     departures, services : (N,) ndarray
         When each job leaves (x), and how long it is served (s).
     busy_periods : (periods, 2) ndarray
-        The first and the last job of each stretch of work without a pause.
+        The first and the last job of each run of work without a pause.
     critical_jobs : ndarray
         The jobs that depart just as the next one arrives.
     blocks : (blocks, 2) ndarray
@@ -127,10 +127,10 @@ def _run(
             "without bound for short services and late departures, and use units that keep "
             "them well inside the range of a float"
         )
-    values = terms(0, services, sojourns)
-    return services, sojourns, log[:count].copy(), float(values[0].sum() + values[3].sum())
+    theta, _, _, psi, _, _ = terms(0, services, sojourns)
+    return services, sojourns, log[:count].copy(), float(theta.sum() + psi.sum())
 
 
 def _spans(lasts: Integers) -> Integers:
-    """Rows of the first and the last job of consecutive stretches."""
+    """Rows of the first and the last job of consecutive runs."""
     return frozen(np.column_stack((np.append(0, lasts[:-1] + 1), lasts)))

@@ -15,7 +15,7 @@ from markovia.engine.primitives.compiler import compiled, inner
 MAX_TRIALS = 5000  # a short service grows by half a step, so this spans the range of a double
 TOLERANCE = 1e-10  # on the relative change of a service
 NOISE = 1e-6  # a change this small that has stopped shrinking is the costs' own rounding
-LONG_STEP = 0.1  # after a larger change, rounding may have parted the sojourns from the services
+LONG_STEP = 0.1  # after a larger change, rounding may have put sojourns and services out of step
 GUARD_TOLERANCE = 1e-8
 
 
@@ -30,7 +30,7 @@ def minimise(costs: Any, first: int, gaps: Floats, services: Floats, sojourns: F
     Returns the terms near the minimum, or an empty array if it could not be found.
     """
     for _ in range(40):
-        _line_up(gaps, services, sojourns)
+        _serve_back_to_back(gaps, services, sojourns)
         terms = evaluate(costs, first, services, sojourns)
         cost, rounding = _total(terms)
         if cost < np.inf:
@@ -47,14 +47,14 @@ def minimise(costs: Any, first: int, gaps: Floats, services: Floats, sojourns: F
             return terms
         previous = change
         if length < 0.25:
-            step = _newton_step(_stiffened(terms, gaps, services, sojourns), gaps, sojourns)
+            step = _newton_step(_regularised(terms, gaps, services, sojourns), gaps, sojourns)
             _, slope, length = _measure(step, terms, services)
         while trials < MAX_TRIALS:
             trials += 1
             new_services, new_sojourns = services.copy(), sojourns.copy()
             _move(step, length, gaps, new_services, new_sojourns)
             if change > LONG_STEP:
-                _line_up(gaps, new_services, new_sojourns)
+                _serve_back_to_back(gaps, new_services, new_sojourns)
             terms = evaluate(costs, first, new_services, new_sojourns)
             new_cost, new_rounding = _total(terms)
             if change < NOISE or new_cost <= cost + 1e-4 * length * slope + rounding:
@@ -68,7 +68,7 @@ def minimise(costs: Any, first: int, gaps: Floats, services: Floats, sojourns: F
 
 @compiled
 def passes_guard(terms: Floats, gaps: Floats, sojourns: Floats) -> bool:
-    """Whether no job held to its bound would rather depart early and leave the server idle."""
+    """Whether no job at its bound could lower the cost by departing earlier, leaving idle time."""
     for i in range(len(sojourns) - 1):
         hurry, lateness = -terms[1, i], terms[4, i]
         if sojourns[i] == gaps[i] and lateness - hurry > GUARD_TOLERANCE * (hurry + abs(lateness)):
@@ -77,7 +77,7 @@ def passes_guard(terms: Floats, gaps: Floats, sojourns: Floats) -> bool:
 
 
 @compiled
-def _line_up(gaps: Floats, services: Floats, sojourns: Floats) -> None:
+def _serve_back_to_back(gaps: Floats, services: Floats, sojourns: Floats) -> None:
     """Serve the jobs back to back, lengthening any service that would end too soon."""
     wait = 0.0
     for i in range(len(services)):
@@ -124,7 +124,7 @@ def _newton_step(terms: Floats, gaps: Floats, sojourns: Floats) -> Floats:
 
 
 @compiled
-def _stiffened(terms: Floats, gaps: Floats, services: Floats, sojourns: Floats) -> Floats:
+def _regularised(terms: Floats, gaps: Floats, services: Floats, sojourns: Floats) -> Floats:
     """The terms, with θ'' raised so that the pressure of later jobs would halve a service.
 
     A service that is far too long looks so flat that the Newton step would take the whole

@@ -39,21 +39,21 @@ class Basis:
 
     def contribution(self, column: Floats, ridge: float) -> tuple[float, Floats]:
         """D, the fall in E if a column (N,) were added and all weights refitted, and dD/dφ."""
-        novel, _ = self._split(column)
-        size, novelty = column @ column, novel @ novel + ridge
+        orthogonal, _ = self._split(column)
+        size, novelty = column @ column, orthogonal @ orthogonal + ridge
         if not is_usable(size, novelty):
             return 0.0, np.zeros(self.n_samples)
-        weight = self.residual @ novel / novelty
-        gradient = 2 * weight * (self.residual - weight * novel)
+        weight = self.residual @ orthogonal / novelty
+        gradient = 2 * weight * (self.residual - weight * orthogonal)
         return float(weight * weight * novelty), gradient[: self.n_samples]
 
     def add(self, column: Floats, ridge: float) -> None:
         """Accept a column (N,) whose weight is penalised by `ridge`."""
-        novel, known = self._split(column)
-        novel = np.append(novel, math.sqrt(ridge))
-        length = np.linalg.norm(novel)
+        orthogonal, known = self._split(column)
+        orthogonal = np.append(orthogonal, math.sqrt(ridge))
+        length = np.linalg.norm(orthogonal)
         self.vectors = np.pad(self.vectors, (0, 1))
-        self.vectors[-1] = vector = novel / length
+        self.vectors[-1] = vector = orthogonal / length
         self._triangle = np.pad(self._triangle, (0, 1))
         self._triangle[:, -1] = np.append(known, length)
         residual = np.append(self.residual, 0.0)
@@ -66,16 +66,16 @@ class Basis:
 
     def _split(self, column: Floats) -> tuple[Floats, Floats]:
         """v, the part of a column outside the basis, and the coordinates of the part inside."""
-        novel = np.zeros(len(self.residual))
-        novel[: self.n_samples] = column
+        orthogonal = np.zeros(len(self.residual))
+        orthogonal[: self.n_samples] = column
         known = np.zeros(len(self.vectors))
         for _ in range(2):  # one pass leaves a nearly dependent column far from orthogonal
-            overlap = self.vectors @ novel
-            novel -= overlap @ self.vectors
+            overlap = self.vectors @ orthogonal
+            orthogonal -= overlap @ self.vectors
             known += overlap
-        return novel, known
+        return orthogonal, known
 
 
 def is_usable(size: Any, novelty: Any) -> Any:
-    """Whether columns of squared length `size`, of which `novelty` is new, can bear a weight."""
+    """Whether columns of squared length `size`, of which `novelty` is new, may be added."""
     return (size >= DEGENERATE) & (novelty > DEGENERATE * size)

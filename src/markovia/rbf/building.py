@@ -77,7 +77,8 @@ def fit(
         raise ValueError(f"bias is {bias!r}; give True or False")
     max_nodes, starts = as_count("max_nodes", max_nodes, 1), as_count("starts", starts, 1)
     pool_size = None if pool_size is None else as_count("pool_size", pool_size, 1)
-    tol, generator = as_amount("tol", tol), as_generator(rng)
+    tol = as_amount("tol", tol)
+    generator = as_generator(rng)
     problem = _as_problem(x, widths, ridge)
     n_samples, dimension = problem.inputs.shape
     targets, level, scale = _standardise(y, n_samples, bias)

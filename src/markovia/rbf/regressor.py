@@ -1,4 +1,4 @@
-"""The scikit-learn face of `fit`."""
+"""`fit` as a scikit-learn estimator."""
 
 from typing import Self
 

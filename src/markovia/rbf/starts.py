@@ -37,12 +37,9 @@ class Pool:
         for vector in basis.vectors[self._n_seen :]:
             self._novelties -= (self._columns @ vector[: basis.n_samples]) ** 2
         self._n_seen = len(basis.vectors)
-        contributions = np.divide(
-            (self._columns @ basis.residual[: basis.n_samples]) ** 2,
-            self._novelties,
-            out=np.zeros(len(self._places)),
-            where=is_usable(self._sizes, self._novelties),
-        )
+        squares = (self._columns @ basis.residual[: basis.n_samples]) ** 2
+        usable = is_usable(self._sizes, self._novelties)
+        contributions = np.divide(squares, self._novelties, np.zeros(len(squares)), where=usable)
         return [self._problem.node(basis, *self._places[c]) for c in _largest(contributions, count)]
 
 

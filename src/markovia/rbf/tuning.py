@@ -54,7 +54,7 @@ class Problem:
         """D, and its gradient (d + 1,) in the centre and the logarithm of the width."""
         output = column(self.inputs, center, width)
         contribution, by_output = basis.contribution(output, self.ridge)
-        return contribution, _chain(self.inputs, center, width, by_output * output)
+        return contribution, _chain_rule(self.inputs, center, width, by_output * output)
 
 
 def tune(problem: Problem, basis: Basis, start: Node) -> Node:
@@ -90,7 +90,7 @@ def tune(problem: Problem, basis: Basis, start: Node) -> Node:
 
 
 @compiled
-def _chain(inputs: Floats, center: Floats, width: float, by_log_output: Floats) -> Floats:
+def _chain_rule(inputs: Floats, center: Floats, width: float, by_log_output: Floats) -> Floats:
     """Turn a gradient in log φ (N,) into one in the centre and the log-width (d + 1,)."""
     gradient = np.zeros(len(center) + 1)
     for t in range(len(inputs)):

@@ -4,7 +4,7 @@ All are writable and C-ordered, so that each kernel compiles once. There are K m
 has n entries and an observation has p.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class Mixture(NamedTuple):
     means: Floats
     covariances: Floats
 
+    @classmethod
+    def zeros(cls, *shape: int) -> Self:
+        """With means of the given shape."""
+        check_memory("the covariances of each mode", (*shape, shape[-1]))
+        return cls(np.zeros(shape[:-1]), np.zeros(shape), np.zeros((*shape, shape[-1])))
+
 
 class Summary(NamedTuple):
     """Each row's mixture, merged: (rows, K), (rows, n) and (rows, n, n)."""
@@ -33,6 +39,12 @@ class Summary(NamedTuple):
     mode_probabilities: Floats
     means: Floats
     covariances: Floats
+
+    @classmethod
+    def zeros(cls, rows: int, n_modes: int, size: int) -> Self:
+        """For a state of the given size."""
+        check_memory("the estimates", (rows, n_modes + size + size**2))
+        return cls(np.zeros((rows, n_modes)), np.zeros((rows, size)), np.zeros((rows, size, size)))
 
 
 class Parameters(NamedTuple):
@@ -63,21 +75,9 @@ class Scratch(NamedTuple):
     square: Floats
     half: Floats
 
-
-def new_mixture(*shape: int) -> Mixture:
-    """Zeros, with means of the given shape."""
-    check_memory("the covariances of each mode", (*shape, shape[-1]))
-    return Mixture(np.zeros(shape[:-1]), np.zeros(shape), np.zeros((*shape, shape[-1])))
-
-
-def new_summary(rows: int, n_modes: int, size: int) -> Summary:
-    """Zeros, for a state of the given size."""
-    check_memory("the estimates", (rows, n_modes + size + size**2))
-    return Summary(np.zeros((rows, n_modes)), np.zeros((rows, size)), np.zeros((rows, size, size)))
-
-
-def new_scratch(maps: Maps) -> Scratch:
-    """Room for working with these maps, which take n entries to p."""
-    _, p, n = maps.matrices.shape
-    shapes = p, (p, p), p, p, (p, p), (p, n), (p, n), (n, p), (n, p), (n, n), (n, n)
-    return Scratch(*map(np.zeros, shapes))
+    @classmethod
+    def for_maps(cls, maps: Maps) -> Self:
+        """Room for working with these maps, which take n entries to p."""
+        _, p, n = maps.matrices.shape
+        shapes = p, (p, p), p, p, (p, p), (p, n), (p, n), (n, p), (n, p), (n, n), (n, n)
+        return cls(*map(np.zeros, shapes))

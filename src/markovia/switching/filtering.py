@@ -7,16 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats, check_choice
 from markovia.engine.primitives.compiler import compiled, inline
-from markovia.switching.arrays import (
-    Maps,
-    Mixture,
-    Parameters,
-    Scratch,
-    Summary,
-    new_mixture,
-    new_scratch,
-    new_summary,
-)
+from markovia.switching.arrays import Maps, Mixture, Parameters, Scratch, Summary
 from markovia.switching.gaussians import merge, transform, update
 from markovia.switching.matrices import copy_matrix, copy_vector
 from markovia.switching.twin import first_artefact
@@ -29,7 +20,7 @@ _Kept = tuple[Summary, Mixture]  # room for the estimates and for the history
 
 
 class Pass(NamedTuple):
-    """What a filter leaves."""
+    """The results of one run of a filter."""
 
     log_densities: Floats
     summary: Summary
@@ -53,12 +44,12 @@ def run_filter(
     """
     check_choice("method", method, METHODS)
     rows, shape = len(y), parameters.start.means.shape
-    history = new_mixture(rows if keep_history else 0, *shape)
-    summary = new_summary(rows if keep_summary else 1, *shape)
+    history = Mixture.zeros(rows if keep_history else 0, *shape)
+    summary = Summary.zeros(rows if keep_summary else 1, *shape)
     belief, log_densities = _advance(parameters, y, method, progress[:1], (summary, history))
     beliefs = [belief]
     if parameters.twin:
-        unkept = new_summary(1, *shape), new_mixture(0, *shape)
+        unkept = Summary.zeros(1, *shape), Mixture.zeros(0, *shape)
         other, repeated = _advance(parameters.twin, y, method, progress[1:2], unkept)
         beliefs.append(other)
         if (row := first_artefact(log_densities, repeated)) < len(log_densities):
@@ -77,7 +68,7 @@ def _advance(
     start, log_transition, dynamics, sensors, _ = parameters
     belief = Mixture(*(part.copy() for part in (progress[0] if progress else start)))
     log_densities, shape = np.zeros(len(y)), start.means.shape
-    room = new_mixture(*shape), new_mixture(*shape), new_scratch(sensors)
+    room = Mixture.zeros(*shape), Mixture.zeros(*shape), Scratch.for_maps(sensors)
     task = log_transition, dynamics, sensors, y, method == "imm", not progress
     outputs = belief, log_densities, *kept
     rows = _filter(*task, *outputs, *room)
@@ -114,36 +105,37 @@ def _filter(
     summary: Summary,
     history: Mixture,
     previous: Mixture,
-    ways: Mixture,
+    branches: Mixture,
     scratch: Scratch,
 ) -> int:
     """Advance `belief` through `y`. Returns the row that failed, or else the number of rows."""
     log_weights, means, covariances = belief
     old_weights, old_means, old_covariances = previous
-    way_weights, way_means, way_covariances = ways
-    sources = Mixture(way_weights, old_means, old_covariances)
-    n_modes, unused = len(log_weights), scratch.square
+    branch_weights, branch_means, branch_covariances = branches
+    sources = Mixture(branch_weights, old_means, old_covariances)
+    n_modes = len(log_weights)
+    unused = scratch.square
     for t in range(len(y)):
-        first, slot = at_start and t == 0, min(t, len(summary.means) - 1)
+        first = at_start and t == 0
+        slot = min(t, len(summary.means) - 1)
         weights = summary.mode_probabilities[slot]
         _copy(belief, old_weights, old_means, old_covariances)
         for j in range(n_modes):
             mean, covariance = means[j], covariances[j]
             for i in range(n_modes):
-                way_weights[i] = old_weights[i] + log_transition[i, j]
+                branch_weights[i] = old_weights[i] + log_transition[i, j]
             if not (merge_first or first):
                 for i in range(n_modes):
-                    if way_weights[i] > -math.inf:
-                        way = way_means[i], way_covariances[i]
-                        old = old_means[i], old_covariances[i]
-                        transform(dynamics, j, old[0], old[1], way[0], way[1], unused)
-                        way_weights[i] += update(sensors, j, y[t], way[0], way[1], scratch)
-                log_weights[j] = merge(ways, weights, mean, covariance)
+                    if branch_weights[i] > -math.inf:
+                        x, v = branch_means[i], branch_covariances[i]
+                        transform(dynamics, j, old_means[i], old_covariances[i], x, v, unused)
+                        branch_weights[i] += update(sensors, j, y[t], x, v, scratch)
+                log_weights[j] = merge(branches, weights, mean, covariance)
                 continue
             if not first:
-                mixed = way_means[j], way_covariances[j]
-                log_weights[j] = merge(sources, weights, *mixed)
-                transform(dynamics, j, mixed[0], mixed[1], mean, covariance, unused)
+                mixed_mean, mixed_covariance = branch_means[j], branch_covariances[j]
+                log_weights[j] = merge(sources, weights, mixed_mean, mixed_covariance)
+                transform(dynamics, j, mixed_mean, mixed_covariance, mean, covariance, unused)
             if log_weights[j] > -math.inf:
                 log_weights[j] += update(sensors, j, y[t], mean, covariance, scratch)
         mean, covariance = summary.means[slot], summary.covariances[slot]

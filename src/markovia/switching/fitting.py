@@ -15,7 +15,7 @@ from markovia.switching.constraints import Free
 from markovia.switching.optimiser import maximise
 from markovia.switching.system import JumpLinearSystem
 
-Start = Mapping[str, Any]
+Start = Mapping[str, ArrayLike | Free]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Fit:
     log_likelihood
         Of `model`, by the filter and with the `burn` that were asked for.
     converged
-        Whether the search ended at a level point that it could not improve on.
+        Whether the search ended with a slope near zero, unable to improve further.
     n_iter, n_parameters, n_rows
         Iterations taken, free numbers fitted, and rows past the burn with something observed.
     """

@@ -4,14 +4,7 @@ import numpy as np
 
 from markovia.checks import Floats, as_count, check_memory
 from markovia.engine.primitives.compiler import compiled
-from markovia.switching.arrays import (
-    Maps,
-    Mixture,
-    Parameters,
-    Summary,
-    new_mixture,
-    new_summary,
-)
+from markovia.switching.arrays import Maps, Mixture, Parameters, Summary
 from markovia.switching.filtering import Progress, run_filter
 from markovia.switching.gaussians import merge, transform
 from markovia.switching.results import Forecast
@@ -25,8 +18,9 @@ def run_forecast(parameters: Parameters, progress: Progress, steps: int) -> Fore
     unseen = np.full((steps, p), np.nan)
     kept = {"keep_summary": True, "keep_history": True}
     ahead = run_filter(parameters, unseen, "imm", progress=progress, name="the forecast", **kept)
-    observed = new_summary(steps, n_modes, p)
-    _observe(parameters.sensors, ahead.history, observed, new_mixture(n_modes, p), np.zeros((p, n)))
+    observed = Summary.zeros(steps, n_modes, p)
+    room = Mixture.zeros(n_modes, p), np.zeros((p, n))
+    _observe(parameters.sensors, ahead.history, observed, *room)
     return Forecast(*ahead.summary, observed.means, observed.covariances)
 
 

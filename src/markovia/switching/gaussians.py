@@ -7,13 +7,13 @@ from markovia.engine.primitives.compiler import inline, inner
 from markovia.switching.arrays import Maps, Mixture, Scratch
 from markovia.switching.matrices import (
     ROUNDING,
+    abs_dot,
+    abs_dot_deviations,
     add_sandwich,
     clear,
     copy_matrix,
-    deviation_reach,
     dot,
     multiply,
-    reach,
     row_product,
     whiten,
 )
@@ -44,7 +44,8 @@ def measure_terms(maps: Maps, mode: int, covariance: Floats, scale: Floats) -> N
     """The `scale` that `whiten` needs for a covariance that `transform` made from this one."""
     matrix = maps.matrices[mode]
     for a in range(len(scale)):
-        scale[a] = deviation_reach(matrix, a, covariance) + math.sqrt(abs(maps.noises[mode, a, a]))
+        noise = math.sqrt(abs(maps.noises[mode, a, a]))
+        scale[a] = abs_dot_deviations(matrix, a, covariance) + noise
 
 
 @inner
@@ -79,7 +80,7 @@ def update(
     multiply(whitener, cross, whitened_cross)
     log_density -= _correct_mean(mean, error, whitener, whitened_cross) / 2
     multiply(whitened_cross.T, whitener, scratch.gain)
-    _shrink(covariance, sensors.matrices[mode], sensors.noises[mode], scratch)
+    _joseph_update(covariance, sensors.matrices[mode], sensors.noises[mode], scratch)
     return log_density
 
 
@@ -88,15 +89,15 @@ def _correct_mean(mean: Floats, error: Floats, whitener: Floats, whitened_cross:
     """Add the gain times the error to the mean; return the error's squared Mahalanobis length."""
     length = 0.0
     for a in range(len(error)):
-        surprise = dot(whitener, a, error)
-        length += surprise * surprise
+        innovation = dot(whitener, a, error)
+        length += innovation * innovation
         for k in range(len(mean)):
-            mean[k] += whitened_cross[a, k] * surprise
+            mean[k] += whitened_cross[a, k] * innovation
     return length
 
 
 @inline
-def _shrink(covariance: Floats, matrix: Floats, noise: Floats, scratch: Scratch) -> None:
+def _joseph_update(covariance: Floats, matrix: Floats, noise: Floats, scratch: Scratch) -> None:
     """Joseph's form, (I - GC) V (I - GC)' + G R G', which errors in G barely disturb.
 
     With H = V - G (C V) that is H + (G R - H C') G', which multiplies no two square matrices.
@@ -118,7 +119,7 @@ def _shrink(covariance: Floats, matrix: Floats, noise: Floats, scratch: Scratch)
         # A noiseless observation can fix an entry. Left in place, its rounding error would later
         # pass for a tiny variance, and so for a huge density.
         variance = covariance[a, a]
-        if variance < 0 or (variance < floor and not deviation_reach(gain, a, noise)):
+        if variance < 0 or (variance < floor and not abs_dot_deviations(gain, a, noise)):
             for b in range(a + 1):
                 covariance[a, b] = covariance[b, a] = 0.0
 
@@ -133,7 +134,8 @@ def revise(
     """
     error, change, cross = scratch.mean, scratch.covariance, scratch.cross
     scale, whitener, whitened_cross = scratch.scale, scratch.whitener, scratch.whitened_cross
-    size, gain, half, whitened = len(mean), scratch.gain, scratch.half, scratch.square
+    gain, half, whitened = scratch.gain, scratch.half, scratch.square
+    size = len(mean)
     for a in range(size):
         scale[a] += math.sqrt(ROUNDING) * abs(error[a])  # merging rounded means leaves a spread
     whiten(change, scale, whitener, scratch.left)
@@ -149,7 +151,7 @@ def revise(
         for b in range(size):
             gain[a, b] = whitened_cross[b, a]
             # Where the filter's variance died away, each step back would magnify rounding error.
-            noise = ROUNDING * reach(whitener, a, scale) * reach(whitener, b, scale)
+            noise = ROUNDING * abs_dot(whitener, a, scale) * abs_dot(whitener, b, scale)
             if abs(whitened[a, b]) < noise:
                 whitened[a, b] = 0.0
     add_sandwich(gain, whitened, half, covariance)

@@ -58,7 +58,7 @@ def correlations(covariances: Floats) -> tuple[Floats, Floats]:
     return covariances / divisors[..., :, None] / divisors[..., None, :], deviations
 
 
-def as_rows(name: str, value: Any, width: int) -> Floats:
+def as_rows(name: str, value: ArrayLike, width: int) -> Floats:
     """A (rows, width) copy of observations, with NaN for the missing ones."""
     array = _with_gaps(name, value)
     if array.ndim == 1 and (width == 1 or array.size == 0):
@@ -72,7 +72,7 @@ def as_rows(name: str, value: Any, width: int) -> Floats:
     return array
 
 
-def as_row(name: str, value: Any, width: int) -> Floats:
+def as_row(name: str, value: ArrayLike | None, width: int) -> Floats:
     """One observation as a (1, width) array. A lone None or NaN means that all of it is missing."""
     array = _with_gaps(name, value)
     if array.ndim == 0 and (width == 1 or np.isnan(array)):

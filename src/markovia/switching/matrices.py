@@ -49,7 +49,7 @@ def row_product(left: Floats, a: int, right: Floats, b: int) -> float:
 
 
 @inline
-def reach(matrix: Floats, row: int, scale: Floats) -> float:
+def abs_dot(matrix: Floats, row: int, scale: Floats) -> float:
     """``abs(matrix[row]) @ scale``: the size of the product if none of its terms cancelled."""
     total = 0.0
     for k in range(len(scale)):
@@ -58,8 +58,8 @@ def reach(matrix: Floats, row: int, scale: Floats) -> float:
 
 
 @inline
-def deviation_reach(matrix: Floats, row: int, covariance: Floats) -> float:
-    """`reach`, with the standard deviations of `covariance` as the scale."""
+def abs_dot_deviations(matrix: Floats, row: int, covariance: Floats) -> float:
+    """`abs_dot`, with the standard deviations of `covariance` as the scale."""
     total = 0.0
     for k in range(len(covariance)):
         total += abs(matrix[row, k]) * math.sqrt(abs(covariance[k, k]))
@@ -104,7 +104,7 @@ def whiten(covariance: Floats, scale: Floats, whitener: Floats, left: Floats) ->
     log_determinant = 0.0
     for _ in range(size):
         a = _widest(left, scale)
-        if left[a] <= max(ROUNDING * reach(whitener, a, scale) ** 2, _SMALLEST_VARIANCE):
+        if left[a] <= max(ROUNDING * abs_dot(whitener, a, scale) ** 2, _SMALLEST_VARIANCE):
             left[a], log_determinant = _NULL, math.inf
             continue
         weight, left[a] = 1 / math.sqrt(left[a]), _DONE
@@ -124,7 +124,7 @@ def whiten(covariance: Floats, scale: Floats, whitener: Floats, left: Floats) ->
 
 @inline
 def _widest(left: Floats, scale: Floats) -> int:
-    """The row to take next. After a narrow one, rounding error would swamp the wide ones."""
+    """The next pivot: the row with most variance left for its scale, which limits rounding."""
     widest, width = 0, -math.inf
     for a in range(len(left)):
         if math.isfinite(left[a]):

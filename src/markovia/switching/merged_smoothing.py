@@ -10,15 +10,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.engine.primitives.compiler import compiled
-from markovia.switching.arrays import (
-    Maps,
-    Mixture,
-    Parameters,
-    Scratch,
-    Summary,
-    new_mixture,
-    new_scratch,
-)
+from markovia.switching.arrays import Maps, Mixture, Parameters, Scratch, Summary
 from markovia.switching.filtering import run_filter
 from markovia.switching.gaussians import merge, revise, transform
 
@@ -34,8 +26,8 @@ def smooth_merged(parameters: Parameters, y: Floats, method: str) -> tuple[Float
         np.pad(shifts, [(0, 0), (0, size)]),
         np.pad(noises, [(0, 0), (0, size), (0, size)]),
     )
-    pairs = new_mixture(n_modes**2, 2 * size)
-    room = np.zeros(n_modes**2), new_scratch(both), new_scratch(parameters.dynamics)
+    pairs = Mixture.zeros(n_modes**2, 2 * size)
+    room = np.zeros(n_modes**2), Scratch.for_maps(both), Scratch.for_maps(parameters.dynamics)
     _smooth(parameters.log_transition, both, run.history, run.summary, pairs, *room)
     return run.summary.means, run.summary.covariances
 

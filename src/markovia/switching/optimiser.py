@@ -9,8 +9,8 @@ from markovia.checks import Floats
 
 Score = Callable[[Floats], float]
 
-_SETTLED = 1e-6  # a fresh search that gains less log-likelihood than this ends the fit
-_LEVEL = 1e-2  # the steepest slope at a maximum, in the units of `_unit`
+_GAIN_TOLERANCE = 1e-6  # a fresh search that gains less log-likelihood than this ends the fit
+_SLOPE_TOLERANCE = 1e-2  # the steepest slope at a maximum, in the units of `_unit`
 _ROUND = 50  # iterations after which the units are measured anew
 
 
@@ -23,8 +23,8 @@ def maximise(score: Score, point: Floats, max_iter: int) -> tuple[Floats, float,
     while n_iter < max_iter:
         point, gain, slope, used = _search(score, point, value, min(_ROUND, max_iter - n_iter))
         value, n_iter = score(point), n_iter + max(used, 1)
-        if gain < _SETTLED:
-            return point, value, n_iter, slope < _LEVEL
+        if gain < _GAIN_TOLERANCE:
+            return point, value, n_iter, slope < _SLOPE_TOLERANCE
     return point, value, n_iter, False
 
 

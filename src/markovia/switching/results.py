@@ -13,14 +13,14 @@ class Estimates:
     Attributes
     ----------
     log_likelihood
-        The sum of `log_densities`, less any rows burnt.
+        The sum of `log_densities`, without the first `burn` rows.
     log_densities : (rows,)
         The log density of each row, given those before it.
     mode_probabilities : (rows, K)
     means : (rows, n)
         The estimates of the state with minimum mean squared error (MMSE).
     covariances : (rows, n, n)
-        These include the doubt about the mode.
+        These include the uncertainty about the mode.
     method
         The filter, "gpb2" or "imm", or the smoother, "kim" or "merged", that gave the states.
     """

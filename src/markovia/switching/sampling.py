@@ -1,7 +1,5 @@
 """Simulation of modes, states and observations."""
 
-from typing import Any
-
 import numpy as np
 
 from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
@@ -12,7 +10,7 @@ from markovia.switching.matrices import ROUNDING, dot
 from markovia.switching.results import Sample
 
 
-def run_sampler(parameters: Parameters, n: int, rng: Any) -> Sample:
+def run_sampler(parameters: Parameters, n: int, rng: int | np.random.Generator | None) -> Sample:
     """Draw `n` rows."""
     n = as_count("n", n, 0)
     start, log_transition, dynamics, sensors, _ = parameters
@@ -22,7 +20,7 @@ def run_sampler(parameters: Parameters, n: int, rng: Any) -> Sample:
     cumulative = np.exp(np.vstack([log_transition, start.log_weights])).cumsum(1)
     cumulative /= cumulative[:, -1:]  # ends on exactly 1, so no draw passes the last possible mode
     beginning = Maps(np.zeros_like(start.covariances), start.means, start.covariances)
-    maps = _rooted(beginning), _rooted(dynamics), _rooted(sensors)
+    maps = _factorised(beginning), _factorised(dynamics), _factorised(sensors)
     draws = rng.random(n), rng.standard_normal((n, size)), rng.standard_normal((n, p))
     sample = Sample(np.zeros((n, p)), np.zeros((n, size)), np.zeros(n, np.int64))
     _simulate(cumulative, *maps, *draws, *sample)
@@ -33,8 +31,8 @@ def run_sampler(parameters: Parameters, n: int, rng: Any) -> Sample:
     return sample
 
 
-def _rooted(maps: Maps) -> Maps:
-    """The maps with each noise covariance, even a singular one, replaced by an L of its L L'."""
+def _factorised(maps: Maps) -> Maps:
+    """The maps with each noise covariance, even a singular one, replaced by a square root L."""
     scaled, deviations = correlations(maps.noises)
     values, vectors = np.linalg.eigh(scaled)
     values[values < ROUNDING] = 0

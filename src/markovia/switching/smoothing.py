@@ -6,16 +6,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.engine.primitives.compiler import compiled
-from markovia.switching.arrays import (
-    Maps,
-    Mixture,
-    Parameters,
-    Scratch,
-    Summary,
-    new_mixture,
-    new_scratch,
-    new_summary,
-)
+from markovia.switching.arrays import Maps, Mixture, Parameters, Scratch, Summary
 from markovia.switching.filtering import run_filter
 from markovia.switching.gaussians import measure_terms, merge, normalise, revise, transform
 from markovia.switching.matrices import ROUNDING, copy_matrix, copy_vector
@@ -33,9 +24,9 @@ def run_smoother(parameters: Parameters, y: Floats, method: str) -> tuple[Floats
     """
     run = run_filter(parameters, y, method, keep_history=True)
     rows, n_modes, size = run.history.means.shape
-    summary = new_summary(rows, n_modes, size)
+    summary = Summary.zeros(rows, n_modes, size)
     means, variances = run.history.means.copy(), _variances(run.history.covariances)
-    room = np.zeros(n_modes), new_mixture(n_modes, size), new_scratch(parameters.dynamics)
+    room = np.zeros(n_modes), Mixture.zeros(n_modes, size), Scratch.for_maps(parameters.dynamics)
     _smooth(parameters.log_transition, parameters.dynamics, run.history, summary, *room)
     limits = _variance_limits(summary.mode_probabilities, means, variances)
     name = "kim"
@@ -56,7 +47,7 @@ def _variance_limits(probabilities: Floats, means: Floats, variances: Floats) ->
     """What no smoothed variance should reach, given how wide the filter gets from each row on.
 
     The filter's moments are weighted by the smoothed `probabilities`, so that a mode which the
-    later rows rule out excuses nothing, however wide it is.
+    later rows rule out does not raise the limit, however wide it is.
     """
     weights = probabilities[..., None]
     with np.errstate(over="ignore", invalid="ignore"):
@@ -101,8 +92,8 @@ def _smooth(
                         copy_matrix(covariances[i], covariance)
                         transform(dynamics, j, mean, covariance, *predicted)
                         measure_terms(dynamics, j, covariance, scratch.scale)
-                        later = history.means[t + 1, j], history.covariances[t + 1, j]
-                        revise(mean, covariance, later[0], later[1], scratch)
+                        later_mean = history.means[t + 1, j]
+                        revise(mean, covariance, later_mean, history.covariances[t + 1, j], scratch)
                 log_weights[i] = merge(targets, weights, means[i], covariances[i])
         smoothed = Mixture(log_weights, means, covariances)
         merge(smoothed, weights, summary.means[t], summary.covariances[t])

@@ -1,7 +1,6 @@
 """The jump linear system: its parameters, their checks, and a method for each algorithm."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -143,7 +142,7 @@ class JumpLinearSystem:
         progress = run_filter(self._parameters, self._rows(y), method).progress
         return run_forecast(self._parameters, progress, steps)
 
-    def sample(self, n: int, *, rng: Any = None) -> Sample:
+    def sample(self, n: int, *, rng: int | np.random.Generator | None = None) -> Sample:
         """Simulate `n` rows, as ``(observations, states, modes)``. `rng` is a seed or Generator."""
         return run_sampler(self._parameters, n, rng)
 
