@@ -1,4 +1,4 @@
-"""The processors and the memory that this process may use, which a container may ration."""
+"""The processors and the memory that this process may use, which a container may limit."""
 
 import math
 import os
@@ -36,7 +36,7 @@ def _cpu_quota() -> float:
     for group in _control_groups("cpu"):
         setting = _numbers(group / "cpu.max")
         setting += _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
-        if len(setting) == 2:  # so many microseconds of CPU time in so many
+        if len(setting) == 2:  # the quota and the period, in microseconds
             quotas.append(setting[0] / setting[1])
     return min(quotas)
 
@@ -59,7 +59,7 @@ def _control_groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(file: Path) -> list[int]:
-    """Those in a file of settings. "max" and -1, which mean no limit, are left out."""
+    """The numbers in a file of settings. "max" and -1, which mean no limit, are left out."""
     return [int(word) for word in _text(file).split() if word.isdecimal()]
 
 

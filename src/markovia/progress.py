@@ -1,9 +1,8 @@
-"""What a person sees while waiting: a search's progress, and a word about the compiler."""
+"""What a person sees while waiting: a search's progress, and a notice of compilation."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from numba.core import event
 
@@ -35,14 +34,14 @@ class Compiling(event.Listener):
 
     has_spoken = False
 
-    def on_start(self, event: Any) -> None:
-        is_ours = str(event.data["dispatcher"].py_func.__module__).startswith("markovia.")
+    def on_start(self, announcement: event.Event) -> None:
+        is_ours = str(announcement.data["dispatcher"].py_func.__module__).startswith("markovia.")
         is_watched = "ipykernel" in sys.modules or (sys.stderr and sys.stderr.isatty())
         if is_ours and is_watched and not self.has_spoken:
             self.has_spoken = True
             print("markovia is compiling for this machine; later runs skip this", file=sys.stderr)
 
-    def on_end(self, event: Any) -> None:
+    def on_end(self, announcement: event.Event) -> None:
         pass
 
 

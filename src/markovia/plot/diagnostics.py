@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 from scipy.special import betaincinv, ndtri
 
 from markovia.checks import Floats, check_choice
@@ -23,13 +24,13 @@ _BAND = 1.959964  # standard deviations that hold 95%
 
 
 def residuals(
-    model: Any,
+    model: object,
     data: Data,
     *,
     kind: str = "qq",
     column: Hashable | None = None,
-    times: Any = None,
-    sequence: Any = None,
+    times: ArrayLike | None = None,
+    sequence: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A check of the pseudo-residuals, which a true model makes independent and standard normal.
@@ -51,7 +52,9 @@ def selection(selection: Any, *, ax: Axes | None = None) -> Axes:
     """The table of a `Selection`: AIC and BIC for each number of states, with the choice ringed."""
     if not hasattr(selection, "table"):
         raise ValueError(f"selection is a {type(selection).__name__}; give what mk.select returns")
-    ax, table, handles = style.axes(ax, style.SMALL), selection.table, []
+    ax = style.axes(ax, style.SMALL)
+    table = selection.table
+    handles = []
     counts = np.array([row["n_states"] for row in table])
     for name, colour, marker in (("bic", style.BLUE, "o"), ("aic", style.ORANGE, "s")):
         values = [row[name] for row in table]
@@ -99,7 +102,8 @@ def draw_residuals(view: View, column: Column, table: Floats, kind: str, ax: Axe
 def _quantiles(scores: Floats, ax: Axes) -> None:
     """Of many points, those shown are evenly spaced along the axis, which keeps the tails whole."""
     ordered = np.sort(scores[~np.isnan(scores)])
-    count, ranks = len(ordered), np.arange(len(ordered))
+    count = len(ordered)
+    ranks = np.arange(len(ordered))
     expected = ndtri((ranks + 0.5) / count)
     if count > _MOST_QUANTILES:
         targets = np.linspace(expected[0], expected[-1], _MOST_QUANTILES)

@@ -5,11 +5,14 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from numpy.typing import ArrayLike
 
 from markovia.checks import as_count, as_numbers, require
+from markovia.inference.forecast import Forecast
 from markovia.plot import style
 from markovia.plot.series import stack
 from markovia.plot.timeline import Timeline
@@ -18,7 +21,7 @@ from markovia.sequences import Data
 
 
 def forecast(
-    model: Any,
+    model: object,
     data: Data,
     steps: int,
     *,
@@ -26,8 +29,8 @@ def forecast(
     history: int | None = None,
     covariates: Any = None,
     column: Hashable | None = None,
-    times: Any = None,
-    sequence: Any = None,
+    times: ArrayLike | None = None,
+    sequence: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """A fan of central intervals for each of the next rows; for symbols, their probabilities.
@@ -59,7 +62,8 @@ def forecast(
     except ValueError:
         centre, name = quantiles[-1], "median"
 
-    timeline, ax = view.timeline, style.axes(ax, style.WIDE)
+    timeline = view.timeline
+    ax = style.axes(ax, style.WIDE)
     past, recent = timeline.x[-shown:], timeline.x[-max(shown, 2) :]
     stride = np.diff(recent).mean() if len(recent) > 1 else 1.0
     future = past[-1] + stride * np.arange(1, steps + 1)
@@ -68,16 +72,15 @@ def forecast(
         timeline = timeline._replace(labels=np.append(timeline.labels, to_come))
     timeline.draw(ax)
     dots = "o" if len(past) <= 120 else None
-    handles: list[Any] = ax.plot(
-        past, chosen.values[-shown:], color=style.INK, linewidth=0.9, marker=dots, markersize=2.5
-    )
+    values = chosen.values[-shown:]
+    (line,) = ax.plot(past, values, color=style.INK, linewidth=0.9, marker=dots, markersize=2.5)
     # Half a step at each end gives a single step some width.
-    span, padded = np.r_[future[0] - stride / 2, future, future[-1] + stride / 2], (1, 1)
-    ax.plot(span, np.pad(centre, padded, "edge"), color=style.BLUE, linewidth=1.8, zorder=3)
-    handles.append(Line2D([], [], color=style.BLUE, linewidth=1.8))
+    span = np.r_[future[0] - stride / 2, future, future[-1] + stride / 2]
+    ax.plot(span, np.pad(centre, 1, "edge"), color=style.BLUE, linewidth=1.8, zorder=3)
+    handles: list[Artist] = [line, Line2D([], [], color=style.BLUE, linewidth=1.8)]
     for band, strength in enumerate(np.linspace(0.16, 0.5, len(shares))):
         colour = strength * style.colours(1)[0] + 1 - strength
-        low, high = (np.pad(quantiles[band + i], padded, "edge") for i in (0, len(shares)))
+        low, high = (np.pad(quantiles[band + i], 1, "edge") for i in (0, len(shares)))
         ax.fill_between(span, low, high, color=colour, linewidth=0)
         handles.insert(2, Patch(color=colour))
     style.legend(ax, handles, ["data", name, *(f"{100 * share:g}%" for share in shares[::-1])])
@@ -86,7 +89,7 @@ def forecast(
     return ax
 
 
-def _symbols(view: View, column: Column, ahead: Any, ax: Axes | None) -> Axes:
+def _symbols(view: View, column: Column, ahead: Forecast, ax: Axes | None) -> Axes:
     """Of many symbols, the likeliest are shown."""
     symbols = commonest(column, sys.maxsize)[0]
     rows = np.full((len(symbols), view.n_columns), None)
@@ -97,7 +100,8 @@ def _symbols(view: View, column: Column, ahead: Any, ax: Axes | None) -> Axes:
     if (rest := 1 - table.sum(1)).max() > 1e-9:
         table, names = np.c_[table, rest], [*names, "any other"]
     timeline = Timeline(np.arange(1.0, len(table) + 1), "steps ahead")
-    timeline.draw(ax := style.axes(ax, style.WIDE))
+    ax = style.axes(ax, style.WIDE)
+    timeline.draw(ax)
     stack(ax, *timeline.averaged(table), names)
     ax.set_ylabel("probability")
     return ax

@@ -1,9 +1,9 @@
 """The fitted distribution of one column, over its histogram."""
 
 from collections.abc import Hashable
-from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -22,11 +22,11 @@ _CONTEXTS = 300  # rows whose covariates and lags stand for those of all
 
 
 def densities(
-    model: Any,
+    model: object,
     data: Data,
     *,
     column: Hashable | None = None,
-    sequence: Any = None,
+    sequence: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each state's distribution, scaled by its share of the rows, and their sum, over the data.
@@ -34,7 +34,8 @@ def densities(
     A distribution that depends on covariates or lags is averaged over the state's rows. Of many
     symbols, the commonest are shown. A few far outliers are left out, and counted in the label.
     """
-    return draw_densities(view := View(model, data, None, sequence), view.column(column), ax)
+    view = View(model, data, None, sequence)
+    return draw_densities(view, view.column(column), ax)
 
 
 def draw_densities(view: View, column: Column, ax: Axes | None) -> Axes:
@@ -44,8 +45,9 @@ def draw_densities(view: View, column: Column, ax: Axes | None) -> Axes:
     if not seen.any():
         raise ValueError(f"every value of {column.name} is missing; choose another column")
     weights = view.posterior * (seen / seen.sum())[:, None]
-    ax, count = style.axes(ax, style.SMALL), view.model.n_states
-    handles: list[Any] = [Patch(color=style.PALE)]
+    ax = style.axes(ax, style.SMALL)
+    count = view.model.n_states
+    handles: list[Artist] = [Patch(color=style.PALE)]
     if column.is_symbols:
         _symbols(view, column, weights, ax)
         handles += style.patches(count)
@@ -66,17 +68,13 @@ def draw_densities(view: View, column: Column, ax: Axes | None) -> Axes:
 def _symbols(view: View, column: Column, weights: Floats, ax: Axes) -> None:
     symbols, shares = commonest(column, _MOST_SYMBOLS)
     fitted = _fitted(view, column, np.fromiter(symbols, object), weights)
-    places, bottoms = np.arange(len(symbols)), np.cumsum(fitted, 1) - fitted
+    places = np.arange(len(symbols))
+    bottoms = np.cumsum(fitted, 1) - fitted
     ax.bar(places - 0.2, shares, 0.38, color=style.PALE)
     colours = np.tile(style.colours(fitted.shape[1]), (len(symbols), 1))
     drawn = fitted.ravel() > 1e-4 * fitted.max()
-    ax.bar(
-        (places + 0.2).repeat(fitted.shape[1])[drawn],
-        fitted.ravel()[drawn],
-        0.38,
-        bottoms.ravel()[drawn],
-        color=colours[drawn],
-    )
+    x = (places + 0.2).repeat(fitted.shape[1])
+    ax.bar(x[drawn], fitted.ravel()[drawn], 0.38, bottoms.ravel()[drawn], color=colours[drawn])
     style.name_ticks(ax.xaxis, symbols, _MOST_SYMBOLS)
     style.slant(ax, symbols, 45)
     note = "" if shares.sum() > 1 - 1e-9 else f" (the {len(symbols)} commonest)"

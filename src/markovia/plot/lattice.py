@@ -1,7 +1,7 @@
 """The trellis of states against time, on which the classic recursions work."""
 
 import math
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,16 +21,16 @@ _CAPTIONS = {
     "viterbi": "δ: the probability of the best path so far, ending in each state",
 }
 _MOST_ROWS = 100
-_MOST_NUMBERED = (8, 10)  # states, rows
+_NUMBERED_STATES, _NUMBERED_ROWS = 8, 10  # the most for which the values are written out
 
 
 def trellis(
-    model: Any,
+    model: object,
     data: Data,
     *,
     show: str = "viterbi",
     rows: int = 8,
-    sequence: Any = None,
+    sequence: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Each state at each of the first rows, shaded by its share of that row's values.
@@ -53,13 +53,13 @@ def trellis(
     require_one_sequence(view.data, "trellis")
     count, rows = view.model.n_states, min(rows, len(view.data.values))
     logs, edges = _recursion(view, show, rows)
-    numbered = count <= _MOST_NUMBERED[0] and rows <= _MOST_NUMBERED[1]
-    size = (min(1.5 + 1.05 * rows, 10), 1.1 + 0.6 * min(count, 7))
-    ax = style.axes(ax, (max(size[0], 5.5), size[1]))
+    numbered = count <= _NUMBERED_STATES and rows <= _NUMBERED_ROWS
+    inches = max(min(1.5 + 1.05 * rows, 10), 5.5), 1.1 + 0.6 * min(count, 7)
+    ax = style.axes(ax, inches)
 
     axis = 2 if show == "backward" else 1
     shares = _shares(edges, axis)
-    if show == "viterbi" or count > _MOST_NUMBERED[0]:
+    if show == "viterbi" or count > _NUMBERED_STATES:
         others = np.arange(count)[:, None] if axis == 1 else np.arange(count)
         shares = (others == shares.argmax(axis, keepdims=True)) * (shares > 0) * 0.3
     t, i, j = np.nonzero(shares)
@@ -81,7 +81,8 @@ def trellis(
         area = np.clip((110 / max(count, rows / 2)) ** 2, 2, 90)
         t, k = np.indices(logs.shape).reshape(2, -1)
         ax.scatter(t, k, area, fills.reshape(-1, 4), edgecolors=style.BLUE, lw=0.4, zorder=3)
-    style.name_ticks(ax.xaxis, labels := _row_labels(view, rows), 20)
+    labels = as_texts(view.data.values.ravel()[:rows] if view.n_columns == 1 else np.arange(rows))
+    style.name_ticks(ax.xaxis, labels, 20)
     style.slant(ax, labels[:20], 100)
     style.name_ticks(ax.yaxis, view.model.states, 18)
     ax.set(xlim=(-0.45, rows - 0.55), ylim=(count - 0.6, -0.4), ylabel="state")
@@ -94,18 +95,21 @@ def trellis(
 
 def _recursion(view: View, show: str, rows: int) -> tuple[Floats, Floats]:
     """The logs of the nodes' values, (rows, K), and of the terms in them, (rows - 1, K, K)."""
-    model, count, head = view.model, view.model.n_states, view.data.excerpt([(0, rows)])
-    densities, moves = marginal.log_densities(model, head), np.empty((rows, count, count))
+    model = view.model
+    count = view.model.n_states
+    head = view.data.excerpt([(0, rows)])
+    densities = marginal.log_densities(model, head)
+    transitions = np.empty((rows, count, count))
     for block, matrices in beliefs.log_moves(model, head, np.arange(rows)):
-        moves[block] = matrices
+        transitions[block] = matrices
     if show == "backward":
         logs = model.backward(view.data)[:rows]
-        return logs, moves[1:] + (densities + logs)[1:, None]
+        return logs, transitions[1:] + (densities + logs)[1:, None]
     logs = model.forward(head)
     if show == "viterbi":  # the engine keeps no δ, and it starts as α does
         for t in range(1, rows):
-            logs[t] = (logs[t - 1, :, None] + moves[t]).max(0) + densities[t]
-    return logs, logs[:-1, :, None] + moves[1:] + densities[1:, None]
+            logs[t] = (logs[t - 1, :, None] + transitions[t]).max(0) + densities[t]
+    return logs, logs[:-1, :, None] + transitions[1:] + densities[1:, None]
 
 
 def _shares(logs: Floats, axis: int) -> Floats:
@@ -120,8 +124,3 @@ def _from_log(log: float) -> str:
     power = math.floor(log / math.log(10))
     mantissa, _, carry = f"{math.exp(log - power * math.log(10)):.2e}".partition("e")
     return f"{mantissa}e{power + int(carry)}"
-
-
-def _row_labels(view: View, rows: int) -> list[str]:
-    """Each row's value or, if it has several, its number."""
-    return as_texts(view.data.values.ravel()[:rows] if view.n_columns == 1 else np.arange(rows))

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.lines import Line2D
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, check_choice
 from markovia.plot import style
@@ -23,12 +23,12 @@ _SPELLED = 60  # symbols that can be written out
 
 
 def states(
-    model: Any,
+    model: object,
     data: Data,
     *,
     column: Hashable | None = None,
-    times: Any = None,
-    sequence: Any = None,
+    times: ArrayLike | None = None,
+    sequence: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The series, coloured by its most probable path of states.
@@ -36,16 +36,17 @@ def states(
     A short series also shows the state's mean. A long one leaves out the dots that others
     would hide. Symbols are drawn as one lane for each state.
     """
-    return draw_states(view := View(model, data, times, sequence), view.column(column), ax)
+    view = View(model, data, times, sequence)
+    return draw_states(view, view.column(column), ax)
 
 
 def probabilities(
-    model: Any,
+    model: object,
     data: Data,
     *,
     method: str = "smooth",
-    times: Any = None,
-    sequence: Any = None,
+    times: ArrayLike | None = None,
+    sequence: Hashable | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """The probability of each state over time: stacked, or as a heat map for many states.
@@ -100,7 +101,8 @@ def draw_states(view: View, column: Column, ax: Axes | None) -> Axes:
 
 
 def draw_probabilities(view: View, table: Floats, label: str, ax: Axes | None) -> Axes:
-    ax, count = style.axes(ax, (style.WIDE[0], 2.4)), view.model.n_states
+    ax = style.axes(ax, (style.WIDE[0], 2.4))
+    count = view.model.n_states
     view.timeline.draw(ax, view.data)
     edges, shares = view.timeline.averaged(table)
     if count <= len(style.PALETTE):
@@ -125,7 +127,7 @@ def stack(ax: Axes, edges: Floats, shares: Floats, names: Sequence[str]) -> None
 
 
 def shown_rows(x: Floats, y: Floats) -> np.ndarray:
-    """All or, of very many, one for each cell of a fine grid, which looks the same."""
+    """The rows to draw: all or, of very many, one for each cell of a fine grid."""
     rows = np.flatnonzero(y == y)
     if len(rows) <= _MOST_DOTS:
         return rows
@@ -152,7 +154,8 @@ def _levels(view: View, column: Column, ax: Axes) -> None:
 
 def _lanes(view: View, column: Column, ax: Axes) -> None:
     """The thickness of a lane follows the state's share of the rows there."""
-    (firsts, edges), path, x = view.timeline.bins(), view.path, view.timeline.x
+    firsts, edges = view.timeline.bins()
+    path = view.path
     sizes = np.diff(firsts, append=len(path))
     visited, lanes = np.unique(path, return_inverse=True)
     cells = np.arange(len(firsts)).repeat(sizes) * len(visited) + lanes
@@ -166,10 +169,10 @@ def _lanes(view: View, column: Column, ax: Axes) -> None:
         colour = style.PALETTE[0 if many else visited[lane]], 0.4 if inside else 1
         ax.fill_between(edges, lane - half, lane + half, step="post", linewidth=0, color=colour)
     if inside:
-        for place, lane, text in zip(x, lanes, texts, strict=True):
+        for place, lane, text in zip(view.timeline.x, lanes, texts, strict=True):
             ax.text(place, lane, text, ha="center", va="center", size="small")
     elif texts:
-        ax.set_xticks(x, texts, size="small")
+        ax.set_xticks(view.timeline.x, texts, size="small")
         ax.set_xlabel(column.name)
         style.slant(ax, texts, 0)
     style.name_ticks(ax.yaxis, [view.model.states[k] for k in visited], 18)
@@ -181,7 +184,7 @@ def _lanes(view: View, column: Column, ax: Axes) -> None:
 def as_texts(values: np.ndarray) -> list[str]:
     """Observed values in short, with a dash for a missing one."""
 
-    def text(value: Any) -> str:
+    def text(value: object) -> str:
         if value is None or value != value:
             return "–"
         if isinstance(value, float):

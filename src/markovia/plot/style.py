@@ -1,12 +1,14 @@
 """The colours, text and legends that all figures share. No global setting is changed."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colorbar import Colorbar
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -22,7 +24,7 @@ INK, GREY, PALE = "#333333", "#9A9A9A", "#DDDDDD"
 WIDE, SMALL = (8.0, 3.0), (4.4, 3.3)  # inches
 
 
-def as_model(model: Any) -> HMM:
+def as_model(model: object) -> HMM:
     """The model itself, or that of a fit or an estimator."""
     found = model.to_model() if hasattr(model, "to_model") else getattr(model, "model", model)
     if not isinstance(found, HMM):
@@ -49,7 +51,7 @@ def colours(count: int) -> Floats:
     return mpl.colormaps["viridis"](np.linspace(0, 0.95, count))
 
 
-def plain(value: Any, longest: int = 24) -> str:
+def plain(value: object, longest: int = 24) -> str:
     """A user's text on one short line, safe from being read as mathematics."""
     text = "".join(c if c.isprintable() else " " for c in str(value)[: longest + 1])
     text = text if len(text) <= longest else text[: longest - 1] + "…"
@@ -57,12 +59,12 @@ def plain(value: Any, longest: int = 24) -> str:
 
 
 def state_names(model: HMM) -> list[str]:
-    """For a legend, in which a bare number would not say what it is."""
+    """The states' names for a legend, with "state" before a bare number."""
     return [plain(f"state {s}" if isinstance(s, int) else s) for s in model.states]
 
 
-def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str]) -> None:
-    """Above the axes, where it hides nothing, and to the right of any power of ten."""
+def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    """A legend above the axes, where it hides nothing, and to the right of any power of ten."""
     inches = ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
     fitting = max(int(inches / (0.36 + 0.062 * max(map(len, labels)))), 1)
     box = ax.legend(
@@ -88,8 +90,8 @@ def patches(count: int) -> list[Patch]:
     return [Patch(color=colour) for colour in colours(count)]
 
 
-def colour_bar(ax: Axes, image: Any, label: str) -> Any:
-    """Beside the axes, without moving them relative to others in their column."""
+def colour_bar(ax: Axes, image: ScalarMappable, label: str) -> Colorbar:
+    """A colour bar beside the axes, which does not move them relative to others in their column."""
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.025, 1)), label=label)
     bar.outline.set_visible(False)
     return bar
@@ -106,7 +108,7 @@ def name_ticks(axis: Axis, names: Sequence[Hashable] | np.ndarray, most: int = 1
     )
 
 
-def slant(ax: Axes, labels: Sequence[Any], room: int) -> None:
+def slant(ax: Axes, labels: Sequence[object], room: int) -> None:
     """Tilt the horizontal axis's labels if they would take more than `room` characters."""
     if len(labels) * (1 + max(len(plain(label)) for label in labels)) > room:
         for text in ax.get_xticklabels():

@@ -25,7 +25,7 @@ class Timeline(NamedTuple):
     x: Floats
     name: str = "row"
     is_dates: bool = False
-    zone: Any = None
+    zone: datetime.tzinfo | None = None
     labels: np.ndarray | None = None  # for times that cannot be measured along an axis
 
     @classmethod
@@ -37,7 +37,7 @@ class Timeline(NamedTuple):
             return cls(rows)
         name = getattr(times, "name", None)
         name = style.plain(name, 60) if isinstance(name, str) else ""
-        given = np.asarray(times.to_timestamp() if _is_periods(times) else times)
+        given = np.asarray(times.to_timestamp() if type(times).__name__ == "PeriodIndex" else times)
         positions = np.arange(len(data.values)) if data.positions is None else data.positions
         if given.shape != positions.shape:
             wanted = f"one for each of the {len(positions)} rows"
@@ -55,7 +55,7 @@ class Timeline(NamedTuple):
         return cls(rows, name, labels=labels)
 
     def bins(self) -> tuple[Integers, Floats]:
-        """The first row of each of about `BINS` stretches at most, and their edges."""
+        """The first row of each of at most about `BINS` bins, and the bins' edges."""
         x = self.x
         steps = np.diff(x) if len(x) > 1 else np.ones(1)
         edges = np.concatenate([x[:1] - steps[0] / 2, x[:-1] + steps / 2, x[-1:] + steps[-1] / 2])
@@ -66,7 +66,7 @@ class Timeline(NamedTuple):
 
     @property
     def limits(self) -> tuple[float, float]:
-        """Those of the axis, with room for a dot at each end."""
+        """The limits of the axis, with room for a dot at each end."""
         edges = self.bins()[1]
         margin = 0.003 * (edges[-1] - edges[0])
         return min(edges[0], self.x[0] - margin), max(edges[-1], self.x[-1] + margin)
@@ -106,10 +106,6 @@ class Timeline(NamedTuple):
                 return
         if self.name == "row":
             ax.set_xlabel(f"row, over {len(data):,} sequences")
-
-
-def _is_periods(times: Any) -> bool:
-    return type(times).__name__ == "PeriodIndex"
 
 
 def _measured(times: np.ndarray) -> tuple[Floats | None, bool]:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers
 from markovia.plot import style
@@ -26,16 +27,20 @@ class Column(NamedTuple):
 class View:
     """`data` has its rows in order of time, gaps included, and so have all results."""
 
-    def __init__(self, model: Any, data: Data, times: Any = None, sequence: Any = None) -> None:
+    def __init__(
+        self, model: object, data: Data, times: ArrayLike | None = None, sequence: Hashable = None
+    ) -> None:
         self.model = style.as_model(model)
         whole = self.model._matched(data)
-        self.data, span = whole._with(positions=None), slice(None)
+        self.data = whole._with(positions=None)
+        span = slice(None)
         if sequence is not None:
             if sequence not in whole:
                 choices = ", ".join(map(repr, whole.keys[:5])) + ", ..." * (len(whole) > 5)
                 raise ValueError(f"sequence is {sequence!r}; choose from {choices}")
             self.data = self.data[sequence]
-            span = slice(*whole.bounds[whole.keys.index(sequence) :][:2])
+            number = whole.keys.index(sequence)
+            span = slice(whole.bounds[number], whole.bounds[number + 1])
         if times is None and type(data).__module__.startswith("pandas"):
             is_default = type(data.index).__name__ == "RangeIndex" and data.index.name is None
             times = None if is_default else data.index
@@ -72,29 +77,26 @@ class View:
         values = arrays.as_array("data", self.data.table(self.n_columns)[:, place])
         is_symbols = hasattr(part, "symbols") or values.dtype.kind not in arrays.NUMERIC
         name = f"column {place}" if self.n_columns > 1 else "symbol" if is_symbols else "value"
-        return Column(
-            place,
-            style.plain(names[place], 40) if names else name,
-            values if is_symbols else values.astype(np.float64),
-            part,
-            is_symbols,
-        )
+        name = style.plain(names[place], 40) if names else name
+        values = values if is_symbols else values.astype(np.float64)
+        return Column(place, name, values, part, is_symbols)
 
 
-def commonest(column: Column, count: int) -> tuple[list[Any], Floats]:
+def commonest(column: Column, count: int) -> tuple[list[Hashable], Floats]:
     """Up to `count` symbols with their shares of the rows: all in order, or else by frequency."""
     values = column.values[~arrays.is_missing(column.values)]
     if values.dtype.kind == "O":
-        tally = dict(Counter(values.tolist()))
+        counts = dict(Counter(values.tolist()))
     else:
-        tally = dict(zip(*(a.tolist() for a in np.unique(values, return_counts=True)), strict=True))
-    symbols = list(getattr(column.part, "symbols", None) or tally)
+        distinct, totals = np.unique(values, return_counts=True)
+        counts = dict(zip(distinct.tolist(), totals.tolist(), strict=True))
+    symbols = list(getattr(column.part, "symbols", None) or counts)
     if not hasattr(column.part, "symbols") or column.part.symbols is None:
         size = np.shape(getattr(column.part, "probabilities", ()))[1:]
         symbols = list(range(*size)) if size else symbols
     if len(symbols) > count:
-        symbols = sorted(tally, key=tally.__getitem__, reverse=True)[:count]
-    return symbols, np.array([tally.get(s, 0) for s in symbols]) / max(len(values), 1)
+        symbols = sorted(counts, key=counts.__getitem__, reverse=True)[:count]
+    return symbols, np.array([counts.get(s, 0) for s in symbols]) / max(len(values), 1)
 
 
 def _part(emission: Any, place: int, name: Hashable) -> Any:

@@ -62,7 +62,7 @@ def join(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:
     return joined
 
 
-def is_table(data: Any) -> bool:
+def is_table(data: object) -> bool:
     """Whether this is a data frame or a series, without importing any library to find out."""
     library = type(data).__module__.partition(".")[0]
     return library in ("pandas", "polars", "pyarrow", "narwhals") or hasattr(data, "columns")
@@ -127,7 +127,7 @@ def _convert(name: str, data: Any) -> np.ndarray:
 
 
 def _holds_plain_numbers(table: Any) -> bool:
-    """Then pandas gives its rows far sooner than it does column by column."""
+    """Whether all columns are NumPy numbers, which pandas converts far faster all at once."""
     dtypes: Any = getattr(table, "dtypes", None)
     dtypes = dtypes.tolist() if hasattr(dtypes, "tolist") else [dtypes]
     return all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes)

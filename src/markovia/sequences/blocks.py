@@ -1,4 +1,4 @@
-"""Data in blocks, each of which is worked on where it lies."""
+"""Data in blocks of rows, which are processed one at a time or on a cluster's workers."""
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
@@ -40,8 +40,9 @@ class Blocks:
     at_once = 1
 
     def __init__(self, data: "Divisible", room: int) -> None:
-        rows, drivers = len(data.values), 0 if data.covariates is None else data.covariates.size
-        size = max(ENTRIES // ((data.values.size + drivers) // rows + room), 4 * MARGIN)
+        rows = len(data.values)
+        entries = data.values.size + (0 if data.covariates is None else data.covariates.size)
+        size = max(ENTRIES // (entries // rows + room), 4 * MARGIN)
         count = -(-rows // size)
         self.edges = np.arange(count + 1) * rows // count
         self._data, self._ranges = data, with_margins(self.edges, data.bounds)
@@ -67,7 +68,8 @@ class Blocks:
             yield from self.run(function, dict.fromkeys(numbers, arguments))
 
     def _read(self, number: int) -> Any:
-        (first, last), (low, high) = self.edges[number : number + 2].tolist(), self._ranges[number]
+        first, last = self.edges[number : number + 2].tolist()
+        low, high = self._ranges[number]
         data: Any = self._data.window(low, high)
         block = Block(data, (first - low, last - low), slice(first, last))
         return self._prepare(block) if self._prepare else block

@@ -36,11 +36,9 @@ class CheckedRows(Immutable):
         """The values with shape (rows, `columns`), which must be what they have."""
         table = self.values.reshape(len(self.values), -1)
         if table.shape[1] != columns:
-            remedy = (
-                "give it one column, or several sequences as mk.Sequences(x)"
-                if columns == 1
-                else "give it those columns"
-            )
+            remedy = "give it those columns"
+            if columns == 1:
+                remedy = "give it one column, or several sequences as mk.Sequences(x)"
             raise ValueError(
                 f"the data have shape {self.values.shape}, but the model takes shape "
                 f"({len(table)}, {columns}); {remedy}"
@@ -51,24 +49,21 @@ class CheckedRows(Immutable):
         """The values as C-ordered doubles of shape (rows, columns), with NaN where missing."""
         table = self.table(columns or self.values[0:1].size)
         if table.dtype.kind not in arrays.NUMERIC:
-            text = np.vectorize(
-                lambda value: not hasattr(value, "__float__") or isinstance(value, str)
-            )
+            text = np.vectorize(lambda x: not hasattr(x, "__float__") or isinstance(x, str))
             self.require(~text(table) | arrays.is_missing(table), "give a number", what)
         table = np.ascontiguousarray(table if table.flags.aligned else table.copy(), np.float64)
         self.confine(table, REALS, _FINITE, what)
         return table
 
     def confine(self, table: Floats, support: Support, remedy: str, what: str = "data") -> None:
-        """Name the first of the `numbers` that is not in a support."""
+        """Raise an error that names the first entry of `table` outside the support, if any."""
         if not support.covers(table):
             self.require(support.has(table), remedy, what)
 
     def covariate_table(self, names: tuple[Hashable, ...] | None, count: int) -> Floats:
         """(rows, `count`) covariates: by name where both sides have names, else as they stand."""
-        wanted = (
-            f"the covariates {list(names)}" if names else f"{count} covariate{'s' * (count != 1)}"
-        )
+        plural = "s" * (count != 1)
+        wanted = f"the covariates {list(names)}" if names else f"{count} covariate{plural}"
         if self.covariates is None:
             if not count:
                 return np.empty((len(self.values), 0))
@@ -76,9 +71,8 @@ class CheckedRows(Immutable):
                 f"the model needs {wanted}; pass them as mk.Sequences(..., covariates=...)"
             )
         if names and self.covariate_names and set(names) <= set(self.covariate_names):
-            return np.ascontiguousarray(
-                self.covariates[:, [*map(self.covariate_names.index, names)]]
-            )
+            order = [*map(self.covariate_names.index, names)]
+            return np.ascontiguousarray(self.covariates[:, order])
         if (names and self.covariate_names) or (count and self.covariates.shape[1] != count):
             found = list(self.covariate_names) if self.covariate_names else self.covariates.shape[1]
             raise ValueError(
@@ -87,9 +81,10 @@ class CheckedRows(Immutable):
         return self.covariates[:, :count]
 
     def require(self, valid: np.ndarray, remedy: str, what: str = "data") -> None:
-        """Name the first value that is not `valid`."""
+        """Raise an error that names the first value that is not `valid`, if any."""
         if not valid.all():
-            self.refuse(*divmod(int(np.argmin(valid)), valid.size // len(valid)), remedy, what)
+            row, column = divmod(int(np.argmin(valid)), valid.size // len(valid))
+            self.refuse(row, column, remedy, what)
 
     def refuse(self, row: int, column: int, remedy: str, what: str = "data") -> NoReturn:
         """Raise an error that names one value and its place."""

@@ -17,7 +17,7 @@ def as_sequences(
     columns: tuple[Hashable, ...] | None = None,
     covariate_names: tuple[Hashable, ...] = (),
     *,
-    covariates: Any = None,
+    covariates: Data = None,
     lazily: bool = False,
     layout: Layout | None = None,
 ) -> Sequences:
@@ -40,9 +40,7 @@ def as_sequences(
             extra = [name for name in covariate_names if name in names]
             picked = columns and set(columns) <= set(names)
             if picked or extra:
-                rest = (
-                    list(columns or ()) if picked else [name for name in names if name not in extra]
-                )
+                rest = list(columns or ()) if picked else [n for n in names if n not in extra]
                 observed = rest if len(rest) > 1 else rest[0]
                 return _laid_out(data, names, observed, extra or None, layout or {})
         values = stored.open_rows("data", data)

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from markovia.checks import Integers, check_choice
 from markovia.engine import cuda
@@ -17,6 +18,7 @@ from markovia.sequences.parts import Divisible
 
 Data = Any  # an array, flat list, string, series or data frame, or `Sequences`
 
+Names = Hashable | Sequence[Hashable]  # of one column, or of several
 _ONE_KEY = range(1)
 _NOT_FLAT = (*arrays.NESTED, type(None))  # a missing row may stand for several columns
 
@@ -70,9 +72,10 @@ class Sequences(Divisible):
         self._fill(values, lengths, keys, columns, extra, names)
 
     @classmethod
-    def from_lengths(cls, x: Any, lengths: Any, *, covariates: Any = None) -> Self:
+    def from_lengths(cls, x: Data, lengths: ArrayLike, *, covariates: Data = None) -> Self:
         """Split the rows of `x` into consecutive sequences of the given lengths."""
-        values, counts = stored.open_rows("x", x), np.asarray(lengths)
+        values = stored.open_rows("x", x)
+        counts = np.asarray(lengths)
         kind = counts.dtype.kind
         is_whole = kind in "iu" or (kind == "f" and (counts == np.rint(counts)).all())
         if counts.ndim != 1 or not is_whole:
@@ -91,12 +94,12 @@ class Sequences(Divisible):
     def from_frame(
         cls,
         frame: Any,
-        observed: Any,
-        by: Any = None,
-        time: Any = None,
-        step: Any = None,
+        observed: Names,
+        by: Names = None,
+        time: Hashable = None,
+        step: object = None,
         *,
-        covariates: Any = None,
+        covariates: Names = None,
     ) -> Self:
         """Take sequences from a pandas, Polars or Arrow table. Results keep its row order.
 
@@ -134,7 +137,7 @@ class Sequences(Divisible):
 
     @classmethod
     def _of_array(cls, values: np.ndarray) -> Self:
-        """The shortest way, for one sequence that `is_plain`."""
+        """The fast path, for one sequence that `is_plain`."""
         data = cls.__new__(cls)
         data._set(values=values.view(), bounds=np.array([0, len(values)]), _keys=_ONE_KEY)
         return data
@@ -142,7 +145,7 @@ class Sequences(Divisible):
     def _fill(
         self,
         values: np.ndarray | stored.Stored,
-        lengths: Any,
+        lengths: Sequence[int] | Integers,
         keys: Sequence[Hashable] | None,
         columns: tuple[Hashable, ...] | None,
         covariates: np.ndarray | None = None,
@@ -185,14 +188,15 @@ class Sequences(Divisible):
 
     def __getitem__(self, key: Hashable) -> "Sequences":
         """One sequence, with its rows in order of time."""
-        start, stop = self.bounds[self._index[key] :][:2]
+        number = self._index[key]
+        start, stop = self.bounds[number : number + 2]
         one = self.window(start, stop)._with(_origins=None)
         if self.positions is None:
             return one
         own = self.positions[(start <= self.positions) & (self.positions < stop)]
         return one._with(positions=np.sort(own) - start)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         data = self.read()
         return np.array(data.restore(data.values), dtype, copy=copy)
 
@@ -218,7 +222,7 @@ class Sequences(Divisible):
         return rows if self.positions is None else rows[self.positions]
 
 
-def _join(what: str, parts: Any, keys: list[Any] | None) -> tuple[Any, list[int], Any]:
+def _join(what: str, parts: Any, keys: list[Hashable] | None) -> tuple[Any, list[int], Any]:
     """The rows of all parts, their lengths and their column names."""
     from markovia.sequences.coercion import as_sequences  # which builds on this module
 

@@ -1,4 +1,4 @@
-"""A few rows that stand for data too large to read, when a family asks what the data are like."""
+"""A small sample of data too large to read, from which a family can choose its start."""
 
 from itertools import pairwise
 
@@ -25,11 +25,11 @@ def digest(data: Sequences) -> Sequences:
     blocks = data.blocks(_ROOM)
     rows, values, extremes = np.empty(0, np.int64), list[np.ndarray](), []
     surveys = zip(blocks.edges[:-1], blocks.each(_survey), strict=True)
-    for first, (own, table, drivers) in surveys:
+    for first, (own, table, extreme_rows) in surveys:
         merged = arrays.join([*values, table], 0)
-        kept = _telling(merged)
+        kept = _representative_rows(merged)
         rows, values = np.append(rows, first + own)[kept], [merged[kept]]
-        extremes += (first + drivers).tolist()
+        extremes += (first + extreme_rows).tolist()
     return abridged(data, [*rows.tolist(), *extremes])
 
 
@@ -42,16 +42,16 @@ def abridged(data: Sequences, rows: list[int]) -> Sequences:
 
 
 def _survey(block: Block) -> tuple[Integers, np.ndarray, Integers]:
-    """The telling rows of a block, their values, and the rows with extreme covariates."""
+    """The representative rows of a block, their values, and the rows with extreme covariates."""
     own, covariates = slice(*block.extent), block.data.covariates
     table = block.data.values.reshape(len(block.data.values), -1)[own]
-    rows, drivers = _telling(table), np.empty(0, np.int64)
+    rows, extreme_rows = _representative_rows(table), np.empty(0, np.int64)
     if covariates is not None:
-        drivers = np.append(covariates[own].argmin(0), covariates[own].argmax(0))
-    return rows, table[rows], drivers
+        extreme_rows = np.append(covariates[own].argmin(0), covariates[own].argmax(0))
+    return rows, table[rows], extreme_rows
 
 
-def _telling(table: np.ndarray) -> Integers:
+def _representative_rows(table: np.ndarray) -> Integers:
     return np.unique(np.concatenate([_distinct(column) for column in table.T]))
 
 
@@ -68,14 +68,16 @@ def _distinct(column: np.ndarray) -> Integers:
         if len(rows) > high - low:
             return rows
     numbers = np.array(column, np.float64)
-    return _novelties(numbers, numbers.view(np.uint64))
+    return _first_occurrences(numbers, numbers.view(np.uint64))
 
 
 @compiled
-def _novelties(numbers: Floats, bits: np.ndarray) -> Integers:
+def _first_occurrences(numbers: Floats, bits: np.ndarray) -> Integers:
     """Where each distinct number first stands, up to a limit, and where the extremes do."""
     seen, rows = np.full(2**18, np.nan), np.empty(_MOST_WHOLE + 2, np.int64)
-    count, limit, lowest, highest, low, high = 0, _MOST_WHOLE, 0, 0, np.inf, -np.inf
+    count, limit = 0, _MOST_WHOLE
+    lowest = highest = 0
+    low, high = np.inf, -np.inf
     for row in range(len(numbers)):
         number = numbers[row]
         if number < low:
@@ -89,6 +91,7 @@ def _novelties(numbers: Floats, bits: np.ndarray) -> Integers:
             slot = (slot + 1) % len(seen)
         if seen[slot] != number:
             seen[slot], rows[count] = number, row
-            count, limit = count + 1, limit if number == np.floor(number) else _MOST_FRACTIONS
+            count = count + 1
+            limit = limit if number == np.floor(number) else _MOST_FRACTIONS
     rows[count], rows[count + 1] = lowest, highest
     return rows[: count + 2].copy()

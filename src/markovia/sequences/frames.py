@@ -11,6 +11,7 @@ from markovia.checks import Integers, check_memory
 from markovia.sequences.arrays import NUMERIC, from_column, join
 from markovia.sequences.steps import count_steps, is_calendar
 
+Frame = nw.DataFrame[Any]
 _FEW_GAPS = 1000  # missing rows, which any step may add
 
 
@@ -29,7 +30,7 @@ class SpacingError(ValueError):
     problem: str  # the message after its words about the place
 
 
-def open_frame(frame: Any) -> Any:
+def open_frame(frame: Any) -> Frame:
     """A pandas, Polars or Arrow table as a narwhals one."""
     table = nw.from_native(frame, pass_through=True)
     if isinstance(table, nw.LazyFrame):
@@ -39,7 +40,7 @@ def open_frame(frame: Any) -> Any:
     return table
 
 
-def take(table: Any, argument: str, names: Any) -> tuple[np.ndarray, tuple[Hashable, ...]]:
+def take(table: Frame, argument: str, names: object) -> tuple[np.ndarray, tuple[Hashable, ...]]:
     """One named column as (rows,), or a list of them as (rows, columns), and the names."""
     if not isinstance(names, list | tuple):
         return from_column(_column(table, argument, names)), (names,)
@@ -49,7 +50,7 @@ def take(table: Any, argument: str, names: Any) -> tuple[np.ndarray, tuple[Hasha
     return join(columns, 1), tuple(names)
 
 
-def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
+def lay_out(table: Frame, by: object, time: Hashable, step: object) -> Layout:
     """Sequences in order of first appearance, each sorted by time."""
     keys, groups = groups_of(table, by)
     if time is None and step is not None:
@@ -63,7 +64,8 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     if in_order and step is None:
         return Layout(keys, np.diff(groups.searchsorted(np.arange(len(keys) + 1))), None)
     order = np.argsort(groups, kind="stable") if times is None else np.lexsort((times, groups))
-    groups, strides = groups[order], np.ones(len(order), np.int64)
+    groups = groups[order]
+    strides = np.ones(len(order), np.int64)
 
     if times is not None:
         times = times[order]
@@ -74,8 +76,9 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
         if step is not None:
             strides[within] = count_steps(earlier, later, step)
             if fault := _step_fault(strides[within], step):
-                pair = slice(within[fault[0]] - 1, within[fault[0]] + 1)
-                raise _spacing_error(time, order[pair], times[pair], fault[1])
+                index, problem = fault
+                pair = slice(within[index] - 1, within[index] + 1)
+                raise _spacing_error(time, order[pair], times[pair], problem)
     check_memory("with their gaps, the data", (int(strides.sum()),), "give a longer step")
     positions = np.empty_like(order)
     positions[order] = np.cumsum(strides) - 1
@@ -83,7 +86,7 @@ def lay_out(table: Any, by: Any, time: Any, step: Any) -> Layout:
     return Layout(keys, lengths, None if in_order and (strides == 1).all() else positions)
 
 
-def _step_fault(strides: Integers, step: Any) -> tuple[int, str] | None:
+def _step_fault(strides: Integers, step: object) -> tuple[int, str] | None:
     """Which of the distances between rows, in steps, shows that the step is wrong, and how."""
     if not strides.all():
         remedy = f"round the times, or give a step other than {step!r}"
@@ -101,14 +104,14 @@ def _step_fault(strides: Integers, step: Any) -> tuple[int, str] | None:
     )
 
 
-def _spacing_error(name: Any, rows: Integers, times: np.ndarray, fault: str) -> SpacingError:
+def _spacing_error(name: Hashable, rows: Integers, times: np.ndarray, fault: str) -> SpacingError:
     problem = f"{times[0]} and {times[1]}, {fault}"
     error = SpacingError(f"rows {rows[0]} and {rows[1]} of column {name!r}, {problem}")
     error.rows, error.problem = (int(rows[0]), int(rows[1])), problem
     return error
 
 
-def repeated_time(name: Any, rows: Integers, time: Any) -> ValueError:
+def repeated_time(name: Hashable, rows: Integers, time: object) -> ValueError:
     """The error for two rows of a sequence at one time."""
     pair = f"rows {rows[0]} and {rows[1]} of column {name!r}"
     remedy = "drop one, or tell the sequences apart with by"
@@ -132,7 +135,7 @@ def carry(values: np.ndarray, positions: Integers) -> np.ndarray:
     return values[order].repeat(np.diff(positions[order], append=positions.max() + 1), axis=0)
 
 
-def _column(table: Any, argument: str, name: Any) -> Any:
+def _column(table: Frame, argument: str, name: Hashable) -> Any:
     if name not in table.columns:
         raise ValueError(
             f"{argument} names {name!r}, which is no column; choose from {table.columns}"
@@ -140,7 +143,7 @@ def _column(table: Any, argument: str, name: Any) -> Any:
     return table.get_column(name)
 
 
-def _complete(table: Any, argument: str, name: Any) -> Any:
+def _complete(table: Frame, argument: str, name: Hashable) -> Any:
     column = _column(table, argument, name)
     gaps = column.is_null()
     if column.dtype.is_float():
@@ -151,18 +154,18 @@ def _complete(table: Any, argument: str, name: Any) -> Any:
     return column
 
 
-def groups_of(table: Any, by: Any) -> tuple[list[Hashable], Integers]:
+def groups_of(table: Frame, by: object) -> tuple[list[Hashable], Integers]:
     """The keys, in order of first appearance, and the number of each row's."""
     if by is None:
         return [0], np.zeros(len(table), np.int64)
-    is_many = isinstance(by, list | tuple)
-    columns = [_complete(table, "by", name) for name in (by if is_many else [by])]
+    names = by if isinstance(by, list | tuple) else [by]
+    columns = [_complete(table, "by", name) for name in names]
     opens = np.arange(len(table)) == 0  # only the first row of a run of one label is looked at
     for column in columns:
         opens[1:] |= _changes(column)
     firsts = np.flatnonzero(opens)
     parts = [column[firsts].to_list() for column in columns]
-    labels = list(zip(*parts, strict=True)) if is_many else parts[0]
+    labels = list(zip(*parts, strict=True)) if isinstance(by, list | tuple) else parts[0]
     number = {label: index for index, label in enumerate(dict.fromkeys(labels))}
     groups = np.fromiter(map(number.__getitem__, labels), np.int64, len(labels))
     return list(number), groups.repeat(np.diff(firsts, append=len(table)))
@@ -176,7 +179,7 @@ def _changes(column: Any) -> np.ndarray:
     return (column != column.shift(1))[1:].to_numpy().astype(bool)
 
 
-def times_of(table: Any, name: Any, *, local: bool = False) -> np.ndarray:
+def times_of(table: Frame, name: Hashable, *, local: bool = False) -> np.ndarray:
     """A column as numbers or dates that sort. Dates in a time zone are in UTC, unless `local`."""
     column = _complete(table, "time", name)
     if isinstance(column.dtype, nw.Datetime) and column.dtype.time_zone:
@@ -186,7 +189,8 @@ def times_of(table: Any, name: Any, *, local: bool = False) -> np.ndarray:
     if times.dtype.kind in NUMERIC + "mM":
         return times
     # Text sorts in the wrong order unless it is read as dates, and only ISO dates are unambiguous.
-    for row, text in enumerate(texts := [str(time) for time in column.to_list()]):
+    texts = [str(time) for time in column.to_list()]
+    for row, text in enumerate(texts):
         if not re.fullmatch(r"\d{4}(-\d\d){0,2}([T ][\d:.]+)?", text):
             raise ValueError(
                 f"time column {name!r} has {text!r} in row {row}; "

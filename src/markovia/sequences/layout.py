@@ -11,7 +11,7 @@ Layout = Mapping[str, Any]  # in JSON's types: "by", "time", "step" and the comm
 _ABBREVIATIONS = {"milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
 
 
-def layout_of(by: Any, time: Any, step: Any) -> Layout | None:
+def layout_of(by: object, time: object, step: object) -> Layout | None:
     """From the arguments of `Sequences.from_frame`. Only columns named by text can be kept."""
     names = as_list(by) or []
     if not all(isinstance(name, str) for name in names) or not isinstance(time, str | None):
@@ -24,7 +24,7 @@ def layout_of(by: Any, time: Any, step: Any) -> Layout | None:
 
 
 def checked_layout(layout: object) -> Layout | None:
-    """One from a model's file."""
+    """Check a layout that was read from a model's file."""
     if layout is None:
         return None
     if not isinstance(layout, dict):

@@ -32,7 +32,7 @@ class Divisible(CheckedRows):
         return self.window(0, len(self.values))._with(_origins=None)
 
     def blocks(self, room: int) -> Blocks:
-        """The data in blocks that leave `room` for so many more numbers in each row."""
+        """The data in blocks, sized so that each row has `room` for that many results."""
         return Blocks(self, room)
 
     def window(self, first: int, last: int) -> Self:
@@ -46,7 +46,7 @@ class Divisible(CheckedRows):
         return self._read(rows, self._outline(rows[[0, *ends + 1]], rows[[*ends, -1]] + 1))
 
     def _outline(self, firsts: Integers, lasts: Integers) -> Self:
-        """All but the rows of a part that consists of these runs."""
+        """The part made of these runs of rows, with its bounds and keys but not yet its values."""
         lows, highs = self.bounds.searchsorted(firsts, "right") - 1, self.bounds.searchsorted(lasts)
         counts = highs - lows
         owners = np.arange(counts.sum()) + (highs - counts.cumsum()).repeat(counts)

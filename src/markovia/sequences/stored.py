@@ -2,7 +2,7 @@
 
 import math
 import mmap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,9 @@ class Stored:
 
     resident: Any = None  # its only piece, if that is on a GPU
 
-    def __init__(self, name: str, pieces: Sequence[Any], lengths: Any, row: tuple[int, ...]):
+    def __init__(
+        self, name: str, pieces: Sequence[Any], lengths: Iterable[int], row: tuple[int, ...]
+    ):
         self.name, self.pieces = name, pieces
         self.edges = np.cumsum([0, *lengths], dtype=np.int64)
         self.shape = (int(self.edges[-1]), *row)
@@ -39,7 +41,8 @@ class Stored:
             cuts = np.searchsorted(rows, self.edges)
         wanted: dict[int, Selection] = {}
         for piece in np.flatnonzero(np.diff(cuts)).tolist():
-            (low, high), edge = cuts[piece : piece + 2].tolist(), int(self.edges[piece])
+            low, high = cuts[piece : piece + 2].tolist()
+            edge = int(self.edges[piece])
             is_range = isinstance(rows, slice)
             wanted[piece] = slice(low - edge, high - edge) if is_range else rows[low:high] - edge  # type: ignore[index]
         parts = [part.reshape(-1, *self.shape[1:]) for part in self._fetch(wanted)]
@@ -77,7 +80,7 @@ def open_all(name: str, parts: Sequence[Any]) -> Stored | None:
     return Stored(name, parts, lengths, row)
 
 
-def is_stored(data: Any) -> bool:
+def is_stored(data: object) -> bool:
     """True for any view of a mapped file, and for a chunked array such as Dask's."""
     if not isinstance(data, np.ndarray):
         return hasattr(data, "chunks") and hasattr(data, "shape") and not arrays.is_table(data)

@@ -15,11 +15,13 @@ _BINS = 40
 _MOST_PAIRED = 12  # columns
 
 
-def mismatch(x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: Any) -> str:
+def mismatch(
+    x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: np.random.Generator
+) -> str:
     """How the samples `x` differ from a density p, or nothing if they do not.
 
-    Half of them shape a known distribution q. Over any region, p q / (p + q) integrates both to
-    the mean of q / (p + q) under p and to that of p / (p + q) under q. Both are bounded, so a
+    A known distribution q is fitted to half of them. Over any region, p q / (p + q) integrates both
+    to the mean of q / (p + q) under p and to that of p / (p + q) under q. Both are bounded, so a
     poor q weakens the test but raises no false alarm.
     """
     from scipy.special import expit
@@ -27,30 +29,31 @@ def mismatch(x: np.ndarray, log_density: Callable[[np.ndarray], Floats], rng: An
     table, n = x.reshape(len(x), -1), len(x) // 2
     shown: list[int] = np.flatnonzero(~is_missing(table[:1])[0]).tolist()
     columns = [_Histogram(table[:n, d]) for d in shown]
-    real, made = table[n : 2 * n], table[rng.integers(n, size=n)]
+    real = table[n : 2 * n]
+    drawn = table[rng.integers(n, size=n)]
     if all(column.is_discrete for column in columns):  # whole rows, which may be constrained
-        keys = [[str(row) for row in rows[:, shown].tolist()] for rows in (table[:n], real, made)]
+        keys = [[str(row) for row in rows[:, shown].tolist()] for rows in (table[:n], real, drawn)]
         joint = _Histogram(np.array(keys[0]))
         log_q: list[Any] = [joint.log_density(np.array(rows)) for rows in keys[1:]]
     else:
         for d, column in zip(shown, columns, strict=True):
-            made[:, d] = column.draw(n, rng)
+            drawn[:, d] = column.draw(n, rng)
         log_q = [
             sum(column.log_density(rows[:, d]) for d, column in zip(shown, columns, strict=True))
-            for rows in (real, made)
+            for rows in (real, drawn)
         ]
-    log_p = [log_density(rows.reshape(n, *x.shape[1:])) for rows in (real, made)]
+    log_p = [log_density(rows.reshape(n, *x.shape[1:])) for rows in (real, drawn)]
     odds = np.subtract(log_p, log_q)
     regions: dict[str, Any] = {"in all": (1, 1), "where it is high": (odds[0] > 0, odds[1] > 0)}
     numeric = sorted({*shown} & {*numeric_columns(x)})
     middle = {d: np.median(table[:n, d].astype(np.float64)) for d in numeric}
     for d, e in combinations(numeric[:_MOST_PAIRED], 2):
-        alike = [(rows[:, d] > middle[d]) == (rows[:, e] > middle[e]) for rows in (real, made)]
+        alike = [(rows[:, d] > middle[d]) == (rows[:, e] > middle[e]) for rows in (real, drawn)]
         regions[f"where columns {d} and {e} are both high or both low"] = alike
     for d in numeric:
         for cut in np.quantile(table[:n, d].astype(np.float64), [0.1, 0.5, 0.9], method="lower"):
-            regions[f"up to {cut:.4g} in column {d}"] = real[:, d] <= cut, made[:, d] <= cut
-            regions[f"above {cut:.4g} in column {d}"] = real[:, d] > cut, made[:, d] > cut
+            regions[f"up to {cut:.4g} in column {d}"] = real[:, d] <= cut, drawn[:, d] <= cut
+            regions[f"above {cut:.4g} in column {d}"] = real[:, d] > cut, drawn[:, d] > cut
     for place, inside in regions.items():
         seen, claimed = expit(-odds[0]) * inside[0], expit(odds[1]) * inside[1]
         if not _is_noise(claimed - seen, 10 / n):
@@ -72,7 +75,7 @@ class _Histogram:
         self.values, self.share = values, len(rest) / len(values)
         self.edges = np.unique(np.quantile(rest or [0], np.linspace(0, 1, _BINS + 1)))
 
-    def draw(self, n: int, rng: Any) -> np.ndarray:
+    def draw(self, n: int, rng: np.random.Generator) -> np.ndarray:
         values = rng.choice(self.values, n)
         between = [value not in self.atoms for value in values.tolist()]
         if any(between):
