@@ -13,7 +13,7 @@ from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.storage import load, save
 from markovia.streaming import *  # noqa: F403
-from markovia.transitions import LogitTransition
+from markovia.transitions import LogitTransition, Transition
 
 __version__ = "0.1.0"
 
@@ -27,6 +27,7 @@ __all__ = [
     "Path",
     "Selection",
     "Sequences",
+    "Transition",
     "baum_welch",
     "fit",
     "load",
@@ -37,7 +38,10 @@ __all__ += emissions.__all__
 __all__ += streaming.__all__
 
 # Some need optional packages, and none should slow down `import markovia`.
-_LAZY = ("distributed", "estimators", "hybrid_control", "plot", "rbf", "switching", "testing")
+_LAZY = (
+    *("distributed", "estimators", "functional", "plot", "testing"),
+    *("hybrid_control", "rbf", "switching"),
+)
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -13,6 +13,7 @@ from markovia.machine import memory_limit
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Seed = int | np.random.Generator | np.random.SeedSequence | None
 
 SUM_TOLERANCE = 1e-6  # admits single precision and figures printed to seven digits
 
@@ -108,7 +109,7 @@ def as_list(names: Any) -> list[Hashable] | None:
     return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
 
 
-def as_generator(rng: Any) -> np.random.Generator:
+def as_generator(rng: Seed) -> np.random.Generator:
     """A generator, from one or from a seed."""
     try:
         return np.random.default_rng(rng)

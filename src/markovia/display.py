@@ -2,14 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
-
-_MOST_STATES = 12
 
 
 class Text(str):
@@ -21,7 +15,7 @@ class Text(str):
         return str(self)
 
 
-def label(name: Any) -> str:
+def label(name: object) -> str:
     """A user's name on one line, without control characters, and visible even if it is blank."""
     text = str(name)
     return text if text.isprintable() and text.strip() else repr(text)
@@ -51,21 +45,7 @@ def html_lines(lines: Iterable[str]) -> str:
     return "<p>" + "<br>".join(map(escape, lines)) + "</p>"
 
 
-def model_html(model: "HMM") -> str:
-    """The chain as a table, and the rest as it prints."""
-    names = [label(name) for name in model.states[:_MOST_STATES]]
-    driven = hasattr(model.transition, "coefficients")
-    rows = [["state", "initial", *(f"to {name}" for name in names if not driven)]]
-    for k, name in enumerate(names):
-        moves = () if driven else model.transition[k, :_MOST_STATES]
-        rows.append([name, *(f"{p:.4g}" for p in (model.initial[k], *moves))])
-    is_cut = model.n_states > len(names)
-    lines = [f"The first {len(names)} of {model.n_states:,} states."] if is_cut else []
-    lines += [repr(model.transition)] * driven + [repr(model.emission)]
-    return html_table(rows) + html_lines(lines)
-
-
-def show(value: Any) -> str:
+def show(value: object) -> str:
     """A value on one line, cut short if it is long."""
     if isinstance(value, np.ndarray) and value.dtype.kind == "f":
         text = np.array2string(

@@ -1,24 +1,18 @@
 """The hidden Markov model: its parameters, their checks, and a door to each algorithm."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from types import MappingProxyType
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import (
-    Floats,
-    Integers,
-    as_distributions,
-    as_names,
-    as_numbers,
-)
-from markovia.components.parameter import Parameter
-from markovia.display import model_html, show
+from markovia.base_model import BaseModel
+from markovia.checks import Floats, Integers, Seed, as_count, as_distributions, as_names, as_numbers
+from markovia.datasets.out import Out
+from markovia.display import html_lines, html_table, label, show
 from markovia.emissions.base import Emission
-from markovia.emissions.sources import is_compiled
-from markovia.engine import records
-from markovia.immutable import Immutable
+from markovia.emissions.component import emission_component
+from markovia.engine.records import Job
 from markovia.inference import (
     best_paths,
     forecast,
@@ -31,12 +25,17 @@ from markovia.inference import (
 )
 from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
-from markovia.sequences import Data, Sequences, as_sequences
-from markovia.sequences.layout import Layout
-from markovia.transitions import LogitTransition
+from markovia.initial import ConstantInitial
+from markovia.sequences import Data
+from markovia.transitions import Transition
+from markovia.transitions.component import TransitionComponent
+from markovia.transitions.constant import ConstantTransition
+from markovia.transitions.time_varying import transition_component
+
+_SHOWN_STATES = 12
 
 
-class HMM(Immutable):
+class HMM(BaseModel):
     """A hidden Markov model with K states.
 
     `data` is one sequence (an array, flat list, string, series or data frame) or `Sequences`.
@@ -48,7 +47,7 @@ class HMM(Immutable):
     ----------
     initial : array, (K,)
         The distribution of the first state, π.
-    transition : array, (K, K), or LogitTransition
+    transition : array, (K, K), or Transition
         P(next state | state), A. The row is where the chain comes from.
     emission : Emission
     states : list of K names, optional
@@ -60,22 +59,19 @@ class HMM(Immutable):
     layout : dict or None
         The `by`, `time` and `step` of the table that the model was fitted to. A data frame that has
         those columns is grouped and ordered in the same way.
-    """
 
-    initial: Floats
-    transition: Any  # a (K, K) array or a LogitTransition
-    emission: Emission
-    n_states: int
-    states: tuple[Hashable, ...]
-    columns: tuple[Hashable, ...] | None
-    layout: Layout | None = None
-    _structure: Mapping[str, np.ndarray] = MappingProxyType({})  # see `learning.structure`
-    _constants: Mapping[int, float] = MappingProxyType({})  # columns that had one value in the fit
+    Examples
+    --------
+    >>> import markovia as mk
+    >>> model = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], mk.Poisson([1, 6]), ["calm", "busy"])
+    >>> model.viterbi([0, 1, 7, 5]).labels.tolist()
+    ['calm', 'calm', 'busy', 'busy']
+    """
 
     def __init__(
         self,
-        initial: Any,
-        transition: Any,
+        initial: ArrayLike,
+        transition: ArrayLike | Transition,
         emission: Emission,
         states: Iterable[Hashable] | None = None,
         *,
@@ -93,31 +89,19 @@ class HMM(Immutable):
                 f"emission has {emitting} states, but initial has {count}; "
                 "make the state the first axis of every parameter"
             )
-        if not isinstance(transition, LogitTransition):
-            transition = as_distributions("transition", transition, (count, count))
-        elif (moving := len(transition.allowed)) != count:
-            raise ValueError(
-                f"transition has {moving} states, but initial has {count}; make them agree"
-            )
+        component = _as_component(transition, count)
         columns = getattr(emission, "columns", None) if columns is None else columns
         if columns is not None:
             columns = [columns] if isinstance(columns, str) else list(columns)
             columns = as_names("columns", columns, len(columns))
         self._set(
-            initial=as_distributions("initial", initial, shape),
-            transition=transition,
-            emission=emission,
+            _initial=ConstantInitial(as_distributions("initial", initial, shape)),
+            _transition=component,
+            _emission=emission_component(emission, count),
             n_states=count,
             states=as_names("states", range(count) if states is None else states, count),
             columns=columns,
         )
-
-    @property
-    def covariates(self) -> tuple[Hashable, ...]:
-        """The names of the covariates that the model reads."""
-        driving = getattr(self.transition, "covariates", None) or ()
-        read = self.emission.covariates or ()
-        return tuple(dict.fromkeys((*driving, *read))) if driving or read else ()
 
     def log_likelihood(self, data: Data) -> float:
         """log P(data), summed over the sequences; -inf if they are impossible."""
@@ -129,19 +113,19 @@ class HMM(Immutable):
 
     def forward(self, data: Data) -> Floats:
         """log α = log P(rows up to t, state at t), exact however small, with shape (rows, K)."""
-        return forward_backward.logarithms(self, data, records.LOG_ALPHA)
+        return forward_backward.logarithms(self, data, Job.LOG_ALPHA)
 
     def backward(self, data: Data) -> Floats:
         """log β = log P(rows after t | state at t), exact however small, with shape (rows, K)."""
-        return forward_backward.logarithms(self, data, records.LOG_BETA)
+        return forward_backward.logarithms(self, data, Job.LOG_BETA)
 
-    def filter(self, data: Data, *, out: Any = None) -> Floats:
+    def filter(self, data: Data, *, out: Out | None = None) -> Floats:
         """P(state at t | rows up to t), with shape (rows, K). It never looks ahead."""
-        return forward_backward.beliefs(self, data, records.FILTER, out)
+        return forward_backward.beliefs(self, data, Job.FILTER, out)
 
-    def smooth(self, data: Data, *, out: Any = None) -> Floats:
+    def smooth(self, data: Data, *, out: Out | None = None) -> Floats:
         """γ = P(state at t | all rows of the sequence), with shape (rows, K)."""
-        return forward_backward.beliefs(self, data, records.SMOOTH, out)
+        return forward_backward.beliefs(self, data, Job.SMOOTH, out)
 
     def pairwise(self, data: Data) -> Floats:
         """ξ = P(state before, state at t | all rows) for each row but a sequence's first.
@@ -151,10 +135,12 @@ class HMM(Immutable):
         return forward_backward.pairwise(self, data)
 
     def expected_transitions(self, data: Data) -> Floats:
-        """The expected number of moves from each state to each, with shape (K, K)."""
+        """The expected number of transitions from each state to each, with shape (K, K)."""
         return forward_backward.expected_transitions(self, data)
 
-    def estimate(self, data: Data, method: str = "map", values: Any = None) -> np.ndarray:
+    def estimate(
+        self, data: Data, method: str = "map", values: ArrayLike | None = None
+    ) -> np.ndarray:
         """A point estimate at each row, from the rows up to it.
 
         Parameters
@@ -166,7 +152,7 @@ class HMM(Immutable):
         """
         return forward_backward.estimate(self, data, method, values)
 
-    def viterbi(self, data: Data, *, out: Any = None) -> Path:
+    def viterbi(self, data: Data, *, out: Out | None = None) -> Path:
         """The most probable path. Ties go to the lowest state, from the last row back."""
         return viterbi.viterbi(self, data, out)
 
@@ -174,7 +160,7 @@ class HMM(Immutable):
         """The `n` most probable paths of one sequence, best first, or all if there are fewer."""
         return best_paths.best_paths(self, data, n)
 
-    def sample_paths(self, data: Data, n: int, *, rng: Any = None) -> Integers:
+    def sample_paths(self, data: Data, n: int, *, rng: Seed = None) -> Integers:
         """`n` independent draws from P(path | data), with shape (n, rows)."""
         return sampled_paths.sample_paths(self, data, n, rng)
 
@@ -199,7 +185,7 @@ class HMM(Immutable):
         return residuals.residuals(self, data)
 
     def sample(
-        self, n: int, *, covariates: Any = None, rng: Any = None
+        self, n: int, *, covariates: Any = None, rng: Seed = None
     ) -> tuple[np.ndarray, Integers]:
         """Simulate one sequence of `n` rows. Returns the observations and the states.
 
@@ -210,62 +196,24 @@ class HMM(Immutable):
     def stationary(self, *, covariates: Any = None) -> Floats:
         """The long-run share of time in each state, with shape (K,).
 
-        A `LogitTransition` needs `covariates` to hold still at. Several rows give (rows, K).
+        A `Transition` needs `covariates` to hold still at. Several rows give (rows, K).
         """
         return simulate.stationary(self, covariates)
 
-    def _matched(self, data: Data, *, lazily: bool = False) -> Sequences:
-        """The data as sequences, with the columns, covariates and layout of this model."""
-        return as_sequences(data, self.columns, self.covariates, lazily=lazily, layout=self.layout)
-
-    @property
-    def _is_open(self) -> bool:
-        """Whether every start and every move is allowed."""
-        return bool(self.initial.all() and self._allowed.all())
-
-    @property
-    def _allowed(self) -> np.ndarray:
-        """Which moves are possible."""
-        return (
-            self.transition.allowed
-            if isinstance(self.transition, LogitTransition)
-            else self.transition > 0
-        )
-
-    def _reordered(self, order: Integers) -> "HMM":
-        """The model whose state k is this one's state `order[k]`, under the name it had at k."""
-        moves = self.transition
-        moves = (
-            moves.reordered(order)
-            if isinstance(moves, LogitTransition)
-            else moves[order][:, order].copy()
-        )
-        return self._with(
-            initial=self.initial[order], transition=moves, emission=self.emission.reordered(order)
-        )
-
-    def _parameters(self) -> dict[str, Parameter]:
-        """The parameters, those of a NumPy emission aside, under names such as "emission.means"."""
-        blocks = {}
-        for part in ("initial", "transition", "emission"):
-            value = getattr(self, part)
-            if isinstance(value, np.ndarray):
-                blocks[part] = Parameter(value, "simplex")
-            elif part == "transition" or is_compiled(value):
-                blocks |= {f"{part}.{name}": block for name, block in value._parameters().items()}
-        return blocks
-
-    def _with_parameters(self, values: dict[str, Floats]) -> "HMM":
-        changes: dict[str, Any] = {}
-        nested: dict[str, dict[str, Floats]] = {}
-        for path, value in values.items():
-            part, _, name = path.partition(".")
-            (nested.setdefault(part, {}) if name else changes)[name or part] = value
-        changes |= {part: getattr(self, part)._with_parameters(own) for part, own in nested.items()}
-        return self._with(**changes)
-
     def _repr_html_(self) -> str:
-        return model_html(self)
+        """The chain as a table, and the rest as it prints."""
+        names, varies = (
+            [label(name) for name in self.states[:_SHOWN_STATES]],
+            self._transition._varies,
+        )
+        rows = [["state", "initial", *(f"to {name}" for name in names if not varies)]]
+        for k, name in enumerate(names):
+            transitions = () if varies else self.transition[k, :_SHOWN_STATES]
+            rows.append([name, *(f"{p:.4g}" for p in (self.initial[k], *transitions))])
+        is_cut = self.n_states > len(names)
+        lines = [f"The first {len(names)} of {self.n_states:,} states."] if is_cut else []
+        lines += [repr(self.transition)] * varies + [repr(self.emission)]
+        return html_table(rows) + html_lines(lines)
 
     def __repr__(self) -> str:
         fields = {"initial": self.initial, "transition": self.transition, "emission": self.emission}
@@ -275,3 +223,14 @@ class HMM(Immutable):
         }
         shown = fields | {name: value for name, value in names.items() if value}
         return "HMM(\n" + "".join(f"    {name}={show(v)},\n" for name, v in shown.items()) + ")"
+
+
+def _as_component(transition: ArrayLike | Transition, count: int) -> TransitionComponent:
+    if not isinstance(transition, Transition):
+        return ConstantTransition(as_distributions("transition", transition, (count, count)))
+    own = as_count(
+        f"{type(transition).__name__}.n_states", getattr(transition, "n_states", None), 1
+    )
+    if own != count:
+        raise ValueError(f"transition has {own} states, but initial has {count}; make them agree")
+    return transition_component(transition)

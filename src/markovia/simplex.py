@@ -27,6 +27,12 @@ def normalise(counts: Floats, fallback: Floats, rows: Floats) -> None:
             rows.flat[i] = counts.flat[i] / total if total > FAINTEST else fallback.flat[i]
 
 
+def log(probabilities: Floats) -> Floats:
+    """Quietly -inf at zero."""
+    with np.errstate(divide="ignore"):
+        return np.log(probabilities)
+
+
 def logarithms(probabilities: Floats) -> Floats:
     """Finite even for a zero, which a count of zero then cancels."""
     return np.log(probabilities + 5e-324)

@@ -10,10 +10,11 @@ import numpy as np
 
 from markovia.atomic import replacing
 from markovia.checks import as_count, as_numbers
+from markovia.components.public import PublicComponent
 from markovia.emissions import BUILT_IN, Emission
 from markovia.model import HMM
 from markovia.sequences.layout import checked_layout
-from markovia.transitions import LogitTransition
+from markovia.transitions import LogitTransition, Transition
 
 FORMAT, VERSION = "markovia", 2  # version 1 lacks only keys that are optional
 
@@ -25,13 +26,18 @@ def save(model: HMM, path: str | os.PathLike[str]) -> None:
         file.write(text + "\n")
 
 
-def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = ()) -> HMM:
+def load(
+    path: str | os.PathLike[str],
+    *,
+    emissions: Iterable[type[Emission]] = (),
+    transitions: Iterable[type[Transition]] = (),
+) -> HMM:
     """Read a saved model. Nothing that the file names is imported or run.
 
     Parameters
     ----------
-    emissions : list of classes
-        Your own subclasses of `Emission` that the model may use.
+    emissions, transitions : list of classes
+        Your own subclasses of `Emission` and `Transition` that the model may use.
     """
     with Path(path).open(encoding="utf-8-sig") as file:
         try:
@@ -54,9 +60,11 @@ def load(path: str | os.PathLike[str], *, emissions: Iterable[type[Emission]] = 
         structure, constants = document.pop("structure", {}), document.pop("constants", [])
         layout = checked_layout(document.pop("layout", None))
         fields = {name: _restored(value, name) for name, value in document.items()}
-        fields["emission"] = _emission(document["emission"], emissions)
-        if isinstance(fields["transition"], dict):
-            fields["transition"] = LogitTransition.from_dict(fields["transition"]["logit"])
+        fields["emission"] = _component(document["emission"], "emission", [*emissions])
+        if isinstance(entry := fields["transition"], dict) and "custom" in entry:
+            fields["transition"] = _component(entry, "transition", [*transitions])
+        elif isinstance(entry, dict):
+            fields["transition"] = LogitTransition.from_dict(entry["logit"])
         model = HMM(**fields)
         return model._with(
             _structure=_masks(structure, model), _constants=_constants(constants), layout=layout
@@ -71,14 +79,13 @@ def to_document(model: HMM) -> dict[str, Any]:
     """What a model's file holds, in JSON's types."""
     if not isinstance(model, HMM):
         raise ValueError(f"model is a {type(model).__name__}; give an HMM, such as a fit's .model")
-    moves = model.transition
     document = {
         "format": FORMAT,
         "version": VERSION,
         "states": model.states,
         "columns": model.columns,
         "initial": model.initial,
-        "transition": {"logit": moves.to_dict()} if isinstance(moves, LogitTransition) else moves,
+        "transition": model.transition,
         "emission": model.emission,
     }
     if model.layout:
@@ -91,14 +98,18 @@ def to_document(model: HMM) -> dict[str, Any]:
 
 
 def _plain(value: Any, name: str) -> Any:
-    if isinstance(value, Emission):
+    if isinstance(value, PublicComponent):
         kind = type(value)
         try:
             parameters = _plain(value.to_dict(), name)
         except NotImplementedError as error:
             raise ValueError(f"the model cannot be saved: {error}") from None
+        if kind is LogitTransition:
+            return {"logit": parameters}
         return {"family" if kind in BUILT_IN else "custom": kind.__name__, "parameters": parameters}
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufU":
+        if value.dtype.kind == "f" and np.any(is_least := value == -np.inf):  # which JSON lacks
+            return np.where(is_least, np.array(None), value).tolist()
         return value.tolist()
     if isinstance(value, list | tuple | np.ndarray):
         return [_plain(entry, name) for entry in value]
@@ -111,11 +122,11 @@ def _plain(value: Any, name: str) -> Any:
 
 def _masks(structure: dict[str, list[list[int]]], model: HMM) -> dict[str, np.ndarray]:
     """From lists of the places of entries."""
-    blocks, masks = model._parameters(), {}
+    parameters, masks = model._parameters(), {}
     for name, places in structure.items():
-        if name not in blocks:
+        if name not in parameters:
             raise ValueError(f"its structure names {name!r}, which is no parameter of the model")
-        masks[name] = mask = np.zeros(blocks[name].values.shape, bool)
+        masks[name] = mask = np.zeros(parameters[name].values.shape, bool)
         if places:
             mask.flat[np.ravel_multi_index(tuple(np.transpose(places)), mask.shape)] = True
     return masks
@@ -138,20 +149,21 @@ def _restored(value: Any, name: str) -> Any:
     return hashable(value) if name in ("states", "columns", "symbols") else value
 
 
-def _emission(entry: dict[str, Any], custom: Iterable[type[Emission]]) -> Emission:
+def _component(entry: dict[str, Any], part: str, custom: list[Any]) -> PublicComponent:
+    """An emission, or a user's transition."""
     name = entry["custom" if "custom" in entry else "family"]
     known = {kind.__name__: kind for kind in (custom if "custom" in entry else BUILT_IN)}
     if name not in known:
-        remedy = "pass that class in emissions=[...]" if "custom" in entry else "upgrade markovia"
-        raise ValueError(f"its emission is a {name!r}, which is not known here; {remedy}")
+        remedy = f"pass that class in {part}s=[...]" if "custom" in entry else "upgrade markovia"
+        raise ValueError(f"its {part} is a {name!r}, which is not known here; {remedy}")
     fields = entry["parameters"].items()
     return known[name].from_dict({k: _restored(_with_parts(v, custom), k) for k, v in fields})
 
 
-def _with_parts(value: Any, custom: Iterable[type[Emission]]) -> Any:
+def _with_parts(value: Any, custom: list[Any]) -> Any:
     """A parameter, with any emissions inside it built."""
     if isinstance(value, dict):
         if value.keys() in ({"family", "parameters"}, {"custom", "parameters"}):
-            return _emission(value, custom)
+            return _component(value, "emission", custom)
         return {key: _with_parts(entry, custom) for key, entry in value.items()}
     return [_with_parts(entry, custom) for entry in value] if isinstance(value, list) else value

@@ -25,9 +25,9 @@ def models(run):
 @pytest.fixture(params=["unpacked", "in blocks"])
 def letters(request, monkeypatch):
     if request.param == "in blocks":
-        for name in ("files.fasta._MOST_UNPACKED", "sequences.blocks.ENTRIES"):
+        for name in ("cli.tables.fasta._MOST_UNPACKED", "sequences.blocks.ENTRIES"):
             monkeypatch.setattr(f"markovia.{name}", 0)
-        for name in ("files.fasta", "cli.segments", "cli.decode"):
+        for name in ("cli.tables.fasta", "cli.segments", "cli.decode"):
             monkeypatch.setattr(f"markovia.{name}._BLOCK", 80)
         monkeypatch.setattr("markovia.sequences.blocks.MARGIN", 200)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import markovia as mk
-from markovia.datasets import blocks as block_dataset
+from markovia.datasets import blockwise
 from markovia.sequences import blocks, stored
 from tests import reference
 from tests.engine.hard_cases import hard_cases
@@ -78,7 +78,7 @@ def test_hard_cases(mapped, monkeypatch):
 
 
 def test_sums_that_are_kept_in_groups(mapped, monkeypatch):
-    monkeypatch.setattr(block_dataset, "_SUMS_ENTRIES", 100)
+    monkeypatch.setattr(blockwise, "_SUMS_ENTRIES", 100)
     model, x, _ = simulate("left-right", 2500)
     assert_same_fit(*(mk.baum_welch(model, given, max_iter=2) for given in (mapped(x), x)))
 

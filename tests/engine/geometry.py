@@ -9,10 +9,10 @@ from markovia.engine import plan, planner
 
 
 @contextmanager
-def geometry(warmup=None, threads=1, leads=False):
-    """Chunks as short as this `warmup` allows, each block a task of its own.
+def geometry(warmup=None, threads=1, sequential=False):
+    """Chunks as short as this `warmup` allows, each batch a task of its own.
 
-    Chunks are taken in order wherever that is possible if it `leads`, and otherwise never.
+    Chunks are taken in order wherever that is possible if `sequential`, and otherwise never.
     """
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MARKOVIA_THREADS", str(threads))
@@ -21,7 +21,7 @@ def geometry(warmup=None, threads=1, leads=False):
             patch.setattr(plan, "_SPAN_PER_WARMUP_ROW", 1)
             patch.setattr(plan, "_GRAIN", 1)
             patch.setattr(planner, "_remembered", planner._remembered.__wrapped__)
-            patch.setattr(plan, "_ROWS_PER_WARMUP_ROW", 10**9 if leads else 0)
+            patch.setattr(plan, "_ROWS_PER_WARMUP_ROW", 10**9 if sequential else 0)
             patch.setattr(small, "_MOST_ENTRIES", 0)
             patch.setattr(planner, "USUAL_MIXING_LENGTH", warmup)
             patch.setattr(planner, "_PROBE_ABOVE", 10**9)

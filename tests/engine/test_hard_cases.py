@@ -1,4 +1,4 @@
-"""The hard cases, alone and in a batch, however the rows are block_dataset."""
+"""The hard cases, alone and in a batch, however the rows are divided."""
 
 import numpy as np
 import pytest

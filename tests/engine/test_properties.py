@@ -8,7 +8,7 @@ from numba import types
 
 import markovia as mk
 from markovia.engine import chunks, passes
-from markovia.engine.kernels.run_chunks import visit
+from markovia.engine.kernels.run_chunks import run_chunks
 from markovia.engine.primitives.compiler import callback
 from markovia.engine.semirings import scaled
 from tests import reference
@@ -91,8 +91,8 @@ def check_hostile_models(examples, phases=tuple(Phase)):
     @given(
         problems(9, LENGTHS), st.sampled_from([None, 1, 5, 40]), st.integers(1, 3), st.booleans()
     )
-    def check(problem, warmup, threads, leads):
-        with geometry(warmup, threads, leads):
+    def check(problem, warmup, threads, sequential):
+        with geometry(warmup, threads, sequential):
             reference.assert_agrees(*problem)
 
     check()
@@ -103,11 +103,11 @@ def test_the_engine_agrees_with_the_twin():
 
 
 def test_that_test_fails_without_the_guard(monkeypatch):
-    guarded = chunks.visitor
-    bare = callback(visit, types.int64(types.int64), semiring=scaled, TINY=0.0).address
+    guarded = chunks.compiled_for
+    bare = callback(run_chunks, types.int64(types.int64), semiring=scaled, TINY=0.0).address
     monkeypatch.setattr(
         chunks,
-        "visitor",
+        "compiled_for",
         lambda semiring, *rest: bare if semiring is scaled else guarded(semiring, *rest),
     )
     with pytest.raises(AssertionError):
@@ -115,8 +115,8 @@ def test_that_test_fails_without_the_guard(monkeypatch):
 
 
 def test_that_test_fails_without_the_agreement_check(monkeypatch):
-    review = passes.review
-    monkeypatch.setattr(passes, "review", lambda *given: (*review(*given)[:2], True))
+    summarise = passes.summarise
+    monkeypatch.setattr(passes, "summarise", lambda *given: (*summarise(*given)[:2], True))
     with pytest.raises(AssertionError):
         check_hostile_models(250, [Phase.generate])
 

@@ -11,9 +11,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import markovia as mk
 from markovia.datasets.memory import MemoryDataset
-from markovia.engine import passes, records
+from markovia.engine import passes
 from markovia.engine.graph import may_forget
-from markovia.engine.semirings import max_plus, scaled
+from markovia.engine.records import Job
+from markovia.engine.request import Request
 from markovia.learning import em
 from tests import reference
 from tests.engine.geometry import geometry
@@ -116,7 +117,7 @@ def test_a_model_remembers_only_so_many_shapes(symbols):
     model = mk.HMM(*CHAIN, mk.Categorical(EMISSIONS["Categorical"].probabilities, symbols))
     for rows in range(1, 600):
         model.log_likelihood(np.zeros(rows, int))
-    assert 0 < len(model._memo.orders) <= 256
+    assert 0 < len(model._memo.prepared_calls) <= 256
 
 
 def test_threads_can_share_a_model():
@@ -128,18 +129,18 @@ def test_threads_can_share_a_model():
 
 @pytest.mark.parametrize("states", [2, 5, 19])
 @pytest.mark.parametrize("chain", ["left-right", "periodic", "blocks"])
-def test_a_chain_that_never_forgets_is_led_through_without_mending(chain, states, done):
+def test_a_chain_that_never_forgets_is_run_in_order_without_stitching(chain, states, done):
     model = hostile_model(np.random.default_rng(states), states, chain, "diagonal")
     parts = [model.sample(rows, rng=rows)[0] for rows in (5000, 7, 600)]
     reference.assert_agrees(model, parts)
-    led = [each for each in done if each.plan.guesses and each.job != records.DECODE]
-    assert led
-    assert all(each.plan.in_order and not each.mended for each in led)
+    divided = [each for each in done if each.plan.guesses and each.job != Job.DECODE]
+    assert divided
+    assert all(each.plan.is_sequential and not each.disagreed for each in divided)
 
 
 @pytest.mark.parametrize("lengths", [[3000], [60_000], [9000, 40, 20_000]])
 @pytest.mark.parametrize("time_varying", [False, True])
-def test_a_chain_that_forgets_needs_no_mending(time_varying, lengths, done):
+def test_a_chain_that_forgets_needs_no_stitching(time_varying, lengths, done):
     """A faulty warm-up changes no answer, so only this would show it."""
     logit = mk.LogitTransition([[0, -1], [-1, 0]], [[[0], [1]], [[-1], [0]]])
     model = mk.HMM(CHAIN[0], logit if time_varying else CHAIN[1], EMISSIONS["Gaussian"])
@@ -148,13 +149,13 @@ def test_a_chain_that_forgets_needs_no_mending(time_varying, lengths, done):
     for call in (model.log_likelihoods, model.smooth, model.viterbi, model.backward):
         call(data)
     assert done
-    assert not any(each.mended for each in done)
+    assert not any(each.disagreed for each in done)
 
 
-def test_a_lead_takes_over_where_only_the_numbers_keep_a_chain_from_forgetting(done):
+def test_a_sequential_pass_takes_over_where_only_the_numbers_keep_a_chain_from_forgetting(done):
     model = mk.HMM([0.9, 0.1], [[1, 1e-40], [1e-40, 1]], mk.Gaussian([0, 1e-3], variances=[1, 1]))
     reference.assert_agrees(model, [np.random.default_rng(0).normal(size=12_000)])
-    assert any(each.ran_in_order for each in done)
+    assert any(each.went_in_order for each in done)
     assert all(each.rounds <= 5 for each in done)
 
 
@@ -188,14 +189,14 @@ def test_runs_of_unlikely_rows_between_rescalings(states, unlikely):
 @pytest.mark.filterwarnings("ignore::markovia.FitWarning")
 @settings(max_examples=60)
 @given(problems(5, LENGTHS[4:]))
-def test_a_sprint_takes_the_steps_that_python_takes(problem):
+def test_fused_em_takes_the_steps_that_python_takes(problem):
     model, data = problem[0], mk.Sequences(problem[1])
     if model.log_likelihood(data) == -np.inf or np.isnan(data.values).all():
         return
     for options in ({"tol": 0, "max_iter": 6}, {"tol": 0.1, "fixed": ["initial"]}):
         quick = mk.baum_welch(model, data, **options)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(em, "sprint", lambda *_: None)
+            patch.setattr(em, "fused_em", lambda *_: None)
             slow = mk.baum_welch(model, data, **options)
         assert_allclose(quick.history, slow.history, rtol=1e-7, atol=1e-7)
         assert_allclose(quick.model.transition, slow.model.transition, atol=1e-7)
@@ -214,16 +215,15 @@ def test_a_small_fit_stays_in_compiled_code_and_leaves_its_start_alone(name, don
     assert fit.model.log_likelihood(x) == pytest.approx(fit.log_likelihood, rel=1e-13)
 
 
-@pytest.mark.parametrize("leads", [False, True])
-def test_a_range_of_rows_warms_up_on_those_around_it(leads):
+@pytest.mark.parametrize("sequential", [False, True])
+def test_a_range_of_rows_warms_up_on_those_around_it(sequential):
     model = mk.HMM(*CHAIN, EMISSIONS["Gaussian"])
     dataset = MemoryDataset(model, x := model.sample(900, rng=0)[0])
-    table, path = np.empty((900, 2)), np.empty(900, np.int64)
-    with geometry(80, leads=leads):
-        runner, bound = dataset.runner_on((200, 700)), dataset.bind(model)
-        assert runner.planner.plan.in_order == leads
-        runner.run(records.SMOOTH, scaled, bound, table=table)
-        runner.run(records.DECODE, max_plus, bound, path=path)
+    with geometry(80, sequential=sequential):
+        runner, operands = dataset.runner_on((200, 700)), dataset.operands(model)
+        assert runner.planner.plan.is_sequential == sequential
+        table = runner.run(Request(Job.SMOOTH), operands).rows
+        path = runner.run(Request(Job.DECODE), operands).rows
     assert_allclose(table[200:700], model.smooth(x)[200:700], atol=1e-12)
     assert_array_equal(path[200:700], model.viterbi(x).states[200:700])
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import markovia as mk
 from markovia.engine import cuda
 from tests import reference
-from tests.engine import test_hard_cases
+from tests.engine import test_hard_cases, test_operands
 from tests.engine.geometry import geometry
 from tests.engine.test_properties import CHAINS, FAMILIES, hostile_model, hostile_rows
 from tests.gpu.families import EMISSIONS
@@ -203,3 +203,10 @@ def test_the_earthquakes(states, published):
     counts = np.loadtxt("examples/earthquakes.csv", delimiter=",", skiprows=1)[:, 1]
     fit = mk.fit(mk.Sequences([counts]).to("cuda"), mk.Poisson, states)
     assert fit.log_likelihood == pytest.approx(published, abs=1e-4)
+
+
+@pytest.mark.parametrize("used", [("starts", "ends", "map", "weights"), ("codes", "weights")])
+def test_the_other_operands(used, monkeypatch):
+    monkeypatch.setattr("markovia.engine.cuda.memory.free_bytes", lambda: 40_000)
+    with geometry(4):
+        test_operands.check(used, [1, 40, 2, 17], device="cuda")

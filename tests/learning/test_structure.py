@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import markovia as mk
-from markovia.learning.parameters import parameters
 from tests.learning.cases import chain, returns
 from tests.learning.test_uncertainty import by_differences
 from tests.reference import maximum
@@ -96,13 +95,13 @@ HELD = [
 @pytest.mark.parametrize(("emission", "name", "mask"), HELD)
 def test_a_mask_holds_its_entries_and_the_others_reach_a_maximum(emission, name, mask):
     model = chain(emission, 0.9)
-    x, before = model.sample(300, rng=0)[0], parameters(model)[name]
+    x, before = model.sample(300, rng=0)[0], model._attributes()[name]
     held = np.broadcast_to(np.transpose(mask), before.T.shape).T
     textbook = mk.baum_welch(model, x, fixed={name: mask}, tol=1e-9)
     assert (np.diff(textbook.history) > -1e-9).all()
     searched = maximum(x, start=model, fixed={name: mask}, restarts=1, tol=1e-9)
     for fit in (textbook, searched):
-        assert_array_equal(parameters(fit.model)[name] == before, held)
+        assert_array_equal(fit.model._attributes()[name] == before, held)
         assert_array_equal(fit.standard_errors()[name] == 0, held)
     lost = 3 if name.endswith("covariances") else held.sum()
     assert textbook.n_parameters == mk.baum_welch(model, x, max_iter=0).n_parameters - lost

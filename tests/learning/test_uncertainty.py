@@ -7,7 +7,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
 
 import markovia as mk
-from markovia.learning.parameters import parameters
 from tests.reference import maximum
 
 MOVES = np.array([[0.9, 0.1], [0.2, 0.8]])
@@ -40,7 +39,7 @@ def assert_errors(fit, build, picks, data, prior=lambda model: 0):
         return build(p).log_likelihood(data) + prior(build(p))
 
     found = np.concatenate([np.ravel(part) for part in picks(fit.standard_errors())])
-    assert_allclose(found, by_differences(objective, picks(parameters(fit.model))), 1e-3)
+    assert_allclose(found, by_differences(objective, picks(fit.model._attributes())), 1e-3)
 
 
 def moves_of(arrays):

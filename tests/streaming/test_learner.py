@@ -117,7 +117,7 @@ def test_splits_and_checkpoints_change_nothing(name):
     assert learner.n_rows == len(x)
     np.testing.assert_array_equal(flat(learner.model), flat(at_once.model))
     assert not np.array_equal(flat(learner.model), flat(model))
-    np.testing.assert_array_equal(learner.model._allowed, model._allowed)
+    np.testing.assert_array_equal(learner.model._transition._allowed, model._transition._allowed)
 
 
 def test_a_refused_row_changes_nothing():

@@ -1,4 +1,4 @@
-"""The ranges that parameters live in, and flat coordinates in which any step stays inside them."""
+"""A parameter, its domain, and flat coordinates in which any step stays inside that."""
 
 from typing import Literal, NamedTuple
 
@@ -22,12 +22,14 @@ class Parameter(NamedTuple):
     values: Floats
     domain: Domain
     scale: Floats | float = 1.0  # a typical step, in the units of a "real" parameter
-    constant: np.ndarray | bool = False  # the entries that describe a column with a single value
+    constant: np.ndarray | bool = (
+        False  # entries that are never estimated, as for a constant column
+    )
 
     @property
     def n_free(self) -> int:
         """The number of free values, if no entry is held."""
-        return self.count(np.ones(self.values.shape, bool))
+        return self.count(np.ones(self.values.shape, bool) & np.logical_not(self.constant))
 
     def count(self, free: np.ndarray) -> int:
         """The number of free values, if only these entries may change."""
@@ -122,9 +124,9 @@ def offsets_between(origin: dict[str, Parameter], *others: dict[str, Parameter])
 def moved(origin: dict[str, Parameter], offset: Floats) -> dict[str, Floats]:
     """The inverse of `offsets_between`."""
     values, done = {}, 0
-    for name, block in origin.items():
-        values[name] = block.moved(offset[done : done + block.values.size])
-        done += block.values.size
+    for name, parameter in origin.items():
+        values[name] = parameter.moved(offset[done : done + parameter.values.size])
+        done += parameter.values.size
     return values
 
 

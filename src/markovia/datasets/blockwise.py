@@ -1,165 +1,158 @@
-"""One pass over blocks of rows, which hand each other the vectors at their edges.
+"""One pass over blocks of rows, which hand each other the messages at their edges.
 
 It is the engine's way with chunks, one level up. A block that starts or ends within a sequence
-guesses the vector there from its margin. The guess is compared with what its neighbour finds, and
-the block is done again from that vector if they disagree.
+guesses the message there from its margin, and `stitch` redoes it if its neighbour finds another.
 """
 
 import math
-from collections.abc import Callable, Iterable
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers
 from markovia.datasets.memory import MemoryDataset
+from markovia.datasets.out import Out
 from markovia.engine import records as r
-from markovia.engine.expectations import add_up
 from markovia.engine.kernels.agreement import disagreeing
 from markovia.engine.planner import Tuning
-from markovia.engine.records import BACKWARD, FORWARD
-from markovia.engine.semirings import extended, max_plus, scaled
+from markovia.engine.records import BACKWARD, FORWARD, Job
+from markovia.engine.request import Answer, Request, add_up
+from markovia.engine.stitch import stitch
 from markovia.sequences.blocks import Block, Blocks
 
-if TYPE_CHECKING:
-    from markovia.model import HMM
-
-_ENTRIES = 2**25  # of results for rows that may be on their way at a time
+_ROW_ENTRIES = 2**25  # of results for rows that may be on their way at a time
+_SUMS_ENTRIES = 2**24  # of statistics that are kept apart, so that a block redone spoils few others
 
 
-class Packed(NamedTuple):
-    """A block, encoded for the engine."""
+class EncodedBlock(NamedTuple):
+    """A `Block`, ready for the engine."""
 
     dataset: MemoryDataset
     extent: r.Extent
     places: slice | Integers
 
 
-class Task(NamedTuple):
-    """What every block is asked to do."""
+class BlockAnswer(NamedTuple):
+    """What a block sends back."""
 
-    job: int
-    model: "HMM"
-    exact: bool = False
-    learns: bool = False
-    log2_scale: Floats | None = None
-
-    @property
-    def semiring(self) -> ModuleType:
-        """The arithmetic to start with."""
-        return max_plus if self.job == r.DECODE else extended if self.exact else scaled
-
-
-class Outcome(NamedTuple):
-    """What one block answers."""
-
-    ends: Floats
-    total: float
-    dead_end: str | None  # the place of its first impossible row
+    answer: Answer
+    places: slice | Integers | None  # of its rows among the caller's, if it has results for them
+    impossible_place: str | None
     tuning: Tuning
-    product: (
-        Any  # scores by sequence, a `SufficientStatistics`, or results for rows with their places
-    )
 
 
-class Relay:
-    """Does a task on packed blocks, and gives each product to `keep`, again if it is corrected."""
+class BlockwisePass:
+    """One request on encoded blocks. Results for rows go into `out`."""
 
     def __init__(
         self,
         blocks: Blocks,
         bounds: Integers,
-        task: Task,
+        model: BaseModel,
+        request: Request,
         tuning: Tuning | None,
-        keep: Callable[[int, Any], None],
+        out: Out | None,
     ) -> None:
-        self.blocks, self.task, self.tuning, self.keep = blocks, task, tuning, keep
-        edges, states = blocks.edges, task.model.n_states
-        self._inside = bounds[np.searchsorted(bounds, edges)] != edges
-        self._seams = r.BoundaryMessages(*np.zeros((2, 2, len(edges), states + 1, 2)))
-        self._totals, self._dead_ends = [0.0] * len(blocks), dict[int, str | None]()
-        self._at_once = blocks.at_once
-        if task.job not in (r.SCORE, r.EXPECT):
-            room = _ENTRIES // (states * int(np.diff(edges).max()))
+        self._blocks, self._model, self._request, self._out = blocks, model, request, out
+        self.tuning, edges, states = tuning, blocks.edges, model.n_states
+        self.owners = np.searchsorted(bounds, edges, "right") - 1
+        self.inside = bounds[self.owners] != edges
+        self._messages = r.BoundaryMessages(*np.zeros((2, 2, len(edges), states + 1, 2)))
+        self._sequences, self._at_once = len(bounds) - 1, blocks.at_once
+        if out is not None:
+            room = _ROW_ENTRIES // (states * int(np.diff(edges).max()))
             self._at_once = min(blocks.at_once, max(room, 4))
+        self._scores: dict[int, tuple[float, Floats, str | None]] = {}  # of the blocks done
+        self._sums: dict[int, r.SufficientStatistics] = {}  # of groups of blocks
+        self._spoiled: set[int] = set()  # the groups that a block has been added to twice
+        self._group_size = 1
 
     @property
-    def total(self) -> float:
-        """The log-likelihood, or that of the best path."""
-        return math.fsum(self._totals)
+    def impossible_place(self) -> str | None:
+        """That of the first row which no path explains."""
+        return next(filter(None, (place for _, _, place in self._scores.values())), None)
 
-    @property
-    def dead_end(self) -> str | None:
-        """The place of the first row that no path explains."""
-        return next(filter(None, self._dead_ends.values()), None)
+    def run(self) -> Answer:
+        """Blocks that work side by side get one more try together, before they go in order."""
+        numbers, job = range(len(self._blocks)), self._request.job
+        self._run_blocks(numbers, knows_backward=False)
+        batches = int(self._at_once > 1)
+        stitch(self, FORWARD, len(numbers), batches)
+        if job >= Job.SMOOTH and not self.impossible_place:
+            stitch(self, BACKWARD, len(numbers), batches)
+            spoiled = [b for b in numbers if b // self._group_size in self._spoiled]
+            self._run_blocks(spoiled, knows_backward=True)
+        scores = np.zeros(self._sequences)
+        for number, (_, own, _) in self._scores.items():
+            scores[self.owners[number] :][: len(own)] += own
+        return Answer(
+            math.fsum(total for total, _, _ in self._scores.values()),
+            scores,
+            r.NO_TABLE if self._out is None else self._out,
+            add_up([*self._sums.values()]) if self._sums else r.NO_STATISTICS,
+        )
 
-    def run(self) -> "Relay":
-        """Visit every block, and then mend the edges."""
-        self.visit(range(len(self.blocks)), knows_backward=False)
-        self._mend(FORWARD)
-        if self.task.job >= r.SMOOTH and not self.dead_end:
-            self._mend(BACKWARD)
-        return self
+    def disagreeing(self, direction: int, boundaries: Integers) -> Integers:
+        return disagreeing(self._messages, self._request.semiring.ZERO, direction, boundaries)
 
-    def visit(self, numbers: Iterable[int], *, knows_backward: bool = True) -> None:
-        """Do these blocks, from their neighbours' vectors as far as those are known."""
-        numbers, (assumed, found) = list(numbers), self._seams
+    def redo(self, direction: int, boundaries: Integers, round_: int) -> None:
+        self._run_blocks((boundaries - direction).tolist(), knows_backward=direction == BACKWARD)
+
+    def _run_blocks(self, numbers: Iterable[int], *, knows_backward: bool) -> None:
+        """Do these blocks, from their neighbours' messages as far as those are known."""
+        numbers, found = list(numbers), self._messages.found
         for first in range(0, len(numbers), self._at_once):
             calls = {}
             for b in numbers[first : first + self._at_once]:
-                before = found[FORWARD, b] if self._inside[b] and b - 1 in self._dead_ends else None
-                after = found[BACKWARD, b + 1] if self._inside[b + 1] and knows_backward else None
-                calls[b] = (self.task, (before, after), self.tuning)
-            outcomes = self.blocks.run(work, calls)
-            self.tuning = max(outcome.tuning for outcome in outcomes)
-            for b, (ends, total, dead_end, _, product) in zip(calls, outcomes, strict=True):
-                assumed[FORWARD, b], assumed[BACKWARD, b + 1] = ends[0, [FORWARD, BACKWARD], [0, 1]]
-                found[FORWARD, b + 1], found[BACKWARD, b] = ends[1, [FORWARD, BACKWARD], [1, 0]]
-                self._totals[b], self._dead_ends[b] = total, dead_end
-                self.keep(b, product)
+                before = found[FORWARD, b] if self.inside[b] and b - 1 in self._scores else None
+                after = found[BACKWARD, b + 1] if self.inside[b + 1] and knows_backward else None
+                calls[b] = (
+                    self._model,
+                    self._request._replace(incoming=(before, after)),
+                    self.tuning,
+                )
+            answers = self._blocks.run(run_block, calls)
+            self.tuning = max(each.tuning for each in answers)
+            for number, each in zip(calls, answers, strict=True):
+                self._keep(number, each)
 
-    def _mend(self, direction: int) -> None:
-        """Where blocks work side by side, all get one more try. After that they go in order."""
-        stride, wrong = 1 if direction == FORWARD else -1, np.zeros_like(self._inside)
-        wrong[self._disagreeing(direction, np.flatnonzero(self._inside))] = True
-        in_order = self._at_once == 1
-        while wrong.any():
-            boundaries = np.flatnonzero(wrong & ~np.roll(wrong, stride) if in_order else wrong)
-            self.visit((boundaries - direction).tolist(), knows_backward=direction == BACKWARD)
-            onward, in_order = boundaries + stride, True
-            wrong[boundaries] = wrong[onward] = False
-            wrong[self._disagreeing(direction, onward[self._inside[onward]])] = True
+    def _keep(self, number: int, sent: BlockAnswer) -> None:
+        answer, (assumed, found) = sent.answer, self._messages
+        own = r.BoundaryMessages(*answer.messages)
+        assumed[FORWARD, number] = own.assumed[FORWARD, 0]
+        assumed[BACKWARD, number + 1] = own.assumed[BACKWARD, 1]
+        found[FORWARD, number + 1] = own.found[FORWARD, 1]
+        found[BACKWARD, number] = own.found[BACKWARD, 0]
+        if self._out is not None:
+            self._out[sent.places] = answer.rows
+        if self._request.job == Job.EXPECT:
+            sums = r.SufficientStatistics(*map(np.array, answer.statistics))  # writable again
+            self._group_size = 1 + len(self._blocks) * sum(s.size for s in sums) // _SUMS_ENTRIES
+            group, place = divmod(number, self._group_size)
+            if self._group_size > 1 and number in self._scores:
+                self._spoiled.add(group)
+            self._sums[group] = add_up([self._sums[group], sums]) if place else sums
+        self._scores[number] = answer.total, answer.scores, sent.impossible_place
 
-    def _disagreeing(self, direction: int, boundaries: Integers) -> Integers:
-        return disagreeing(self._seams, self.task.semiring.ZERO, direction, boundaries)
 
-
-def pack(model: "HMM", block: Block) -> Packed:
+def encode_block(model: BaseModel, block: Block) -> EncodedBlock:
     """Check and encode a block."""
-    return Packed(MemoryDataset(model, block.data), block.extent, block.places)
+    return EncodedBlock(MemoryDataset(model, block.data), block.extent, block.places)
 
 
-def work(packed: Packed, task: Task, given: tuple[Any, Any], tuning: Tuning | None) -> Outcome:
-    """Do a task on one block. Nothing is changed, so it can be repeated anywhere."""
-    dataset, job = packed.dataset, task.job
-    runner = dataset.runner_on(packed.extent, tuning)
-    options: dict[str, Any] = {"given": given, "learns": task.learns, "log2_scale": task.log2_scale}
-    rows: np.ndarray
-    if job == r.DECODE:
-        options["path"] = rows = np.empty(runner.count, np.int64)
-    elif job in (r.FILTER, r.SMOOTH):
-        options["table"] = rows = np.empty((runner.count, runner.states))
-    done = runner.run(job, task.semiring, dataset.bind(task.model), **options)
-
-    product: Any
-    if job == r.SCORE:
-        product = done.by_sequence()
-    elif job == r.EXPECT:
-        product = add_up(done.total, done.results)
-    else:
-        product = packed.places, rows[slice(*packed.extent)]
-    dead_end = (
-        dataset.data.place(done.impossible_row) if done.impossible_row < runner.count else None
+def run_block(
+    block: EncodedBlock, model: BaseModel, request: Request, tuning: Tuning | None
+) -> BlockAnswer:
+    """Nothing is changed, so it can be repeated anywhere."""
+    dataset, runner = block.dataset, block.dataset.runner_on(block.extent, tuning)
+    answer = runner.run(request, dataset.operands(model))
+    row, has_rows = answer.impossible_row, len(answer.rows) > 0
+    scores = answer.scores if request.job == Job.SCORE else r.NO_NUMBERS
+    return BlockAnswer(
+        answer._replace(rows=answer.rows[slice(*block.extent)], scores=scores),
+        block.places if has_rows else None,
+        None if row is None else dataset.data.place(row),
+        runner.planner.tuning,
     )
-    return Outcome(done.ends(), done.total, dead_end, runner.planner.tuning, product)

@@ -1,34 +1,31 @@
-"""A `MemoryDataset` whose rows arrived on a GPU, and need not leave it."""
+"""Rows that arrived on a GPU, and need not leave it."""
 
-from typing import TYPE_CHECKING
-
+from markovia.base_model import BaseModel
 from markovia.datasets.memory import MemoryDataset
-from markovia.emissions.sources import is_compiled
 from markovia.sequences import Sequences
 from markovia.sequences.digest import abridged
 
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
-
-def where_they_lie(model: "HMM", data: Sequences, sample: Sequences | None) -> MemoryDataset:
-    """The dataset on the card's own rows or, if the model must recode them, on a copy."""
-    emission, rows = model.emission, data.resident
-    is_plain, columns = data.covariates is None and data.known is None, (*rows.shape, 1)[1]
-    if data.device == "cuda" and is_plain and is_compiled(emission) and emission._reads(columns):
-        telling = MemoryDataset(model, abridged(data, rows.telling.tolist()))  # checks every value
-        return _DeviceDataset(data, MemoryDataset(model, sample) if sample else telling)
+def on_device(model: BaseModel, data: Sequences, sample: Sequences | None) -> MemoryDataset:
+    """The card's own rows or, if the model must recode them, a copy in memory."""
+    rows = data.resident
+    is_plain = data.covariates is None and data.known is None and not model._transition._varies
+    if data.device == "cuda" and is_plain and model._emission._reads((*rows.shape, 1)[1]):
+        extremes = MemoryDataset(model, abridged(data, rows.extreme_rows.tolist()))  # checks all
+        return _DeviceDataset(model, data, MemoryDataset(model, sample) if sample else extremes)
     return MemoryDataset(model, data)
 
 
 class _DeviceDataset(MemoryDataset):
-    def __init__(self, data: Sequences, sample: MemoryDataset) -> None:
-        self.data, self._sample, self._layout = data, sample, sample._layout
+    def __init__(self, model: BaseModel, data: Sequences, sample: MemoryDataset) -> None:
+        self.data, self._model, self._sample = data, model, sample
         self._values = self._table = data.resident
+        self._known = self._transition = -1
+        self._support = None
 
     @property
     def sample(self) -> MemoryDataset:
         return self._sample
 
-    def count_rows(self, model: "HMM", rows: slice = slice(None)) -> int:
+    def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> int:
         return int(self.data.resident.present)

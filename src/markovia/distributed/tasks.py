@@ -13,7 +13,7 @@ import dask
 from dask.delayed import Delayed
 from dask.sizeof import sizeof
 
-from markovia.datasets.memory import MemoryDataset
+from markovia.datasets import MemoryDataset
 from markovia.sequences import Sequences
 
 

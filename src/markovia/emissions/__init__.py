@@ -1,7 +1,8 @@
 """What each state emits: one file a family."""
 
+from markovia.components.public import Family
 from markovia.emissions import standard
-from markovia.emissions.base import Emission, Family
+from markovia.emissions.base import Emission
 from markovia.emissions.categorical import Categorical
 from markovia.emissions.combined import Independent, Mixture, ZeroInflated
 from markovia.emissions.combined import as_family as as_family

@@ -1,21 +1,17 @@
 """What an emission must provide, and what it may."""
 
-import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.display import show
+from markovia.components.public import PublicComponent, Statistics
 from markovia.sequences import Sequences
 
-Statistics = Mapping[str, Any]
 
-
-class Emission(ABC):
+class Emission(PublicComponent, ABC):
     """The distribution of a row, given its state.
 
     Subclass it in plain NumPy, define the four abstract methods, and it works with every algorithm.
@@ -23,18 +19,6 @@ class Emission(ABC):
     (rows,) or (rows, columns). Rows that are wholly missing never appear in it; a missing entry is
     NaN. `covariates` has shape (rows, covariates), or is None.
     """
-
-    parameters: ClassVar[tuple[str, ...]] = ()
-    """The attributes that hold parameters, each with the state as first axis.
-
-    If the constructor takes just these by name, listing them is all it takes to print, count,
-    reorder, save and load the emission.
-    """
-
-    covariates: tuple[Hashable, ...] | None = None
-    """The names of the covariates that it reads, so that they can be picked from a data frame."""
-
-    _has_kernels: bool = False
 
     @abstractmethod
     def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:
@@ -51,31 +35,6 @@ class Emission(ABC):
     @abstractmethod
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         """One row for each of the states."""
-
-    @classmethod
-    def start(cls, data: Sequences, n_states: int) -> Self:
-        """Any valid emission for `data.values`. `fit` updates it from weights of its own making.
-
-        Further keyword arguments become the options of `family`.
-        """
-        raise ValueError(
-            f"{cls.__name__} has no start method; define one, "
-            f"or give fit a {cls.__name__} with any valid parameters in place of the class"
-        )
-
-    @classmethod
-    def family(cls, **options: Any) -> "Family":
-        """The class with options, for `fit`."""
-        known = list(inspect.signature(cls.start).parameters)[2:]
-        if unknown := options.keys() - set(known):
-            choices = f"choose from {', '.join(known)}" if known else "it takes none"
-            raise ValueError(f"{cls.__name__} has no option {min(unknown)!r}; {choices}")
-        return Family(cls, options)
-
-    @property
-    def n_parameters(self) -> int:
-        """The number of free parameters, for AIC and BIC."""
-        return sum(np.size(value) for value in self._listed("n_parameters").values())
 
     def mean(self, covariates: Floats | None = None) -> Floats:
         """Each state's expected row: (K,) or (K, D), with rows in front if covariates matter."""
@@ -101,17 +60,8 @@ class Emission(ABC):
         listed = self._listed("reordered")
         return type(self)(**{name: np.asarray(value)[order] for name, value in listed.items()})
 
-    def to_dict(self) -> dict[str, Any]:
-        """All that `from_dict` needs, as arrays and JSON's types."""
-        return self._listed("to_dict")
-
-    @classmethod
-    def from_dict(cls, fields: dict[str, Any]) -> Self:
-        """The emission that `to_dict` described. Its arrays arrive as lists."""
-        return cls(**{k: np.array(v) if k in cls.parameters else v for k, v in fields.items()})
-
     def _with_pseudocount(self, amount: float) -> Self:
-        """A copy whose M-step counts every allowed outcome so much more often than it was seen."""
+        """See `EmissionComponent`. It reaches only the built-in parts of a combination."""
         return self
 
     def _log_prior(self) -> float:
@@ -122,31 +72,6 @@ class Emission(ABC):
         """Each state's variance, or a stand-in, for the first `sort_keys`: (K,) or (K, any)."""
         return None
 
-    def _listed(self, member: str) -> dict[str, Any]:
-        if not self.parameters:
-            raise NotImplementedError(
-                f"{type(self).__name__} has no {member}; define it, or list the class's parameters"
-            )
-        return {name: getattr(self, name) for name in self.parameters}
-
-    def __repr__(self) -> str:
-        try:
-            fields = self.to_dict()
-        except NotImplementedError:
-            return super().__repr__()
-        shown = ", ".join(f"{name}={show(value)}" for name, value in fields.items())
-        return f"{type(self).__name__}({shown})"
-
-
-@dataclass(frozen=True)
-class Family:
-    """What to fit: a class of emission, and the options for its `start`."""
-
-    kind: type[Emission]
-    options: dict[str, Any] = field(default_factory=dict)
-    columns: tuple[Hashable, ...] | None = None  # the names to pick from a data frame, if any
-    covariates: tuple[Hashable, ...] = ()
-
-    def start(self, data: Sequences, n_states: int) -> Emission:
-        """Any valid emission of this family."""
-        return self.kind.start(data, n_states, **self.options)
+    def _leaves_in(self, rows: Floats, data: Sequences) -> Iterator[Any]:
+        """`EmissionComponent._leaves`, for a combination that has no kernels."""
+        return iter(())

@@ -17,15 +17,13 @@ from markovia.checks import (
 )
 from markovia.components.parameter import Held
 from markovia.emissions import alphabet
-from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
+from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
 from markovia.engine import workspace
+from markovia.engine.kernels import lookup
+from markovia.engine.kernels.lookup import SPARE_ROWS
 from markovia.engine.kernels.support import Support
 from markovia.engine.primitives.compiler import compiled, inner
-from markovia.engine.primitives.lanes import minimum
-from markovia.engine.primitives.tiles import DOUBLES, Tile, add_four, gather_four, load, store_four
 from markovia.sequences import Sequences
-
-SPARE_ROWS = 4
 
 
 class Categorical(CompiledEmission):
@@ -105,7 +103,7 @@ class Categorical(CompiledEmission):
         return self._alphabet.encode(data)
 
     def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
-        return _look_up, _count_symbols, self.n_states + -self.n_states % 4
+        return lookup.look_up, lookup.count_codes, lookup.padded(self.n_states)
 
     def _table(self) -> Floats:
         table = np.empty((self._alphabet.size + SPARE_ROWS, self.n_states))
@@ -113,8 +111,10 @@ class Categorical(CompiledEmission):
         table[-SPARE_ROWS:] = 1.0
         return table
 
-    def _m_step_kernel(self, held: Held) -> MStep | None:
-        return MStep(_estimate, (self.pseudocount or self._pseudocount, held.all("probabilities")))
+    def _m_step_kernel(self, held: Held) -> MStepKernel | None:
+        return MStepKernel(
+            _estimate, (self.pseudocount or self._pseudocount, held.all("probabilities"))
+        )
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         probabilities = workspace.zeros(self.probabilities.shape)
@@ -125,6 +125,9 @@ class Categorical(CompiledEmission):
         return np.where(
             values < self._alphabet.size, values == np.arange(min(self._alphabet.size, 8)), np.nan
         )
+
+    def _clustering_features(self, values: np.ndarray, data: Sequences) -> None:
+        return None
 
     def sort_keys(self) -> Floats:
         """The expected place of a state's symbol in the alphabet."""
@@ -160,25 +163,3 @@ def _estimate(table: Floats, sums: Floats, settings: tuple[float, bool]) -> None
             old, total = table[m, k], totals[k]
             share = (sums[m, k] + (pseudocount if old > 0 else 0.0)) / total
             table[m, k] = share if total > simplex.FAINTEST else old
-
-
-@inner
-def _look_up(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    """The table has a row for each symbol, one for a missing value, and some to read past it."""
-    missing, states, address = len(table) - SPARE_ROWS, table.shape[1], table.ctypes.data
-    for t in range(steps):
-        index = minimum(load(x, t, 0), missing) * states
-        for k in range(0, states, 4):
-            store_four(tile, t, k, gather_four(address, DOUBLES, index, k), states - k)
-
-
-@inner
-def _count_symbols(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
-    """The rows of `sums` are padded to a multiple of four states."""
-    missing, last, address = len(table) - SPARE_ROWS, table.shape[1] - 1, sums.ctypes.data
-    for t in range(steps):
-        index = minimum(load(x, t, 0), missing) * sums.shape[1]
-        for k in range(0, last + 1, 4):
-            a, b = load(weights, t, k), load(weights, t, min(k + 1, last))
-            c, d = load(weights, t, min(k + 2, last)), load(weights, t, min(k + 3, last))
-            add_four(address, index, k, (a, b, c, d))

@@ -1,70 +1,60 @@
-"""From the sums of one or more passes to the result of an E-step."""
+"""The E-step: from one or more passes to expected counts."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from markovia.checks import Floats
 from markovia.engine import records as r
 from markovia.engine.graph import reachable
-from markovia.engine.operands import Model
-from markovia.engine.records import Floats
+from markovia.engine.operands import Operands
+from markovia.engine.request import Answer, Request
 
-FAINT = 1e10  # times the bound on what underflow took: a lesser weight is found again exactly
-_LIFTED_POWER = -600  # far from underflow, yet nothing beside any weight that was not lifted
+FAINT = 1e10  # a state is faint if its count is below this many times the bound on underflow
+_FAINT_POWER = -600  # of two: far from underflow, yet nothing beside a count that is not faint
 
 
 class Expectations(NamedTuple):
-    """The result of an E-step.
-
-    A state too faint for a double has its row of `moves` and its share of `sums` scaled up.
-    """
+    """Each count is also the gradient of the log-likelihood by the matching log probability."""
 
     log_likelihood: float
-    starts: Floats  # (K,)
-    moves: Floats  # (K, K)
-    weights: Floats  # (K,) the expected number of rows in each state
-    sums: Floats  # the emission's statistics
-    drive_sums: Floats  # those of a transition that covariates drive
+    start_counts: Floats  # (K,)
+    transition_counts: Floats  # (K, K)
+    state_counts: Floats  # (K,) the expected number of rows in each state
+    emission: Any  # its statistics, if they were asked for
+    transition: Any  # likewise; those of a constant transition are its counts
+
+    @classmethod
+    def of(cls, answer: Answer) -> "Expectations":
+        """From one pass."""
+        sums, counts = answer.statistics, answer.statistics.counts
+        transitions = counts[: -r.COUNT_ROWS]
+        own = sums.transition if sums.transition.size else transitions
+        starts, states = counts[r.START_COUNTS], counts[r.STATE_COUNTS]
+        return cls(answer.total, starts, transitions, states, sums.emission, own)
 
 
-class SufficientStatistics(NamedTuple):
-    """What a pass of `EXPECT` adds up, laid out as in `Results`."""
-
-    log_likelihood: float
-    counts: Floats
-    sums: Floats
-    drive_sums: Floats
-
-
-def add_up(
-    log_likelihood: float, parts: Sequence[r.Results | SufficientStatistics]
-) -> SufficientStatistics:
-    """Add the sums of all parts, in order, to those of the first."""
-    counts, sums, drive_sums = parts[0].counts, parts[0].sums, parts[0].drive_sums
-    for more in parts[1:]:
-        peaks = np.maximum(counts[r.PEAKS], more.counts[r.PEAKS])
-        counts += more.counts
-        sums += more.sums
-        drive_sums += more.drive_sums
-        counts[r.PEAKS] = peaks
-    return SufficientStatistics(log_likelihood, counts, sums, drive_sums)
-
-
-def expectations(
-    tally: Callable[[bool, bool, Floats | None], SufficientStatistics], model: Model, learns: bool
+def for_m_step(
+    run: Callable[[Request], Answer], request: Request, operands: Operands
 ) -> Expectations:
-    """The E-step. `tally(exact, learns, log2_scale)` makes a pass, on the extended semiring if `exact`."""
-    found = tally(False, learns, None)
-    weights, starts = found.counts[r.WEIGHTS], found.counts[r.STARTS]
-    underflow_bound = FAINT * found.counts[r.UNDERFLOW_BOUND, 0]
-    if learns and min(weights.tolist()) < underflow_bound:
-        faint = (weights < underflow_bound) & reachable(model.initial, model.transition)
-        if faint.any():
-            peaks = tally(True, False, None).counts[r.PEAKS]
-            log2_scale = np.where(peaks > -math.inf, np.maximum(_LIFTED_POWER - peaks, 0), 0)
-            found = tally(True, learns, log2_scale)
-            starts = found.counts[r.STARTS] * np.exp2(-log2_scale)
-    moves = found.counts[: len(weights)]
-    return Expectations(found.log_likelihood, starts, moves, weights, found.sums, found.drive_sums)
+    """Expectations in which the sums of a state too faint for a double are exact up to a factor.
+
+    An M-step takes ratios of one state's sums, so it can still move such a state. They are no
+    gradient, and beside a prior they count for nothing. The start and state counts stay true.
+    """
+    answer = run(request)
+    found = Expectations.of(answer)
+    least = FAINT * answer.statistics.counts[r.UNDERFLOW_BOUND, 0]
+    if min(found.state_counts.tolist()) >= least:
+        return found
+    if not (reachable(operands.initial, operands.transition) & (found.state_counts < least)).any():
+        return found
+    peaks = run(Request(r.Job.EXPECT, exact=True)).statistics.counts[r.PEAKS]
+    if len(emitted := operands.emission_of_state):  # states that share their sums scale alike
+        peaks = np.array([peaks[emitted == own].max() for own in emitted])
+    log2_scale = np.where(peaks > -math.inf, np.maximum(_FAINT_POWER - peaks, 0), 0)
+    scaled = Expectations.of(run(request._replace(exact=True, log2_scale=log2_scale)))
+    start_counts = scaled.start_counts * np.exp2(-log2_scale)
+    return scaled._replace(start_counts=start_counts, state_counts=found.state_counts)

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from markovia.checks import frozen
+from markovia.checks import Floats, Integers, frozen
 from markovia.engine.primitives.compiler import compiled
-from markovia.engine.records import Floats, Integers
 
 
 def reachable(initial: Floats, transition: Floats) -> np.ndarray:

@@ -1,119 +1,155 @@
-"""One pass over the data: visit every chunk, check the boundaries, and mend those that disagree."""
+"""One pass over the data: run every chunk, check the boundaries, and stitch those that disagree."""
 
 from functools import partial
 
 import numpy as np
 
-from markovia.engine import records as r
-from markovia.engine.chunks import Visits
-from markovia.engine.kernels.agreement import disagreeing, review
-from markovia.engine.records import BACKWARD, FORWARD, Floats, Integers
-from markovia.engine.stitch import mend
+from markovia.checks import Floats, Integers
+from markovia.engine.chunks import ChunkedJob
+from markovia.engine.kernels.agreement import disagreeing, summarise
+from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, Job
+from markovia.engine.request import Answer, add_up
+from markovia.engine.stitch import stitch
 
-_TRACED_ROUNDS = 4  # of mending, after which Viterbi settles every boundary before it traces back
+_PASSES = 4  # worth of stitching side by side; half as many if a sequential pass can take over
+_TRACED_ROUNDS = 4  # of stitching, after which Viterbi settles all boundaries before it traces back
 
 
-class Pass(Visits):
-    """One job, carried through until all its boundaries agree.
+class Pass(ChunkedJob):
+    """One request, carried through until all its boundaries agree.
 
     Attributes
     ----------
-    total : float
-        The log-likelihood, or that of the best path.
-    impossible_row : int
-        The first row that no path explains, or else the number of rows.
-    mended, rounds, ran_in_order
+    disagreed, rounds, went_in_order
         How many boundaries disagreed at first, and what it took to settle them.
     """
 
-    mended, rounds, ran_in_order = 0, 0, False
+    disagreed, rounds, went_in_order = 0, 0, False
 
-    def run(self) -> "Pass":
+    def run(self) -> Answer:
         """Do the job. One that needs both directions stops early if the data are impossible."""
         job = self.job
-        self._visit_first()
-        if self._review():
-            return self
-        if job < r.SMOOTH or job >= r.LOG_BETA:
-            self._mend(FORWARD if job < r.SMOOTH else BACKWARD, job)
+        self._run_all()
+        if self._summarise():
+            return self._answer()
+        if job < Job.SMOOTH or job >= Job.LOG_BETA:
+            self._stitch(FORWARD if job < Job.SMOOTH else BACKWARD, job)
         else:
-            changed = self._mend(FORWARD, job if job == r.DECODE else r.SCORE)
-            self._review()
-            if self.total == -np.inf:
-                return self
-            if job == r.DECODE:
-                self._mend_path(changed)
+            redone = self._stitch(FORWARD, job if job == Job.DECODE else Job.SCORE)
+            self._summarise()
+            if self._total == -np.inf:
+                return self._answer()
+            if job == Job.DECODE:
+                self._stitch_path(redone)
             else:
-                self._redo(changed + self._mend(BACKWARD, r.LOOK_BACK))
-        self._review()
-        return self
+                self._repeat(redone + self._stitch(BACKWARD, Job.LOOK_BACK))
+        self._summarise()
+        return self._answer()
 
-    def gains(self, direction: int) -> Floats:
-        """For each boundary, the log scale gained on the way to it from the last boundary or restart."""
-        return self.messages.found[direction, :, -1, 0]
+    @property
+    def inside(self) -> np.ndarray:
+        return self.plan.boundaries.inside
 
-    def by_sequence(self) -> Floats:
-        """The log-likelihood of each sequence."""
-        scores, boundaries = self.scores.copy(), self.plan.inner_boundaries
-        if len(boundaries):
-            np.add.at(scores, self.plan.owners[boundaries], self.gains(FORWARD)[boundaries])
-        return scores
-
-    def ends(self) -> Floats:
-        """The `messages` at the first and the last boundary alone, as one array."""
-        return np.array([vectors[:, [0, -1]] for vectors in self.messages])
+    @property
+    def owners(self) -> Integers:
+        return self.plan.owners
 
     def disagreeing(self, direction: int, boundaries: Integers) -> Integers:
-        """Those of the boundaries whose two sides do not agree."""
         return disagreeing(self.messages, self.semiring.ZERO, direction, boundaries)
 
-    def _review(self) -> bool:
-        """Total the scores, find the first impossible row, and tell whether all boundaries agree."""
-        self.total, self.impossible_row, agrees = review(
-            self.job,
+    def redo(self, direction: int, boundaries: Integers, round_: int) -> None:
+        assumed, found = self.messages
+        assumed[direction, boundaries] = found[direction, boundaries]
+        job = self._stitching if round_ < _TRACED_ROUNDS else self._untraced(direction)
+        self.run_chunks(job, boundaries - direction, 0)
+
+    def _summarise(self) -> bool:
+        """Total the scores, find the first impossible row, and tell if all boundaries agree."""
+        self._total, self._impossible_row, agrees = summarise(
+            int(self.job),
             *self.messages,
             self.plan.inner_boundaries,
             self.semiring.ZERO,
-            self.scores,
-            self.impossible_rows,
+            self.results.scores,
+            self.results.impossible_rows,
         )
         return agrees
 
-    def _mend(self, direction: int, job: int) -> list[Integers]:
+    def _stitch(self, direction: int, job: Job) -> list[Integers]:
         """Make all boundaries agree in one direction, and return the chunks that were redone."""
-        (assumed, found), plan = self.messages, self.plan
-        untraced = r.SCORE if job == r.DECODE and direction == FORWARD else job
+        self._stitching, plan = job, self.plan
+        sequential_pass, passes = None, _PASSES
+        untraced = self._untraced(direction)
+        if plan.allows_sequential and not plan.is_sequential and untraced != Job.DECODE:
+            sequential_pass, passes = partial(self._run_sequentially, [untraced]), _PASSES // 2
+        batches = passes * -(-len(plan.inner_boundaries) // WIDTH)
+        done = stitch(self, direction, WIDTH, batches, sequential_pass)
+        self.disagreed = max(self.disagreed, done.disagreed)
+        self.rounds = max(self.rounds, len(done.redone))
+        self.went_in_order |= done.went_in_order
+        return done.redone
 
-        def carry_on(boundaries: Integers, rounds: int) -> Integers:
-            assumed[direction, boundaries] = found[direction, boundaries]
-            self.visit(job if rounds < _TRACED_ROUNDS else untraced, boundaries - direction, 0)
-            return boundaries - direction
+    def _untraced(self, direction: int) -> Job:
+        """The job that is stitched with, but without Viterbi's traceback if that can wait."""
+        job = self._stitching
+        return Job.SCORE if job == Job.DECODE and direction == FORWARD else job
 
-        leads = plan.may_lead and not plan.in_order and untraced != r.DECODE
-        lead = partial(self._lead, [untraced]) if leads else None
-        done = mend(plan, direction, partial(self.disagreeing, direction), carry_on, lead)
-        self.mended, self.rounds = max(self.mended, done.wrong), max(self.rounds, len(done.changed))
-        self.ran_in_order |= done.in_order
-        return done.changed
-
-    def _mend_path(self, changed: list[Integers]) -> None:
-        """Make the path agree at all boundaries, given the rounds that mended the way forward."""
-        if self.ran_in_order or len(changed) > _TRACED_ROUNDS:  # so guess the paths' ends afresh
-            ends = np.concatenate(changed) + 1
+    def _stitch_path(self, redone: list[Integers]) -> None:
+        """Make the path agree at all boundaries, given the rounds that stitched the way forward."""
+        if self.went_in_order or len(redone) > _TRACED_ROUNDS:  # so guess the paths' ends afresh
+            ends = np.concatenate(redone) + 1
             self.messages.assumed[BACKWARD, ends[ends < len(self.plan.chunks)]] = 0
-            self._redo(changed)
-        self._mend(BACKWARD, r.DECODE)
+            self._repeat(redone)
+        self._stitch(BACKWARD, Job.DECODE)
 
-    def _redo(self, changed: list[Integers]) -> None:
-        """Repeat the job where boundaries were mended. Sums must be rebuilt a group at a time."""
-        if not changed:
+    def _repeat(self, redone: list[Integers]) -> None:
+        """Do the job again on chunks that were stitched. Sums must be rebuilt a group at a time."""
+        if not redone:
             return
-        chunks = np.unique(np.concatenate(changed))
-        if self.job != r.EXPECT:
-            self.visit(self.job, chunks, 0)
+        chunks = np.unique(np.concatenate(redone))
+        if self.job != Job.EXPECT:
+            self.run_chunks(self.job, chunks, 0)
             return
         spoiled = np.unique(np.searchsorted([group[-1] for group in self.groups], chunks))
-        results = [self.results[group] for group in spoiled]
-        for each in results:
-            each.counts[:] = each.sums[:] = each.drive_sums[:] = 0
-        self._visit_all(self.job, [self.groups[group] for group in spoiled], results, 0)
+        sums = [self.sums[group] for group in spoiled]
+        for each in sums:
+            each.counts[:] = each.emission[:] = each.transition[:] = 0
+        self._run_groups(self.job, [self.groups[group] for group in spoiled], sums, 0)
+
+    def _answer(self) -> Answer:
+        job, results, plan = self.job, self.results, self.plan
+        total, scores = self._total, results.scores
+        if len(inner := plan.inner_boundaries):
+            scores = scores + np.bincount(plan.owners[inner], self._gains(FORWARD), len(scores))
+        if len(self.rows.weights) and job in (Job.SCORE, Job.EXPECT) and total > -np.inf:
+            total = float(self.rows.weights @ scores)
+        if job in (Job.LOG_ALPHA, Job.LOG_BETA):
+            self._complete_logarithms(FORWARD if job == Job.LOG_ALPHA else BACKWARD)
+        is_possible = job == Job.LOG_BETA or self._impossible_row == self.rows.bounds[-1]
+        return Answer(
+            total,
+            scores,
+            results.path if job == Job.DECODE else results.table,
+            add_up(self.sums) if job == Job.EXPECT else self.sums[0],
+            None if is_possible else self._impossible_row,
+            np.array([side[:, [0, -1]] for side in self.messages]) if plan.extent else NO_TABLE,
+        )
+
+    def _gains(self, direction: int) -> Floats:
+        """For each inner boundary, the log scale gained since the last boundary or restart."""
+        return self.messages.found[direction, self.plan.inner_boundaries, -1, 0]
+
+    def _complete_logarithms(self, direction: int) -> None:
+        """Each chunk's log α or log β lacks what the chunks before it gained."""
+        table, bounds, plan = self.results.table, self.rows.bounds, self.plan
+        stride = 1 if direction == FORWARD else -1
+        boundaries, gains = plan.inner_boundaries[::stride], self._gains(direction)[::stride]
+        level, previous = 0.0, -1
+        for boundary, gain in zip(boundaries.tolist(), gains.tolist(), strict=True):
+            owner = plan.owners[boundary]
+            level, previous = gain + (level if owner == previous else 0.0), owner
+            first, end = plan.boundaries.rows[boundary - direction :][:2]
+            table[max(first, bounds[owner]) : min(end, bounds[owner + 1])] += level
+        if direction == BACKWARD and self.operands.log_ends.size:  # they joined the densities
+            table[bounds[1:] - 1] += self.operands.log_ends

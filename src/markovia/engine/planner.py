@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from markovia.engine import records as r
-from markovia.engine.operands import Model
+from markovia.engine.operands import Operands
 from markovia.engine.passes import Pass
 from markovia.engine.plan import Plan
 from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.request import Request
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
@@ -18,8 +19,8 @@ if TYPE_CHECKING:
 FEW_SEQUENCES, _FEW_ROWS = 2**10, 2**20  # for which plans are remembered
 USUAL_MIXING_LENGTH = 96
 _LEAST_MIXING_LENGTH = 16
-_REVIEW = 16  # passes, after which less mixing_length is tried
-_PROBE_ABOVE = 4  # blocks of chunks; on fewer, a wrong guess at the mixing_length costs less
+_REVIEW = 16  # passes, after which a shorter mixing length is tried
+_PROBE_ABOVE = 4  # batches of chunks; on fewer, a wrong guess at the mixing length costs less
 
 
 class Tuning(NamedTuple):
@@ -30,19 +31,19 @@ class Tuning(NamedTuple):
 
 
 class Planner:
-    """The plan for one data set. A mixing_length of all its rows means that the chain never forgets."""
+    """The plan for one data set. A chain that never forgets has all rows as its mixing length."""
 
     def __init__(
         self,
         rows: r.Rows,
         states: int,
-        time_varying: bool,
         extent: r.Extent | None,
         card: "Card | None",
         tuning: Tuning | None,
     ) -> None:
         self._rows, self._count = rows, int(rows.bounds[-1])
-        self._sizes, self._place = (rows.columns, states, time_varying), (extent, card)
+        self._sizes = rows.columns, states, rows.transition >= 0
+        self._place = extent, card
         mixing_length, self._passes = tuning or (USUAL_MIXING_LENGTH, 0)
         self._replan(mixing_length)
 
@@ -53,26 +54,26 @@ class Planner:
 
     @property
     def would_probe(self) -> bool:
-        """Whether the data are large enough for `size_up` to look at them."""
+        """Whether the data are large enough for `plan_for` to look at them."""
         return len(self.plan.inner_boundaries) > _PROBE_ABOVE * WIDTH
 
-    def size_up(self, semiring: ModuleType, model: Model) -> Plan:
+    def plan_for(self, semiring: ModuleType, operands: Operands) -> Plan:
         """The plan for the next pass. Before the first, it is fitted to the model."""
-        if not self._passes and self.plan.guesses and not self.plan.in_order:
-            if self.plan.can_wait and not model.may_forget:
+        if not self._passes and self.plan.guesses and not self.plan.is_sequential:
+            if self.plan.needs_no_mixing and not operands.may_forget:
                 self._replan(self._count)
             elif self.would_probe:
-                self._replan(self._probe(semiring, model))
+                self._replan(self._probe(semiring, operands))
         return self.plan
 
     def learn(self, done: Pass) -> None:
         """Plan the next pass in the light of this one."""
         self._passes += 1
         mixing_length, is_due = self.plan.mixing_length, self._passes % _REVIEW == 0
-        if done.ran_in_order:
-            self._replan(self._count if self.plan.can_wait else mixing_length)
-        elif done.mended:
-            if done.rounds == 1 or 16 * done.mended > len(self.plan.inner_boundaries):
+        if done.went_in_order:
+            self._replan(self._count if self.plan.needs_no_mixing else mixing_length)
+        elif done.disagreed:
+            if done.rounds == 1 or 16 * done.disagreed > len(self.plan.inner_boundaries):
                 self._replan(2 * mixing_length)
         elif is_due and mixing_length >= self._count:
             self._passes = 0  # later models may forget
@@ -80,27 +81,25 @@ class Planner:
         elif is_due and mixing_length > USUAL_MIXING_LENGTH:
             self._replan(mixing_length * 3 // 4)
 
-    def _probe(self, semiring: ModuleType, model: Model) -> int:
+    def _probe(self, semiring: ModuleType, operands: Operands) -> int:
         """The rows after which the chain has forgotten its start, judging by a few boundaries."""
         boundaries = self.plan.inner_boundaries
         boundaries = boundaries[np.arange(1, 2 * WIDTH, 2) * len(boundaries) // (2 * WIDTH)]
-        probe = Pass(r.WARM_UP, semiring, self._rows, self.plan, model)
+        probe = Pass(Request(r.Job.WARM_UP), semiring, self._rows, self.plan, operands)
         assumed, found = probe.messages
         warmup, longest = _LEAST_MIXING_LENGTH, min(self.plan.widest, self._count // (4 * WIDTH))
-        probe.visit(r.WARM_UP, boundaries, warmup)
+        probe.run_chunks(r.Job.WARM_UP, boundaries, warmup)
         while warmup < longest:
             found[r.FORWARD, boundaries] = assumed[r.FORWARD, boundaries]
             warmup = warmup * 3 // 2
-            probe.visit(r.WARM_UP, boundaries, warmup)
+            probe.run_chunks(r.Job.WARM_UP, boundaries, warmup)
             if not len(probe.disagreeing(r.FORWARD, boundaries)):
                 return warmup * 5 // 4
-        return self._count if self.plan.can_wait else warmup
+        return self._count if self.plan.needs_no_mixing else warmup
 
     def _replan(self, mixing_length: int) -> None:
-        bounds, mixing_length = (
-            self._rows.bounds,
-            min(mixing_length, max(self._count, USUAL_MIXING_LENGTH)),
-        )
+        bounds = self._rows.bounds
+        mixing_length = min(mixing_length, max(self._count, USUAL_MIXING_LENGTH))
         if len(bounds) > FEW_SEQUENCES or self._count > _FEW_ROWS or any(self._place):
             self.plan = Plan(bounds, *self._sizes, mixing_length, *self._place)
         else:

@@ -1,148 +1,151 @@
 """Small jobs as one compiled call each, for when setting one up would take longer than doing it.
 
-They handle only the routine case, in which the values are valid and possible, the guard holds and
-the boundaries agree. Anything else is left to a `Pass`, which begins with the very same visit.
+Only the routine case is handled: the values are valid and possible, the guard holds and the
+boundaries agree. Anything else is left to a `Pass`, which begins with the very same call.
 """
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
+from markovia.checks import Floats, Integers
 from markovia.engine import records as r
 from markovia.engine import workspace
-from markovia.engine.chunks import Visits
-from markovia.engine.expectations import SufficientStatistics
-from markovia.engine.kernels.agreement import review
-from markovia.engine.kernels.arguments import ORDER_BYTES, place, recall, send, write
+from markovia.engine.chunks import ChunkedJob, zero_statistics
+from markovia.engine.kernels.agreement import summarise
+from markovia.engine.kernels.arguments import as_tuples, assign, read, run_at, store_and_run
 from markovia.engine.kernels.chain import lay_out_all
+from markovia.engine.kernels.run_chunks import compiled_for
 from markovia.engine.kernels.support import raw_bytes
-from markovia.engine.operands import Model
+from markovia.engine.operands import Operands
 from markovia.engine.primitives.tiles import pointer, stay_rolled
 from markovia.engine.primitives.uncounted import compiled, inner
-from markovia.engine.records import NO_PATH, NO_TABLE, Floats, Integers
+from markovia.engine.records import NO_INTEGERS, NO_TABLE, Job
+from markovia.engine.request import Answer, Request
 
-Terms = tuple[int, int, Integers, float]  # a visitor, its written order, the boundaries, the zero
+# The addresses of the kernel and of its stored arguments, the inner boundaries, and zero.
+Handle = tuple[int, int, Integers, float]
 
-_BYTE = np.dtype(np.uint8)
-_REST = 8  # calls that are not tried after one has failed, since its like may well follow
+_BYTE, _EXPECT = np.dtype(np.uint8), int(Job.EXPECT)
+_SKIPPED = 8  # calls that are not tried after one has failed, since its like may well follow
 
 
-class _StandingOrder:
-    """A pass that takes a single visit, kept to be run again by one thread at a time."""
+class PreparedCall:
+    """A job's `KernelArguments`, stored so that it can run again with other rows or another model.
 
-    def __init__(self, visits: Visits) -> None:
-        self.plan, self._resting, self._home = visits.plan, 0, workspace.allocate(0)
-        visitor, self._order = visits.as_order(self._home)
-        place(0, self._order)
-        written = self._home.address - ORDER_BYTES
-        self.terms = visitor, written, visits.plan.inner_boundaries, visits.semiring.ZERO
+    It belongs to one thread at a time.
+    """
 
-    def _try(self, function: Any, *arguments: Any) -> float | None:
-        if self._resting:
-            self._resting -= 1
+    def __init__(self, job: ChunkedJob) -> None:
+        self.plan = plan = job.plan
+        self._has_path, self._shape = job.job == Job.DECODE, job.results.table.shape
+        self._skips = 0
+        self._memory = memory = workspace.allocate(0)
+        warmup = r.SEQUENTIAL if plan.is_sequential else plan.warmup
+        work = r.Work(int(job.job), plan.chunks, warmup, plan.chunks.copy(), 0, memory.ends)
+        arguments = job.arguments(job.semiring, work, r.NO_STATISTICS)
+        if job.job == Job.EXPECT:  # `on_model` overwrites the layout
+            chain = arguments.chain._replace(layout=arguments.chain.layout.copy())
+            arguments = arguments._replace(chain=chain)
+        else:  # keep neither the caller's array nor a result
+            arguments = arguments._replace(
+                rows=job.rows._replace(raw=raw_bytes(NO_INTEGERS)),
+                results=job.results._replace(table=NO_TABLE, path=NO_INTEGERS),
+            )
+        self._arguments = arguments  # the stored copy does not keep their arrays alive
+        store_and_run(0, memory.arguments, as_tuples(arguments))
+        kernel = compiled_for(job.semiring, False)
+        self.handle = kernel, memory.arguments, plan.inner_boundaries, job.semiring.ZERO
+
+    def on_rows(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
+        """The total, and the table or path, for other rows of the same shape and dtype."""
+        table, path = NO_TABLE, NO_INTEGERS
+        if self._has_path:
+            path = np.empty(len(values), np.int64)
+        elif self._shape[0]:
+            table = np.empty(self._shape)
+        total = self._try(_on_rows, np.frombuffer(values, _BYTE), table, path)
+        return None if total is None else (total, path if self._has_path else table)
+
+    def on_model(self, request: Request, operands: Operands) -> Answer | None:
+        """The E-step under another model of the same kind."""
+        emission = operands.emission.pair(
+            needs_logs=False, with_statistics=request.emission_statistics
+        )
+        sums = zero_statistics(request, operands)
+        chain = operands.initial, operands.transition
+        total = self._try(on_model, _EXPECT, *chain, emission[:], sums.counts, sums.emission)
+        return None if total is None else Answer(total, statistics=sums)
+
+    def _try(self, function: Callable[..., float], *arguments: object) -> float | None:
+        if self._skips:
+            self._skips -= 1
             return None
         memory = workspace.borrow(self.plan.tile_bytes[1])
-        total = function(self.terms, memory.address, *arguments)
+        total = function(self.handle, memory.address, *arguments)
         workspace.give_back(memory)
         if total > -math.inf:
             return total
-        self._resting = _REST
+        self._skips = _SKIPPED
         return None
 
 
-class ForAnyRows(_StandingOrder):
-    """One model's `SCORE`, `FILTER`, `SMOOTH` or `DECODE`, on rows of one shape and dtype."""
-
-    def __init__(self, visits: Visits) -> None:
-        self._job = visits.job
-        self._shape = int(visits.rows.bounds[-1]), len(visits.model.initial)
-        visits.rows = visits.rows._replace(raw=raw_bytes(NO_PATH))  # lets go of the caller's array
-        super().__init__(visits)
-
-    def run(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
-        """The total, and the table or path."""
-        table, path = NO_TABLE, NO_PATH
-        if self._job == r.DECODE:
-            path = np.empty(len(values), np.int64)
-        elif self._job != r.SCORE:
-            table = np.empty(self._shape)
-        total = self._try(_on_rows, np.frombuffer(values, _BYTE), table, path)
-        return None if total is None else (total, path if table is NO_TABLE else table)
-
-
-class ForAnyModel(_StandingOrder):
-    """`EXPECT` on one data set, for models with compiled kernels and a constant transition."""
-
-    def __init__(self, visits: Visits) -> None:
-        model = visits.model  # whose own layout of the transition must not be overwritten
-        visits.model = Model(model.initial, model.transition, model.source)
-        super().__init__(visits)
-
-    def run(self, model: Model, learns: bool) -> SufficientStatistics | None:
-        """What the pass adds up."""
-        emitter = model.source.emitter(needs_logs=False, learns=learns)[:]
-        tally, chain = blank_tally(model, learns), (model.initial, model.transition)
-        total = self._try(on_model, r.EXPECT, *chain, emitter, tally.counts, tally.sums)
-        return None if total is None else SufficientStatistics(total, *tally[1:])
-
-
-def blank_tally(model: Model, learns: bool) -> SufficientStatistics:
-    """Room for the sums of `on_model`."""
-    states = len(model.initial)
-    sums = np.empty(model.source.sums_shape if learns else (0, 0))
-    return SufficientStatistics(0.0, np.empty((states + r.COUNT_ROWS, states)), sums, NO_TABLE)
-
-
 @compiled
-def _on_rows(terms: Terms, memory: int, raw: np.ndarray, table: Floats, path: Integers) -> float:
-    job, chunks, warmup, given, failed, _, ends = recall(terms[1])
-    rows, results = (raw, *given[0][1:]), (*given[4][:2], table, path, *given[4][4:])
-    given = rows, given[1], given[2], given[3], results, given[5]
-    write(memory - ORDER_BYTES, (job, chunks, warmup, given, failed, memory, ends))
-    return _attempt(terms, memory - ORDER_BYTES)
+def _on_rows(handle: Handle, memory: int, raw: np.ndarray, table: Floats, path: Integers) -> float:
+    stored = handle[1]
+    assign(stored, "rows.raw", raw)
+    assign(stored, "results.table", table)
+    assign(stored, "results.path", path)
+    return _attempt(handle, memory)
 
 
 @compiled
 def on_model(
-    terms: Terms,
+    handle: Handle,
     memory: int,
     job: int,
     initial: Floats,
     transition: Floats,
-    emitter: tuple[Any, ...],
+    emission: tuple[int, int, Floats, bool],
     counts: Floats,
     sums: Floats,
 ) -> float:
-    """The total of `SCORE`, or of `EXPECT`, which also fills in the counts and sums."""
-    _, chunks, warmup, given, failed, _, ends = recall(terms[1])
-    lay_out_all(given[5][0], initial, transition, r.FORWARD, r.BACKWARD)
-    if job == r.EXPECT:
-        _clear(counts)
-        _clear(sums)
-    results = (*given[4][:4], counts, sums, *given[4][6:])
-    records = given[0], given[1], emitter, given[3], results, given[5]
-    write(memory - ORDER_BYTES, (job, chunks, warmup, records, failed, memory, ends))
-    return _attempt(terms, memory - ORDER_BYTES)
+    """The total of `Job.SCORE`, or of `Job.EXPECT`, which also adds to the counts and sums."""
+    stored = handle[1]
+    lay_out_all(read(stored).chain.layout, initial, transition, counts[:0], r.FORWARD, r.BACKWARD)
+    assign(stored, "work.job", job)
+    kernels = r.KernelPair(*emission)
+    assign(stored, "emission.values", kernels.values)
+    assign(stored, "emission.statistics", kernels.statistics)
+    assign(stored, "emission.table", kernels.table)
+    assign(stored, "emission.is_log", kernels.is_log)
+    assign(stored, "sums.counts", counts)
+    assign(stored, "sums.emission", sums)
+    return _attempt(handle, memory)
 
 
 @inner
-def _attempt(terms: Terms, address: int) -> float:
-    """Visit and review. The total is minus infinity unless the case is routine."""
-    (visitor, _, boundaries, zero), order = terms, recall(address)
-    rows, (assumed, found), results = order[3][0], order[3][3], order[3][4]
-    _clear(assumed)
-    _clear(found)
-    if send(visitor, address):
+def _attempt(handle: Handle, memory: int) -> float:
+    """Run and check. The total is minus infinity unless the case is routine."""
+    kernel, stored, inner_boundaries, zero = handle
+    assign(stored, "work.memory", memory)
+    arguments = read(stored)
+    (assumed, found), results = arguments.messages, arguments.results
+    clear(assumed)
+    clear(found)
+    if run_at(kernel, stored):
         return -math.inf
-    total, impossible_row, agrees = review(
-        order[0], assumed, found, boundaries, zero, results[0], results[1]
+    job, scores = arguments.work.job, results.scores
+    total, impossible_row, agrees = summarise(
+        job, assumed, found, inner_boundaries, zero, scores, results.impossible_rows
     )
-    return total if agrees and impossible_row == rows[4][-1] else -math.inf
+    return total if agrees and impossible_row == arguments.rows.bounds[-1] else -math.inf
 
 
 @inner
-def _clear(array: Floats) -> None:
+def clear(array: Floats) -> None:
+    """Fill with zeros."""
     stay_rolled()
     entries = pointer(array.ctypes.data, np.float64)
     for i in range(array.size):

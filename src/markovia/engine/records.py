@@ -1,58 +1,80 @@
-"""What the engine's kernels are handed. K is the number of states and S of chunks."""
+"""What the engine's kernels are handed. K is the number of states and C that of the chunks."""
 
-from typing import Any, NamedTuple
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from markovia.checks import Floats, Integers
 from markovia.engine.primitives.tiles import Tile
 from markovia.engine.primitives.uncounted import inner
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
-Layers = tuple[tuple[tuple[Any, ...], int], ...]  # at each depth, the kernels and their most states
 Extent = tuple[int, int]  # a first row, and the row after the last
 
-NO_TABLE, NO_PATH = np.empty((0, 0)), np.empty(0, np.int64)
+NO_TABLE: Floats = np.empty((0, 0))
+NO_NUMBERS: Floats = np.empty(0)
+NO_INTEGERS: Integers = np.empty(0, np.int64)
 
 FORWARD, BACKWARD = 0, 1
 
-# A block's `ends` have a row for each direction, with the cut where each lane enters or else -1.
-NO_BOUNDARIES = 2  # a further row, which sets every lane to guess
-INNER_BOUNDARIES = 3  # and one for the exits that lead into another lane of the block
+# Rows of `Work.ends`. The first two hold, by direction, the boundary where each lane enters, or -1.
+NO_BOUNDARIES = 2  # all -1, which makes every lane start from a guess
+INNER_BOUNDARIES = 3  # where a lane ends at the entry of another in the same batch
 END_ROWS = 4
 
-OUT_OF_SUPPORT = -1  # in place of a number of failures, for a value that is not in the support
-IN_ORDER = -1  # in place of an warmup, for chunks that follow on from each other
-
-# Jobs, ordered by the directions that they travel in.
-WARM_UP, SCORE, FILTER, LOG_ALPHA = range(4)  # forward
-SMOOTH, PAIRWISE, EXPECT, DECODE = range(4, 8)  # both
-LOG_BETA, LOOK_BACK = range(8, 10)  # backward
+OUT_OF_SUPPORT = -1  # in place of a number of failures: some value is not in the support
+SEQUENTIAL = -1  # in place of a warm-up: each chunk starts from the message of the one before
 
 # What `Tiles.scales` holds. It is indexed [kind, step], since few of the kinds are read often.
 BREAK = 0  # one where the step's row starts a sequence or lies outside the data
-SHIFT = 1  # the logarithm taken out of the densities
+SHIFT = 1  # the logarithm taken out of the step's densities and of the transition into it
 BASE = 2  # log(true prediction / stored prediction)
 LEVEL, MANTISSA = 3, 4  # the true total of the joint probabilities is MANTISSA · exp(LEVEL)
 FIRST_ROW, LENGTH = 5, 6  # of each lane; kept at step 0 only
-SPARE = 7  # and the kind after it
+SPARE = 7
 SCALE_ROWS = 9
 NO_DENSITY = -1e308  # the shift of a row that no state emits
 
-# Rows of `Results.counts` that follow the K rows of expected moves.
-STARTS, WEIGHTS = -4, -3  # the expected number of sequences that start, and of rows, in each state
+# Rows of `SufficientStatistics.counts` that follow the K rows of expected transitions.
+START_COUNTS, STATE_COUNTS = -4, -3  # expected sequences that start, and rows, in each state
 PEAKS = -2  # the exponent of each state's largest posterior, on the extended semiring
-UNDERFLOW_BOUND = -1  # in column 0, a bound on the weight that a state may have lost to underflow
+UNDERFLOW_BOUND = -1  # in column 0: the most weight that a state may have lost to underflow
 COUNT_ROWS = 4
 
 
+class Job(IntEnum):
+    """What a pass computes: first the forward jobs, then those that go both ways, then backward."""
+
+    WARM_UP = 0  # only the messages at the boundaries
+    SCORE = 1
+    FILTER = 2
+    LOG_ALPHA = 3
+    SMOOTH = 4
+    PAIRWISE = 5
+    EXPECT = 6  # the E-step
+    DECODE = 7  # Viterbi
+    LOG_BETA = 8
+    LOOK_BACK = 9  # only the backward messages
+
+
 def directions(job: int) -> tuple[int, int]:
-    """The first and the last direction that a job travels in."""
-    return BACKWARD if job >= LOG_BETA else FORWARD, BACKWARD if job >= SMOOTH else FORWARD
+    """The first and the last direction of a job's recursions."""
+    return BACKWARD if job >= Job.LOG_BETA else FORWARD, BACKWARD if job >= Job.SMOOTH else FORWARD
 
 
 compiled_directions = inner(directions)
+
+
+class Work(NamedTuple):
+    """What one call of `run_chunks` is to do, and the memory of the thread that makes it."""
+
+    job: int
+    chunks: Integers
+    warmup: int  # rows, or `SEQUENTIAL`; with 0, lanes start from `BoundaryMessages.assumed`
+    failed: Integers  # receives the chunks that fail the guard
+    memory: int  # the address of the tiles
+    ends: Integers  # (END_ROWS, lanes)
 
 
 class Rows(NamedTuple):
@@ -62,59 +84,85 @@ class Rows(NamedTuple):
     dtype: int  # an index into `support.DTYPES`
     columns: int
     known: int  # the column that holds the state where it is known, or -1
+    transition: int  # the first column that a time-varying transition reads, or -1
     bounds: Integers  # each sequence's first row, then the number of rows
-    support: tuple[float, float, bool]  # that visits check the values against, if it is finite
+    support: tuple[float, float, bool]  # that values are checked against, if it is finite
+    weights: Floats  # (sequences,), or empty if all are one
 
 
 class Boundaries(NamedTuple):
     """Where the stream is divided into chunks, each the work of one lane."""
 
-    rows: Integers  # (S + 1,) each chunk's first row, then the number of rows
-    inside: NDArray[np.bool_]  # (S + 1,) whether the cut falls within a sequence
+    rows: Integers  # (C + 1,) each chunk's first row, then the number of rows
+    inside: NDArray[np.bool_]  # (C + 1,) whether the boundary falls within a sequence
     span: int  # the longest chunk; one that ends within a sequence has just this length
 
 
-class Emitter(NamedTuple):
-    """A family's tile kernels, as addresses, and their parameters."""
-
-    densities: int
-    statistics: int
-    parameters: Floats  # two-dimensional and read-only
-    is_log: bool  # whether `densities` gives logarithms
-
-
 class BoundaryMessages(NamedTuple):
-    """Predictions for the rows at the boundaries, shaped (direction, S + 1, K + 1, part).
+    """Predictions for the rows at the boundaries, shaped (direction, C + 1, K + 1, part).
 
-    Each vector totals one. Its last entry is its gain: the log of what was divided out of it.
+    Each message totals one. Its last entry is its gain: the log of what was divided out of it.
     """
 
-    assumed: Floats  # what the chunk that leaves the cut started from
-    found: Floats  # what the chunk that reaches the cut arrived at
+    assumed: Floats  # what the chunk that leaves the boundary started from
+    found: Floats  # what the chunk that reaches the boundary arrived at
+
+
+class KernelPair(NamedTuple):
+    """The addresses of a component's kernels (see `kernels.calls`), and what they read."""
+
+    values: int  # fills a tile with densities, or with transition weights
+    statistics: int  # or 0 if none are wanted
+    table: Floats  # the parameters: two-dimensional and read-only
+    is_log: bool  # whether `values` gives logarithms
+
+
+class ChainTables(NamedTuple):
+    """The `Operands` of the chain, as kernels read them. Those that it lacks are empty."""
+
+    states: int
+    layout: Floats  # see `chain.lay_out_all`
+    arrivals: Floats  # see `backtrack.arrival_table`
+    log_shift: float
+    log_starts: Floats
+    log_ends: Floats
+    emission_of_state: Integers
 
 
 class Results(NamedTuple):
     """Where a job writes. Arrays that it has no use for are empty."""
 
-    scores: Floats  # (sequences,) leaving out what lies before a sequence's last cut
-    impossible_rows: Integers  # (S,) each chunk's first impossible row, or the number of rows
+    scores: Floats  # (sequences,) leaving out what lies before a sequence's last boundary
+    impossible_rows: Integers  # (C,) each chunk's first impossible row, or the number of rows
     table: Floats  # (rows, K), or (rows - sequences, K · K)
     path: Integers  # (rows,)
+    log2_scale: Floats  # (K,) each state's posteriors are multiplied by 2 to this power
+
+
+class SufficientStatistics(NamedTuple):
+    """What `Job.EXPECT` adds up."""
+
     counts: Floats  # (K + COUNT_ROWS, K)
-    sums: Floats  # the emission's statistics, with as many rows as its parameters
-    drive_sums: Floats  # (K · K, (C + 2) · (C + 1)) for a transition with C covariates
-    log2_scale: Floats  # (K,) each state's weights are multiplied by 2 to this power
+    emission: Floats  # with as many rows as its table
+    transition: Floats  # likewise, if it has kernels
 
 
-class Given(NamedTuple):
-    """All that a visit is handed."""
+NO_KERNELS = KernelPair(0, 0, NO_TABLE, False)
+NO_STATISTICS = SufficientStatistics(NO_TABLE, NO_TABLE, NO_TABLE)
 
+
+class KernelArguments(NamedTuple):
+    """All that `run_chunks` is handed."""
+
+    work: Work
     rows: Rows
     boundaries: Boundaries
-    emitter: Emitter
     messages: BoundaryMessages
+    chain: ChainTables
+    emission: KernelPair
+    transition: KernelPair  # `NO_KERNELS` for a constant one
     results: Results
-    drive: Floats  # see `kernels.drive`; empty for a constant transition
+    sums: SufficientStatistics
 
 
 class Tiles(NamedTuple):
@@ -126,5 +174,5 @@ class Tiles(NamedTuple):
     joint: Tile
     ahead: Tile  # the joints going backward; each overwrites the densities of the step after it
     predicted: Tile
-    moves: Tile  # only if covariates drive the transition
+    transitions: Tile  # only for a time-varying chain
     from_logs: bool  # whether the densities were given as logarithms

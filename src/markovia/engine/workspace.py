@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.engine.kernels.arguments import ORDER_BYTES
+from markovia.checks import Floats, Integers
+from markovia.engine.kernels.arguments import ARGUMENT_BYTES
 from markovia.engine.primitives.lanes import WIDTH
-from markovia.engine.records import END_ROWS, Floats, Integers
+from markovia.engine.records import END_ROWS
 
 _KEPT_BYTES = 2**26
 _HUGE_PAGE = 2**21
 
 
 class Memory(NamedTuple):
-    """Room for an order, then for `size` bytes of tiles at `address`; and for each lane's boundaries."""
+    """Room for `KernelArguments`, for `size` bytes of tiles at `address`, and for `Work.ends`."""
 
     buffer: np.ndarray
+    arguments: int
     size: int
     address: int
     ends: Integers
@@ -25,7 +27,7 @@ _spare: list[Memory] = []
 
 
 def borrow(size: int) -> Memory:
-    """Memory for one visit, which no other thread uses until it is given back."""
+    """Memory for one call, which no other thread uses until it is given back."""
     try:
         memory = _spare.pop()
         if memory.size >= size:
@@ -37,13 +39,15 @@ def borrow(size: int) -> Memory:
 
 def allocate(size: int) -> Memory:
     """Fresh memory."""
-    buffer = np.empty(ORDER_BYTES + size + 64, np.uint8)
-    address = (buffer.ctypes.data + ORDER_BYTES + 63) & -64
-    return Memory(buffer, size, address, np.empty((END_ROWS, WIDTH), np.int64))
+    buffer = np.empty(ARGUMENT_BYTES + size + 64, np.uint8)
+    address = (buffer.ctypes.data + ARGUMENT_BYTES + 63) & -64
+    return Memory(
+        buffer, address - ARGUMENT_BYTES, size, address, np.empty((END_ROWS, WIDTH), np.int64)
+    )
 
 
 def give_back(memory: Memory) -> None:
-    """Keep memory for the next visit, unless it is very large."""
+    """Keep memory for the next call, unless it is very large."""
     if memory.size <= _KEPT_BYTES:
         _spare.append(memory)
 

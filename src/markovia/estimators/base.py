@@ -17,15 +17,19 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from markovia.checks import Floats, Integers, as_count, check_choice, check_memory
-from markovia.emissions.combined.combination import IDLE, leaves
+from markovia.emissions.compiled import IDLE
 from markovia.errors import FitWarning
 from markovia.estimators import arguments
 from markovia.estimators.arguments import as_prior, as_probabilities, dirichlet_mode
 from markovia.estimators.monitor import ConvergenceMonitor
-from markovia.learning.learner import Learner
+from markovia.initial import ConstantInitial
+from markovia.learning.collapse import learnt_leaves
+from markovia.learning.em import EMRun
+from markovia.learning.learner import EStep, Learner
 from markovia.learning.survey import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences
+from markovia.transitions.constant import ConstantTransition
 from markovia.transitions.stationary import stationary
 
 Update = Callable[[Any, Floats], Any]  # from an emission and its sums to the next emission
@@ -147,29 +151,36 @@ class Estimator(BaseEstimator, ABC):
         learner = Learner(self.to_model(), data, fixed=() if learns else ("emission",))
         model, shape = learner.template, learner.template.transition.shape
         emission, update = self._prepare(model.emission, len(data.values))
-        initial, transition = model.initial, model.transition
         starts = as_prior("startprob_prior", self.startprob_prior, shape[1:])
         moves = as_prior("transmat_prior", self.transmat_prior, shape)
-        monitor = self._reset_monitor()
+        model, monitor = model._with(_emission=emission), self._reset_monitor()
+        limit = min(limit, monitor.n_iter)
 
-        for _ in range(min(limit, monitor.n_iter)):
-            current = model._with(initial=initial, transition=transition, emission=emission)
-            _, found, statistics, _ = learner.expect(current)
+        def m_step(e_step: EStep) -> HMM:
+            old, found = e_step.model, e_step.found
+            initial, transition = old.initial, old.transition
             if "s" in self.params:
-                initial = dirichlet_mode(found.starts, starts, initial, keep_zeros=True)
+                initial = dirichlet_mode(found.start_counts, starts, initial, keep_zeros=True)
             if "t" in self.params:
-                transition = dirichlet_mode(found.moves, moves, transition, keep_zeros=True)
-            if statistics is not None:
-                emission = update(emission, statistics["sums"])
-            monitor.report(found.log_likelihood)
-            if monitor.converged:
-                break
+                transition = dirichlet_mode(found.transition, moves, transition, keep_zeros=True)
+            return old._with(
+                _initial=ConstantInitial(initial),
+                _transition=ConstantTransition(transition),
+                _emission=update(old.emission, found.emission) if learns else old.emission,
+            )
 
-        self.startprob_, self.transmat_ = initial.copy(), transition.copy()
+        def stops(run: EMRun) -> bool:
+            monitor.report(run.history[-1])
+            return monitor.converged or len(run.history) == limit
+
+        if limit > 0:  # as in hmmlearn, the last update is not scored
+            last = EMRun(learner, model, limit, m_step=m_step).until(stops).e_step
+            model = m_step(last)
+        self.startprob_, self.transmat_ = model.initial.copy(), model.transition.copy()
         self.n_features_in_ = data.values.shape[1]
-        self._keep(emission)
-        if limit and monitor.n_iter and learns:
-            _warn_of_doubts(emission, found.weights, learner.dataset.values)
+        self._keep(model.emission)
+        if limit > 0 and learns:
+            _warn_of_doubts(learner, last._replace(model=model))
         return self
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
@@ -355,11 +366,9 @@ def _contents(value: Any) -> Any:
     return object()
 
 
-def _warn_of_doubts(emission: Any, weights: Floats, values: np.ndarray) -> None:
-    collapsed = {
-        k // leaf.size for leaf in leaves(emission, weights, values) for k in leaf.narrow()
-    }
-    for state, weight in enumerate(weights.tolist()):
+def _warn_of_doubts(learner: Learner, e_step: EStep) -> None:
+    collapsed = {k // leaf.size for leaf in learnt_leaves(learner, e_step) for k in leaf.narrow()}
+    for state, weight in enumerate(e_step.found.state_counts.tolist()):
         if weight < IDLE or state in collapsed:
             doubt = "is never visited" if weight < IDLE else "has collapsed onto a few values"
             remedy = "try fewer n_components or another random_state"

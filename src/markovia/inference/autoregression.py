@@ -5,18 +5,15 @@ the distribution of the state at the first of those.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from markovia.base_model import BaseModel
 from markovia.checks import Floats
 from markovia.engine.primitives.compiler import compiled
-from markovia.inference import beliefs
 from markovia.inference.marginal import first_where
 from markovia.sequences import Sequences
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
 _MOST_PATHS = 2**17
 _MOST_ENTRIES = 2**24  # of their lags' covariances
@@ -50,26 +47,30 @@ class Normals(NamedTuple):
         return (value - self.means) / self.deviations
 
 
-def means(model: "HMM", rows: Sequences, first: Floats) -> Floats:
+def means(model: BaseModel, rows: Sequences, first: Floats) -> Floats:
     """The expected value at each step, exactly, however far ahead."""
     levels, slopes, lags = _terms(model.emission, rows)
     moments, found = first[:, None] * np.append(1, lags), np.empty(len(levels))
-    for block, moves in beliefs.log_moves(model, rows, np.arange(len(lags), len(rows.values))):
-        _recur(np.exp(moves), levels, slopes, block[0] - len(lags), len(block), moments, found)
+    for block, matrices in model._transition._log_matrices(
+        rows, np.arange(len(lags), len(rows.values))
+    ):
+        _recur(np.exp(matrices), levels, slopes, block[0] - len(lags), len(block), moments, found)
     return found
 
 
-def mixtures(model: "HMM", rows: Sequences, first: Floats) -> Iterator[Normals]:
+def mixtures(model: BaseModel, rows: Sequences, first: Floats) -> Iterator[Normals]:
     """Each step's distribution, with a component for every path of states that leads there."""
     emission: Any = model.emission
     levels, slopes, lags = _terms(emission, rows)
-    order, moves = len(lags), first[None]
+    order, matrices = len(lags), first[None]
     weights, last = np.ones(1), np.zeros(1, np.int64)
     centres, spreads = lags[None], np.zeros((1, order, order))
     for step, level in enumerate(levels):
         if step:
-            moves = np.exp(next(beliefs.log_moves(model, rows, np.array([order + step])))[1][0])
-        chances = weights[:, None] * moves[last]
+            matrices = np.exp(
+                next(model._transition._log_matrices(rows, np.array([order + step])))[1][0]
+            )
+        chances = weights[:, None] * matrices[last]
         parents, last = np.nonzero(chances)
         if len(last) > min(_MOST_PATHS, _MOST_ENTRIES // order**2) and step:
             raise ValueError(

@@ -1,57 +1,66 @@
-"""The filter in logarithms, and the moves that carry it from one row to the next."""
+"""The filter in logarithms, and the transitions from one given row to the next."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from functools import reduce
 
 import numpy as np
 
+from markovia import simplex
+from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, check_memory
-from markovia.datasets.memory import MemoryDataset
-from markovia.engine.records import FILTER, LOG_ALPHA
-from markovia.engine.runner import Runner
+from markovia.datasets import MemoryDataset
+from markovia.engine.records import Job
 from markovia.sequences import Sequences
-from markovia.transitions import LogitTransition
 
-if TYPE_CHECKING:
-    from markovia.model import HMM
-
-_BLOCK = 2**20  # entries of transition matrices held at a time
 _FAINT = 1e-280  # a smaller probability may have lost digits to underflow
 
 
-def filtered(model: "HMM", dataset: MemoryDataset) -> Floats:
+def filtered(model: BaseModel, dataset: MemoryDataset) -> Floats:
     """P(state at t | rows up to t), in the order of `dataset.values`."""
     check_memory("the filter", (len(dataset.values), model.n_states))
-    return dataset.solve(Runner.table, FILTER, dataset.bind(model))
+    return dataset.rows(model, Job.FILTER)
 
 
-def in_logarithms(model: "HMM", dataset: MemoryDataset, beliefs: Floats) -> Floats:
+def in_logarithms(model: BaseModel, dataset: MemoryDataset, beliefs: Floats) -> Floats:
     """The logarithms of `filtered`, however small.
 
     log α keeps what the filter rounds to zero, but loses digits as it grows, so each does its part.
     """
-    logs = log(beliefs)
+    logs = simplex.log(beliefs)
     if (faint := beliefs < _FAINT).any():
-        alpha = dataset.solve(Runner.logarithms, LOG_ALPHA, dataset.bind(model))
+        alpha = dataset.rows(model, Job.LOG_ALPHA)
         alpha -= alpha.max(1, keepdims=True)
         alpha += logs.max(1, keepdims=True)
         np.copyto(logs, np.minimum(alpha, np.log(_FAINT)), where=faint)
     return logs
 
 
-def log_moves(model: "HMM", data: Sequences, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
-    """Blocks of `rows`, each with the log matrices of the moves into them, or with one for all."""
-    transition = model.transition
-    if not isinstance(transition, LogitTransition):
-        yield rows, log(transition)[None]
-        return
-    drivers, size = transition.read(data), _BLOCK // model.n_states**2 + 1
-    for begin in range(0, len(rows), size):
-        block = rows[begin : begin + size]
-        yield block, transition.log_matrices(drivers[block])
+def spanning(
+    model: BaseModel, data: Sequences, rows: Integers, strides: Integers, add: np.ufunc
+) -> tuple[Floats, Integers]:
+    """Log matrices, and which of them leads into each of the rows from a stride before it.
 
+    Across a gap in time, `add` sums out the states in between, or takes the best way through them.
+    """
 
-def log(probabilities: Floats) -> Floats:
-    """Quietly -inf at zero."""
-    with np.errstate(divide="ignore"):
-        return np.log(probabilities)
+    def product(left: Floats, right: Floats) -> Floats:
+        return np.array([add.reduce(row[:, None] + right, 0) for row in left])
+
+    def power(matrix: Floats, steps: int) -> Floats:
+        if steps == 1:
+            return matrix
+        half = power(matrix, steps // 2)
+        return product(product(half, half), matrix) if steps % 2 else product(half, half)
+
+    transition = model._transition
+    if not transition._varies:
+        distinct = np.union1d(1, strides[strides > 1])
+        which = distinct.searchsorted(strides)
+        matrix = simplex.log(transition._weights)
+        return np.array([power(matrix, stride) for stride in distinct.tolist()]), which
+    ends = strides.cumsum()
+    check_memory("the transition matrices", (int(ends[-1]), model.n_states, model.n_states))
+    crossed = np.arange(1, ends[-1] + 1) + (rows - ends).repeat(strides)
+    matrices = np.concatenate([logs for _, logs in transition._log_matrices(data, crossed)])
+    for gap in np.flatnonzero(strides > 1):
+        matrices[ends[gap] - 1] = reduce(product, matrices[ends[gap] - strides[gap] : ends[gap]])
+    return matrices, ends - 1

@@ -7,25 +7,22 @@ recursion is enough, and each further path costs a look at the detours from it.
 
 import heapq
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markovia import simplex
+from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, as_count, check_memory
-from markovia.datasets.memory import MemoryDataset
+from markovia.datasets import MemoryDataset
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
 from markovia.inference.forecast import require_one_sequence
 from markovia.inference.marginal import log_densities
 from markovia.inference.viterbi import Path
-from markovia.sequences import Data, Sequences
-from markovia.transitions import LogitTransition
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
+from markovia.sequences import Data
 
 
-def best_paths(model: "HMM", data: Data, n: int) -> list[Path]:
+def best_paths(model: BaseModel, data: Data, n: int) -> list[Path]:
     n, dataset = as_count("n", n, 1), MemoryDataset(model, data)
     data, states = dataset.data, model.n_states
     require_one_sequence(data, "best_paths")
@@ -34,10 +31,11 @@ def best_paths(model: "HMM", data: Data, n: int) -> list[Path]:
     check_memory(
         "the paths and their work", (n + 3 * states, len(rows) + 64), "ask for fewer paths"
     )
-    moves, which = _moves(model, data, rows)
+    strides = np.diff(rows, prepend=rows[0] - 1)
+    matrices, which = beliefs.spanning(model, data, rows, strides, np.maximum)
     scores = log_densities(model, data)[rows]
-    scores[0] += beliefs.log(model.initial)
-    best = _maximise(scores, moves, which)
+    scores[0] += simplex.log(model.initial)
+    best = _maximise(scores, matrices, which)
     if best == -math.inf:
         beliefs.filtered(model, dataset)  # raises the error that names the row
 
@@ -48,7 +46,7 @@ def best_paths(model: "HMM", data: Data, n: int) -> list[Path]:
         loss, parent, row, state = heapq.heappop(detours)
         path = found[parent][1].copy() if found else np.empty(len(rows), np.int64)
         path[row : row + 1] = state
-        _trace(scores, moves, which, row, path, losses)
+        _trace(scores, matrices, which, row, path, losses)
         found.append((loss, path))
         if wanted := n - len(found):
             offered = losses[:row].ravel() + loss
@@ -64,28 +62,8 @@ def best_paths(model: "HMM", data: Data, n: int) -> list[Path]:
     return [Path(path[order], float(best - loss), model.states) for loss, path in found]
 
 
-def _moves(model: "HMM", data: Sequences, rows: Integers) -> tuple[Floats, Integers]:
-    """Log matrices, and which of them leads into each row. A gap is crossed in the best way."""
-    if isinstance(transition := model.transition, LogitTransition):
-        check_memory("the transition matrices", (len(rows), *transition.allowed.shape))
-        return transition.log_matrices(transition.read(data)), rows
-    strides, which = np.unique(np.diff(rows, prepend=rows[0] - 1), return_inverse=True)
-    return np.array([_best_power(beliefs.log(transition), s) for s in strides.tolist()]), which
-
-
-def _best_power(moves: Floats, steps: int) -> Floats:
-    """The log probability of the best way from each state to each in so many steps."""
-    if steps == 1:
-        return moves
-    half = _best_power(moves, steps // 2)
-    product = half
-    for factor in (half, moves)[: 1 + steps % 2]:
-        product = np.array([(row[:, None] + factor).max(0) for row in product])
-    return product
-
-
 @compiled
-def _maximise(scores: Floats, moves: Floats, which: Integers) -> float:
+def _maximise(scores: Floats, matrices: Floats, which: Integers) -> float:
     """Turn log densities into δ, less each row's maximum. Returns the best path's score."""
     states, total = scores.shape[1], 0.0
     arrivals = np.zeros(states)
@@ -96,7 +74,7 @@ def _maximise(scores: Floats, moves: Floats, which: Integers) -> float:
             top, arrivals[j] = max(top, scores[t, j]), -math.inf
         if top == -math.inf:
             return top
-        total, matrix = total + top, moves[which[min(t + 1, len(scores) - 1)]]
+        total, matrix = total + top, matrices[which[min(t + 1, len(scores) - 1)]]
         for i in range(states):
             scores[t, i] -= top
             for j in range(states):
@@ -106,7 +84,7 @@ def _maximise(scores: Floats, moves: Floats, which: Integers) -> float:
 
 @compiled
 def _trace(
-    scores: Floats, moves: Floats, which: Integers, end: int, path: Integers, losses: Floats
+    scores: Floats, matrices: Floats, which: Integers, end: int, path: Integers, losses: Floats
 ) -> None:
     """Complete the path before row `end` in the best way, and price each detour from it."""
     for t in range(end - 1, -1, -1):
@@ -114,7 +92,7 @@ def _trace(
         for i in range(scores.shape[1]):
             losses[t, i] = scores[t, i]
             if t + 1 < len(scores):
-                losses[t, i] += moves[which[t + 1], i, path[t + 1]]
+                losses[t, i] += matrices[which[t + 1], i, path[t + 1]]
             if losses[t, i] > losses[t, best]:
                 best = i
         path[t], top = best, losses[t, best]

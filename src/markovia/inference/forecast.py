@@ -3,22 +3,19 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from markovia.base_model import BaseModel
 from markovia.checks import Floats, as_count, as_numbers, check_memory, frozen, require
-from markovia.datasets.memory import MemoryDataset
+from markovia.datasets import MemoryDataset
 from markovia.emissions import Autoregressive
 from markovia.emissions.combined import angles
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import autoregression, beliefs, marginal
 from markovia.inference.simulate import blank_rows, emission_covariates, with_constants
 from markovia.sequences import Data, Sequences, arrays, as_sequences
-from markovia.transitions import LogitTransition
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +29,7 @@ class Forecast:
     """
 
     state_probabilities: Floats
-    _model: "HMM" = field(repr=False)
+    _model: BaseModel = field(repr=False)
     _rows: Sequences = field(repr=False)  # any lags, then blank rows with their covariates
 
     @cached_property
@@ -124,7 +121,7 @@ class Forecast:
     def _is_autoregression(self) -> bool:
         """Whether the emission is one, once it is clear that any lags can be dealt with."""
         emission = self._model.emission
-        if not (lags := getattr(emission, "_n_lags", 0)):
+        if not (lags := self._model._emission._n_lags):
             return False
         if arrays.is_missing(self._rows.values[:lags]).any():
             raise ValueError(
@@ -140,21 +137,23 @@ class Forecast:
         return isinstance(emission, Autoregressive)
 
 
-def forecast(model: "HMM", data: Data, steps: int, covariates: Any) -> Forecast:
+def forecast(model: BaseModel, data: Data, steps: int, covariates: Any) -> Forecast:
     dataset = MemoryDataset(model, data)
     require_one_sequence(dataset.data, "forecast")
     return onward(model, dataset.data, beliefs.filtered(model, dataset)[-1], steps, covariates)
 
 
 def onward(
-    model: "HMM", past: Sequences, belief: Floats | None, steps: int, covariates: Any
+    model: BaseModel, past: Sequences, belief: Floats | None, steps: int, covariates: Any
 ) -> Forecast:
     """From the belief at the last of the `past` rows or, without one, from the very start."""
     steps = as_count("steps", steps, 1)
     size = model.n_states + past.values[0:1].size
     check_memory("the forecast", (steps, size), "ask for fewer steps")
-    reads = getattr(model.emission, "_n_covariates", 0) or len(model.covariates)
-    if covariates is None and (reads or isinstance(model.transition, LogitTransition)):
+    transition = model._transition
+    reads_the_past = transition._reads_all_covariates and past.covariates is not None
+    reads = reads_the_past or transition._n_covariates or model._emission._n_covariates
+    if covariates is None and reads:
         names = f" {list(model.covariates)}" if model.covariates else ""
         raise ValueError(
             f"the model needs the covariates{names} of the rows to come; give them in covariates="
@@ -163,10 +162,12 @@ def onward(
     rows = blank_rows(model, steps, covariates)._with(values=blank, columns=past.columns)
     probabilities = np.empty((steps + 1, model.n_states))
     probabilities[:2] = model.initial if belief is None else belief
-    for block, moves in beliefs.log_moves(model, rows, np.arange(int(belief is None), steps)):
+    for block, matrices in model._transition._log_matrices(
+        rows, np.arange(int(belief is None), steps)
+    ):
         if len(block):
-            _carry(np.exp(moves), probabilities[block[0] : block[-1] + 2])
-    if lags := getattr(model.emission, "_n_lags", 0):
+            _carry(np.exp(matrices), probabilities[block[0] : block[-1] + 2])
+    if lags := model._emission._n_lags:
         values = arrays.join([blank[:1].repeat(lags, 0), past.values[-lags:], blank], 0)
         table = None if rows.covariates is None else np.pad(rows.covariates, ((lags, 0), (0, 0)))
         rows = rows._with(

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers
-from markovia.emissions import sources
+from markovia.emissions import component
 from markovia.emissions.combined import angles
 from markovia.emissions.compiled import CompiledEmission
 from markovia.inference.simulate import emission_covariates
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import is_missing
 from markovia.sequences.checked import LARGEST
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
 _DRAWS = 64  # from each state, to see where its values lie
 _MAGNITUDE = np.int64(2**63 - 1)  # the bits of a double but its sign
@@ -31,14 +28,12 @@ def needed_for(what: str, remedy: str) -> Iterator[None]:
         raise ValueError(f"cannot compute {what}: {error}; {remedy}") from None
 
 
-def log_densities(model: "HMM", data: Sequences) -> Floats:
+def log_densities(model: BaseModel, data: Sequences) -> Floats:
     """log P(row | state), (rows, K); zero for a missing row."""
-    source = sources.source_of(model.emission, data, model.n_states)
-    table = np.empty((len(data.values), model.n_states))
-    return source.apply(sources.encode(model.emission, data), table, learns=False)
+    return component.log_densities(model._emission, data)
 
 
-def shares(model: "HMM", data: Sequences, *, below: bool = False) -> Floats:
+def shares(model: BaseModel, data: Sequences, *, below: bool = False) -> Floats:
     """The emission's `cdf` or `cdf_below`, (rows, K, D); NaN where a value is missing."""
     emission, rows = model.emission, len(data.values)
     method = emission.cdf_below if below else emission.cdf
@@ -60,9 +55,9 @@ def shares(model: "HMM", data: Sequences, *, below: bool = False) -> Floats:
     return np.where(blank[:, None], np.nan, table)
 
 
-def replaced(model: "HMM", data: Sequences, rows: Integers, values: np.ndarray) -> Sequences:
+def replaced(model: BaseModel, data: Sequences, rows: Integers, values: np.ndarray) -> Sequences:
     """Other values for some rows, each as the end of a sequence of the lags that it needs."""
-    span = getattr(model.emission, "_n_lags", 0) + 1
+    span = model._emission._n_lags + 1
     taken = (rows[:, None] + np.arange(1 - span, 1)).ravel()
     table = values.reshape(-1, *data.values.shape[1:])
     if span > 1:
@@ -86,7 +81,7 @@ class Marginal:
     An emission refuses values outside its support, so the ends of that are found by trial.
     """
 
-    def __init__(self, model: "HMM", data: Sequences, column: int, row: int) -> None:
+    def __init__(self, model: BaseModel, data: Sequences, column: int, row: int) -> None:
         self._model, self._data, self._column, self._row = model, data, column, row
         states = np.tile(np.arange(model.n_states), _DRAWS)
         covariates = emission_covariates(model, data)

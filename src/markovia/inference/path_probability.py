@@ -1,29 +1,28 @@
 """The probability of a given path, by itself or with the data."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from markovia import simplex
+from markovia.base_model import BaseModel
 from markovia.checks import Integers, as_states
-from markovia.datasets.memory import MemoryDataset
+from markovia.datasets import MemoryDataset
 from markovia.inference import beliefs
 from markovia.inference.viterbi import Path
-from markovia.sequences import Data, Sequences
-from markovia.transitions import LogitTransition
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
+from markovia.sequences import Data, Sequences, as_sequences
 
 _BLOCK = 2**16  # densities computed at a time
+_MATRIX_ENTRIES = 2**22  # held at a time
 
 
-def path_log_probability(model: "HMM", states: Any, data: Data | None) -> float:
+def path_log_probability(model: BaseModel, states: Any, data: Data | None) -> float:
     path = _numbered(model, states)
     rows = np.arange(len(path))
     if data is None:
-        if isinstance(model.transition, LogitTransition):
+        if model._transition._varies:
             raise ValueError("the transition depends on covariates; give the data that hold them")
-        return _moves(model, path, np.minimum(rows, 1))
+        return _chain(model, as_sequences(path), rows, np.minimum(rows, 1), path)
     dataset = MemoryDataset(model, data)
     data, positions = dataset.data, dataset.data.positions
     if len(path) != (expected := len(dataset.values if positions is None else positions)):
@@ -32,36 +31,32 @@ def path_log_probability(model: "HMM", states: Any, data: Data | None) -> float:
         rows, path = np.sort(positions), path[np.argsort(positions)]
     strides = np.diff(rows, prepend=0)
     strides[rows.searchsorted(data.bounds[:-1])] = 0
-    return _moves(model, path, strides, data) + _emissions(model, dataset, rows, path)
+    return _chain(model, data, rows, strides, path) + _emissions(model, dataset, rows, path)
 
 
-def _moves(model: "HMM", path: Integers, strides: Integers, data: Sequences | None = None) -> float:
-    """Each state lies a stride after the one before, or opens a sequence if that is zero.
-
-    Across a gap in time, the states in between are summed out.
-    """
-    total = beliefs.log(model.initial[path[strides == 0]]).sum()
-    if data is not None and isinstance(model.transition, LogitTransition):
-        for into, matrices in beliefs.log_moves(model, data, np.flatnonzero(strides)):
-            total += matrices[np.arange(len(into)), path[into - 1], path[into]].sum()
-        return float(total)
-    for stride in [1, *np.unique(strides[strides > 1])]:
-        moves = beliefs.log(np.linalg.matrix_power(model.transition, stride))
-        into = np.flatnonzero(strides == stride)
-        total += moves[path[into - 1], path[into]].sum()
+def _chain(
+    model: BaseModel, data: Sequences, rows: Integers, strides: Integers, path: Integers
+) -> float:
+    """Each state lies a stride after the one before, or starts a sequence if that is zero."""
+    total = simplex.log(model.initial[path[strides == 0]]).sum()
+    later = np.flatnonzero(strides)
+    size = _MATRIX_ENTRIES // model.n_states**2 + 1 if model._transition._varies else len(path)
+    for begin in range(0, len(later), size):
+        into = later[begin : begin + size]
+        matrices, which = beliefs.spanning(model, data, rows[into], strides[into], np.logaddexp)
+        total += matrices[which, path[into - 1], path[into]].sum()
     return float(total)
 
 
-def _emissions(model: "HMM", dataset: MemoryDataset, rows: Integers, path: Integers) -> float:
-    source, size, total = dataset.bind(model).source, _BLOCK // model.n_states + 1, 0.0
+def _emissions(model: BaseModel, dataset: MemoryDataset, rows: Integers, path: Integers) -> float:
+    kernels, size, total = dataset.operands(model).emission, _BLOCK // model.n_states + 1, 0.0
     for begin in range(0, len(rows), size):
-        values = dataset.values.take(rows[begin : begin + size], 0)
-        table = source.apply(values, np.empty((len(values), model.n_states)), learns=False)
-        total += table[np.arange(len(values)), path[begin : begin + size]].sum()
+        table = kernels.log_values(dataset.values.take(rows[begin : begin + size], 0))
+        total += table[np.arange(len(table)), path[begin : begin + size]].sum()
     return float(total)
 
 
-def _numbered(model: "HMM", states: Any) -> Integers:
+def _numbered(model: BaseModel, states: Any) -> Integers:
     """Integers are the states' numbers; anything else is their names."""
     if isinstance(states, Path):
         return states.states

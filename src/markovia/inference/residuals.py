@@ -1,26 +1,24 @@
 """Pseudo-residuals: where each value lies in the forecast made for it one row earlier."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from markovia import simplex
+from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, check_memory
-from markovia.datasets.memory import MemoryDataset
+from markovia.datasets import MemoryDataset
 from markovia.emissions.combined import angles
 from markovia.inference import beliefs, marginal
 from markovia.inference.tails import log_tail
 from markovia.sequences import Data, Sequences
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
 _RESOLVED = {-1: 1e-280, 1: 1e-9}  # the least lower and upper tails that a cdf gives well
 _OPPOSITE, _HALF_TICK = 1e-4, 5e-3  # radians; see `_unwrapped`
 _BLOCK = 2**14  # far rows, times states, worked on at a time
 
 
-def residuals(model: "HMM", data: Data) -> Floats:
+def residuals(model: BaseModel, data: Data) -> Floats:
     from scipy.special import ndtri, ndtri_exp
 
     dataset = MemoryDataset(model, data)
@@ -56,7 +54,7 @@ def residuals(model: "HMM", data: Data) -> Floats:
                     centres, x = (own[rows] for own in circles[column])
                     ends = centres + sign * np.pi
                 faint = log_tail(law, rows, x, np.where(known < least, logs, -np.inf), sign, ends)
-                rest = np.where(known < least, -np.inf, logs + beliefs.log(known))
+                rest = np.where(known < least, -np.inf, logs + simplex.log(known))
                 total = np.logaddexp(faint, np.logaddexp.reduce(rest, 1))
                 scores[rows, column] = -sign * ndtri_exp(total)
     return data.restore(scores.reshape(data.values.shape) + 0.0)
@@ -80,27 +78,30 @@ def _unwrapped(x: Floats, centres: Floats) -> Floats:
 class _Predictions:
     """P(state at t | rows before t)."""
 
-    def __init__(self, model: "HMM", dataset: MemoryDataset) -> None:
+    def __init__(self, model: BaseModel, dataset: MemoryDataset) -> None:
         self._model, self._dataset = model, dataset
         self._filter = beliefs.filtered(model, dataset)
 
     def plain(self) -> Floats:
         """For all rows, (rows, K)."""
         model, data, table = self._model, self._dataset.data, np.empty(self._filter.shape)
-        for rows, moves in beliefs.log_moves(model, data, np.arange(len(table))):
-            before = self._filter[rows - 1].reshape(len(moves), -1, model.n_states)
-            table[rows] = (before @ np.exp(moves)).reshape(len(rows), -1)
+        for rows, matrices in model._transition._log_matrices(data, np.arange(len(table))):
+            before = self._filter[rows - 1].reshape(len(matrices), -1, model.n_states)
+            table[rows] = (before @ np.exp(matrices)).reshape(len(rows), -1)
         table[data.bounds[:-1]] = model.initial
         return table
 
     def logarithms(self, rows: Integers) -> Floats:
         """For a few rows, however small."""
         model, data = self._model, self._dataset.data
-        blocks = beliefs.log_moves(model, data, rows)
+        blocks = model._transition._log_matrices(data, rows)
         table = np.concatenate(
-            [np.logaddexp.reduce(self._logs[own - 1, :, None] + moves, 1) for own, moves in blocks]
+            [
+                np.logaddexp.reduce(self._logs[own - 1, :, None] + matrices, 1)
+                for own, matrices in blocks
+            ]
         )
-        table[np.isin(rows, data.bounds)] = beliefs.log(model.initial)
+        table[np.isin(rows, data.bounds)] = simplex.log(model.initial)
         return table
 
     @cached_property

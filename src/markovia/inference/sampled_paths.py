@@ -1,43 +1,59 @@
 """Paths drawn from the posterior: filter forwards, then sample backwards."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
-from markovia.datasets.memory import MemoryDataset
+from markovia.base_model import BaseModel
+from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
+from markovia.datasets import MemoryDataset
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference import beliefs
 from markovia.sequences import Data
 
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
-
-def sample_paths(model: "HMM", data: Data, n: int, rng: Any) -> Integers:
+def sample_paths(model: BaseModel, data: Data, n: int, rng: Seed) -> Integers:
     n, dataset, rng = as_count("n", n, 1), MemoryDataset(model, data), as_generator(rng)
-    count = len(dataset.values)
-    check_memory("the paths and their random numbers", (2 * n, count), "ask for fewer paths")
     logs = beliefs.in_logarithms(model, dataset, beliefs.filtered(model, dataset))
+    log_matrices = partial(model._transition._log_matrices, dataset.data)
+    return dataset.data.restore(draw_back(logs, log_matrices, dataset.data.bounds, n, rng)).T
+
+
+def draw_back(
+    logs: Floats,
+    log_matrices: Callable[[Integers], Iterator[tuple[Integers, Floats]]],
+    bounds: Integers,
+    n: int,
+    rng: np.random.Generator,
+) -> Integers:
+    """(rows, n) states, from the log filter, each row of which may lack a constant."""
+    count = len(logs)
+    check_memory("the paths and their random numbers", (2 * n, count), "ask for fewer paths")
     continues = np.ones(count, bool)
-    continues[dataset.data.bounds[1:] - 1] = False
+    continues[bounds[1:] - 1] = False
     paths = np.empty((count, n), np.int64)
-    for following, moves in beliefs.log_moves(model, dataset.data, np.arange(count, 0, -1) % count):
+    for following, matrices in log_matrices(np.arange(count, 0, -1) % count):
         uniforms = rng.random((len(following), n))
-        _draw_back(logs, moves, continues, (following[0] - 1) % count, uniforms, paths)
-    return dataset.data.restore(paths).T
+        _draw_back(logs, matrices, continues, (following[0] - 1) % count, uniforms, paths)
+    return paths
 
 
 @compiled
 def _draw_back(
-    logs: Floats, moves: Floats, continues: np.ndarray, last: int, uniforms: Floats, paths: Integers
+    logs: Floats,
+    matrices: Floats,
+    continues: np.ndarray,
+    last: int,
+    uniforms: Floats,
+    paths: Integers,
 ) -> None:
     """Fill rows from `last` down. Paths that go on to the same state share one distribution."""
     states = logs.shape[1]
     cumulative, made_at = np.empty((states, states)), np.full(states, -1)
     for step in range(len(uniforms)):
-        t, matrix = last - step, moves[min(step, len(moves) - 1)]
+        t, matrix = last - step, matrices[min(step, len(matrices) - 1)]
         for draw in range(paths.shape[1]):
             j = paths[t + 1, draw] if continues[t] else 0
             if made_at[j] != t:

@@ -1,24 +1,19 @@
 """What a model does by itself, without data."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from markovia import simplex
-from markovia.checks import Floats, Integers, as_count, as_generator, check_memory
+from markovia.base_model import BaseModel
+from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.arrays import as_array
-from markovia.transitions import LogitTransition
 from markovia.transitions.stationary import stationary as long_run
 
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
-_BLOCK = 2**20  # entries of transition matrices held at a time
-
-
-def blank_rows(model: "HMM", rows: int, covariates: Any) -> Sequences:
+def blank_rows(model: BaseModel, rows: int, covariates: Any) -> Sequences:
     """Missing rows with these covariates: one row for each, or a single row for all."""
     if covariates is None:
         return as_sequences(np.full(rows, np.nan))
@@ -39,25 +34,22 @@ def blank_rows(model: "HMM", rows: int, covariates: Any) -> Sequences:
     return as_sequences(np.full(rows, np.nan), covariates=table)._with(covariate_names=names)
 
 
-def sample(model: "HMM", n: int, covariates: Any, rng: Any) -> tuple[np.ndarray, Integers]:
+def sample(model: BaseModel, n: int, covariates: Any, rng: Seed) -> tuple[np.ndarray, Integers]:
     check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
-    rng, transition = as_generator(rng), model.transition
+    rng = as_generator(rng)
     given, uniforms = blank_rows(model, n, covariates), rng.random(n)
     states = simplex.walk(model.initial[None, None], 0, uniforms[:1]).repeat(n)
-    if isinstance(transition, LogitTransition):
-        drivers, size = transition.read(given), _BLOCK // model.n_states**2 + 1
-        for t in range(1, n, size):
-            matrices, block = transition.matrices(drivers[t : t + size]), slice(t, t + size)
-            states[block] = simplex.walk(matrices, states[t - 1], uniforms[block])
-    else:
-        states[1:] = simplex.walk(transition[None], states[0], uniforms[1:])
+    for block, logs in model._transition._log_matrices(given, np.arange(1, n)):
+        if len(block):
+            own = slice(block[0], block[-1] + 1)
+            states[own] = simplex.walk(np.exp(logs), states[block[0] - 1], uniforms[own])
     rows = model.emission.sample(states, emission_covariates(model, given), rng)
     if model._constants:
         rows = with_constants(model, rows.reshape(n, -1)).reshape(rows.shape)
     return rows, states
 
 
-def with_constants(model: "HMM", table: np.ndarray) -> np.ndarray:
+def with_constants(model: BaseModel, table: np.ndarray) -> np.ndarray:
     """Fill in, along the last axis, the columns that never varied in the fit.
 
     Their spread in the emission is a convention, at which they add nothing to a likelihood.
@@ -67,21 +59,27 @@ def with_constants(model: "HMM", table: np.ndarray) -> np.ndarray:
     return table
 
 
-def emission_covariates(model: "HMM", data: Sequences) -> Floats | None:
+def emission_covariates(model: BaseModel, data: Sequences) -> Floats | None:
     """The covariates that the emission names, or else all of them."""
-    names = getattr(model.emission, "covariates", None)
+    names = model._emission.covariates
     return data.covariate_table(names, len(names)) if names else data.covariates
 
 
-def stationary(model: "HMM", covariates: Any) -> Floats:
-    transition = model.transition
-    if not isinstance(transition, LogitTransition):
-        return long_run(transition)
-    if covariates is None:
+def stationary(model: BaseModel, covariates: Any) -> Floats:
+    transition = model._transition
+    if not transition._varies:
+        return long_run(model.transition)
+    if covariates is None and transition._n_covariates:
         raise ValueError("the transition depends on covariates; give their values in covariates=")
     is_named = isinstance(covariates, dict)
     shape = np.broadcast(*covariates.values()).shape if is_named else np.shape(covariates)
-    single = not shape or (shape == transition.coefficients.shape[2:] and not is_named)
-    rows = transition.read(blank_rows(model, 1 if single else shape[0], covariates))
-    shares = np.array([long_run(matrix) for matrix in transition.matrices(rows)])
+    single = not shape or (shape == (transition._n_covariates,) and not is_named)
+    rows = blank_rows(model, 1 if single else shape[0], covariates)
+    shares = np.array([long_run(matrix) for matrix in matrices_at(model, rows)])
     return shares[0] if single else shares
+
+
+def matrices_at(model: BaseModel, data: Sequences) -> Floats:
+    """The transition into each row, or one for all, with shape (any, K, K)."""
+    blocks = model._transition._log_matrices(data, np.arange(len(data.values)))
+    return np.exp(np.concatenate([logs for _, logs in blocks]))

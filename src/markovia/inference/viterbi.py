@@ -3,19 +3,18 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
+from markovia.base_model import BaseModel
 from markovia.checks import Integers
-from markovia.datasets import small
-from markovia.datasets.blocks import prepare
+from markovia.datasets import prepare, small
+from markovia.datasets.out import Out
 from markovia.emissions.alphabet import as_labels
-from markovia.engine.records import DECODE
+from markovia.engine.records import Job
+from markovia.engine.request import Request
 from markovia.sequences import Data
-
-if TYPE_CHECKING:
-    from markovia.model import HMM
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +37,12 @@ class Path:
         """The states by name, with shape (rows,)."""
         return as_labels(self._names)[self.states]
 
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.states, dtype, copy=copy)
 
-def viterbi(model: "HMM", data: Data, out: Any) -> Path:
-    if out is None and (found := small.answer(model, data, DECODE)):
+
+def viterbi(model: BaseModel, data: Data, out: Out | None) -> Path:
+    if out is None and (found := small.answer(model, data, Job.DECODE)):
         return Path(found[1], found[0], model.states)
-    return Path(*prepare(model, data, out).decode(model, out), model.states)
+    answer = prepare(model, data, has_out=out is not None).run(model, Request(Job.DECODE), out)
+    return Path(answer.rows, answer.total, model.states)

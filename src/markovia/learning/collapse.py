@@ -10,9 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.combined.combination import IDLE, Leaf, leaves
-from markovia.emissions.compiled import HANDFUL
-from markovia.emissions.sources import is_compiled
+from markovia.emissions.compiled import HANDFUL, IDLE, Leaf
 from markovia.learning.learner import EStep, Learner
 
 _OWN = 3.0  # standard deviations, within which a row belongs to a narrow state
@@ -32,7 +30,7 @@ def collapsed_states(learner: Learner, e_step: EStep) -> list[int]:
         return []
     found = {
         state // leaf.size
-        for leaf in _learnt_leaves(learner, e_step)
+        for leaf in learnt_leaves(learner, e_step)
         for state in leaf.narrow()
         if not _is_real(leaf, state, learner)
     }
@@ -41,13 +39,17 @@ def collapsed_states(learner: Learner, e_step: EStep) -> list[int]:
 
 def has_narrow_states(learner: Learner, e_step: EStep) -> bool:
     """Whether some state rests on the floor or near it, rightly or not."""
-    return any(leaf.narrow() for leaf in _learnt_leaves(learner, e_step))
+    return any(leaf.narrow() for leaf in learnt_leaves(learner, e_step))
 
 
-def _learnt_leaves(learner: Learner, e_step: EStep) -> Iterable[Leaf]:
-    emission, dataset = e_step.model.emission, learner.dataset
-    values = dataset.values if is_compiled(emission) else dataset.data
-    return leaves(emission, e_step.found.weights, values) if learner.learns_emission else ()
+def learnt_leaves(
+    learner: Learner, e_step: EStep, values: np.ndarray | None = None
+) -> Iterable[Leaf]:
+    """The built-in families that the emission is made of, on these encoded rows or on all."""
+    if not learner.learns_emission:
+        return ()
+    values = learner.sample.values if values is None else values
+    return e_step.model._emission._leaves(e_step.found.state_counts, values, learner.sample.data)
 
 
 def _is_real(leaf: Leaf, state: int, learner: Learner) -> bool:
@@ -84,20 +86,12 @@ def rounding_correction(learner: Learner, e_step: EStep) -> float:
     A density at the middle of an interval flatters a state that is about as narrow as that. The
     correction treats the rows as independent, and each state as normal on its family's own scale.
     """
-    parts = _learnt_leaves(learner, e_step)
+    parts = learnt_leaves(learner, e_step)
     if not any(leaf.emission._resolutions().any() for leaf in parts):
         return 0.0
-    emission, weights, rows = (
-        e_step.model.emission,
-        e_step.found.weights,
-        len(learner.dataset.values),
-    )
-    if is_compiled(emission):
-        values, shares = learner.survey.distinct
-        parts = leaves(emission, weights, values)
-    else:
-        parts, shares = _learnt_leaves(learner, e_step), np.full(rows, 1 / rows)
-    return float(sum(_correction(leaf, shares) for leaf in parts) * weights.sum())
+    values, shares = learner.survey.distinct
+    corrections = (_correction(leaf, shares) for leaf in learnt_leaves(learner, e_step, values))
+    return float(sum(corrections) * e_step.found.state_counts.sum())
 
 
 def _correction(leaf: Leaf, shares: Floats) -> float:
@@ -137,14 +131,12 @@ def _log_normal_mass(low: Floats, high: Floats) -> Floats:
 
 def twin_states(learner: Learner, e_step: EStep) -> list[int]:
     """Two states whose emissions the data cannot tell apart, or else none."""
-    emission, weights = e_step.model.emission, e_step.found.weights
-    if not is_compiled(emission) or not learner.learns_emission:
+    weights = e_step.found.state_counts
+    visited = np.flatnonzero(weights >= 1)
+    if len(visited) < 2 or not learner.learns_emission:
         return []
-    (values, shares), visited = learner.survey.distinct, np.flatnonzero(weights >= 1)
-    if len(visited) < 2:
-        return []
-    table = np.empty((len(values), len(weights)))
-    table = emission._compiled.apply(values, table, learns=False)[:, visited]
+    values, shares = learner.survey.distinct
+    table = e_step.model._emission._kernels(learner.sample.data).log_values(values)[:, visited]
     chances = np.exp(table - np.maximum(table.max(1, keepdims=True), -1e300))
     roots = np.sqrt(chances / np.maximum(chances.sum(1, keepdims=True), 1) * shares[:, None])
     overlaps = roots.T @ roots * weights.sum()

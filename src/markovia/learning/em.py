@@ -1,53 +1,67 @@
-"""The EM loop, plain or accelerated."""
+"""The EM loop, which `fit`, `baum_welch` and the estimators all run."""
 
 import math
+from collections.abc import Callable
 
-import numpy as np
-
-from markovia.components import parameter
-from markovia.emissions.sources import is_compiled
-from markovia.errors import ImpossibleDataError
-from markovia.learning.fused_em import Leg, sprint
+from markovia.learning.fused_em import FusedSteps, fused_em
 from markovia.learning.learner import EStep, Learner
+from markovia.learning.squarem import Squarem
 from markovia.model import HMM
 
 
 class EMRun:
     """One run of EM from one start, which can be paused and taken up again.
 
-    When `accelerated`, every second update extrapolates along the last two (SQUAREM, after Varadhan
-    and Roland) and is kept only if it gains, so the likelihood still never falls.
+    When `accelerated`, every second update is a SQUAREM step, if all components allow it. An
+    `m_step` may stand in for the learner's.
+
+    Attributes
+    ----------
+    e_step : EStep
+        That of the latest model.
+    history : list of float
+        The log-likelihood after each update.
+    gain : float
+        In the objective, over the last cycle of one or two updates.
     """
 
     def __init__(
-        self, learner: Learner, start: HMM | Leg, limit: int, *, accelerated: bool
+        self,
+        learner: Learner,
+        start: HMM | FusedSteps,
+        limit: int,
+        *,
+        accelerated: bool = False,
+        m_step: Callable[[EStep], HMM] | None = None,
     ) -> None:
-        self.learner, self.limit = learner, limit
+        self.learner, self.limit, self._m_step = learner, limit, m_step
         self.history: list[float] = []
-        self.gain = math.inf  # in the objective, over the last cycle of one or two updates
+        self.gain = math.inf
         self.correction = 0.0  # for rounded data, as the search last found it
-        self._reach = 4.0  # the longest extrapolation allowed, which adapts
-        if isinstance(start, Leg):
+        if isinstance(start, FusedSteps):
             self._take_over(start)
         else:
             self._accept(learner.expect(start))
-        self.accelerated = accelerated and is_compiled(self.e_step.model.emission)
+        self._squarem = Squarem() if accelerated and Squarem.suits(self.model) else None
 
     @classmethod
     def plain(cls, learner: Learner, limit: int, tol: float) -> "EMRun":
-        """A whole run from the learner's template, in sprints for as long as they get anywhere."""
-        leg = sprint(learner, learner.template, limit, tol)
-        run = cls(learner, leg or learner.template, limit, accelerated=False)
-        while run._goes_on(tol):
-            is_worth_a_try = (leg and len(leg.history) > 4) or len(run.history).bit_count() == 1
-            leg = (
-                sprint(learner, run.e_step.model, run.updates_left, tol) if is_worth_a_try else None
-            )
-            if leg:
-                run._take_over(leg)
+        """A whole run from the learner's template, in compiled code wherever that gets anywhere."""
+        steps = fused_em(learner, learner.template, limit, tol)
+        run = cls(learner, steps or learner.template, limit)
+        while not run.has_settled(tol):
+            is_worth_a_try = (steps and len(steps.history) > 4) or len(run.history).bit_count() == 1
+            steps = fused_em(learner, run.model, run.updates_left, tol) if is_worth_a_try else None
+            if steps:
+                run._take_over(steps)
             else:
                 run.cycle()
         return run
+
+    @property
+    def model(self) -> HMM:
+        """The latest."""
+        return self.e_step.model
 
     @property
     def objective(self) -> float:
@@ -64,54 +78,31 @@ class EMRun:
         """Before the limit is reached."""
         return self.limit + 1 - len(self.history)
 
-    def climb(self, tol: float) -> "EMRun":
-        """Update until a cycle gains less than `tol`, or else until the limit."""
-        while self._goes_on(tol):
+    def has_settled(self, tol: float) -> bool:
+        """Whether the last cycle gained less than `tol`, or else the limit is reached."""
+        return self.updates_left <= 0 or bool(tol and self.gain < tol)
+
+    def until(self, stops: Callable[["EMRun"], bool]) -> "EMRun":
+        """Update until the rule says to stop, or else until the limit."""
+        while self.updates_left and not stops(self):
             self.cycle()
         return self
 
     def cycle(self) -> None:
         """One update, or two if accelerated."""
         learner, origin = self.learner, self.e_step
-        model = learner.maximise(origin)
-        is_last = self.updates_left == 1 and not self.accelerated
+        model = (self._m_step or learner.maximise)(origin)
+        is_last = self.updates_left == 1 and not self._squarem
         self._accept(learner.score(model, origin) if is_last else learner.expect(model))
-        if self.accelerated and self.updates_left:
-            self._accept(self._leap(origin.model))
+        if self._squarem and self.updates_left:
+            self._accept(self._squarem.step(learner, origin.model, self.e_step))
         self.gain = self.objective - origin.objective
 
-    def _goes_on(self, tol: float) -> bool:
-        return self.updates_left > 0 and not (tol and self.gain < tol)
-
-    def _take_over(self, leg: Leg) -> None:
-        self.e_step, self.history[-1:] = leg.e_step, leg.history
-        if len(leg.history) > 1:
-            self.gain = leg.history[-1] - leg.history[-2]
+    def _take_over(self, steps: FusedSteps) -> None:
+        self.e_step, self.history[-1:] = steps.e_step, steps.history
+        if len(steps.history) > 1:
+            self.gain = steps.history[-1] - steps.history[-2]
 
     def _accept(self, e_step: EStep) -> None:
         self.e_step = e_step
         self.history.append(e_step.found.log_likelihood)
-
-    def _leap(self, origin: HMM) -> EStep:
-        learner = self.learner
-        plain, blocks = learner.maximise(self.e_step), origin._parameters()
-        if learner.stationary:
-            del blocks["initial"]  # which follows from the transition
-        step, second = parameter.offsets_between(
-            blocks, self.e_step.model._parameters(), plain._parameters()
-        )
-        bend = second - 2 * step
-        ratio = step @ step / (bend @ bend + 1e-300)
-        length = min(math.sqrt(ratio), self._reach)
-        if length > 1.2:
-            try:
-                values = parameter.moved(blocks, length * (2 * step + length * bend))
-                landed = learner.expect(origin._with_parameters(values))
-                settled = learner.expect(learner.maximise(landed))
-                if settled.objective >= self.objective:
-                    self._reach = max(self._reach, 4 * length)
-                    return settled
-            except (ImpossibleDataError, np.linalg.LinAlgError):
-                pass  # the leap left the space of usable models
-            self._reach = max(length / 4, 2.0)
-        return learner.expect(plain)

@@ -1,10 +1,11 @@
 """Find the best model of a family, without being told where to start."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from markovia.checks import as_amount, as_count, as_generator
+from markovia.checks import Seed, as_amount, as_count, as_generator
 from markovia.learning import collapse, notes, ordering, outliers, template
 from markovia.learning.fixed import FixedArgument
 from markovia.learning.prior import Prior
@@ -34,7 +35,7 @@ def fit(
     restarts: int | None = None,
     max_iter: int | None = None,
     tol: float = 1e-6,
-    rng: Any = 0,
+    rng: Seed = 0,
     progress: bool = False,
 ) -> Fit:
     """Find the most likely model: many starts are raced, and the best is improved and polished.
@@ -57,8 +58,8 @@ def fit(
         then no search, unless `restarts` asks for one.
     fixed : list of str, or dict of str to mask
         What to keep from `start`, as in `baum_welch`.
-    transition : `LogitTransition.family(...)`, optional
-        Let covariates drive the transitions.
+    transition : `LogitTransition.family(...)`, or a `Transition` of your own, optional
+        Let covariates drive the transitions. Give an instance, or a class that has `start`.
     topology : "left-right" or a (K, K) mask, optional
         The moves that are allowed. A left-right chain starts in state 0, and stays or moves on by
         one. The states keep the order that the topology gives them.
@@ -82,6 +83,13 @@ def fit(
     rng : seed or Generator
     progress : bool
         Show the search on standard error.
+
+    Examples
+    --------
+    >>> import markovia as mk
+    >>> counts = [1, 0, 2, 1, 0, 1, 9, 12, 8, 11, 10, 9, 1, 0, 1, 2]
+    >>> mk.fit(counts, mk.Poisson, 2).model.emission.rates.round(1).tolist()
+    [0.9, 9.8]
     """
     tol, rng = as_amount("tol", tol), as_generator(rng)
     limit = _DEFAULT_LIMIT if max_iter is None else as_count("max_iter", max_iter, 0)
@@ -129,7 +137,7 @@ def fit(
             deciding = outliers.find(answer.run)
 
     run, learner = answer.run, answer.run.learner
-    model, sample = run.e_step.model, learner.dataset.data
+    model, sample = run.model, learner.sample.data
     remarks = [
         *notes.on_covariates(model, sample),
         *notes.on_outliers(left_out, learner, left_out=True),
@@ -146,7 +154,8 @@ def fit(
     if order_by is not None or is_unguided:
         order = ordering.order_for(order_by, learner, run.e_step)
     elif answer.are_interchangeable and answer.rival:
-        order = ordering.like(answer.rival, model, learner)
+        with suppress(ValueError):  # a user's component may not allow it
+            order = ordering.order_for(answer.rival, learner, run.e_step)
     return conclude(
         run,
         tol,

@@ -5,13 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from markovia.base_model import PARTS
 from markovia.components.parameter import Held, Parameter
-from markovia.learning.parameters import parameters
 from markovia.model import HMM
 
 FixedArgument = Iterable[str] | Mapping[str, Any]
-
-_PARTS = ("initial", "transition", "emission")
 
 
 class Fixed(NamedTuple):
@@ -26,10 +24,10 @@ class Fixed(NamedTuple):
         own = (name for name in self.entries if name.startswith("emission."))
         return Held({name.removeprefix("emission."): self.entries[name] for name in own})
 
-    def mask(self, name: str, block: Parameter) -> np.ndarray:
+    def mask(self, name: str, parameter: Parameter) -> np.ndarray:
         """The fixed entries of one parameter."""
         is_whole = name.partition(".")[0] in self.parts
-        return np.full(block.values.shape, is_whole) | self.entries.get(name, False)
+        return np.full(parameter.values.shape, is_whole) | self.entries.get(name, False)
 
     def with_part(self, part: str) -> "Fixed":
         """With one more part fixed whole."""
@@ -48,12 +46,11 @@ def parse_fixed(fixed: FixedArgument | Fixed | None, model: HMM) -> Fixed:
         fixed = dict.fromkeys([fixed] if isinstance(fixed, str) else fixed or (), True)
     if not fixed:
         return NOTHING_FIXED
-    blocks = {
-        name: b for name, b in model._parameters().items() if not name.startswith("transition.")
-    }
-    names = {name: name for name in (*_PARTS, *blocks)}
+    open_parts = [part for part, component in model._components.items() if component._holds_entries]
+    parameters = {n: p for n, p in model._parameters().items() if n.partition(".")[0] in open_parts}
+    names = {name: name for name in (*PARTS, *parameters)}
     for name, alias in (("variances", "covariances"), ("covariances", "variances")):
-        if f"emission.{name}" in blocks:
+        if f"emission.{name}" in parameters:
             names.setdefault(f"emission.{alias}", f"emission.{name}")
     parts, entries = set(), Held()
     for given, flags in fixed.items():
@@ -64,25 +61,29 @@ def parse_fixed(fixed: FixedArgument | Fixed | None, model: HMM) -> Fixed:
             remedy = "give True or False for each entry; the values to hold come from the start"
             raise ValueError(f"fixed[{given!r}] is {flags!r:.40}; {remedy}")
         if mask.ndim:
-            if name not in blocks:
+            if name not in parameters:
                 raise ValueError(f"fixed[{given!r}] is a mask; give it True, or name a parameter")
-            mask = _for_block(given, mask.astype(bool), parameters(model)[name].shape, blocks[name])
-        if mask.all() and name in _PARTS:
+            mask = _for_parameter(
+                given, mask.astype(bool), model._attributes()[name].shape, parameters[name]
+            )
+        if mask.all() and name in PARTS:
             parts.add(name)
         elif mask.any():
-            entries[name] = np.full(blocks[name].values.shape, mask, bool)
+            entries[name] = np.full(parameters[name].values.shape, mask, bool)
     for name in [name for name in entries if name.partition(".")[0] in parts]:
         del entries[name]
     return Fixed(frozenset(parts), entries)
 
 
-def _for_block(name: str, mask: np.ndarray, shape: tuple[int, ...], block: Parameter) -> np.ndarray:
+def _for_parameter(
+    name: str, mask: np.ndarray, shape: tuple[int, ...], parameter: Parameter
+) -> np.ndarray:
     """From a mask for the first axes of a parameter as users see it, which has this `shape`."""
     if mask.shape != shape[: mask.ndim]:
         raise ValueError(f"fixed[{name!r}] has shape {mask.shape}; give it shape {shape}")
-    copies = np.broadcast_to(mask.T, shape[::-1]).T.reshape(-1, *block.values.shape)
+    copies = np.broadcast_to(mask.T, shape[::-1]).T.reshape(-1, *parameter.values.shape)
     if (copies != copies[0]).any():
         raise ValueError(f"fixed[{name!r}] differs between states that share it; make them agree")
-    if block.domain == "covariance" and (copies.any((-2, -1)) != copies.all((-2, -1))).any():
+    if parameter.domain == "covariance" and (copies.any((-2, -1)) != copies.all((-2, -1))).any():
         raise ValueError(f"fixed[{name!r}] holds part of a matrix; hold a state's whole matrix")
     return copies[0]

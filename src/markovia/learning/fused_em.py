@@ -6,77 +6,83 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.sources import is_compiled
+from markovia.emissions.compiled import CompiledEmission
 from markovia.engine import records as r
 from markovia.engine import workspace
+from markovia.engine.chunks import zero_statistics
 from markovia.engine.expectations import FAINT, Expectations
 from markovia.engine.plan import INTERRUPT_CYCLES
-from markovia.engine.prepared import Terms, blank_tally, on_model
+from markovia.engine.prepared import Handle, clear, on_model
 from markovia.engine.primitives.compiler import variant
+from markovia.engine.request import Answer, Request
+from markovia.initial import ConstantInitial
 from markovia.learning.learner import EStep, Learner
 from markovia.model import HMM
 from markovia.simplex import normalise
+from markovia.transitions.constant import ConstantTransition
 
 update: Any = None  # bound to the family's M-step
 _MOST_UPDATES = 2**14
+_E_STEP = Request(r.Job.EXPECT, emission_statistics=True)
+_SCORE, _EXPECT = int(r.Job.SCORE), int(r.Job.EXPECT)
 
 
-class Leg(NamedTuple):
-    """How far a sprint came."""
+class FusedSteps(NamedTuple):
+    """How far `fused_em` came."""
 
     history: list[float]  # from the model that it started with
     e_step: EStep  # for the last of these
 
 
-def sprint(learner: Learner, model: HMM, updates: int, tol: float) -> Leg | None:
+def fused_em(learner: Learner, model: HMM, updates: int, tol: float) -> FusedSteps | None:
     """Make up to so many `updates`, until one gains less than `tol` or a pass is not routine.
 
     None if the model, the rules or the data are not of the simple kind that this serves.
     """
-    emission, dataset = model.emission, learner.dataset
-    is_plain = learner.learns_emission and not (learner.pseudocounts or learner.stationary)
-    if (
-        not (is_plain and learner.whole is dataset and is_compiled(emission))
-        or learner.partly_fixed
-    ):
+    emission, dataset = model._emission, learner.sample
+    has_rules = learner.pseudocounts or learner.stationary or learner.partly_fixed
+    if has_rules or not learner.learns_emission or learner.dataset is not dataset:
         return None
-    step, bound = (
-        not emission._log_prior() and emission._m_step_kernel(learner.held),
-        dataset.bind(model),
-    )
-    if not step or not (order := dataset.runner.standing_order(bound)):
+    if not isinstance(emission, CompiledEmission) or emission._log_prior():
+        return None
+    m_step, operands = emission._m_step_kernel(learner.held), dataset.operands(model)
+    if not m_step or not (call := dataset.runner.prepared_e_step(operands)):
         return None
 
     history = np.empty(
-        min(updates, int(INTERRUPT_CYCLES / order.plan.cycles) + 1, _MOST_UPDATES) + 1
+        min(updates, int(INTERRUPT_CYCLES / call.plan.cycles) + 1, _MOST_UPDATES) + 1
     )
-    densities, statistics, table, is_log = bound.source.emitter(needs_logs=False, learns=True)
-    chain, table = (model.initial.copy(), model.transition.copy()), table.copy()
-    learns = "initial" not in learner.fixed.parts, "transition" not in learner.fixed.parts
-    _, counts, sums, drive_sums = blank_tally(bound, True)
-    memory = workspace.borrow(order.plan.tile_bytes[1])
-    arguments = (*chain, (densities, statistics, table, is_log), counts, sums)
-    count = variant(_sprint, update=step.kernel, normalise=normalise)(
-        order.terms, memory.address, arguments, step.settings, learns, history, updates, tol
+    kernels = operands.emission.pair(needs_logs=False, with_statistics=True)
+    initial, transition, table = model.initial.copy(), model.transition.copy(), kernels.table.copy()
+    pair = kernels.values, kernels.statistics, table, kernels.is_log
+    learns = "initial" not in learner.fixed.parts, learner.learns_transition
+    sums = zero_statistics(_E_STEP, operands)
+    memory = workspace.borrow(call.plan.tile_bytes[1])
+    arrays = initial, transition, pair, sums.counts, sums.emission
+    count = variant(_iterate, update=m_step.kernel, normalise=normalise)(
+        call.handle, memory.address, arrays, m_step.settings, learns, history, updates, tol
     )
     workspace.give_back(memory)
     if not count:
         return None
 
-    model = model._with(initial=chain[0], transition=chain[1], emission=emission._of_table(table))
+    model = model._with(
+        _initial=ConstantInitial(initial),
+        _transition=ConstantTransition(transition),
+        _emission=emission._of_table(table),
+    )
     reached = history[: abs(count)].tolist()
     if count < 0:
         e_step = learner.expect(model)
-        return Leg([*reached, e_step.objective], e_step)
-    moves, starts, weights = counts[: model.n_states], counts[r.STARTS], counts[r.WEIGHTS]
-    found = Expectations(reached[-1], starts, moves, weights, sums, drive_sums)
-    return Leg(reached, EStep(model, found, bound.source.unpack(sums), reached[-1]))
+        return FusedSteps([*reached, e_step.objective], e_step)
+    found = Expectations.of(Answer(reached[-1], statistics=sums))
+    return FusedSteps(reached, EStep(model, found, reached[-1]))
 
 
-def _sprint(
-    terms: Terms,
+def _iterate(
+    handle: Handle,
     memory: int,
-    arguments: tuple[Any, ...],
+    arrays: tuple[Any, ...],
     settings: tuple[Any, ...],
     learns: tuple[bool, bool],
     history: Floats,
@@ -84,19 +90,23 @@ def _sprint(
     tol: float,
 ) -> int:
     """Update in place. Returns the entries of `history`, negated if the last model has none."""
-    initial, transition, emitter, counts, sums = arguments
+    initial, transition, pair, counts, sums = arrays
+    learns_initial, learns_transition = learns
     for n in range(len(history)):
+        job = _SCORE if n and n == updates else _EXPECT
         if n:
-            update(emitter[2], sums, settings)
-            if learns[0]:
-                normalise(counts[r.STARTS], initial, initial)
-            if learns[1]:
+            update(r.KernelPair(*pair).table, sums, settings)
+            if learns_initial:
+                normalise(counts[r.START_COUNTS], initial, initial)
+            if learns_transition:
                 normalise(counts[: len(initial)], transition, transition)
-        job = r.SCORE if n and n == updates else r.EXPECT
-        history[n] = on_model(terms, memory, job, *arguments)
+            if job == _EXPECT:
+                clear(counts)
+                clear(sums)
+        history[n] = on_model(handle, memory, job, *arrays)
         is_routine = history[n] > -math.inf
-        for weight in counts[r.WEIGHTS]:
-            is_routine &= weight >= FAINT * counts[r.UNDERFLOW_BOUND, 0]
+        for count in counts[r.STATE_COUNTS]:
+            is_routine &= count >= FAINT * counts[r.UNDERFLOW_BOUND, 0]
         if not is_routine:
             return -n
         if n and tol and history[n] - history[n - 1] < tol:

@@ -6,8 +6,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.display import show
-from markovia.emissions.combined.combination import IDLE
-from markovia.emissions.sources import is_compiled
+from markovia.emissions.compiled import IDLE
 from markovia.learning.learner import Learner
 from markovia.learning.outliers import Outlier
 from markovia.model import HMM
@@ -16,22 +15,17 @@ from markovia.sequences import Sequences
 
 def on_columns(model: HMM, data: Sequences) -> Iterator[str]:
     """Columns that say nothing, or nothing new."""
-    if is_compiled(emission := model.emission):
-        names = [f"column {name!r}" for name in _columns(data)]
-        for column in emission._constants():
-            yield f"{names[column]} is constant, so it says nothing about the states; leave it out"
-        yield from emission._remarks(names)
+    names = [f"column {name!r}" for name in _columns(data)]
+    for column in model._emission._constants():
+        yield f"{names[column]} is constant, so it says nothing about the states; leave it out"
+    yield from model._emission._remarks(names)
 
 
 def on_covariates(model: HMM, data: Sequences) -> Iterator[str]:
     """Covariates that no part of the model reads."""
     if data.covariates is None:
         return
-    emission, logit = model.emission, not isinstance(model.transition, np.ndarray)
-    reads_some = emission._n_covariates if is_compiled(emission) else True
-    reads_all = (reads_some and not emission.covariates) or (
-        logit and not model.transition.covariates
-    )
+    reads_all = any(component._reads_all_covariates for component in model._components.values())
     if reads_all or (model.covariates and not data.covariate_names):
         return
     given = data.covariate_names or range(data.covariates.shape[1])
@@ -67,9 +61,9 @@ def on_twins(model: HMM, twins: list[int]) -> Iterator[str]:
 
 def on_outliers(outliers: list[Outlier], learner: Learner, *, left_out: bool) -> Iterator[str]:
     """Values that decide the fit alone, or would have."""
-    data, effect = learner.dataset.data, "would decide the fit, so it was left out as missing"
+    data, effect = learner.sample.data, "would decide the fit, so it was left out as missing"
     for row, column, value in outliers:
-        place = data.place(row, name_sequence=len(learner.whole.data) > 1)
+        place = data.place(row, name_sequence=len(learner.dataset.data) > 1)
         if data.columns or len(_columns(data)) > 1:
             place += f", column {_columns(data)[column]!r},"
         yield (

@@ -5,16 +5,18 @@ from collections.abc import Hashable
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.datasets.memory import MemoryDataset
+from markovia.datasets import MemoryDataset
 from markovia.emissions import Emission
-from markovia.engine.records import SMOOTH
+from markovia.engine.records import Job
+from markovia.inference.simulate import matrices_at
 from markovia.learning.fixed import Fixed
 from markovia.learning.learner import EStep, Learner
-from markovia.learning.parameters import parameters
 from markovia.model import HMM
+from markovia.sequences import Sequences
 
 OrderBy = str | HMM | None
 
+_CHECKED_ROWS = 50
 _APART = 0.5  # standard deviations; means this far apart differ, whatever the variances do
 _SIGNIFICANT = 3.0  # standard errors
 
@@ -26,7 +28,7 @@ def check_order_by(order_by: OrderBy, template: HMM, fixed: Fixed) -> None:
     if not all(map(fixed.entries.all, fixed.entries)):
         raise ValueError("order_by would move the entries that fixed holds; leave one of them out")
     try:
-        template.emission.reordered(np.arange(template.n_states))
+        template._reordered(np.arange(template.n_states))
         if isinstance(order_by, str):
             _keys(order_by, template)
     except NotImplementedError as error:
@@ -40,17 +42,33 @@ def check_order_by(order_by: OrderBy, template: HMM, fixed: Fixed) -> None:
 
 
 def order_for(order_by: OrderBy, learner: Learner, e_step: EStep) -> Integers | None:
-    """The states in the order asked for. None if the default is beyond a user's emission."""
+    """The states in the order asked for. None if the default is beyond a user's component."""
     model = e_step.model
-    if isinstance(order_by, HMM):
-        return like(order_by, model, learner)
-    if order_by is not None:
-        return _increasing(_keys(order_by, model))
     try:
-        model.emission.reordered(np.arange(model.n_states))
-        return _by_what_differs(model.emission, e_step.found.weights)
-    except NotImplementedError:
-        return None
+        if isinstance(order_by, HMM):
+            order = like(order_by, model, learner)
+        elif order_by is not None:
+            order = _increasing(_keys(order_by, model))
+        else:
+            order = _by_what_differs(model.emission, e_step.found.state_counts)
+        _check_reordering(model, order, learner.sample.data)
+    except NotImplementedError as error:
+        if order_by is None:
+            return None
+        raise ValueError(f"order_by cannot be followed: {error}") from None
+    return order
+
+
+def _check_reordering(model: HMM, order: Integers, data: Sequences) -> None:
+    """Which axes of a user's transition are the states' may be a guess, so compare matrices."""
+    other = model._reordered(order)
+    if not model._transition._declares_domains:
+        rows = data.window(0, min(len(data.values), _CHECKED_ROWS))
+        if not np.allclose(
+            matrices_at(other, rows), matrices_at(model, rows)[:, order][..., order]
+        ):
+            kind = type(model.transition).__name__
+            raise NotImplementedError(f"{kind}.reordered does not just permute the states")
 
 
 def names_for(order_by: OrderBy, model: HMM, order: Integers) -> tuple[Hashable, ...]:
@@ -65,10 +83,10 @@ def like(other: HMM, model: HMM, learner: Learner) -> Integers:
     from scipy.optimize import linear_sum_assignment
 
     # A digest starts sequences anywhere, which a fitted initial distribution may rule out.
-    even, data = np.full(model.n_states, 1 / model.n_states), learner.dataset.data
+    even, data = np.full(model.n_states, 1 / model.n_states), learner.sample.data
     data = data._with(known=None) if len(data.values) < 2**20 else data.excerpt([(0, 2**20)])
     theirs, ours = (
-        MemoryDataset(each, data).beliefs(SMOOTH, each._with(initial=even))
+        MemoryDataset(each, data).rows(each._starting_from(even), Job.SMOOTH)
         for each in (other, model)
     )
     # In logarithms, a state's size counts the same whichever partner it gets.
@@ -83,7 +101,7 @@ def _keys(name: str, model: HMM) -> Floats:
         return variances
     own = {
         path.removeprefix("emission."): values
-        for path, values in parameters(model).items()
+        for path, values in model._attributes().items()
         if path.startswith("emission.") and len(values) == model.n_states
     }
     if (keys := own.get(name.removeprefix("emission."))) is None:

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.emissions import Gaussian, LogNormal, MultivariateT, Regression, StudentT, VonMises
-from markovia.emissions.combined.combination import Leaf, leaves
-from markovia.emissions.compiled import HANDFUL
-from markovia.emissions.sources import is_compiled
+from markovia.emissions.compiled import HANDFUL, Leaf
+from markovia.learning.collapse import learnt_leaves
 from markovia.learning.em import EMRun
 from markovia.learning.request import Answer
 from markovia.learning.rules import count_parameters
@@ -41,11 +40,8 @@ class Outcome(NamedTuple):
 
 def find(run: EMRun) -> list[Outlier]:
     """The values that spread their column, or their state, more than all the others do."""
-    learner, emission = run.learner, run.e_step.model.emission
-    if not is_compiled(emission) or not learner.learns_emission:
-        return []
-    places = set[tuple[int, int]]()
-    for leaf in leaves(emission, run.e_step.found.weights, learner.dataset.values):
+    learner, places = run.learner, set[tuple[int, int]]()
+    for leaf in learnt_leaves(learner, run.e_step):
         own = {
             leaf.column(place)
             for place in range(leaf.emission._straightened(leaf.values[:1]).shape[1])
@@ -55,7 +51,7 @@ def find(run: EMRun) -> list[Outlier]:
             places |= {(row, column) for row, column in learner.survey.wild if column in own}
         if isinstance(leaf.emission, Gaussian | LogNormal | Regression):
             places.update(_widening(leaf))
-    table = learner.dataset.data.values.reshape(len(learner.dataset.values), -1)
+    table = learner.sample.data.values.reshape(len(learner.sample.values), -1)
     return [Outlier(row, column, float(table[row, column])) for row, column in sorted(places)]
 
 
@@ -81,8 +77,8 @@ def _widening(leaf: Leaf) -> Iterator[tuple[int, int]]:
 def set_aside(first: Answer, refit: Callable[[Sequences], Answer]) -> Outcome:
     """The fit without its outliers; or the first, if it had a state to spare for them."""
     learner = first.run.learner
-    answer, data, left_out = first, learner.dataset.data, list[Outlier]()
-    is_in_memory = len(data.values) == len(learner.whole.data.values)
+    answer, data, left_out = first, learner.sample.data, list[Outlier]()
+    is_in_memory = len(data.values) == len(learner.dataset.data.values)
     for _ in range(_ROUNDS if is_in_memory else 0):
         if not (found := find(answer.run)) or not _are_isolated(left_out + found, data):
             break
@@ -91,7 +87,7 @@ def set_aside(first: Answer, refit: Callable[[Sequences], Answer]) -> Outcome:
     if not left_out:
         return Outcome(first, [], 0.0)
     charge = _log_density(left_out, data)
-    on_the_rest = answer.run.learner.whole.score(first.run.e_step.model)
+    on_the_rest = answer.run.learner.dataset.score(first.run.model)
     if _had_a_state_to_spare(first.run, answer.run.history[-1] - on_the_rest):
         return Outcome(first, [], charge + on_the_rest - first.run.history[-1])
     return Outcome(answer, sorted(left_out), charge)
@@ -123,7 +119,7 @@ def _without(data: Sequences, outliers: list[Outlier]) -> Sequences:
 
 def _had_a_state_to_spare(first: EMRun, gain: float) -> bool:
     """Whether the outliers got a state, and by BIC the other rows `gain` too little from it."""
-    model, weights = first.e_step.model, first.e_step.found.weights
+    model, weights = first.model, first.e_step.found.state_counts
     if weights.min() >= HANDFUL:
         return False
     states, count = model.n_states, count_parameters(model, first.learner.fixed) or 0

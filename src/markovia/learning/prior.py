@@ -7,9 +7,7 @@ import numpy as np
 
 from markovia.checks import Floats, as_amount
 from markovia.components.parameter import BOUNDED
-from markovia.learning.parameters import blocks_of
 from markovia.model import HMM
-from markovia.simplex import logarithms
 
 # By default, the counts of each of a model's three parts add up to this. Taking probability from
 # what was seen costs no more log-likelihood than the counts that are added.
@@ -20,14 +18,7 @@ class Pseudocounts(NamedTuple):
     """Those of the chain."""
 
     starts: Floats  # (K,)
-    moves: Floats  # (K, K)
-
-    def log_prior(self, initial: Floats | None, log_moves: Floats) -> float:
-        """Up to a constant. `initial` is None if it is no parameter."""
-        total = float(np.vdot(self.moves, log_moves))
-        return (
-            total if initial is None else total + float(np.vdot(self.starts, logarithms(initial)))
-        )
+    transitions: Floats  # (K, K)
 
 
 class Prior(NamedTuple):
@@ -56,20 +47,24 @@ class Prior(NamedTuple):
         """
         if self.pseudocount == 0 and self.stay is None:
             return None
-        starts, moves = (self._spread_over(mask) for mask in (model.initial > 0, model._allowed))
+        allowed = model._transition._allowed
+        starts, transitions = self._spread_over(model.initial > 0), self._spread_over(allowed)
         if self.stay is not None:
-            staying = np.diag(model._allowed.diagonal())
-            exits = model._allowed & ~staying & staying.any(1, keepdims=True)
+            if not model._transition._takes_counts:
+                kind = type(model.transition).__name__
+                raise ValueError(f"stay cannot reach into {kind}; put that prior into its updated")
+            staying = np.diag(allowed.diagonal())
+            exits = allowed & ~staying & staying.any(1, keepdims=True)
             leaving = exits / np.maximum(exits.sum(1, keepdims=True), 1) / self.stay
-            moves = moves + (staying * (1 - 1 / self.stay) + leaving) * (rows / model.n_states)
-        return Pseudocounts(starts, moves)
+            transitions += (staying * (1 - 1 / self.stay) + leaving) * (rows / model.n_states)
+        return Pseudocounts(starts, transitions)
 
     def for_emission(self, model: HMM) -> float:
         """What is added to the count of each outcome."""
         if self.pseudocount is not None:
             return self.pseudocount
-        blocks = blocks_of(model.emission, built_in_only=True).values()
-        return self._each(sum(block.values.size for block in blocks if block.domain in BOUNDED))
+        parameters = model._emission._parameters().values()
+        return self._each(sum(p.values.size for p in parameters if p.domain in BOUNDED))
 
     def _spread_over(self, allowed: np.ndarray) -> Floats:
         return allowed * self._each(int(allowed.sum()))

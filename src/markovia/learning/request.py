@@ -59,8 +59,10 @@ class Request:
             runs += subsample_search.search(learner, fresh, self.limit, self.rng, report)
         if not runs:
             raise ImpossibleDataError("no start could explain the data; give one in start")
-        best = _best([run.climb(self.tol) for run in runs], are_interchangeable)
-        rival = runs[0].e_step.model if self.start and best is not runs[0] else None
+        best = _best(
+            [run.until(lambda run: run.has_settled(self.tol)) for run in runs], are_interchangeable
+        )
+        rival = runs[0].model if self.start and best is not runs[0] else None
         return Answer(best, start, are_interchangeable, rival)
 
     def _learner(self, data: Sequences) -> tuple[Learner, Start, bool]:
@@ -75,11 +77,12 @@ class Request:
         fixed = parse_fixed(self.fixed, model)
         ordering.check_order_by(self.order_by, model, fixed)
         model = structure.reopened(model, fixed)
+        model = model._with(_transition=model._transition._for_learning(sample))
 
         are_interchangeable = model._is_open and not (self.names or fixed.parts or fixed.entries)
         start = template.choose_start(model, len(data), fixed, self.stationary)
         if start == "even":
-            model = model._with(initial=np.full(model.n_states, 1 / model.n_states))
+            model = model._starting_from(np.full(model.n_states, 1 / model.n_states))
             fixed = fixed.with_part("initial")
         learner = Learner(
             model,

@@ -10,7 +10,6 @@ import numpy as np
 
 from markovia.checks import Floats, Integers, frozen
 from markovia.display import html_lines
-from markovia.emissions.sources import is_compiled
 from markovia.errors import FitWarning
 from markovia.learning import collapse, notes, structure, summary
 from markovia.learning.em import EMRun
@@ -71,9 +70,9 @@ class Fit:
     @property
     def n_parameters(self) -> int:
         """The free parameters: those that are neither fixed nor structural zeros."""
-        return (
-            self.model.emission.n_parameters if self._n_parameters is None else self._n_parameters
-        )
+        if self._n_parameters is None:  # let the component say why
+            return sum(component.n_parameters for component in self.model._components.values())
+        return self._n_parameters
 
     @property
     def aic(self) -> float:
@@ -152,7 +151,7 @@ def conclude(
     learner, e_step = run.learner, run.e_step
     model, weights = (
         structure.with_structure_of(learner.template, e_step.model),
-        e_step.found.weights,
+        e_step.found.state_counts,
     )
     collapsed = collapse.collapsed_states(learner, e_step)
     if order is not None:
@@ -160,25 +159,27 @@ def conclude(
         collapsed, twins = sorted(places[collapsed].tolist()), tuple(places[list(twins)].tolist())
     model = model._with(states=names) if names else model
 
-    if learner.learns_emission and is_compiled(emission := model.emission):
-        remarks += tuple(notes.on_columns(model, learner.dataset.data))
-        constants = {column: v for column, v in emission._constants().items() if v == v}
+    if learner.learns_emission:
+        remarks += tuple(notes.on_columns(model, learner.sample.data))
+        constants = {column: v for column, v in model._emission._constants().items() if v == v}
         model = model._with(_constants=constants) if constants or model._constants else model
     remarks += (*notes.on_states(model, weights, collapsed), *notes.on_twins(model, list(twins)))
-    n_rows = learner.whole.count_rows(model) or count_rows(learner.dataset.data)
+    n_rows = learner.dataset.count_rows(model) or count_rows(learner.sample.data)
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
     if fell and not collapse.has_narrow_states(learner, e_step):  # there rounding alone can do it
+        own = [c._public for c in model._components.values() if not c._declares_domains]
+        methods = " and ".join(f"{type(each).__name__}.updated" for each in own or [model.emission])
         remarks += (
             f"the last update lowered the log-likelihood by {-run.gain:.3g}; "
-            f"check that {type(model.emission).__name__}.updated raises it",
+            f"check that {methods} raises it",
         )
     for remark in remarks:
         warnings.warn(remark, FitWarning, stacklevel=3)
 
     start = start or ("fixed" if "initial" in learner.fixed.parts else "estimated")
-    rules = Rules(learner.whole.data, model, learner.fixed, start, learner.prior)
+    rules = Rules(learner.dataset.data, model, learner.fixed, start, learner.prior)
     if learner.prior.pseudocount != 0:  # it belongs to this fit, not to the model
-        model = model._with(emission=model.emission._with_pseudocount(0.0))
+        model = model._with(_emission=model._emission._with_pseudocount(0.0))
     return Fit(
         model=model,
         history=frozen(np.array(run.history)),

@@ -8,37 +8,39 @@ entries of those parameters that are structure all the same. The ones of a chanc
 import numpy as np
 
 from markovia.components.parameter import BOUNDED, Parameter
-from markovia.emissions.sources import is_compiled
 from markovia.learning.fixed import NOTHING_FIXED, Fixed
 from markovia.model import HMM
 
 _REOPENED = 1e-8  # too little to show in a likelihood, but enough for EM to raise it
 
 
-def structural(model: HMM, name: str, block: Parameter) -> np.ndarray:
+def structural(model: HMM, name: str, parameter: Parameter) -> np.ndarray:
     """The entries of one of the model's parameters that are structure."""
-    return block.on_bound() & model._structure.get(name, True)
+    return parameter.on_bound() & model._structure.get(name, True)
 
 
 def reopened(model: HMM, fixed: Fixed = NOTHING_FIXED) -> HMM:
     """The model with a little probability in each estimate of zero that is not `fixed`."""
     if not model._structure:
         return model
-    values = {}
-    for name, block in model._parameters().items():
-        kept = structural(model, name, block) | fixed.mask(name, block)
-        opened = np.where(block.on_bound(), np.abs(block.values - _REOPENED), block.values)
-        values[name] = block.kept_in(opened, kept)
+    values, parameters = model._values_of(model._structure), model._parameters()
+    for name in values:
+        parameter = parameters[name]
+        kept = structural(model, name, parameter) | fixed.mask(name, parameter)
+        opened = np.where(
+            parameter.on_bound(), np.abs(parameter.values - _REOPENED), parameter.values
+        )
+        values[name] = parameter.kept_in(opened, kept)
     return model._with_parameters(values)
 
 
 def with_structure_of(start: HMM, model: HMM) -> HMM:
     """The model that learning reached, knowing which of its zeros were structure at the `start`."""
-    if not _may_have_zeros(model):
+    if not any(component._may_have_zeros() for component in model._components.values()):
         return model._with(_structure={}) if model._structure else model
     structure, before = {}, None
-    for name, block in model._parameters().items():
-        if block.domain in BOUNDED and np.count_nonzero(on_bound := block.on_bound()):
+    for name, parameter in model._parameters().items():
+        if parameter.domain in BOUNDED and np.count_nonzero(on_bound := parameter.on_bound()):
             before = before or start._parameters()
             given = structural(start, name, before[name])
             if (on_bound & ~given).any():
@@ -52,13 +54,3 @@ def reordered(model: HMM, order: np.ndarray) -> HMM:
     if not model._structure:
         return plain
     return with_structure_of(reopened(model)._with(_structure={})._reordered(order), plain)
-
-
-def _may_have_zeros(model: HMM) -> bool:
-    """A quick test, which spares small fits the full one."""
-    emission, arrays = model.emission, [model.initial, model.transition]
-    if is_compiled(emission):
-        if emission._parts or "unit" in emission._domains.values():
-            return True
-        arrays += [getattr(emission, name) for name in emission._domains]
-    return any(isinstance(own, np.ndarray) and np.count_nonzero(own) < own.size for own in arrays)

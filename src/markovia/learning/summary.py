@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from markovia.base_model import full_name
 from markovia.checks import Floats
 from markovia.display import Text, label, text_table
 from markovia.emissions import Categorical, Independent, Regression
 from markovia.emissions.combined.combination import Combination
-from markovia.learning.parameters import all_blocks, blocks_of, parameters
 from markovia.learning.uncertainty.errors import Errors
 from markovia.model import HMM
 
@@ -67,7 +67,7 @@ def _kind(emission: Any) -> str:
 def _state_rows(fit: "Fit") -> list[list[str]]:
     model, rows = fit.model, [["state", "share of rows"]]
     rows += [[label(s), f"{p:.1%}"] for s, p in zip(model.states, fit.occupancy, strict=True)]
-    if not isinstance(model.transition, np.ndarray):
+    if model._transition._varies:
         return rows
     leaving = (model.transition * ~np.eye(model.n_states, dtype=bool)).sum(1).tolist()
     stays = ["mean stay", *(f"{1 / p:.4g}" if p > 1e-12 else "for ever" for p in leaving)]
@@ -77,12 +77,12 @@ def _state_rows(fit: "Fit") -> list[list[str]]:
 def _parameter_rows(fit: "Fit", errors: Errors | None) -> Iterator[list[str]]:
     """For each parameter a blank row, a heading and its entries."""
     model, masks, axes = fit.model, fit._rules.estimated(), _axes(fit.model)
-    blocks = all_blocks(model)
-    for name, values in parameters(model).items():
+    parameters = model._parameters()
+    for name, values in model._attributes().items():
         shown = masks[name]
         if name.startswith("emission") or not shown.any():
             shown = np.ones(values.shape, bool)
-        if blocks[name].domain == "covariance":
+        if parameters[name].domain == "covariance":
             shown = np.tril(shown)
         yield ["", "", ""]
         yield [label(name), "estimate", "std. error" if errors else ""]
@@ -113,20 +113,20 @@ def _entry(model: HMM, name: str, index: tuple[int, ...], axes: Axes) -> str:
     words = [label(model.states[k]) for k in index[: min(front, 1)]]
     words += [f"component {m}" for m in index[1:front]]
     words += [label(names[i]) for names, i in zip(axes, index[front:], strict=True)]
-    if name.startswith("transition"):
+    if name.startswith("transition") and front:
         words[:2] = [" -> ".join(words[:2])]
     return ", ".join(words)
 
 
 def _axes(model: HMM) -> dict[str, Axes]:
-    found: dict[str, Axes] = {
-        "initial": [],
-        "transition": [model.states],
-        "transition.intercepts": [model.states],
-    }
-    if not isinstance(logit := model.transition, np.ndarray):
-        names = _covariates(logit, logit.coefficients.shape[2])
-        found["transition.coefficients"] = [model.states, names]
+    found: dict[str, Axes] = {"initial": []}
+    for name, values in model._transition._attributes().items():
+        axes: Axes = [*map(range, values.shape)]
+        if values.shape[:2] == (model.n_states,) * 2:
+            covariates = _covariates(model._transition, model._transition._n_covariates)
+            axes[:2] = [model.states]
+            axes[1:] = [covariates if len(covariates) == len(axis) else axis for axis in axes[1:]]
+        found[full_name("transition", name)] = axes
     own = _emission_axes(model.emission, model.columns)
     return found | {f"emission.{name}": axes for name, axes in own.items()}
 
@@ -139,14 +139,14 @@ def _emission_axes(emission: Any, columns: Sequence[Any] | None) -> dict[str, Ax
             own = emission._layout.groups[index] if isinstance(emission, Independent) else columns
             found |= {emission._name(index, n): a for n, a in _emission_axes(part, own).items()}
         return found
-    for name, block in blocks_of(emission).items():
+    for name, parameter in emission._parameters().items():
         shape, names = np.shape(getattr(emission, name)), columns
         if isinstance(emission, Categorical):
             names = emission.symbols
         elif isinstance(emission, Regression):
             names = [f"lag {lag + 1}" for lag in range(emission._n_lags)]
             names += _covariates(emission, emission._n_covariates)
-        sides = shape[-2:] if block.domain == "covariance" else shape[1:]
+        sides = shape[-2:] if parameter.domain == "covariance" else shape[1:]
         found[name] = [names if names and len(names) == side else range(side) for side in sides]
     return found
 

@@ -5,11 +5,9 @@ from functools import cached_property
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.datasets.memory import MemoryDataset
-from markovia.emissions import Emission
-from markovia.emissions.combined.combination import leaves
+from markovia.datasets import MemoryDataset
 from markovia.emissions.compiled import HANDFUL
-from markovia.emissions.sources import is_compiled
+from markovia.emissions.component import EmissionComponent
 from markovia.sequences import Sequences
 from markovia.sequences.arrays import count_present
 
@@ -22,7 +20,7 @@ _MOST_OUTWEIGHED = 10_000
 class Survey:
     """The rows of a dataset, as an emission's family reads them."""
 
-    def __init__(self, dataset: MemoryDataset, emission: Emission) -> None:
+    def __init__(self, dataset: MemoryDataset, emission: EmissionComponent) -> None:
         self._dataset, self._emission = dataset, emission
 
     @cached_property
@@ -40,10 +38,8 @@ class Survey:
     def wild(self) -> list[tuple[int, int]]:
         """The row and column of each value that spreads its column more than all others do."""
         found: list[tuple[int, int]] = []
-        if not is_compiled(emission := self._emission):
-            return found
-        values = self._dataset.values
-        for leaf in leaves(emission, np.ones(emission.n_states), values):
+        emission, dataset = self._emission, self._dataset
+        for leaf in emission._leaves(np.ones(emission.n_states), dataset.values, dataset.data):
             for place, column in enumerate(leaf.emission._straightened(leaf.values).T):
                 found += [(row, leaf.column(place)) for row in _wild_rows(column)]
         return found

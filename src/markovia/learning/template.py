@@ -1,19 +1,21 @@
 """From `fit`'s arguments to a template: a model of the right kind with every allowed path open."""
 
+import inspect
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from markovia.checks import as_count
+from markovia.checks import Floats, as_count
 from markovia.emissions import Categorical, Emission, Family, Gaussian, alphabet, as_family
+from markovia.emissions.component import emission_component
 from markovia.learning.fixed import Fixed
 from markovia.learning.rules import Start
 from markovia.learning.survey import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.arrays import NESTED, NUMERIC, is_missing
-from markovia.transitions import LogitFamily, LogitTransition
+from markovia.transitions import Transition
 from markovia.transitions.stationary import is_irreducible
 
 MOST_STATES = 10_000
@@ -87,6 +89,8 @@ def build(
         n_states = len(topology)
     elif n_states is None and isinstance(family, Emission):
         n_states = getattr(family, "n_states", None)
+    elif n_states is None and isinstance(transition, Transition):
+        n_states = transition.n_states
     states, rows = as_count("n_states", n_states, 1), count_rows(data)
     if states > min(rows, MOST_STATES):
         bound = (
@@ -101,15 +105,23 @@ def build(
 
     allowed = _allowed(topology, states)
     initial = np.eye(states)[0] if isinstance(topology, str) else np.full(states, 1 / states)
-    transition = LogitTransition.family() if transition is LogitTransition else transition
-    if transition is None:
-        return HMM(initial, allowed / allowed.sum(1, keepdims=True), emission, names)
-    if not isinstance(transition, LogitFamily):
-        raise ValueError(
-            f"transition is {transition!r:.40}; "
-            "give mk.LogitTransition.family(...), or put a matrix in start"
-        )
-    return HMM(initial, transition.start(data, allowed), emission, names)
+    return HMM(initial, _transition(transition, data, allowed), emission, names)
+
+
+def _transition(given: Any, data: Sequences, allowed: np.ndarray) -> Transition | Floats:
+    if given is None:
+        return allowed / allowed.sum(1, keepdims=True)
+    family = Family(given) if isinstance(given, type) else given
+    kind = family.kind if isinstance(family, Family) else type(given)
+    if not issubclass(kind, Transition):
+        remedy = "give mk.LogitTransition.family(...) or an mk.Transition, or put a matrix in start"
+        raise ValueError(f"transition is {given!r:.40}; {remedy}")
+    if allowed.all():
+        return family.start(data, len(allowed)) if isinstance(family, Family) else given
+    if not isinstance(family, Family) or "allowed" not in inspect.signature(kind.start).parameters:
+        remedy = "leave it out, and forbid those moves in the transition itself"
+        raise ValueError(f"topology cannot reach into this {kind.__name__}; {remedy}")
+    return kind.start(data, len(allowed), **family.options | {"allowed": allowed})
 
 
 def from_start(
@@ -122,9 +134,12 @@ def from_start(
         raise ValueError(f"family is {kind.__name__}, but start has a {found}; leave family out")
     if n_states not in (None, start.n_states):
         raise ValueError(f"n_states is {n_states}, but start has {start.n_states}; leave it out")
-    if transition is not None and not isinstance(start.transition, LogitTransition):
-        raise ValueError("transition is a logit, but start has a matrix; give it a LogitTransition")
-    if topology is not None and (start._allowed > _allowed(topology, start.n_states)).any():
+    if transition is not None and not start._transition._varies:
+        raise ValueError("transition is given, but start has a matrix; give it such a Transition")
+    if (
+        topology is not None
+        and (start._transition._allowed > _allowed(topology, start.n_states)).any()
+    ):
         raise ValueError("start makes a move that topology forbids; set it to zero there")
     fields = start.emission.to_dict() if isinstance(family, Family) and family.options else {}
     options = {
@@ -133,7 +148,8 @@ def from_start(
         if fields and name in family.options
     }
     if options:
-        return start._with(emission=type(start.emission).from_dict(fields | options))
+        emission = type(start.emission).from_dict(fields | options)
+        return start._with(_emission=emission_component(emission, start.n_states))
     return start
 
 
@@ -146,9 +162,14 @@ def choose_start(model: HMM, sequences: int, fixed: Fixed, stationary: bool | No
     if "initial" in fixed.parts:
         return "fixed"
     is_given = "initial" in fixed.entries or not model.initial.all()
-    if stationary is not None or sequences > 1 or is_given or not is_irreducible(model._allowed):
+    if (
+        stationary is not None
+        or sequences > 1
+        or is_given
+        or not is_irreducible(model._transition._allowed)
+    ):
         return "estimated"
-    return "even" if isinstance(model.transition, LogitTransition) else "stationary"
+    return "even" if model._transition._varies else "stationary"
 
 
 def _allowed(topology: Any, states: int) -> np.ndarray:

@@ -10,10 +10,9 @@ from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.path import Path
 
 from markovia.checks import Floats, as_amount, check_choice
-from markovia.inference.simulate import blank_rows
+from markovia.inference.simulate import blank_rows, matrices_at
 from markovia.model import HMM
 from markovia.plot import style
-from markovia.transitions import LogitTransition
 
 _MOST_ARROWS = 8  # between states; the labels of more run into each other
 _MOST_NUMBERED = 10  # states
@@ -36,15 +35,15 @@ def transitions(
     threshold : float
         Moves that are no likelier than this get no arrow.
     covariates : optional
-        The one row of values at which to draw a `LogitTransition`.
+        The one row of values at which to draw a `Transition`.
     """
     check_choice("kind", kind, ("auto", "graph", "matrix"))
     model = style.as_model(model)
     matrix = model.transition
-    if isinstance(matrix, LogitTransition):
-        if covariates is None:
+    if model._transition._varies:
+        if covariates is None and model._transition._n_covariates:
             raise ValueError("the transition depends on covariates; give them in covariates=")
-        matrix = matrix.matrices(matrix.read(blank_rows(model, 1, covariates)))[0]
+        matrix = matrices_at(model, blank_rows(model, 1, covariates))[0]
     shown = matrix > as_amount("threshold", threshold)
     tangled = shown.sum() - shown.trace() > _MOST_ARROWS or len(matrix) > len(style.PALETTE)
     ax = style.axes(ax, style.SMALL)

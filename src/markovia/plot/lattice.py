@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from markovia.checks import Floats, as_count, check_choice
-from markovia.inference import beliefs, marginal
+from markovia.inference import marginal
 from markovia.inference.forecast import require_one_sequence
 from markovia.plot import style
 from markovia.plot.series import as_texts
@@ -100,7 +100,7 @@ def _recursion(view: View, show: str, rows: int) -> tuple[Floats, Floats]:
     head = view.data.excerpt([(0, rows)])
     densities = marginal.log_densities(model, head)
     transitions = np.empty((rows, count, count))
-    for block, matrices in beliefs.log_moves(model, head, np.arange(rows)):
+    for block, matrices in model._transition._log_matrices(head, np.arange(rows)):
         transitions[block] = matrices
     if show == "backward":
         logs = model.backward(view.data)[:rows]

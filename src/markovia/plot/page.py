@@ -19,7 +19,6 @@ from markovia.learning import Fit
 from markovia.plot import diagnostics, fan, graph, histogram, series, style
 from markovia.plot.view import Column, View
 from markovia.sequences import Data
-from markovia.transitions import LogitTransition
 
 _MOST_COLUMNS = 6
 # The browser sets the text, so it can draw any script. A fixed salt makes the page reproducible.
@@ -86,9 +85,9 @@ def _figures(view: View, data: Data, times: Any) -> Iterator[str]:
     yield _image(draw, "State probabilities over time", size=(style.WIDE[0], 2.2))
 
     lead, usual = "Each state's distribution over the data's, and the chance of each move", None
-    if isinstance(model.transition, LogitTransition):
+    if model._transition._varies and view.data.covariates is not None:
         lead += " when the covariates are at their means"
-        usual = view.data.covariates.mean(0, keepdims=True)  # type: ignore[union-attr]
+        usual = view.data.covariates.mean(0, keepdims=True)
         if names := view.data.covariate_names:
             usual = dict(zip(names, usual[0], strict=True))
     yield _section("What the states are like", f"{lead}.")

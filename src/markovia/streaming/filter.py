@@ -7,8 +7,8 @@ import numpy as np
 
 from markovia.checks import Floats, as_count, check_memory
 from markovia.engine.primitives.compiler import compiled
-from markovia.engine.records import FILTER
-from markovia.engine.semirings import extended, scaled
+from markovia.engine.records import Job
+from markovia.engine.semirings import extended
 from markovia.inference.forecast import Forecast, onward
 from markovia.model import HMM
 from markovia.sequences import Data
@@ -112,19 +112,18 @@ class OnlineFilter(Stream):
         if count < 4 or count * (states * states + 50) < _BATCH_ABOVE:
             beliefs = self._advance(new, 0, count, self._state)
         else:
-            table = np.empty((new.lead + count, states))
-            beliefs = table[new.lead :]
+            state, answer = self._in_bulk(new, Job.FILTER, count - 1)
+            beliefs = answer.rows[new.lags :]
             self._advance(new, 0, 1, self._state.copy(), beliefs[0])
-            state, _ = self._leap(new, FILTER, scaled, count - 1, None, table=table)
             self._advance(new, count - 1, count, state, beliefs[-1], predicted=True)
             self._state = state
         self._accept(new)
         return beliefs
 
     def _smooth(self, new: NewRows) -> Floats:
-        moves, seen = self._model.transition, self.n_rows
-        if isinstance(moves, np.ndarray) and moves.min() > _LEAST_MOVE:
-            linked = _links_between(self.belief, beliefs := self._filter(new), moves)
+        transition, seen = self._model.transition, self.n_rows
+        if not self._model._transition._varies and transition.min() > _LEAST_MOVE:
+            linked = _links_between(self.belief, beliefs := self._filter(new), transition)
         else:
             beliefs, linked = np.empty((new.size, self._states)), self._linked(new)
         done = 0
@@ -135,15 +134,15 @@ class OnlineFilter(Stream):
 
 
 def _links_between(
-    before: Floats, beliefs: Floats, moves: Floats
+    before: Floats, beliefs: Floats, transition: Floats
 ) -> Iterator[tuple[Floats, Floats]]:
     """Beliefs and links in blocks, for a chain in which no prediction can underflow."""
-    size = _LINKS // moves.size + 1
+    size = _LINKS // transition.size + 1
     for first in range(0, len(beliefs), size):
         block = beliefs[first : first + size]
         earlier, before = np.vstack([before, block[:-1]]), block[-1].copy()
-        shares = earlier[:, None] / (earlier @ moves)[..., None]
-        yield block, np.multiply(shares, moves.T, order="C")
+        shares = earlier[:, None] / (earlier @ transition)[..., None]
+        yield block, np.multiply(shares, transition.T, order="C")
 
 
 @compiled

@@ -6,19 +6,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.datasets.memory import MemoryDataset
-from markovia.emissions.sources import is_compiled
+from markovia.datasets import MemoryDataset
 from markovia.inference.simulate import blank_rows
 from markovia.model import HMM
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 
 
 class NewRows(NamedTuple):
-    """New rows, encoded after the `lead` earlier ones that the emission looks back on."""
+    """New rows, encoded after the `lags` earlier ones that the emission looks back on."""
 
     given: Sequences
     dataset: MemoryDataset
-    lead: int
+    lags: int
 
     @property
     def size(self) -> int:
@@ -26,17 +25,26 @@ class NewRows(NamedTuple):
         return len(self.given.values)
 
     def rows(self, model: HMM, first: int, last: int) -> Floats:
-        """A range of the new rows, as `Stepper.advance` reads them."""
-        table = self.dataset.table[self.lead + first : self.lead + last]
-        if is_compiled(model.emission):
+        """A range of the new rows, as `Stepper.advance` reads them.
+
+        For a component that calls Python, they hold its logarithms in place of its columns.
+        """
+        dataset = self.dataset
+        table = dataset.table[self.lags + first : self.lags + last]
+        if not (model._emission._calls_python or model._transition._calls_python):
             return np.array(table, np.float64)
-        densities = np.empty((len(table), model.n_states))
-        self.dataset.bind(model).source.apply(table[:, :1], densities, learns=False)
-        return np.hstack([densities, table[:, 1:]])
+        parts = zip(
+            dataset.operands(model).kernels,
+            np.hsplit(table, [dataset.values.shape[1]]),
+            strict=False,
+        )
+        return np.hstack(
+            [own if k.errors is None else k.log_values(own) for k, own in parts], dtype=np.float64
+        )
 
     def tail(self, model: HMM) -> Sequences | None:
-        """The rows that the next new looks back on."""
-        data, lags = self.dataset.data, getattr(model.emission, "_n_lags", 0)
+        """The rows that the next rows look back on."""
+        data, lags = self.dataset.data, model._emission._n_lags
         count = len(data.values)
         return data.excerpt([(max(count - lags, 0), count)]) if lags else None
 
@@ -83,11 +91,11 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
         is_named = all(isinstance(name, str) for name in observation.index)
         observation = dict(observation.items()) if is_named else np.asarray(observation)
     if isinstance(observation, Mapping):
-        drivers = {name: observation[name] for name in model.covariates if name in observation}
-        names = model.columns or tuple(name for name in observation if name not in drivers)
+        named = {name: observation[name] for name in model.covariates if name in observation}
+        names = model.columns or tuple(name for name in observation if name not in named)
         if absent := [name for name in names if name not in observation]:
             raise ValueError(f"observation has no {absent[0]!r}; give it, or None if it is missing")
-        covariates = drivers if drivers and covariates is None else covariates
+        covariates = named if named and covariates is None else covariates
         observation = [observation[name] for name in names]
     if observation is None or observation is np.ma.masked:
         observation = [None] * (width or width_of(model, covariates))
@@ -108,6 +116,6 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
 
 def width_of(model: HMM, covariates: Any, rows: int = 1) -> int:
     """The columns of a row, before any has been seen. The covariates are those of `rows`."""
-    if model.columns or not is_compiled(model.emission):  # which never sees a missing row
+    if model.columns or model._emission._calls_python:  # which never sees a missing row
         return len(model.columns or [0])
     return model.sample(rows, covariates=covariates, rng=0)[0][:1].size

@@ -44,8 +44,11 @@ class OnlineLearner:
             raise ValueError(f"step is {step!r}; {remedy}")
         self._step, self._em = step, OnlineEM(model, fixed)
         # The start's zeros are all the zeros there will be, so it can refuse a row on arrival.
-        self._gate = OnlineFilter(self._em.model)
-        self._learnt, self._lead = 0, 0  # rows learnt from: in all, and at the head of `_waiting`
+        self._filter = OnlineFilter(self._em.model)
+        self._learnt, self._context = (
+            0,
+            0,
+        )  # rows learnt from: in all, and at the head of `_waiting`
         self._waiting: list[Sequences] = []
 
     @property
@@ -56,7 +59,7 @@ class OnlineLearner:
     @property
     def n_rows(self) -> int:
         """The number of rows so far."""
-        return self._gate.n_rows
+        return self._filter.n_rows
 
     @property
     def n_outliers(self) -> int:
@@ -65,12 +68,12 @@ class OnlineLearner:
 
     def update(self, observation: Any, *, covariates: Any = None) -> None:
         """Take in one row, as `OnlineFilter.update` does."""
-        gate = self._gate
-        self._take(intake.read_row(gate.model, observation, covariates, gate._width))
+        filter_ = self._filter
+        self._take(intake.read_row(filter_.model, observation, covariates, filter_._width))
 
     def extend(self, rows: Data, *, covariates: Any = None) -> None:
         """Take in any number of rows."""
-        if (given := intake.read_rows(self._gate.model, rows, covariates)) is not None:
+        if (given := intake.read_rows(self._filter.model, rows, covariates)) is not None:
             self._take(given)
 
     def __copy__(self) -> "OnlineLearner":
@@ -82,25 +85,25 @@ class OnlineLearner:
     def _take(self, given: Sequences) -> None:
         count = len(given.values)
         if self.n_rows + count < self._learnt + self._batch(self._learnt)[0] + _AHEAD:
-            self._gate.extend(given)
+            self._filter.extend(given)
             self._waiting.append(given.excerpt([(0, count)]))  # the caller may reuse the array
             return
-        gate, em = copy.copy(self._gate), copy.deepcopy(self._em)
-        gate.extend(given)
-        data, learnt, first = intake.joined(*self._waiting, given), self._learnt, self._lead
-        lags, count = max(getattr(self.model.emission, "_n_lags", 0), 1), len(data.values)
+        filter_, em = copy.copy(self._filter), copy.deepcopy(self._em)
+        filter_.extend(given)
+        data, learnt, first = intake.joined(*self._waiting, given), self._learnt, self._context
+        lags, count = max(self.model._emission._n_lags, 1), len(data.values)
         size, step = self._batch(learnt)
         while first + size + _AHEAD <= count:
-            lead = min(first, lags)
-            rows = data.window(first - lead, first + size + _AHEAD)
-            em.update(rows, (lead, lead + size), step)
+            context = min(first, lags)
+            rows = data.window(first - context, first + size + _AHEAD)
+            em.update(rows, (context, context + size), step)
             learnt, first = learnt + size, first + size
             size, step = self._batch(learnt)
-        self._gate, self._em = gate, em
-        self._learnt, self._lead = learnt, min(first, lags)
-        self._waiting = [data.excerpt([(first - self._lead, count)])]
+        self._filter, self._em = filter_, em
+        self._learnt, self._context = learnt, min(first, lags)
+        self._waiting = [data.excerpt([(first - self._context, count)])]
 
     def _batch(self, learnt: int) -> tuple[int, float]:
         """The size and the step of the batch that follows so many rows. The first fills memory."""
-        step = self._step or 1 / (learnt / _PACE + _FIRST * self._gate.model.n_states)
+        step = self._step or 1 / (learnt / _PACE + _FIRST * self._filter.model.n_states)
         return min(max(int((_BATCH_SHARE if learnt else 1) / step), _FEWEST), _MOST), step

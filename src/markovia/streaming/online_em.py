@@ -6,20 +6,20 @@ from functools import reduce
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.datasets.memory import MemoryDataset
-from markovia.emissions import Emission
-from markovia.emissions.sources import is_compiled, source_of
+from markovia.datasets import MemoryDataset
+from markovia.emissions.component import EmissionComponent
 from markovia.engine import records as r
-from markovia.engine.expectations import Expectations, SufficientStatistics, add_up
-from markovia.engine.semirings import scaled
+from markovia.engine.expectations import Expectations
+from markovia.engine.request import Request
 from markovia.errors import ImpossibleDataError
 from markovia.learning.fixed import FixedArgument, parse_fixed
-from markovia.learning.learner import EStep, Updater
+from markovia.learning.learner import Updater
 from markovia.learning.search.split_merge import loosened
 from markovia.learning.structure import reopened
 from markovia.model import HMM
 from markovia.sequences import Sequences, arrays
 from markovia.streaming.running_statistics import LEAST, RunningStatistics
+from markovia.transitions.component import TransitionComponent
 
 _REVIEW = 16  # updates between looks at the data's resolution
 _SPIKE = 25  # in log density below the other rows, as at 7 standard deviations from every state
@@ -34,10 +34,10 @@ class OnlineEM:
         start = reopened(start, given)._with(_constants={})
         self.model, self._rules, self.n_outliers = start, Updater(start, fixed=held), 0
         self._memory: RunningStatistics | None = None
-        self._moves = LEAST * (
-            np.eye(start.n_states) if self._rules.time_varying else start.transition
-        )
-        self._drive_sums = np.empty((0, 0))
+        self._departures = np.full(
+            start.n_states, float(LEAST)
+        )  # that the transition's sums are worth
+        self._transition_sums = r.NO_TABLE
         self._prediction: Floats | None = None  # for the next row to be learnt from
         self._updates, self._start_share = 0, 1.0
 
@@ -46,63 +46,70 @@ class OnlineEM:
         rules, dataset, rows = self._rules, MemoryDataset(self.model, data), slice(*extent)
         share = (1 - step) ** (rows.stop - rows.start)
         self._inform(dataset)
-        posterior, tally = self._expect(dataset, extent)
-        old, model = self.model.emission, self._with_moves(tally, share)
+        posterior, found = self._expect(dataset, extent)
+        model, old = self.model, self.model._emission
+        if rules.learns_transition:
+            model = model._with(_transition=self._transition(dataset.data, found, share))
         if rules.learns_emission:
-            model = model._with(emission=self._emission(dataset, rows, posterior, share))
+            model = model._with(_emission=self._emission(dataset, rows, posterior, share))
 
         # What the start allows stays possible, however long it has not been seen.
         self._start_share *= share
         self.model = rules.with_held(loosened(rules, model, min(self._start_share + step / 100, 1)))
         if self._memory:
-            self._memory.restate(old, self.model.emission)
+            self._memory.restate(old, self.model._emission)
         self._updates += 1
 
     def _inform(self, dataset: MemoryDataset) -> None:
-        """Let the first rows set floors and centres, and all rows the range of a logit."""
-        emission, logit, is_first = self.model.emission, self.model.transition, not self._updates
-        if is_first and self._rules.learns_emission and is_compiled(emission):
+        """Let the first rows set floors and centres, and the transition allow for all rows."""
+        emission, transition = self.model._emission, self.model._transition
+        if not self._updates and self._rules.learns_emission:
             with suppress(ValueError):  # none of these rows may be complete
-                self.model = self.model._with(emission=emission._for_learning(dataset.values))
-        if self._rules.time_varying and is_first:
-            logit = logit._for_learning(dataset.data)
-            self._drive_sums = logit._resting_sums(dataset.data, LEAST)
-        if self._rules.time_varying:
-            self.model = self.model._with(transition=logit._widened(dataset.data))
+                emission = emission._for_learning(dataset.values)
+        if not self._updates and self._rules.learns_transition:
+            transition = transition._for_learning(dataset.data)
+            self._transition_sums = transition._sums_at_rest(self._departures, dataset.data)
+        transition = transition._for_more_data(dataset.data)
+        self.model = self.model._with(_emission=emission, _transition=transition)
 
-    def _expect(
-        self, dataset: MemoryDataset, extent: r.Extent
-    ) -> tuple[Floats, SufficientStatistics]:
-        """The posterior of the rows in `extent`, and their expected moves."""
-        runner, given = dataset.runner_on(extent), (self._prediction, None)
-        table, bound = np.empty((runner.count, runner.states)), dataset.bind(self.model)
-        done = runner.run(r.EXPECT, scaled, bound, table=table, given=given)
-        if done.impossible_row < runner.count:
+    def _expect(self, dataset: MemoryDataset, extent: r.Extent) -> tuple[Floats, Expectations]:
+        """The posterior of the rows in `extent`, and their expected transitions."""
+        request = Request(
+            r.Job.EXPECT,
+            transition_statistics=self._rules.learns_transition,
+            posteriors=True,
+            incoming=(self._prediction, None),
+        )
+        answer = dataset.runner_on(extent).run(request, dataset.operands(self.model))
+        if answer.impossible_row is not None:
             kind = type(self.model.emission).__name__
             raise ImpossibleDataError(
                 f"what has been learnt makes the latest rows impossible; make {kind}.updated keep "
                 "every value possible, as a pseudocount does"
             )
-        self._prediction = done.messages.found[r.FORWARD, -1].copy()
-        return table[slice(*extent)], add_up(done.total, done.results)
+        self._prediction = r.BoundaryMessages(*answer.messages).found[r.FORWARD, -1]
+        return answer.rows[slice(*extent)], Expectations.of(answer)
 
-    def _with_moves(self, tally: SufficientStatistics, share: float) -> HMM:
-        """The model with its transition updated."""
-        model, totals, drive_sums = self.model, self._moves.sum(1), self._drive_sums
-        shares = np.maximum(share, LEAST / np.maximum(totals, LEAST))[:, None]
-        self._moves = shares * self._moves + tally.counts[: model.n_states]
-        if self._rules.time_varying:
-            drive_sums = shares.repeat(model.n_states, 0) * drive_sums + tally.drive_sums
-            self._drive_sums = model.transition._spent(drive_sums)
-        found = Expectations(0.0, model.initial, self._moves, totals, tally.sums, drive_sums)
-        return self._rules.maximise(EStep(model, found, None, 0.0))
+    def _transition(
+        self, data: Sequences, found: Expectations, share: float
+    ) -> TransitionComponent:
+        """The transition, updated. A state that is not being visited remembers `LEAST` moves."""
+        transition, sums = self.model._transition, share * self._transition_sums + found.transition
+        kept = np.maximum(share * self._departures, np.minimum(self._departures, LEAST))
+        if (spared := kept - share * self._departures).any():
+            sums += transition._sums_at_rest(spared, data)
+        self._departures = kept + found.transition_counts.sum(1)
+        self._transition_sums = transition._after_m_step(sums)
+        kernels = transition._kernels(data)
+        better = transition._m_step(kernels.statistics(sums) if kernels else sums)
+        return self._rules.with_held(self.model._with(_transition=better))._transition
 
     def _emission(
         self, dataset: MemoryDataset, rows: slice, posterior: Floats, share: float
-    ) -> Emission:
+    ) -> EmissionComponent:
         """The emission, updated with these rows."""
         blank = arrays.is_missing(dataset.data.values[rows]).reshape(len(posterior), -1)
-        posterior, emission = posterior * ~blank.all(1, keepdims=True), self.model.emission
+        posterior, emission = posterior * ~blank.all(1, keepdims=True), self.model._emission
         spikes = _spikes(emission, dataset, rows, posterior)
         posterior[spikes], self.n_outliers = 0, self.n_outliers + len(spikes)
         if self._memory is None:  # the start makes up for the rows that a state lacks
@@ -113,27 +120,28 @@ class OnlineEM:
         emission = self._m_step(self._memory, emission)
         return emission if self._updates % _REVIEW else self._memory.informed(emission)
 
-    def _m_step(self, memory: RunningStatistics, emission: Emission) -> Emission:
+    def _m_step(self, memory: RunningStatistics, emission: EmissionComponent) -> EmissionComponent:
         """Restated sums are estimates, which after a violent change may be those of no rows."""
         with suppress(ValueError), np.errstate(all="ignore"):
-            better = self._rules.updated(emission, memory.statistics(emission))
+            better = emission._m_step(memory.statistics(emission), self._rules.held)
             if memory.admits(better):
                 return better
         memory.fall_back(emission)
-        return self._rules.updated(emission, memory.statistics(emission))
+        return emission._m_step(memory.statistics(emission), self._rules.held)
 
 
-def _spikes(emission: Emission, dataset: MemoryDataset, rows: slice, posterior: Floats) -> Integers:
+def _spikes(
+    emission: EmissionComponent, dataset: MemoryDataset, rows: slice, posterior: Floats
+) -> Integers:
     """The few rows of a batch that every state explains far worse than it does the others.
 
     One such row would draw a state away from the data, and no row would then visit it to bring it
     back. More than `LEAST` rows, or an eighth of the batch, are a change that must be followed.
     """
     present = np.flatnonzero(posterior.any(1))
-    if len(present) < 8 or (is_compiled(emission) and emission._looks_up):
+    if len(present) < 8 or emission._looks_up:
         return present[:0]
-    source = source_of(emission, dataset.data, posterior.shape[1])
-    table = source.apply(dataset.values[rows], np.empty(posterior.shape), learns=False)
+    table = emission._kernels(dataset.data).log_values(dataset.values[rows])
     best = reduce(np.maximum, table.T)[present]
     most, middle = min(LEAST, len(present) // 8), len(present) // 2
     low, usual = np.partition(best, (most, middle))[[most, middle]]

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats, Integers
-from markovia.datasets.memory import MemoryDataset
-from markovia.emissions import Emission, sources
-from markovia.emissions.base import Statistics
+from markovia.checks import Floats
+from markovia.datasets import MemoryDataset
+from markovia.emissions.component import EmissionComponent
+from markovia.engine.component_kernels import Kernels
 from markovia.model import HMM
 from markovia.sequences import Sequences, arrays, as_sequences
 
@@ -43,15 +43,15 @@ class RunningStatistics:
         except (ValueError, NotImplementedError):  # as for a Multinomial without trials
             rows, weights = first, 0 * weights
         last = np.arange(-len(self._states), 0) % len(rows.values)
-        self._columns = self._take(model.emission, rows, last)
+        self._columns = model._emission._keep_rows(rows.values, rows.data, last)
         self.weights = weights
-        self.sums = self._sample_sums(model.emission, self.weights)
+        self.sums = self._sample_sums(model._emission, self.weights)
 
-    def statistics(self, emission: Emission) -> Statistics:
+    def statistics(self, emission: EmissionComponent) -> Any:
         """The sums, as the M-step takes them."""
-        return self._read(emission)[0].unpack(self.sums)
+        return self._read(emission)[0].statistics(self.sums)
 
-    def fade(self, emission: Emission, share: float) -> None:
+    def fade(self, emission: EmissionComponent, share: float) -> None:
         """Keep a `share` of everything, but `LEAST` rows of a state that is not being visited."""
         kept = np.maximum(share * self.weights, np.minimum(self.weights, LEAST))
         self.sums = share * self.sums
@@ -60,11 +60,12 @@ class RunningStatistics:
         self.weights = kept
 
     def add(
-        self, emission: Emission, dataset: MemoryDataset, rows: slice, posterior: Floats
+        self, emission: EmissionComponent, dataset: MemoryDataset, rows: slice, posterior: Floats
     ) -> None:
         """Take in some rows, with their (rows, K) weights."""
-        source = sources.source_of(emission, dataset.data, len(self.weights))
-        self.sums = self.sums + source.apply(dataset.values[rows], posterior, learns=True)
+        self.sums = self.sums + emission._kernels(dataset.data).sums(
+            dataset.values[rows], posterior
+        )
 
         running = posterior.cumsum(0)
         self.weights = self.weights + running[-1]
@@ -76,10 +77,11 @@ class RunningStatistics:
         found = (running + offsets).T.ravel().searchsorted(targets, "right") % len(posterior)
         order = np.arange(len(self._states))
         order[slots] = len(order) + np.arange(len(slots))
-        pairs = zip(self._columns, self._take(emission, dataset, rows.start + found), strict=True)
+        drawn = emission._keep_rows(dataset.values, dataset.data, rows.start + found)
+        pairs = zip(self._columns, drawn, strict=True)
         self._columns = [arrays.join(pair, 0)[order] for pair in pairs]
 
-    def restate(self, old: Emission, new: Emission) -> None:
+    def restate(self, old: EmissionComponent, new: EmissionComponent) -> None:
         """Make the sums what they would have been under the `new` emission.
 
         This is the regression estimator of survey sampling. Each sum differs from the sample's by
@@ -98,25 +100,21 @@ class RunningStatistics:
         slope = (spread * drift).sum(0) / (np.square(spread).sum(0) + 1e-12)
         self.sums = self.sums + change.sum(0) + slope * (self.sums - whole)
 
-    def fall_back(self, emission: Emission) -> None:
+    def fall_back(self, emission: EmissionComponent) -> None:
         """Replace the sums by those of the sample, which are noisier but always of real rows."""
         self.sums = self._sample_sums(emission, self.weights)
 
-    def informed(self, emission: Emission) -> Emission:
+    def informed(self, emission: EmissionComponent) -> EmissionComponent:
         """The emission with the floors that the sample suggests."""
-        if not sources.is_compiled(emission):
-            return emission
-        return emission._for_learning(self._columns[0])
+        return emission._for_learning(self._read(emission)[1])
 
-    def admits(self, emission: Emission) -> bool:
+    def admits(self, emission: EmissionComponent) -> bool:
         """Whether an emission gives the sample densities that are numbers."""
-        source, values = self._read(emission)
-        values = values[:: self._each // 4]
-        table = np.empty((len(values), len(self.weights)))
-        return bool((source.apply(values, table, learns=False) < np.inf).all())
+        kernels, values = self._read(emission)
+        return bool((kernels.log_values(values[:: self._each // 4]) < np.inf).all())
 
     def _simulated(self, model: HMM, like: Sequences) -> MemoryDataset:
-        lags = getattr(model.emission, "_n_lags", 0)
+        lags = model._emission._n_lags
         states, covariates = np.pad(self._states, (lags, 0)), None
         if like.covariates is not None:
             covariates = np.resize(like.covariates, (len(states), like.covariates.shape[1]))
@@ -127,24 +125,13 @@ class RunningStatistics:
         values = arrays.as_array("the sample", model.emission.sample(states, covariates, self._rng))
         return MemoryDataset(model, data._with(values=values.reshape(-1, *like.values.shape[1:])))
 
-    @staticmethod
-    def _take(emission: Emission, dataset: MemoryDataset, rows: Integers) -> list[np.ndarray]:
-        """Encoded rows, which have their lags; for a NumPy emission, the values and covariates."""
-        if sources.is_compiled(emission):
-            return [dataset.values[rows]]
-        columns = dataset.data.values, dataset.data.covariates
-        return [column[rows] for column in columns if column is not None]
+    def _read(self, emission: EmissionComponent) -> tuple[Kernels, np.ndarray]:
+        """The emission's kernels on the sample, and the sample as they read it."""
+        values, data = emission._kept_rows(self._columns, self._shell)
+        return emission._kernels(data), values
 
-    def _read(self, emission: Emission) -> tuple[Any, np.ndarray]:
-        """The emission's source on the sample, and the sample as that reads it."""
-        if sources.is_compiled(emission):
-            return emission._compiled, self._columns[0]
-        values, covariates = self._columns[0], next(iter(self._columns[1:]), None)
-        bounds = np.array([0, len(values)])
-        data = self._shell._with(values=values, covariates=covariates, bounds=bounds)
-        return sources.source_of(emission, data, len(self.weights)), sources.encode(emission, data)
-
-    def _sample_sums(self, emission: Emission, weights: Floats, rows: slice = _ALL) -> Floats:
-        source, values = self._read(emission)
-        table = np.diag(weights / self._each)[self._states[rows]]
-        return source.apply(values[rows], table, learns=True)
+    def _sample_sums(
+        self, emission: EmissionComponent, weights: Floats, rows: slice = _ALL
+    ) -> Floats:
+        kernels, values = self._read(emission)
+        return kernels.sums(values[rows], np.diag(weights / self._each)[self._states[rows]])

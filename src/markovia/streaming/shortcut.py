@@ -7,11 +7,9 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.emissions import Gaussian
-from markovia.emissions.sources import is_compiled
 from markovia.emissions.standard.continuous import Continuous
 from markovia.model import HMM
 from markovia.sequences.checked import LARGEST, REALS
-from markovia.transitions import LogitTransition
 
 _REALS = frozenset({float, np.float64, int, np.int64})
 _HASHABLE = _REALS | {str, np.str_, np.uint8, np.int32, bool, type(None)}
@@ -22,11 +20,11 @@ class Shortcut:
     """Encodes a row in a few steps of Python, if the full checks have passed one like it."""
 
     def __init__(self, model: HMM, columns: int) -> None:
-        emission, self.row = model.emission, np.zeros((1, columns))
-        time_varying = isinstance(model.transition, LogitTransition)
-        self._drivers = model.transition.coefficients.shape[2] if time_varying else 0
-        self._own = columns - self._drivers
-        self._applies = is_compiled(emission) and not (emission._n_lags or emission._n_covariates)
+        emission, self.row = model._emission, np.zeros((1, columns))
+        self._n_covariates = model._transition._n_covariates
+        self._own = columns - self._n_covariates
+        calls_python = emission._calls_python or model._transition._calls_python
+        self._applies = not (calls_python or emission._n_lags or emission._n_covariates)
         self._has_interval = self._applies and isinstance(emission, Gaussian | Continuous)
         self._takes_arrays = self._applies and isinstance(emission, Gaussian)
         self._low, self._high = math.inf, -math.inf  # all between two valid values are valid
@@ -45,14 +43,14 @@ class Shortcut:
             self.row[0, : self._own] = observation
         else:
             return False
-        if covariates is None or not self._drivers:
-            return covariates is None and not self._drivers
+        if covariates is None or not self._n_covariates:
+            return covariates is None and not self._n_covariates
         if type(covariates) is np.ndarray and covariates.ndim == 1:
             covariates = covariates.tolist()
-        drivers = covariates if type(covariates) in (list, tuple) else [covariates]
-        if len(drivers) != self._drivers:
+        given = covariates if type(covariates) in (list, tuple) else [covariates]
+        if len(given) != self._n_covariates:
             return False
-        for place, value in enumerate(drivers, self._own):
+        for place, value in enumerate(given, self._own):
             if type(value) not in _REALS or not abs(value) <= LARGEST:
                 return False
             self.row[0, place] = value

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats, frozen
-from markovia.emissions.sources import is_compiled
+from markovia.checks import Floats
+from markovia.components.base import Component
+from markovia.engine.component_kernels import CompiledKernels
 from markovia.engine.kernels.calls import run_kernel
 from markovia.engine.kernels.chain import (
     Chain,
@@ -23,45 +24,61 @@ from markovia.engine.kernels.chain import (
 )
 from markovia.engine.kernels.sweep import propagate
 from markovia.engine.kernels.tile_layout import lay_out_tiles, step_bytes
-from markovia.engine.kernels.time_varying import fill_moves
+from markovia.engine.kernels.time_varying import fill_transitions
 from markovia.engine.kernels.window import exponentiate
 from markovia.engine.primitives.compiler import inline, variant
 from markovia.engine.primitives.lanes import Lanes, splat
 from markovia.engine.primitives.tiles import load, peek, store
-from markovia.engine.records import FORWARD, SHIFT, SPARE, Tiles
+from markovia.engine.records import (
+    BREAK,
+    FORWARD,
+    NO_KERNELS,
+    NO_TABLE,
+    SHIFT,
+    SPARE,
+    KernelPair,
+    Tiles,
+)
 from markovia.engine.semirings import extended as semiring
 from markovia.model import HMM
-from markovia.transitions import LogitTransition
+from markovia.sequences import as_sequences
 
-TIME_VARYING = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 
-# A *state* is a (2, K + 1, part) array: two vectors in the form of `BoundaryMessages`, for the latest row.
+# A stream's *state* is a (2, K + 1, part) array: two `BoundaryMessages` for the latest row.
 PREDICTION, BELIEF = 0, 1
 # Their last entries hold the rows so far, and the log-likelihood with its rounding error.
 ROWS, TOTAL, LOST = (PREDICTION, -1, 0), (BELIEF, -1, 0), (BELIEF, -1, 1)
 
 _SPAN = 1
-_NO_TABLE = frozen(np.empty((0, 0)))
+_NO_DATA = as_sequences(np.full(1, np.nan))  # compiled kernels are the same for any
 
 
 class Stepper:
     """The kernel for one model, and its working memory."""
 
     def __init__(self, semiring: ModuleType, model: HMM, columns: int) -> None:
-        states, time_varying = model.n_states, isinstance(model.transition, LogitTransition)
-        moves, drive = model.transition._tables() if time_varying else (model.transition, _NO_TABLE)
-        size = chain_bytes(states, semiring.ROWS) + 9 * step_bytes(
-            states, columns, time_varying, semiring.ROWS
-        )
-        self._memory = np.zeros(size + 64, np.uint8)
+        states, transition = model.n_states, model._transition
+        step = step_bytes(states, columns, transition._varies, semiring.ROWS)
+        self._memory = np.zeros(chain_bytes(states, semiring.ROWS) + 9 * step + 64, np.uint8)
         address = self._memory.ctypes.data + -self._memory.ctypes.data % 64
-        prepare, self.advance = _kernels(semiring, time_varying)
-        self.opening = np.zeros((2, states + 1, 2))
-        prepare(address, model.initial, moves, self.opening)
-        densities, parameters = 0, _NO_TABLE
-        if is_compiled(emission := model.emission):
-            densities, _, parameters, _ = emission._compiled.emitter(needs_logs=True, learns=False)
-        self.constants = (address, densities, parameters, drive)
+        prepare, self.advance = _kernels(semiring, transition._varies)
+        self.start = np.zeros((2, states + 1, 2))
+        prepare(address, model.initial, transition._weights, NO_TABLE, self.start)
+        densities, weights = _pair(model._emission, states), _pair(transition, states**2)
+        first_column = columns - (
+            states**2 if transition._calls_python else transition._n_covariates
+        )
+        tables = densities.values, densities.table, weights.values, weights.table
+        self.constants = address, *tables, first_column
+
+
+def _pair(component: Component, width: int) -> KernelPair:
+    """A component's kernels; or, if it calls Python, those that copy what that has computed."""
+    kernels = (
+        CompiledKernels.copying(width) if component._calls_python else component._kernels(_NO_DATA)
+    )
+    return kernels.pair(needs_logs=True, with_statistics=False) if kernels else NO_KERNELS
 
 
 @cache
@@ -71,13 +88,14 @@ def _kernels(semiring: ModuleType, time_varying: bool) -> tuple[Any, Any]:
     )
 
 
-def _prepare(memory: int, initial: Floats, transition: Floats, state: Floats) -> None:
-    chain = lay_out(memory, initial, transition, FORWARD, semiring.PANEL)
+def _prepare(
+    memory: int, initial: Floats, transition: Floats, exponents: Floats, state: Floats
+) -> None:
+    lay_out(memory, initial, transition, exponents, FORWARD, semiring.PANEL)
+    start = chain_at(memory, len(initial), (memory, memory)).start
     for k in range(len(initial)):
-        state[PREDICTION, k, 0], state[PREDICTION, k, 1] = (
-            chain.start[2 * k],
-            chain.start[2 * k + 1],
-        )
+        for part in range(2):
+            state[PREDICTION, k, part] = start[2 * k + part]
 
 
 def _advance(
@@ -88,13 +106,15 @@ def _advance(
     links: Floats,
     memory: int,
     densities: int,
-    parameters: Floats,
-    drive: Floats,
+    emission_table: Floats,
+    weights: int,
+    transition_table: Floats,
+    first_column: int,
 ) -> int:
     """Take in the rows of `x`. Returns the first impossible one, leaving `state` alone, or -1.
 
     The first row starts from the state's belief, or from its prediction if that is for this row.
-    Without a kernel for `densities`, the rows begin with their log densities. Each row's belief
+    `densities` and `weights` are the addresses of the two components' kernels. Each row's belief
     goes into the flat array `beliefs`. Unless `links` is empty, entry (t, j, i) gets the share of
     state i at the row before in the prediction of state j at row t.
     """
@@ -107,7 +127,7 @@ def _advance(
         semiring.ROWS,
         True,
     )
-    chain, source = chain_at(memory, states, tiles.moves), PREDICTION if predicted else BELIEF
+    chain, source = chain_at(memory, states, tiles.transitions), PREDICTION if predicted else BELIEF
     total, lost = state[BELIEF, states, 0], state[BELIEF, states, 1]
     for k in range(states):
         value = semiring.join(splat(state[source, k, 0]), splat(state[source, k, 1]))
@@ -116,14 +136,13 @@ def _advance(
     for t in range(len(x)):
         for column in range(x.shape[1]):
             store(tiles.x, 0, column, splat(x[t, column]))
-        if densities:
-            run_kernel(densities, tiles.x, 1, parameters, tiles.density, x)
-        for k in range(0 if densities else states):
-            store(tiles.density, 0, k, load(tiles.x, 0, k))
+        run_kernel(densities, tiles.x, 1, emission_table, tiles.density, x)
         exponentiate(tiles, states, 1)
+        if TIME_VARYING:
+            store(tiles.scales, BREAK, 0, splat(t + state[PREDICTION, states, 0] == 0))
+            kernels = KernelPair(weights, 0, transition_table, True)
+            fill_transitions(tiles, kernels, first_column, states, 0)
         if t or not predicted:
-            if TIME_VARYING:
-                fill_moves(tiles, drive, states, 0)
             propagate(chain, tiles.joint, 0, 0, tiles.predicted, 0)
             if len(links):
                 _link(tiles, chain, links, t)

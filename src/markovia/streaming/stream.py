@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.datasets.memory import impossible
-from markovia.engine.passes import Pass
-from markovia.engine.records import FORWARD
+from markovia.datasets.base import impossible
+from markovia.engine.records import FORWARD, BoundaryMessages, Job
+from markovia.engine.request import Answer, Request
 from markovia.model import HMM
 from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
@@ -52,7 +52,7 @@ class Stream:
 
     def reset(self) -> None:
         """Forget the rows so far, and start a new sequence."""
-        self._state = self._stepper.opening.copy()
+        self._state = self._stepper.start.copy()
         self._earlier: Sequences | None = None
         self._is_fresh = True
 
@@ -80,10 +80,10 @@ class Stream:
         """Take in one row."""
         shortcut, stepper = self._shortcut, self._stepper
         if not self._is_fresh and shortcut.fill(observation, covariates):
-            dead = stepper.advance(
+            impossible_row = stepper.advance(
                 shortcut.row, self._state, False, belief, links, *stepper.constants
             )
-            if dead < 0:
+            if impossible_row < 0:
                 return
         new = self._encode(intake.read_row(self._model, observation, covariates, self._width))
         self._advance(new, 0, 1, self._state, belief, links)
@@ -119,13 +119,15 @@ class Stream:
         beliefs = np.empty((len(x), self._states)) if beliefs is None else beliefs
         predicted |= not state[ROWS]
         stepper = self._stepper
-        dead = stepper.advance(x, state, predicted, beliefs.ravel(), links, *stepper.constants)
-        if dead >= 0:
-            raise self._refusal(first + dead)
+        impossible_row = stepper.advance(
+            x, state, predicted, beliefs.ravel(), links, *stepper.constants
+        )
+        if impossible_row >= 0:
+            raise self._refusal(first + impossible_row)
         return beliefs
 
     def _linked(self, new: NewRows) -> Iterator[tuple[Floats, Floats]]:
-        """Take in a new, and give its beliefs and links in blocks, once all are sure to pass."""
+        """Take in new rows, and give their beliefs and links in blocks, once all will pass."""
         size = _BLOCK // self._states**2 + 1
         blocks = [(first, min(first + size, new.size)) for first in range(0, new.size, size)]
         if len(blocks) > 1:
@@ -137,32 +139,26 @@ class Stream:
             yield self._advance(new, first, last, self._state, None, links), links
         self._accept(new)
 
-    def _leap(
-        self,
-        new: NewRows,
-        job: int,
-        semiring: ModuleType,
-        last: int,
-        end: Floats | None,
-        **out: Any,
-    ) -> tuple[Floats, Pass]:
-        """Do a job at batch speed on the rows from 1 up to `last`, which must not be the end.
+    def _in_bulk(
+        self, new: NewRows, job: Job, last: int, end: Floats | None = None
+    ) -> tuple[Floats, Answer]:
+        """Have the engine do a job on the rows from 1 up to `last`, which must not be the end.
 
-        Returns the pass, and a state that holds the prediction for row `last`.
+        Returns a state that holds the prediction for row `last`, and the engine's answer.
         """
         state = self._state.copy()
         self._advance(new, 0, 1, state)
         ahead = state.copy()
         self._advance(new, 1, 2, ahead)
-        runner = new.dataset.runner_on((new.lead + 1, new.lead + last))
-        bound = new.dataset.bind(self._model)
-        done = runner.run(job, semiring, bound, given=(ahead[PREDICTION], end), **out)
-        if done.impossible_row < runner.count:
-            raise self._refusal(done.impossible_row - new.lead)
-        state[PREDICTION, :-1] = done.messages.found[FORWARD, -1, :-1]
+        runner = new.dataset.runner_on((new.lags + 1, new.lags + last))
+        request = Request(job, incoming=(ahead[PREDICTION], end))
+        answer = runner.run(request, new.dataset.operands(self._model))
+        if answer.impossible_row is not None:
+            raise self._refusal(answer.impossible_row - new.lags)
+        state[PREDICTION, :-1] = BoundaryMessages(*answer.messages).found[FORWARD, -1, :-1]
         state[ROWS] += last - 1
-        state[TOTAL] += done.total
-        return state, done
+        state[TOTAL] += answer.total
+        return state, answer
 
     def _refusal(self, row: int) -> ValueError:
         return impossible(f"row {self.n_rows + row} of the stream")

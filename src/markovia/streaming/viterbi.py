@@ -7,14 +7,14 @@ import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.engine.primitives.compiler import compiled, inner
-from markovia.engine.records import BACKWARD, DECODE
+from markovia.engine.records import BACKWARD, BoundaryMessages, Job
 from markovia.engine.semirings import max_plus
 from markovia.sequences import Data
 from markovia.streaming.intake import NewRows
 from markovia.streaming.step import BELIEF, LOST, TOTAL
 from markovia.streaming.stream import Stream
 
-_TAILS = (128, 4096)  # rows at the end of a long new, within which its paths may have merged
+_TAILS = (128, 4096)  # rows at the end of many new rows, within which the paths may have merged
 
 
 class OnlineViterbi(Stream):
@@ -72,8 +72,7 @@ class OnlineViterbi(Stream):
     def _decode(self, new: NewRows, tail: int) -> Integers | None:
         """At batch speed up to the last `tail` rows, unless the paths stay apart through those."""
         count, states, cut = new.size, self._states, new.size - tail
-        padded = np.empty(new.lead + count, np.int64)
-        state, done = self._leap(new, DECODE, max_plus, cut, None, path=padded)
+        state, answer = self._in_bulk(new, Job.DECODE, cut)
         trellis, settled = _Trellis(states), []
         for first in range(cut, count, _TAILS[0]):
             links = np.zeros((_TAILS[0], states, states))
@@ -83,12 +82,12 @@ class OnlineViterbi(Stream):
             settled.append(trellis.add(links, scores[-1]))
         if not len(late := np.concatenate(settled)):
             return None
-        if done.messages.assumed[BACKWARD, -1, late[0], 0] != 0:
+        if BoundaryMessages(*answer.messages).assumed[BACKWARD, -1, late[0], 0] != 0:
             end = np.full((states + 1, 2), [-np.inf, 0])
             end[late[0], 0] = 0
-            self._leap(new, DECODE, max_plus, cut, end, path=padded)
+            _, answer = self._in_bulk(new, Job.DECODE, cut, end)
 
-        path, links = padded[new.lead :], np.zeros((2, states, states))
+        path, links = answer.rows[new.lags :], np.zeros((2, states, states))
         self._advance(new, 0, 2, self._state.copy(), None, links)
         self._trellis.add(links, np.full(states, -np.inf))
         early = self._trellis.path_to(path[1])

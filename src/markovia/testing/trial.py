@@ -53,7 +53,7 @@ class Trial:
         self.expect(own[row] > -np.inf, f"log_density rules out {x[row]}, which sample drew")
         for rows in () if self.lags else ([0], self.rng.permutation(len(x))[:50]):
             found = self.emission.log_density(x[rows], _rows(given, rows))
-            self.expect(_close(found, table[rows]), "log_density of a row depends on the others")
+            self.expect(close(found, table[rows]), "log_density of a row depends on the others")
 
     def check_state(self, state: int, n: int, *, hide: bool) -> None:
         """Compare one state's samples, at one row of covariates, with all that describes them."""
@@ -86,7 +86,7 @@ class Trial:
         gap = cdf_gap(lower, lower, "right")
         self.expect(not gap, f"cdf of its own samples is not uniform, but off by {gap:.2g}")
         density = np.exp(self.emission.log_density(x, given)[own])
-        agree = _close((upper - lower) / (2 * step[rows]), density, 1e-4)
+        agree = close((upper - lower) / (2 * step[rows]), density, 1e-4)
         self.expect(agree, "log_density is not the slope of cdf")
 
     def check_learning(self, x: np.ndarray, given: Floats | None, states: Any, when: str) -> None:
@@ -99,7 +99,7 @@ class Trial:
         for name, value in whole.items():
             same = np.shape(first[name]) == np.shape(rest[name]) == np.shape(value)
             self.expect(
-                same and _close(np.add(first[name], rest[name]), value),
+                same and close(np.add(first[name], rest[name]), value),
                 f"statistics gives {name!r}, which does not add up across blocks{when}; "
                 "return weighted sums over the rows, and divide in updated",
             )
@@ -109,7 +109,7 @@ class Trial:
                 current = current.updated(current.statistics(x, given, weights))
                 self.expect(isinstance(current, Emission), "updated must return a new emission")
                 scores.append(self._score(current, x, given, weights))
-            unchanged = _close(emission.log_density(x, given), table)
+            unchanged = close(emission.log_density(x, given), table)
             self.expect(unchanged, "updated changes the emission itself; return a new one")
             for before, after in pairwise(scores):
                 self.expect(
@@ -126,18 +126,17 @@ class Trial:
         table, order = np.asarray(emission.log_density(x, given)), np.roll(np.arange(k), 1)
         with suppress(NotImplementedError):
             found = emission.reordered(order).log_density(x, given)
-            self.expect(_close(found, table[:, order]), "reordered does not just permute states")
+            self.expect(close(found, table[:, order]), "reordered does not just permute states")
         try:
             emission.to_dict()
         except NotImplementedError:
             return
-        with tempfile.TemporaryDirectory() as folder:
-            try:
-                save(HMM(np.full(k, 1 / k), np.eye(k), emission), Path(folder, "model.json"))
-                model = load(Path(folder, "model.json"), emissions=[type(emission), *others])
-            except ValueError as error:
-                self.expect(False, f"to_dict does not survive saving and loading: {error}")
-        same = _close(model.emission.log_density(x, given), table, 1e-13)
+        model = HMM(np.full(k, 1 / k), np.eye(k), emission)
+        try:
+            model = reloaded(model, emissions=[type(emission), *others])
+        except ValueError as error:
+            self.expect(False, f"to_dict does not survive saving and loading: {error}")
+        same = close(model.emission.log_density(x, given), table, 1e-13)
         self.expect(same, "from_dict does not restore what to_dict saved")
 
     def _check_cdf(self, x: np.ndarray, given: Floats | None, state: int) -> None:
@@ -193,6 +192,13 @@ class Trial:
         return float(weights[weights > 0] @ table[weights > 0]) + emission._log_prior()
 
 
+def reloaded(model: HMM, **classes: Any) -> HMM:
+    """The model after saving and loading, which is given the user's classes."""
+    with tempfile.TemporaryDirectory() as folder:
+        save(model, Path(folder, "model.json"))
+        return load(Path(folder, "model.json"), **classes)
+
+
 def hidden(x: np.ndarray, gaps: np.ndarray) -> np.ndarray:
     """The rows, with the entries in the `gaps` missing."""
     if x.dtype.kind in NUMERIC:
@@ -204,7 +210,7 @@ def _rows(covariates: Floats | None, rows: Any) -> Floats | None:
     return None if covariates is None else covariates[rows]
 
 
-def _close(found: Any, expected: Any, tolerance: float = 1e-9) -> bool:
+def close(found: Any, expected: Any, tolerance: float = 1e-9) -> bool:
     """Equal up to rounding, which for a sum whose terms cancel is relative to its neighbours."""
     expected = np.asarray(expected, np.float64)
     size = np.median(np.abs(np.r_[expected[np.isfinite(expected)], 0]))

@@ -1,5 +1,6 @@
-"""Kinds of transition other than a constant matrix, and the long run of one."""
+"""How the chain moves from row to row: one kind a file."""
 
-from markovia.transitions.logit import LogitFamily, LogitTransition
+from markovia.transitions.base import Transition
+from markovia.transitions.logit import LogitTransition
 
-__all__ = ["LogitFamily", "LogitTransition"]
+__all__ = ["LogitTransition", "Transition"]

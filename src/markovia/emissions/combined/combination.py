@@ -7,18 +7,17 @@ too, and works through the `_plain` methods.
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from markovia.checks import Floats
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
-from markovia.emissions import sources
-from markovia.emissions.base import Emission, Family, Statistics
-from markovia.emissions.compiled import CompiledEmission
+from markovia.components.public import Family, Statistics
+from markovia.emissions.base import Emission
+from markovia.emissions.compiled import CompiledEmission, Leaf
+from markovia.emissions.component import emission_component, log_densities
 from markovia.sequences import Sequences, as_sequences
-
-IDLE = 1e-3  # expected rows, below which a state adds nothing to the score
 
 
 class Combination(CompiledEmission):
@@ -79,7 +78,7 @@ class Combination(CompiledEmission):
     def _adopt(self, parts: Iterable[Emission], **attributes: Any) -> None:
         parts = tuple(parts)
         names = tuple(dict.fromkeys(name for part in parts for name in part.covariates or ()))
-        has_kernels = type(self)._has_kernels and all(map(sources.is_compiled, parts))
+        has_kernels = type(self)._has_kernels and all(part._has_kernels for part in parts)
         lags = max(getattr(part, "_n_lags", 0) for part in parts)
         if lags and not has_kernels:
             raise ValueError(
@@ -112,7 +111,7 @@ class Combination(CompiledEmission):
 
     @property
     def n_parameters(self) -> int:
-        own = sum(block.n_free for block in self._own_parameters().values())
+        own = sum(parameter.n_free for parameter in self._own_parameters().values())
         return own + sum(part.n_parameters for part in self._parts)
 
     @classmethod
@@ -141,9 +140,16 @@ class Combination(CompiledEmission):
 
     def _parameters(self) -> dict[str, Parameter]:
         return self._own_parameters() | {
-            self._name(index, name): block
+            self._name(index, name): parameter
             for index, part in enumerate(self._parts)
-            for name, block in part._parameters().items()
+            for name, parameter in part._parameters().items()
+        }
+
+    def _attributes(self) -> dict[str, Floats]:
+        return {name: getattr(self, name) for name in self._domains} | {
+            self._name(index, name): self._arranged(name, values)
+            for index, part in enumerate(self._parts)
+            for name, values in part._attributes().items()
         }
 
     def _with_parameters(self, values: dict[str, Floats]) -> Self:
@@ -186,6 +192,27 @@ class Combination(CompiledEmission):
         part, own = next(self._with_values(values))
         return part._count_rows(own)
 
+    def _leaves(self, rows: Floats, values: np.ndarray, data: Sequences) -> Iterator[Leaf]:
+        own = self._rows_of_parts(rows)
+        parts = zip(self._parts, self._values_of(values), strict=True)
+        return self._placed(part._leaves(own, share, data) for part, share in parts)
+
+    def _leaves_in(self, rows: Floats, data: Sequences) -> Iterator[Leaf]:
+        own = self._rows_of_parts(rows)
+        components = (emission_component(part, len(own)) for part in self._parts)
+        parts = zip(components, self._data_of(data), strict=True)
+        return self._placed(part._leaves(own, part._encode(share), share) for part, share in parts)
+
+    def _placed(self, by_part: Iterable[Iterator[Leaf]]) -> Iterator[Leaf]:
+        """The parts' leaves, as they stand within the whole."""
+        for index, leaves in enumerate(by_part):
+            places = self._places_of(index)
+            for leaf in leaves:
+                columns = leaf.columns
+                if places:
+                    columns = tuple(places[place] for place in columns) if columns else places
+                yield leaf._replace(size=len(leaf.rows) // self.n_states, columns=columns)
+
     def _of_part(self, name: str) -> Floats:
         """A parameter of the only part, for `__getattr__`."""
         value = None if name.startswith("_") else getattr(self._parts[0], name, None)
@@ -203,48 +230,6 @@ class Combination(CompiledEmission):
     def __init_subclass__(cls) -> None:
         methods = ("log_density", "statistics", "updated")
         cls._has_kernels = all(getattr(cls, m) is getattr(Combination, m) for m in methods)
-
-
-class Leaf(NamedTuple):
-    """A built-in emission that is no combination, as it stands within the whole."""
-
-    emission: CompiledEmission
-    rows: Floats  # the expected number in each of its states
-    values: np.ndarray  # its share of the encoded rows
-    size: int = 1  # how many of its states make one state of the whole
-    columns: tuple[int, ...] | None = None  # the places of its columns, if it has only some
-
-    def column(self, place: int) -> int:
-        """Where one of its columns stands in the whole."""
-        return place if self.columns is None else self.columns[place]
-
-    def narrow(self) -> list[int]:
-        """Those of its states that are narrow, and have rows."""
-        states = self.emission._narrow(self.rows) if self.rows.any() else []
-        return [state for state in states if self.rows[state] >= IDLE]
-
-
-def leaves(emission: Emission, rows: Floats, values: np.ndarray | Sequences) -> Iterator[Leaf]:
-    """The built-in families that an emission is made of, given the expected rows in each state.
-
-    The `values` are encoded rows or, for an emission without kernels, the data themselves.
-    """
-    if isinstance(values, Sequences) and sources.is_compiled(emission):
-        values = emission._encode(values)
-    if not isinstance(emission, Combination):
-        if isinstance(values, np.ndarray) and sources.is_compiled(emission):
-            yield Leaf(emission, rows, values)
-        return
-    shares: Iterable[np.ndarray | Sequences] = (
-        emission._data_of(values) if isinstance(values, Sequences) else emission._values_of(values)
-    )
-    for index, own in enumerate(shares):
-        places = emission._places_of(index)
-        for leaf in leaves(emission._parts[index], emission._rows_of_parts(rows), own):
-            columns = leaf.columns
-            if places:
-                columns = tuple(places[place] for place in columns) if columns else places
-            yield leaf._replace(size=len(leaf.rows) // len(rows), columns=columns)
 
 
 def checked_part(name: str, part: Any, n_states: int | None) -> Emission:
@@ -271,7 +256,8 @@ def count_covariates(part: Emission) -> int:
 def begin(family: Family | Emission, data: Sequences, n_states: int) -> Emission:
     """A part to start from. It gets its floors now, in case the whole has no kernels."""
     part = family if isinstance(family, Emission) else family.start(data, n_states)
-    return part._for_learning(part._encode(data)) if sources.is_compiled(part) else part
+    component = emission_component(part, n_states)
+    return component._for_learning(component._encode(data))._public
 
 
 def told_apart(part: Emission, data: Sequences) -> Emission:
@@ -294,15 +280,15 @@ def encoded_width(part: Any, columns: tuple[Hashable, ...]) -> int:
 
 def densities_of(part: Emission, data: Sequences, n_states: int) -> Floats:
     """Any part's (rows, K) log densities, which are zero for a missing row."""
-    table = np.empty((len(data.values), n_states))
-    source = sources.source_of(part, data, n_states)
-    return source.apply(sources.encode(part, data), table, learns=False)
+    return log_densities(emission_component(part, n_states), data)
 
 
 def statistics_of(part: Emission, data: Sequences, weights: Floats) -> Statistics:
     """Any part's statistics, to which missing rows add nothing."""
-    source = sources.source_of(part, data, weights.shape[1])
-    return source.unpack(source.apply(sources.encode(part, data), weights, learns=True))
+    component = emission_component(part, weights.shape[1])
+    kernels = component._kernels(data)
+    statistics = kernels.statistics(kernels.sums(component._encode(data), weights))
+    return statistics if isinstance(statistics, dict) else {"sums": statistics}
 
 
 def gathered(counts: Floats, *parts: Statistics) -> Statistics:

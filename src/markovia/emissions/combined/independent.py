@@ -8,7 +8,8 @@ import numpy as np
 
 from markovia.checks import Floats, Integers, as_states
 from markovia.components.parameter import Held
-from markovia.emissions.base import Emission, Family, Statistics
+from markovia.components.public import Family, Statistics
+from markovia.emissions.base import Emission
 from markovia.emissions.combined import kernels, nesting
 from markovia.emissions.combined.combination import (
     Combination,
@@ -222,8 +223,7 @@ class Independent(Combination):
         """A row counts if some part gives it a density, which a missing one lacks."""
         if not self._n_lags:
             return None
-        table = np.empty((len(values), self.n_states))
-        return int(self._compiled.apply(values, table, learns=False).any(1).sum())
+        return int(self._compiled.log_values(values).any(1).sum())
 
 
 def as_family(family: object) -> Family:

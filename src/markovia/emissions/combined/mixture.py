@@ -7,7 +7,8 @@ import numpy as np
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_count, as_distributions, as_numbers, as_states
 from markovia.components.parameter import Held
-from markovia.emissions.base import Emission, Family, Statistics
+from markovia.components.public import Family, Statistics
+from markovia.emissions.base import Emission
 from markovia.emissions.combined import angles, kernels, nesting, seeding
 from markovia.emissions.combined.combination import (
     Combination,

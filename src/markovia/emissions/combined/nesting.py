@@ -26,9 +26,12 @@ def pack(parts: Iterable[tuple[CompiledEmission, int]], own: Floats, own_sums: i
     records, tables = list[float](), [own]
     table_at, sums_at = RECORD * len(parts) + len(own), own_sums
     for part, columns in parts:
-        emitter, width = part._compiled.emitter(needs_logs=True, learns=True), part._compiled.sums_shape
-        table = emitter.parameters
-        records += emitter.densities, emitter.statistics, columns
+        pair, width = (
+            part._compiled.pair(needs_logs=True, with_statistics=True),
+            part._compiled.sums_shape,
+        )
+        table = pair.table
+        records += pair.values, pair.statistics, columns
         records += table_at, *table.shape, sums_at, width[1]
         tables.append(table.ravel())
         table_at, sums_at = table_at + table.size, sums_at + width[0] * width[1]

@@ -6,7 +6,8 @@ import numpy as np
 
 from markovia.checks import Floats, Integers, as_numbers, as_states, require
 from markovia.components.parameter import Held
-from markovia.emissions.base import Emission, Family, Statistics
+from markovia.components.public import Family, Statistics
+from markovia.emissions.base import Emission
 from markovia.emissions.combined import angles, kernels, nesting
 from markovia.emissions.combined.combination import (
     Combination,

@@ -15,7 +15,7 @@ from markovia.checks import (
     require,
 )
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
-from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
+from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
 from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
 from markovia.engine.kernels.support import Support
@@ -195,13 +195,13 @@ class Gaussian(CompiledEmission):
             spreads = self._floor.raise_covariances(spreads)
         return self._with(_centres=self._centres + shifts, _spreads=spreads)
 
-    def _m_step_kernel(self, held: Held) -> MStep | None:
+    def _m_step_kernel(self, held: Held) -> MStepKernel | None:
         if self._spreads.ndim == 3:
             return None
         pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
         shape = self._centres.shape
         flags = held.table("means", shape), held.table("variances", shape)
-        return MStep(diagonal.update, (self._floor.variances, pool, *flags))
+        return MStepKernel(diagonal.update, (self._floor.variances, pool, *flags))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         return {"_centres": table[:, ::4].copy(), "_spreads": table[:, 3::4].copy()}

@@ -19,7 +19,7 @@ from markovia.checks import (
     require,
 )
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
-from markovia.emissions.base import Family
+from markovia.components.public import Family
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.regression import kernels
 from markovia.emissions.regression.design import Design

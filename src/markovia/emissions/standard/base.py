@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
 from markovia.components.parameter import NOTHING_HELD, Held
-from markovia.emissions.compiled import CompiledEmission, Kernel, MStep
+from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
 from markovia.emissions.standard.formulas import Formulas
 from markovia.engine.kernels.support import Support
 from markovia.sequences import Data, Sequences, as_sequences
@@ -103,12 +103,12 @@ class Standard(CompiledEmission):
     def _table(self) -> Floats:
         return self._formulas.table(self._stacked_parameters()).reshape(self.n_states, -1)
 
-    def _m_step_kernel(self, held: Held) -> MStep:
+    def _m_step_kernel(self, held: Held) -> MStepKernel:
         shape = (self.n_states, len(self._floors))
         flags = np.zeros((*shape, len(self.parameters)), bool)
         for name in held:
             flags[..., self.parameters.index(name)] = held.table(name, shape)
-        return MStep(self._formulas.update, (self._floors, flags))
+        return MStepKernel(self._formulas.update, (self._floors, flags))
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         columns = table.reshape(-1, self._formulas.entry_size).T.copy()

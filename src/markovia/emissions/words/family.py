@@ -11,8 +11,9 @@ from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, require
 from markovia.components.parameter import NOTHING_HELD, Held
 from markovia.emissions import alphabet
-from markovia.emissions.categorical import SPARE_ROWS, Categorical
+from markovia.emissions.categorical import Categorical
 from markovia.emissions.words.spelling import Spelling
+from markovia.engine.kernels.lookup import SPARE_ROWS
 from markovia.sequences import Sequences
 
 _TRACE = 1e-12  # a floor too small to show in a likelihood, which keeps every sentence possible

@@ -10,19 +10,19 @@ import numpy as np
 from numba import cuda, types
 from numba.extending import is_jitted
 
+from markovia.engine.component_kernels import Layer
 from markovia.engine.cuda import scalars
 from markovia.engine.cuda.memory import SIMULATED
-from markovia.engine.kernels import emitters, orders, support
+from markovia.engine.kernels import arguments, calls, support
 from markovia.engine.primitives import lanes, tiles, tuples
-from markovia.engine.records import Layers
 from markovia.engine.semirings import max_plus
 
 # With a signature each branch compiles at once. Left to the first call, they would nest too deep.
-_CALL = types.void(types.int64, types.UniTuple(types.int64, emitters.WORDS_PASSED))
+_CALL = types.void(types.int64, types.UniTuple(types.int64, calls.WORDS_PASSED))
 _CONSTANTS = ("WIDTH", "ROW_BYTES", "DOUBLES", "WORDS", "BYTES")
 _TWINS = {
     id(getattr(module, name)): twin
-    for module in (lanes, tiles, tuples, emitters, orders, support)
+    for module in (lanes, tiles, tuples, calls, arguments, support)
     for name, twin in vars(scalars).items()
     if getattr(twin, "__module__", None) == scalars.__name__ and hasattr(module, name)
 }
@@ -33,8 +33,10 @@ vars(_LENIENT_MATH).update(vars(math), log=np.log)
 
 
 @cache
-def bound_kernel(function: Any, semiring: ModuleType, time_varying: bool, layers: Layers) -> Any:
-    """A GPU kernel from a function that calls `visit`, for the families in `layers`."""
+def bound_kernel(
+    function: Any, semiring: ModuleType, time_varying: bool, layers: tuple[Layer, ...]
+) -> Any:
+    """A GPU kernel from a function that calls `run_chunks`, for the kernels in `layers`."""
     names = {"DECODES": semiring is max_plus, "TIME_VARYING": time_varying, "SIDE_BY_SIDE": False}
     binding = _Binding(**names, call=_dispatcher(layers, 0))
     binding.names["semiring"] = binding.bound(semiring)
@@ -42,18 +44,18 @@ def bound_kernel(function: Any, semiring: ModuleType, time_varying: bool, layers
     if not SIMULATED:
         return cuda.jit(kernel)
     body = cuda.jit(kernel, device=True)  # NumPy would warn of each infinity, in every thread
-    return cuda.jit(np.errstate(all="ignore")(lambda *arguments: body(*arguments)))
+    return cuda.jit(np.errstate(all="ignore")(lambda *given: body(*given)))
 
 
 @cache
-def _dispatcher(layers: Layers, depth: int) -> Callable[..., None]:
+def _dispatcher(layers: tuple[Layer, ...], depth: int) -> Callable[..., None]:
     """What stands for `call`. A thread cannot jump to an address, so it compares with each."""
     binding, call = _Binding(DEPTH=depth), _on_device(_nothing)
     if depth + 1 < len(layers):
         binding.names["call"] = _dispatcher(layers, depth + 1)
-    for kernel in layers[depth][0]:
-        receive = _Binding(kernel=binding.bound(kernel)).bound(emitters.receive)
-        call = _on_device(_branch(emitters.address_of(kernel), receive, call), _CALL)
+    for kernel in layers[depth].kernels:
+        receive = _Binding(kernel=binding.bound(kernel)).bound(calls.receive)
+        call = _on_device(_branch(calls.address_of(kernel), receive, call), _CALL)
     return call
 
 
@@ -92,7 +94,9 @@ class _Binding:
     def _bind(self, part: Any) -> Any:
         if isinstance(part, ModuleType):
             module = ModuleType(part.__name__)
-            vars(module).update({name: self.bound(member) for name, member in vars(part).items()})
+            for name, member in vars(part).items():
+                is_python = isinstance(member, FunctionType) and id(member) not in _TWINS
+                setattr(module, name, member if is_python else self.bound(member))
             return module
         function = part.py_func if is_jitted(part) else part
         if not isinstance(function, FunctionType):

@@ -1,49 +1,53 @@
 """What a GPU launches. Each thread has sums of its own, which are then folded in a fixed order."""
 
-from typing import Any
-
 import numpy as np
 from numba import cuda, types
 
+from markovia.checks import Floats
+from markovia.engine import records as r
 from markovia.engine.cuda.scalars import WARP
-from markovia.engine.kernels.run_chunks import visit
-from markovia.engine.records import END_ROWS, EXPECT, PEAKS, Floats, Integers
+from markovia.engine.kernels.run_chunks import run_chunks
+from markovia.engine.records import END_ROWS
 
 FOLD = 32  # rows of sums that one thread adds up
 
 
-def visit_shares(
-    job: int,
-    warmup: int,
-    chunks: Integers,
-    failed: Integers,
-    given: tuple[Any, ...],
-    memory: tuple[int, int, int, int],
-) -> None:
-    """Each thread visits a share of the chunks, and leaves -1 in `failed` for each sound one.
+def run_shares(given: r.KernelArguments, memory: tuple[int, int, int, int]) -> None:
+    """Each thread runs a share of the chunks, and leaves -1 in `failed` for each that passes.
 
-    The three arrays of sums have a first axis for the threads. `memory` holds an address, the bytes
-    for each warp, where their scratch begins, and its size for each depth.
+    The sums have a first axis for the threads. `memory` holds an address, the bytes for each warp,
+    where their scratch begins, and its size for each depth.
     """
-    scores, impossible_rows, table, path, counts, sums, drive_sums, log2_scale = given[4]
-    thread, threads = cuda.grid(1), len(counts)
+    work, sums = given.work, given.sums
+    thread, threads = cuda.grid(1), len(sums.counts)
     if thread >= threads:
         return
-    first, end = len(chunks) * thread // threads, len(chunks) * (thread + 1) // threads
+    first, end = len(work.chunks) * thread // threads, len(work.chunks) * (thread + 1) // threads
     address = memory[0] + thread // WARP * memory[1] + thread % WARP * 8
     notes, at = cuda.shared.array(0, types.int64), 2 * cuda.threadIdx.x
     notes[at], notes[at + 1] = address + memory[2], memory[3]
 
-    own = _cleared(counts[thread]), _cleared(sums[thread]), _cleared(drive_sums[thread])
-    for k in range(len(log2_scale) if job == EXPECT else 0):
-        own[0][PEAKS, k] = -np.inf
-    results = (scores, impossible_rows, table, path, own[0], own[1], own[2], log2_scale)
-    records = (given[0], given[1], given[2], given[3], results, given[5])
+    counts = _cleared(sums.counts[thread])
+    for k in range(given.chain.states if work.job == r.Job.EXPECT else 0):
+        counts[r.PEAKS, k] = -np.inf
     ends = cuda.local.array((END_ROWS, 1), types.int64)
-    order = job, chunks[first:end], warmup, records, failed[first:end], address, ends
-    count = visit(order)
-    for place in range(first + count, end):
-        failed[place] = -1
+    own = r.KernelArguments(
+        r.Work(
+            work.job, work.chunks[first:end], work.warmup, work.failed[first:end], address, ends
+        ),
+        given.rows,
+        given.boundaries,
+        given.messages,
+        given.chain,
+        given.emission,
+        given.transition,
+        given.results,
+        r.SufficientStatistics(
+            counts, _cleared(sums.emission[thread]), _cleared(sums.transition[thread])
+        ),
+    )
+    for place in range(first + run_chunks(own), end):
+        work.failed[place] = -1
 
 
 def _cleared(table: Floats) -> Floats:

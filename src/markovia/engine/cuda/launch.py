@@ -1,4 +1,4 @@
-"""Do a pass's visits on the GPU."""
+"""Run a pass's chunks on the GPU."""
 
 import threading
 import warnings
@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from markovia.checks import Floats, Integers
 from markovia.engine import records as r
+from markovia.engine.component_kernels import Layer
 from markovia.engine.cuda import kernels, memory
 from markovia.engine.cuda.binding import bound_kernel
 from markovia.engine.cuda.portion import Portion
 from markovia.engine.cuda.scalars import ROW_BYTES, WARP
-from markovia.engine.expectations import SufficientStatistics, add_up
 from markovia.engine.kernels.support import DTYPES
 from markovia.engine.kernels.tile_layout import tile_bytes
 from markovia.engine.primitives import lanes, tiles
-from markovia.engine.records import Floats, Integers
+from markovia.engine.request import add_up
 
 MOST_THREADS = 2**16
 SHARE = 0.25  # of the free memory, each for the data, for a launch's arrays and for the threads
@@ -37,100 +38,80 @@ class Card:
         if resident is None and len(rows.raw) <= self._budget:
             self._resident = self._home.copy(rows.raw)
 
-    def visit(
-        self,
-        semiring: ModuleType,
-        layers: r.Layers,
-        job: int,
-        chunks: Integers,
-        warmup: int,
-        records: tuple[Any, ...],
-        failed: Integers,
+    def run_chunks(
+        self, semiring: ModuleType, layers: tuple[Layer, ...], arguments: r.KernelArguments
     ) -> int:
-        """Like `markovia.engine.kernels.run_chunks.visit`."""
-        boundaries, messages, results = (
-            r.Boundaries(*records[1]),
-            r.BoundaryMessages(*records[3]),
-            r.Results(*records[4]),
-        )
-        emitter, moves, columns = r.Emitter(*records[2]), records[5], self._rows.columns
-        time_varying = moves[2].size > 0
-        kernel = bound_kernel(kernels.visit_shares, semiring, time_varying, layers)
-        own = tile_bytes(
-            boundaries.span, len(results.log2_scale), columns, time_varying, semiring.ROWS
-        )
-        scratch = ROW_BYTES * tiles.most_scratch(columns, max(states for _, states in layers))
+        """Like `markovia.engine.kernels.run_chunks.run_chunks`."""
+        work, span, columns = arguments.work, arguments.boundaries.span, self._rows.columns
+        time_varying = self._rows.transition >= 0
+        kernel = bound_kernel(kernels.run_shares, semiring, time_varying, layers)
+        own = tile_bytes(span, arguments.chain.states, columns, time_varying, semiring.ROWS)
+        scratch = ROW_BYTES * tiles.most_scratch(columns, max(layer.states for layer in layers))
         warp = _Warp(own // lanes.WIDTH * WARP, scratch, len(layers))
 
-        row_bytes = self._row_bytes + 8 * (results.table.shape[1] + 3)
-        most = max(
-            self._budget // (boundaries.span * row_bytes + 4 * messages.found[0, 0].nbytes), 1
-        )
-        chunks, failures = np.sort(chunks), 0
+        row_bytes = self._row_bytes + 8 * (arguments.results.table.shape[1] + 3)
+        chunk_bytes = span * row_bytes + 4 * arguments.messages.found[0, 0].nbytes
+        most = max(self._budget // chunk_bytes, 1)
+        chunks, failures = np.sort(work.chunks), 0
         for part in np.split(chunks, np.flatnonzero(np.diff(chunks // most)) + 1):
-            portion = Portion(job, part, warmup, self._rows.bounds, boundaries, messages, results)
             with launching():
-                found = self._launch(kernel, job, warmup, portion, emitter, moves, warp)
-            failed[failures : failures + len(found)] = found
-            failures += len(found)
+                failed = self._launch(kernel, Portion(arguments, part), warp)
+            work.failed[failures : failures + len(failed)] = failed
+            failures += len(failed)
         return failures
 
-    def _launch(
-        self,
-        kernel: Any,
-        job: int,
-        warmup: int,
-        portion: Portion,
-        emitter: r.Emitter,
-        moves: tuple[Floats, ...],
-        warp: "_Warp",
-    ) -> Integers:
-        """Copy a portion in, visit it, copy back what changed, and return the failed chunks."""
+    def _launch(self, kernel: Any, portion: Portion, warp: "_Warp") -> Integers:
+        """Copy a portion in, run it, copy back what changed, and return the failed chunks."""
         self._arena.clear()
-        copy, empty, results = self._arena.copy, self._arena.empty, portion.results
-        sums = results.counts, results.sums, results.drive_sums
-        each = warp.size // WARP + sum(part.nbytes for part in sums)
-        threads = min(len(portion.chunks), MOST_THREADS, max(self._budget // each, 1))
+        copy, empty, host = self._arena.copy, self._arena.empty, portion.arguments
+        job, results, marks = host.work.job, host.results, host.work.failed
+        each = warp.size // WARP + sum(part.nbytes for part in host.sums)
+        threads = min(len(marks), MOST_THREADS, max(self._budget // each, 1))
         workspace = empty((-(-threads // WARP), warp.size), np.uint8)
-        parts = [empty((threads, *part.shape), part.dtype) for part in sums]
 
-        marks = np.full(len(portion.chunks), _UNFINISHED)
-        updated = *portion.messages, results.scores, results.impossible_rows, marks
-        *messages, scores, impossible_rows, failed = copies = [*map(copy, updated)]
+        marks[:] = _UNFINISHED
         # ξ is written over zeros, and the rows between scattered chunks must be kept.
-        keeps = job == r.PAIRWISE or len(portion.chunks) < len(results.impossible_rows)
+        keeps = job == r.Job.PAIRWISE or len(marks) < len(results.impossible_rows)
         written = results.table, results.path
-        outputs = [copy(part) if keeps else empty(part.shape, part.dtype) for part in written]
-        given = (
-            (self._raw(portion), *self._rows[1:4], copy(portion.bounds), self._rows.support),
-            (
-                copy(portion.boundaries.rows),
-                copy(portion.boundaries.inside),
-                portion.boundaries.span,
-            ),
-            (emitter.densities, emitter.statistics, copy(emitter.parameters), emitter.is_log),
-            tuple(messages),
-            (scores, impossible_rows, *outputs, *parts, copy(results.log2_scale)),
-            tuple(map(copy, moves)),
+        table, path = (copy(part) if keeps else empty(part.shape, part.dtype) for part in written)
+        card = r.KernelArguments(
+            self._sent(host.work),
+            self._sent(host.rows, raw=self._raw(portion)),
+            self._sent(host.boundaries),
+            self._sent(host.messages),
+            self._sent(host.chain),
+            self._sent(host.emission),
+            self._sent(host.transition),
+            self._sent(results, table=table, path=path),
+            r.SufficientStatistics(*(empty((threads, *s.shape), s.dtype) for s in host.sums)),
         )
         place = memory.address_of(workspace), warp.size, warp.tiles, warp.scratch
         blocks, size = spread_over(threads)
-        launch = kernel[blocks, size, 0, 16 * size]  # with two shared words for each thread
-        launch(job, warmup, copy(portion.chunks), failed, given, place)
+        kernel[blocks, size, 0, 16 * size](card, place)  # with two shared words for each thread
 
-        for source, target in zip(copies, updated, strict=True):
+        changed = (
+            (*each.messages, each.results.scores, each.results.impossible_rows, each.work.failed)
+            for each in (card, host)
+        )
+        for source, target in zip(*changed, strict=True):
             memory.download(source, target)
         if (marks == _UNFINISHED).any():
             raise RuntimeError("a GPU thread stopped early; report this, and use device 'cpu'")
         portion.restore_impossible_rows()
-        for source, target in zip(outputs, written, strict=True):
-            if target.size and job not in (r.WARM_UP, r.SCORE, r.LOOK_BACK):
+        for source, target in zip((table, path), written, strict=True):
+            if target.size and job not in (r.Job.WARM_UP, r.Job.SCORE, r.Job.LOOK_BACK):
                 memory.download(source[portion.written], target[portion.written])
-        if job == r.EXPECT:
-            peaks = len(results.counts) + r.PEAKS
-            totals = (_total(part, -1 if i else peaks) for i, part in enumerate(parts))
-            add_up(0.0, [results, SufficientStatistics(0.0, *totals)])
+        if job == r.Job.EXPECT:
+            counts = _total(card.sums.counts, len(host.sums.counts) + r.PEAKS)
+            others = _total(card.sums.emission, -1), _total(card.sums.transition, -1)
+            add_up([host.sums, r.SufficientStatistics(counts, *others)])
         return marks[marks >= 0] + portion.low
+
+    def _sent(self, record: Any, **on_card: Any) -> Any:
+        """A named tuple with its arrays copied to the card, but for those that are there."""
+        fields = {name: v for name, v in record._asdict().items() if name not in on_card}
+        copies = {name: self._arena.copy(v) for name, v in fields.items() if type(v) is np.ndarray}
+        return record._replace(**copies, **on_card)
 
     def _raw(self, portion: Portion) -> Any:
         offset, size = portion.first_row * self._row_bytes, portion.rows * self._row_bytes

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from markovia.checks import Floats, Integers
 from markovia.engine.cuda import memory
 from markovia.engine.cuda.launch import launching, spread_over
-from markovia.engine.records import Floats, Integers
 
 _SURVEYORS = 2**14  # threads
 _DLPACK_CUDA = 2  # the kind of device for memory that belongs to one card
@@ -19,7 +19,7 @@ class Resident:
 
     Attributes
     ----------
-    telling : ndarray
+    extreme_rows : ndarray
         The rows that hold each column's extremes and, if it has one, a fraction. If a family
         accepts these, it accepts every value.
     present : int
@@ -51,7 +51,7 @@ class Resident:
             _copy_and_survey[spread_over(threads)]((source, self.table, *parts))
         for part, target in zip(parts, found, strict=True):
             memory.download(part, target)
-        self.telling = np.unique(np.take_along_axis(rows, ranks.argmax(0)[None], 0))
+        self.extreme_rows = np.unique(np.take_along_axis(rows, ranks.argmax(0)[None], 0))
         self.present = int(counts.sum())
 
     def __len__(self) -> int:
@@ -87,7 +87,7 @@ def _check_usable(name: str, array: Any) -> None:
 
 @cuda.jit
 def _copy_and_survey(arrays: tuple[Any, Any, Integers, Floats, Integers]) -> None:
-    """Each thread finds, among its rows, the one that ranks highest for each kind of telling."""
+    """Each thread finds, among its rows, the one that ranks highest for each kind of extreme."""
     source, target, rows, ranks, counts = arrays
     thread = cuda.grid(1)
     if thread >= len(counts):

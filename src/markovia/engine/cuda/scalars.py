@@ -13,6 +13,7 @@ from numba import cuda, types
 from markovia.engine.cuda.memory import everything
 from markovia.engine.primitives.tiles import Tile
 from markovia.engine.primitives.tuples import BATCH
+from markovia.engine.records import KernelArguments
 
 WARP = 32
 WIDTH, ROW_BYTES = 1, 8 * WARP
@@ -64,8 +65,8 @@ def leveller(x: float) -> float:
     return power_of_two(-exponent(x))
 
 
-def recall(order: Any) -> Any:
-    return order
+def read(arguments: KernelArguments) -> KernelArguments:
+    return arguments
 
 
 def any_out_of_support(raw: Any, dtype: int, begin: int, end: int, support: Any) -> bool:

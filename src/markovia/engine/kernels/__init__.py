@@ -1,7 +1,7 @@
-"""The compiled work on a block of chunks. Start at `visit`, which calls the rest in order:
+"""The compiled work on a batch of chunks. Start at `run_chunks`, which calls the rest in order:
 
-`window` fetches rows and has the family's `emitters` find their densities; `warming` or a
-`lead` gives each lane its first prediction; `sweep` runs the recursion between the `messages`, with
-`cruise` and under the `guard`; `posterior`, `backtrack` and `report` draw the results; and
-`review` checks the boundaries.
+`window` fetches rows and has the components' kernels fill the tiles (see `calls`); `warmup` or a
+`sequential_pass` gives each lane its first prediction; `sweep` runs the recursion from one set of
+boundary `messages` to the next, under the `guard`; and `posterior`, `backtrack` and `results` draw
+the answers. Afterwards `agreement` checks the boundaries.
 """

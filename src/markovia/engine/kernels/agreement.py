@@ -9,14 +9,15 @@ import math
 
 import numpy as np
 
+from markovia.checks import Floats, Integers
 from markovia.engine.primitives.uncounted import compiled, inner
-from markovia.engine.records import FORWARD, BoundaryMessages, Floats, Integers, compiled_directions
+from markovia.engine.records import FORWARD, BoundaryMessages, compiled_directions
 
 TOLERANCE = 1e-13
 
 
 @compiled
-def review(
+def summarise(
     job: int,
     assumed: Floats,
     found: Floats,
@@ -25,7 +26,7 @@ def review(
     scores: Floats,
     impossible_rows: Integers,
 ) -> tuple[float, int, bool]:
-    """The total of the scores and gains, the first impossible row, and whether all boundaries agree."""
+    """The total of scores and gains, the first impossible row, and whether the boundaries agree."""
     total, lost, impossible_row, agrees = 0.0, 0.0, impossible_rows[0], True
     for i in range(len(scores) + len(boundaries)):
         term = scores[i] if i < len(scores) else found[FORWARD, boundaries[i - len(scores)], -1, 0]
@@ -67,7 +68,7 @@ def _mark_disagreements(
 
 @inner
 def _agree(assumed: Floats, found: Floats, zero: float) -> bool:
-    """Zeros must match and NaN disagrees. The max_plus semiring, whose zero is -inf, must be exact.
+    """Zeros must match and NaN disagrees. The max-plus semiring, whose zero is -inf, must be exact.
 
     Nothing after a vector of all zeros matters, since its sequence is impossible.
     """

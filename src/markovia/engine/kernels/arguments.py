@@ -1,77 +1,105 @@
-"""How a visit is called on the CPU: through its address, with its arguments in one record.
+"""How `run_chunks` is called on the CPU: through its address, with its arguments in memory.
 
-Each semiring's visit is thus compiled once, whether Python calls it or other compiled code does.
+It is thus compiled once for each semiring, whether Python calls it or other compiled code does.
 """
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
+from markovia.engine import records as r
 from markovia.engine.primitives.uncounted import compiled
 
-Order = tuple[Any, ...]  # job, chunks, warmup, records, failed, memory, ends
-ORDER_BYTES = 2048  # half as much again as one takes
+ARGUMENT_BYTES = 4096  # twice what they take
 
 
-def _array(dtype: Any, dimensions: int, *, given: bool = False) -> Any:
-    return types.Array(dtype, dimensions, "C", readonly=given)
+def _array(dtype: types.Type, dimensions: int, *, readonly: bool = False) -> types.Array:
+    return types.Array(dtype, dimensions, "C", readonly=readonly)
 
 
-def _record(*fields: Any) -> Any:
-    return types.Tuple(fields)
+def _record(kind: type, *fields: types.Type) -> types.BaseTuple:
+    return types.BaseTuple.from_types(fields, kind)
 
 
-_WORD, _WORDS, _TABLE = types.int64, _array(types.int64, 1), _array(types.float64, 2)
-_GIVEN_WORDS, _GIVEN_TABLE = (_array(a.dtype, a.ndim, given=True) for a in (_WORDS, _TABLE))
-_VECTOR, _VECTORS = _array(types.float64, 1), _array(types.float64, 4)
-_SUPPORT = _record(types.float64, types.float64, types.boolean)
-_RECORDS = _record(
-    _record(_array(types.uint8, 1, given=True), _WORD, _WORD, _WORD, _GIVEN_WORDS, _SUPPORT),
-    _record(_GIVEN_WORDS, _array(types.boolean, 1, given=True), _WORD),
-    _record(_WORD, _WORD, _GIVEN_TABLE, types.boolean),
-    _record(_VECTORS, _VECTORS),
-    _record(_VECTOR, _WORDS, _TABLE, _WORDS, _TABLE, _TABLE, _TABLE, _VECTOR),
-    _record(_TABLE, _TABLE, _GIVEN_TABLE),
+_INT, _FLOAT, _BOOL = types.int64, types.float64, types.boolean
+_INTS, _VECTOR, _TABLE, _MESSAGES = _array(_INT, 1), *(_array(_FLOAT, n) for n in (1, 2, 4))
+_READ_INTS, _READ_TABLE = _array(_INT, 1, readonly=True), _array(_FLOAT, 2, readonly=True)
+_READ_BYTES, _READ_FLAGS, _READ_VECTOR = (
+    _array(dtype, 1, readonly=True) for dtype in (types.uint8, _BOOL, _FLOAT)
 )
-_ORDER = _record(_WORD, _GIVEN_WORDS, _WORD, _RECORDS, _WORDS, _WORD, _array(types.int64, 2))
+_SUPPORT = types.Tuple((_FLOAT, _FLOAT, _BOOL))
+_PAIR = _record(r.KernelPair, _INT, _INT, _READ_TABLE, _BOOL)
+_CHAIN = _INT, _TABLE, _TABLE, _FLOAT, _READ_TABLE, _READ_TABLE, _READ_INTS
+_ARGUMENTS = _record(
+    r.KernelArguments,
+    _record(r.Work, _INT, _READ_INTS, _INT, _INTS, _INT, _array(_INT, 2)),
+    _record(r.Rows, _READ_BYTES, _INT, _INT, _INT, _INT, _READ_INTS, _SUPPORT, _READ_VECTOR),
+    _record(r.Boundaries, _READ_INTS, _READ_FLAGS, _INT),
+    _record(r.BoundaryMessages, _MESSAGES, _MESSAGES),
+    _record(r.ChainTables, *_CHAIN),
+    _PAIR,
+    _PAIR,
+    _record(r.Results, _VECTOR, _INTS, _TABLE, _INTS, _VECTOR),
+    _record(r.SufficientStatistics, _TABLE, _TABLE, _TABLE),
+)
+_AS_TUPLES = types.Tuple([types.Tuple(record.types) for record in _ARGUMENTS])  # the same bytes
 
 
-@intrinsic
-def write(typing: Any, address: Any, order: Any) -> Any:
-    """Put an order at an address. That does not keep its arrays alive."""
-
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> None:
-        b.store(values[1], b.inttoptr(values[0], values[1].type.as_pointer()))
-
-    return types.void(_WORD, _ORDER), generate
-
-
-@intrinsic
-def recall(typing: Any, address: Any) -> Any:
-    """The order at an address."""
-
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
-        layout = context.get_value_type(_ORDER)
-        return b.load(b.inttoptr(values[0], layout.as_pointer()), typ=layout)
-
-    return _ORDER(_WORD), generate
-
-
-@intrinsic
-def send(typing: Any, visitor: Any, address: Any) -> Any:
-    """Have a visitor carry out the order at an address."""
-
-    def generate(context: Any, b: Any, signature: Any, values: Any) -> Any:
-        kind = ir.FunctionType(values[0].type, [values[1].type])
-        return b.call(b.inttoptr(values[0], kind.as_pointer()), [values[1]])
-
-    return _WORD(_WORD, _WORD), generate
+def as_tuples(arguments: r.KernelArguments) -> tuple[tuple[object, ...], ...]:
+    """Plain tuples cross into compiled code much faster than named ones."""
+    return tuple(map(tuple, arguments))
 
 
 @compiled
-def place(visitor: int, order: Order) -> int:
-    """Write an order just before its memory, and `send` it unless the visitor is zero."""
-    write(order[5] - ORDER_BYTES, order)
-    return send(visitor, order[5] - ORDER_BYTES) if visitor else 0
+def store_and_run(kernel: int, address: int, arguments: tuple[tuple[object, ...], ...]) -> int:
+    """Store arguments, without keeping their arrays alive, and run the kernel unless it is 0."""
+    _store(address, arguments)
+    return run_at(kernel, address) if kernel else 0
+
+
+@intrinsic
+def _store(typing: Any, address: Any, arguments: Any) -> Any:
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> None:
+        b.store(values[1], b.inttoptr(values[0], values[1].type.as_pointer()))
+
+    return types.void(_INT, _AS_TUPLES), generate
+
+
+@intrinsic
+def read(typing: Any, address: Any) -> Any:
+    """The `KernelArguments` at an address."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
+        layout = context.get_value_type(_ARGUMENTS)
+        return b.load(b.inttoptr(values[0], layout.as_pointer()), typ=layout)
+
+    return _ARGUMENTS(_INT), generate
+
+
+@intrinsic(prefer_literal=True)
+def assign(typing: Any, address: Any, name: Any, value: Any) -> Any:
+    """Change a field of the arguments at an address. `name` is a literal, such as "rows.raw"."""
+    kind, indices = _ARGUMENTS, [0]
+    for field in name.literal_value.split("."):
+        indices.append(kind.fields.index(field))
+        kind = kind[indices[-1]]
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> None:
+        record = b.inttoptr(values[0], context.get_value_type(_ARGUMENTS).as_pointer())
+        b.store(values[2], cgutils.gep_inbounds(b, record, *indices))
+
+    return types.void(_INT, name, kind), generate
+
+
+@intrinsic
+def run_at(typing: Any, kernel: Any, address: Any) -> Any:
+    """Call a compiled `run_chunks` on the arguments at an address."""
+
+    def generate(context: Any, b: ir.IRBuilder, signature: Any, values: list[ir.Value]) -> ir.Value:
+        kind = ir.FunctionType(values[0].type, [values[1].type])
+        return b.call(b.inttoptr(values[0], kind.as_pointer()), [values[1]])
+
+    return _INT(_INT, _INT), generate

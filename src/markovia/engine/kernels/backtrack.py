@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from markovia.checks import Floats, Integers
 from markovia.engine.primitives import compiler
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.primitives.tiles import (
@@ -25,23 +26,22 @@ from markovia.engine.records import (
     FORWARD,
     LENGTH,
     BoundaryMessages,
-    Floats,
-    Integers,
     Tiles,
 )
 from markovia.engine.semirings import max_plus
 
-TIME_VARYING = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 
 
 @compiler.compiled
-def arrival_table(transition: Floats) -> Floats:
+def arrival_table(transition: Floats, exponents: Floats) -> Floats:
     """log A with a row for each target, and a last row of zeros for the end of a sequence."""
     states = len(transition)
     table = np.empty((states + 4, states))  # `gather_four` may read past the last row
     for j in range(states + 1):
         for i in range(states):
-            table[j, i] = max_plus.parts(transition[i, j])[0] if j < states else 0.0
+            power = exponents[i, j] if j < states and exponents.size else 0.0
+            table[j, i] = max_plus.parts(transition[i, j], power)[0] if j < states else 0.0
     return table
 
 
@@ -85,7 +85,7 @@ def _best_before(tiles: Tiles, arrivals: Floats, t: int, after: Lanes) -> Lanes:
         for i in range(states):
             move = splat(0.0)
             for j in range(states):
-                move = where(after == j, load(tiles.moves, t + 1, i * states + j), move)
+                move = where(after == j, load(tiles.transitions, t + 1, i * states + j), move)
             state, best = _better(tiles.joint, t, i, move, state, best)
     elif states <= 4:  # choosing among so few is quicker than looking up
         last = after == states
@@ -117,7 +117,7 @@ def _better(
 
 @inner
 def record_ends(tiles: Tiles, steps: int, messages: BoundaryMessages, ends: Integers) -> None:
-    """Record the path's state at each boundary as a vector, so that the usual check compares them."""
+    """Record the path's state at each boundary as a message, for the usual check."""
     for lane in range(WIDTH):
         first, last = peek(tiles.x, 0, 0, lane), peek(tiles.x, 0, steps - 1, lane)
         before, after = ends[FORWARD, lane], ends[BACKWARD, lane]

@@ -1,13 +1,14 @@
-"""The seam between the recursions and the families.
+"""How the recursions call a component's kernels.
 
-A family brings two kernels, which the engine calls through their addresses, so that the recursions
-compile once for all families:
+An emission or a time-varying transition brings two, which the engine calls through their addresses,
+so that the recursions compile once for all components:
 
-- ``densities(x, steps, parameters, tile, sums)`` fills the first K rows of each step of `tile`;
-- ``statistics(x, steps, parameters, tile, sums)`` adds to `sums`, given the weights in `tile`.
+- ``values(x, steps, table, tile, sums)`` fills each step of `tile` with the K densities, or with
+  the K · K transition weights, under the parameters in `table`;
+- ``statistics(x, steps, table, tile, sums)`` adds to `sums`, given the posteriors in `tile`.
 
-`x` is a tile with one row for each column of the data, and NaN where a value is missing. Either
-kernel may be compiled, or be a Python function of NumPy arrays.
+`x` is a tile with one row for each of the component's columns, and NaN where a value is missing.
+Either kernel may be compiled, or be a Python function of NumPy arrays.
 """
 
 import ctypes
@@ -18,13 +19,12 @@ from typing import Any
 import numpy as np
 from numba import carray, types
 
-from markovia.checks import frozen
+from markovia.checks import Floats, frozen
 from markovia.engine.primitives import compiler
 from markovia.engine.primitives.compiler import callback
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.primitives.tiles import DOUBLES, Tile, call, peek, pointer, poke, stay_rolled
 from markovia.engine.primitives.uncounted import compiled, inner, uncounted
-from markovia.engine.records import Floats
 
 WORDS_PASSED = 10
 _TILE_ENTRIES = 2**14  # for `apply_to_rows`
@@ -69,7 +69,7 @@ def matrix(address: int, rows: int, columns: int) -> Floats:
 
 @cache
 def address_of(function: Callable[..., None]) -> int:
-    """Compile a family's kernel, which is an `inner` function."""
+    """Compile a component's kernel, which is an `inner` function."""
     return int(callback(receive, _SIGNATURE, kernel=function).address)
 
 
@@ -80,7 +80,7 @@ class PythonKernel:
     """
 
     def __init__(self, function: Callable[..., None], errors: list[BaseException]) -> None:
-        def relay(*words: int) -> None:
+        def receive_arrays(*words: int) -> None:
             x, columns, steps, _, rows, _, tile, height, sums, sums_width = words
             target = _view(tile, steps, height, WIDTH)
             try:
@@ -91,7 +91,7 @@ class PythonKernel:
             if errors:
                 target[:] = 0
 
-        self._entry = _PROTOTYPE(relay)
+        self._entry = _PROTOTYPE(receive_arrays)
         self.address = ctypes.cast(self._entry, ctypes.c_void_p).value or 0
 
 

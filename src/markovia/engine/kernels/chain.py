@@ -1,29 +1,33 @@
 """The transition matrix, laid out for the recursions."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from markovia.checks import Floats
 from markovia.engine.primitives.lanes import WIDTH, Lanes
-from markovia.engine.primitives.tiles import DOUBLES, WORDS, Tile, pointer, stay_rolled
+from markovia.engine.primitives.tiles import DOUBLES, WORDS, Pointer, Tile, pointer, stay_rolled
 from markovia.engine.primitives.uncounted import compiled, inline, inner
-from markovia.engine.records import FORWARD, Floats
+from markovia.engine.records import FORWARD
 from markovia.engine.semirings import scaled as semiring
 
-TIME_VARYING = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 
 
 class Chain(NamedTuple):
-    """One direction of travel, as pointers. Sources that reach none of a panel are left out."""
+    """The transition matrix for one direction, as pointers.
+
+    The target states come in panels of a few. A source that reaches none of a panel is left out.
+    """
 
     states: int
-    offsets: Any  # panel p has the entries offsets[p] to offsets[p + 1]
-    sources: Any  # for each entry
-    weights: Any  # (entries, part, panel) or, if time_varying, their rows in `moves`
-    start: Any  # (K, part): the prediction for the row that opens a sequence
+    offsets: Pointer  # panel p has the entries offsets[p] to offsets[p + 1]
+    sources: Pointer  # for each entry
+    weights: Pointer  # (entries, part, panel) or, if time-varying, their rows in `transitions`
+    start: Pointer  # (K, part): the prediction for the row that starts a sequence
     smallest: float  # of the positive weights
-    floor: float  # the smallest of all weights
-    moves: Tile
+    floor: float  # the smallest of all weights, or zero if some exceed one
+    transitions: Tile
 
 
 def chain_bytes(states: int, parts: int) -> int:
@@ -41,57 +45,66 @@ def weights_at(address: int, states: int) -> int:
 
 
 @inline
-def chain_at(address: int, states: int, moves: Tile) -> Chain:
+def chain_at(address: int, states: int, transitions: Tile) -> Chain:
     """The chain that `lay_out` has put at an address."""
     start, offsets = pointer(address, DOUBLES), pointer(address + 16 * states + 16, WORDS)
     sources = pointer(address + 8 * (3 * states + 3), WORDS)
     weights = pointer(weights_at(address, states), DOUBLES)
     smallest, floor = start[2 * states], start[2 * states + 1]
-    return Chain(states, offsets, sources, weights, start, smallest, floor, moves)
+    return Chain(states, offsets, sources, weights, start, smallest, floor, transitions)
 
 
 @compiled
-def lay_out_all(layout: Floats, initial: Floats, transition: Floats, first: int, last: int) -> None:
-    """Fill the rows for these directions. Rows 2 and 3, if there are any, are those for `lead`."""
+def lay_out_all(
+    layout: Floats, initial: Floats, transition: Floats, exponents: Floats, first: int, last: int
+) -> None:
+    """Fill the rows for these directions. Any rows 2 and 3 are for `sequential_pass`."""
     stay_rolled()
     for row in range(len(layout)):
         if first <= row % 2 <= last:
             address = int(np.int64(layout.ctypes.data)) + row * layout.strides[0]
-            lay_out(address, initial, transition, row % 2, semiring.PANEL if row < 2 else WIDTH)
+            panel = semiring.PANEL if row < 2 else WIDTH
+            lay_out(address, initial, transition, exponents, row % 2, panel)
 
 
 @inner
-def lay_out(address: int, initial: Floats, transition: Floats, direction: int, panel: int) -> Chain:
-    """Going backward, the matrix is transposed and every sequence opens with ones.
-
-    The chain that is returned has no tile of moves.
-    """
+def lay_out(
+    address: int, initial: Floats, transition: Floats, exponents: Floats, direction: int, panel: int
+) -> None:
+    """Going backward, the matrix is transposed and every sequence starts with ones."""
     stay_rolled()
-    states, entries, smallest, positive = len(initial), 0, 1.0, 0
-    _, offsets, sources, weights, start, _, _, moves = chain_at(address, states, (address, address))
-    offsets[0] = 0
+    states, entries, smallest, routine = len(initial), 0, 1.0, 0
+    chain = chain_at(address, states, (address, address))
+    chain.offsets[0] = 0
     for first in range(0, states, panel):
-        for i in range(states):
-            used = False
-            for j in range(first, first + panel):
-                weight = 0.0
-                if j < states:
-                    weight = transition[i, j] if direction == FORWARD else transition[j, i]
+        for source in range(states):
+            is_used = False
+            for target in range(first, first + panel):
+                i, j = (source, target) if direction == FORWARD else (target, source)
+                weight = transition[i, j] if target < states else 0.0
+                power = exponents[i, j] if weight > 0 and exponents.size else 0.0
                 if weight > 0:
-                    used, smallest = True, weight if weight < smallest else smallest
-                positive += weight > 0
-                at, parts = entries * panel * semiring.ROWS + j - first, semiring.parts(weight)
-                weights[at + panel * (semiring.ROWS - 1)], weights[at] = parts[1], parts[0]
+                    is_used, smallest = (
+                        True,
+                        0.0 if power or TIME_VARYING else min(weight, smallest),
+                    )
+                routine += 0 < weight <= 1
+                at, parts = (
+                    entries * panel * semiring.ROWS + target - first,
+                    semiring.parts(weight, power),
+                )
+                chain.weights[at + panel * (semiring.ROWS - 1)] = parts[1]
+                chain.weights[at] = parts[0]
                 if TIME_VARYING:
-                    move = i * states + j if direction == FORWARD else j * states + i
-                    weights[at], smallest = move if weight > 0 else states * states, 0.0
-            sources[entries] = i
-            entries += used
-        offsets[first // panel + 1] = entries
+                    chain.weights[at] = i * states + j if weight > 0 else states * states
+            chain.sources[entries] = source
+            entries += is_used
+        chain.offsets[first // panel + 1] = entries
     for k in range(states):
-        start[2 * k], start[2 * k + 1] = semiring.parts(initial[k] if direction == FORWARD else 1.0)
-    start[2 * states], start[2 * states + 1] = smallest, smallest * (positive == states * states)
-    return chain_at(address, states, moves)
+        weight = initial[k] if direction == FORWARD else 1.0
+        chain.start[2 * k], chain.start[2 * k + 1] = semiring.parts(weight, 0.0)
+    chain.start[2 * states] = smallest
+    chain.start[2 * states + 1] = smallest if routine == states * states else 0.0
 
 
 @inline
@@ -99,13 +112,13 @@ def weight(chain: Chain, entry: int, place: int, t: int) -> Lanes:
     """The probability of one move into step `t`, as a number of the semiring."""
     at = entry * semiring.PANEL * semiring.ROWS + place
     if TIME_VARYING:
-        return semiring.get(chain.moves, t, int(chain.weights[at]))
+        return semiring.get(chain.transitions, t, int(chain.weights[at]))
     return semiring.constant(
         chain.weights[at], chain.weights[at + semiring.PANEL * (semiring.ROWS - 1)]
     )
 
 
 @inline
-def opening(chain: Chain, state: int) -> Lanes:
-    """The prediction for the row that opens a sequence."""
+def start_weight(chain: Chain, state: int) -> Lanes:
+    """The prediction for the row that starts a sequence."""
     return semiring.constant(chain.start[2 * state], chain.start[2 * state + 1])

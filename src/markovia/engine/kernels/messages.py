@@ -1,17 +1,18 @@
 """Carry predictions across boundaries: into a lane where it starts, and out where it ends."""
 
-from markovia.engine.kernels.chain import Chain, opening
+from markovia.checks import Floats, Integers
+from markovia.engine.kernels.chain import Chain, start_weight
 from markovia.engine.kernels.guard import TINY
 from markovia.engine.kernels.sweep import sweep
 from markovia.engine.primitives.lanes import WIDTH, any_lane
 from markovia.engine.primitives.tiles import load, peek, poke, stay_rolled, store
 from markovia.engine.primitives.uncounted import inner
-from markovia.engine.records import BASE, BREAK, FORWARD, SPARE, Floats, Integers, Tiles
+from markovia.engine.records import BASE, BREAK, FORWARD, SPARE, Tiles
 from markovia.engine.semirings import scaled as semiring
 
 
 @inner
-def travel(
+def sweep_between(
     tiles: Tiles,
     chain: Chain,
     direction: int,
@@ -21,7 +22,7 @@ def travel(
     target: Floats,
     exits: Integers,
 ) -> bool:
-    """Sweep a window from the `source` vectors at one set of boundaries to the `target` at another."""
+    """Sweep a window, from the `source` messages at the entries to the `target` at the exits."""
     stay_rolled()
     first, last = (0, steps - 1) if direction == FORWARD else (steps - 1, 0)
     if not enter(tiles, chain, direction, first, first, source, entries):
@@ -52,9 +53,10 @@ def enter(
     vectors: Floats,
     boundaries: Integers,
 ) -> bool:
-    """Set the prediction for step `t`: that of each lane's boundary, or a sequence's opening one.
+    """Set the prediction for step `t`: the message at each lane's boundary, or start weights.
 
-    A lane whose boundary is -1 guesses that all states are alike. False if the semiring cannot hold it.
+    A lane whose boundary is -1 guesses that all states are alike. False if the semiring cannot hold
+    it.
     """
     for lane in range(WIDTH):
         poke(tiles.scales, SPARE, 0, lane, boundaries[lane])
@@ -78,7 +80,9 @@ def enter(
             (first > 0.0) & (semiring.to_plain(value) < TINY * 1e-8)
         ):
             return False
-        semiring.put(tiles.predicted, slot, k, semiring.choose(restart, opening(chain, k), value))
+        semiring.put(
+            tiles.predicted, slot, k, semiring.choose(restart, start_weight(chain, k), value)
+        )
     return True
 
 

@@ -1,11 +1,11 @@
-"""What follows from the two sweeps: posteriors, expected moves and pairwise probabilities."""
+"""What follows from the two sweeps: posteriors, expected transitions and pairwise probabilities."""
 
 import math
-from typing import Any
 
+from markovia.checks import Floats, Integers
+from markovia.engine.kernels.bounds import sequence_at
 from markovia.engine.kernels.chain import Chain, weight
 from markovia.engine.kernels.guard import TINY, UNDERFLOW_PER_ROW
-from markovia.engine.kernels.window import sequence_at
 from markovia.engine.primitives.lanes import (
     WIDTH,
     Lanes,
@@ -16,7 +16,17 @@ from markovia.engine.primitives.lanes import (
     splat,
     where,
 )
-from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, poke, stay_rolled, store
+from markovia.engine.primitives.tiles import (
+    DOUBLES,
+    Pointer,
+    Tile,
+    load,
+    peek,
+    pointer,
+    poke,
+    stay_rolled,
+    store,
+)
 from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import (
     BREAK,
@@ -24,29 +34,30 @@ from markovia.engine.records import (
     LENGTH,
     PEAKS,
     SPARE,
-    STARTS,
+    START_COUNTS,
+    STATE_COUNTS,
     UNDERFLOW_BOUND,
-    WEIGHTS,
-    Floats,
-    Integers,
     Tiles,
 )
 from markovia.engine.semirings import scaled as semiring
 
-_BATCH = 28  # steps, of which a panel's rows stay in the nearest cache
-_SOURCES = 48  # states whose rows for one batch stay in the next cache
+_STEPS = 28  # steps, of which a panel's rows stay in the nearest cache
+_SOURCES = 48  # states whose rows for those steps stay in the next cache
 
 
 @inner
-def combine(tiles: Tiles, steps: int, log2_scale: Floats, counts: Floats) -> bool:
+def combine(
+    tiles: Tiles, steps: int, log2_scale: Floats, is_weighted: bool, counts: Floats
+) -> bool:
     """Replace β by the plain posterior γ, and scale α so that α · A · (backward joint) is ξ.
 
-    Both are zero on rows that a lane does not own, and α also where no move follows. False if the
-    guard fails.
+    Both are zero on rows that a lane does not own, and α also where no move follows. If it
+    `is_weighted`, both are multiplied by the `SPARE` scales. False if the guard fails.
     """
     states, length = len(log2_scale), load(tiles.scales, LENGTH, 0)
-    zero, lowest, underflow_bound = semiring.constant(semiring.ZERO, 0.0), splat(1.0), splat(0.0)
-    if not semiring.UNDERFLOWS:
+    zero = semiring.constant(semiring.ZERO, 0.0)
+    lowest, underflow_bound = splat(1.0), splat(0.0)
+    if not semiring.UNDERFLOWS:  # step -1 of the joints keeps each state's peak
         for k in range(states):
             store(tiles.joint, -1, k, splat(-math.inf))
     for t in range(steps):
@@ -55,12 +66,13 @@ def combine(tiles: Tiles, steps: int, log2_scale: Floats, counts: Floats) -> boo
             alpha, beta = semiring.get(tiles.joint, t, k), semiring.get(tiles.predicted, t, k)
             total = semiring.add(total, semiring.multiply(alpha, beta))
         inverse = semiring.choose(length > t, semiring.invert(total), zero)
+        if is_weighted:
+            factor = semiring.join(load(tiles.scales, SPARE, t), splat(0.0))
+            inverse = semiring.multiply(inverse, factor)
         last = load(tiles.scales, BREAK, t + 1) > 0.0
         if semiring.UNDERFLOWS:
-            lowest, underflow_bound = (
-                minimum(semiring.to_plain(total), lowest),
-                underflow_bound + semiring.to_plain(inverse),
-            )
+            lowest = minimum(semiring.to_plain(total), lowest)
+            underflow_bound += semiring.to_plain(inverse)
         for k in range(states):
             alpha = semiring.multiply(semiring.get(tiles.joint, t, k), inverse)
             if not semiring.UNDERFLOWS:
@@ -69,9 +81,8 @@ def combine(tiles: Tiles, steps: int, log2_scale: Floats, counts: Floats) -> boo
             semiring.put(tiles.joint, t, k, semiring.choose(last, zero, alpha))
             store(tiles.predicted, t, k, semiring.to_plain(gamma))
             if not semiring.UNDERFLOWS:
-                store(
-                    tiles.joint, -1, k, maximum(semiring.split(gamma)[1], load(tiles.joint, -1, k))
-                )
+                peak = maximum(semiring.split(gamma)[1], load(tiles.joint, -1, k))
+                store(tiles.joint, -1, k, peak)
     if any_lane(lowest < TINY):
         return False
     if len(counts):
@@ -84,13 +95,13 @@ def combine(tiles: Tiles, steps: int, log2_scale: Floats, counts: Floats) -> boo
 
 
 @inner
-def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
-    """Add the expected moves of a combined window to `counts`, for a constant matrix."""
+def count_transitions(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> None:
+    """Add the expected transitions of a combined window to `counts`, for a constant matrix."""
     stay_rolled()
     states, totals = backward.states, pointer(counts.ctypes.data, DOUBLES)
-    batches = (steps + _BATCH - 2) // _BATCH
-    for batch in range(batches):
-        span = batch * (steps - 1) // batches, (batch + 1) * (steps - 1) // batches
+    parts = (steps + _STEPS - 2) // _STEPS
+    for part in range(parts):
+        span = part * (steps - 1) // parts, (part + 1) * (steps - 1) // parts
         for skipped in range(0, states, _SOURCES):
             for first in range(0, states, semiring.PANEL):
                 low = backward.offsets[first // semiring.PANEL] + skipped
@@ -101,7 +112,7 @@ def count_moves(tiles: Tiles, backward: Chain, steps: int, counts: Floats) -> No
 
 @inline
 def _count_panel(
-    tiles: Tiles, backward: Chain, span: tuple[int, int], i: int, entry: int, totals: Any
+    tiles: Tiles, backward: Chain, span: tuple[int, int], i: int, entry: int, totals: Pointer
 ) -> None:
     """The moves from a panel of states to one other."""
     states, ahead, j = backward.states, tiles.ahead, backward.sources[entry]
@@ -124,23 +135,36 @@ def _count_panel(
 
 @inner
 def count_starts(tiles: Tiles, steps: int, counts: Floats) -> None:
-    """Add the posteriors of the rows that open a sequence."""
+    """Add the posteriors of the rows that start a sequence."""
     for t in range(steps):
         first = load(tiles.scales, BREAK, t) > 0.0
         if any_lane(first & (load(tiles.scales, LENGTH, 0) > t)):
             for k in range(counts.shape[1]):
-                counts[STARTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
+                counts[START_COUNTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
 
 
 @inner
-def total_weights(counts: Floats) -> None:
+def count_states(counts: Floats) -> None:
     """Every row is either a start or the end of a move."""
     stay_rolled()
     for j in range(counts.shape[1]):
-        counts[WEIGHTS, j] = counts[STARTS, j]
+        counts[STATE_COUNTS, j] = counts[START_COUNTS, j]
     for i in range(counts.shape[1]):
         for j in range(counts.shape[1]):
-            counts[WEIGHTS, j] += counts[i, j]
+            counts[STATE_COUNTS, j] += counts[i, j]
+
+
+@inner
+def pool_posteriors(tiles: Tiles, steps: int, emission_of_state: Integers) -> Tile:
+    """γ for the emission's states, once the joints are no longer needed."""
+    if not len(emission_of_state):
+        return tiles.predicted
+    for t in range(steps):
+        for k in range(len(emission_of_state)):
+            store(tiles.joint, t, k, splat(0.0))
+        for k, own in enumerate(emission_of_state):
+            store(tiles.joint, t, own, load(tiles.joint, t, own) + load(tiles.predicted, t, k))
+    return tiles.joint
 
 
 @inner
@@ -156,16 +180,12 @@ def write_pairwise(
             moves = t < peek(tiles.scales, LENGTH, 0, lane) and not is_last
             poke(tiles.scales, SPARE, 1, lane, row - sequence_at(bounds, int(row)) if moves else -1)
         for i in range(states):
-            for entry in range(
-                backward.offsets[i // semiring.PANEL], backward.offsets[i // semiring.PANEL + 1]
-            ):
+            panel, place = divmod(i, semiring.PANEL)
+            alpha = semiring.get(tiles.joint, t, i)
+            for entry in range(backward.offsets[panel], backward.offsets[panel + 1]):
                 j = backward.sources[entry]
-                both = semiring.multiply(
-                    semiring.get(tiles.joint, t, i), semiring.get(ahead, t + 1, j)
-                )
-                store(
-                    tiles.scales, SPARE, 0, _move(both, backward, entry, i % semiring.PANEL, t + 1)
-                )
+                both = semiring.multiply(alpha, semiring.get(ahead, t + 1, j))
+                store(tiles.scales, SPARE, 0, _move(both, backward, entry, place, t + 1))
                 for lane in range(WIDTH):
                     move = int(peek(tiles.scales, SPARE, 1, lane))
                     if move >= 0:

@@ -1,24 +1,14 @@
-"""The last pass: take results out of the tiles, back into the caller's row order."""
+"""Take results out of the tiles, back into the caller's row order."""
 
 import math
 
-from markovia.engine.kernels.window import sequence_at
+from markovia.checks import Floats, Integers
+from markovia.engine.kernels.bounds import sequence_at
 from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import WIDTH, any_lane
 from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, scatter_four, store
 from markovia.engine.primitives.uncounted import inner
-from markovia.engine.records import (
-    BASE,
-    FILTER,
-    FIRST_ROW,
-    LENGTH,
-    LEVEL,
-    LOG_BETA,
-    MANTISSA,
-    Floats,
-    Integers,
-    Tiles,
-)
+from markovia.engine.records import BASE, FIRST_ROW, LENGTH, LEVEL, MANTISSA, Job, Tiles
 from markovia.engine.semirings import scaled as semiring
 
 
@@ -49,7 +39,7 @@ def write_scores(
 def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
     """Leave filtered probabilities, log α or log β in the tile of predictions."""
     for t in range(steps):
-        if job == LOG_BETA:
+        if job == Job.LOG_BETA:
             for k in range(states):
                 value = semiring.to_log(semiring.get(tiles.predicted, t, k))
                 store(tiles.predicted, t, k, value + load(tiles.scales, BASE, t))
@@ -60,7 +50,7 @@ def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
         inverse = semiring.invert(total)
         for k in range(states):
             belief = semiring.multiply(semiring.get(tiles.joint, t, k), inverse)
-            if job == FILTER:
+            if job == Job.FILTER:
                 store(tiles.predicted, t, k, semiring.to_plain(belief))
             else:
                 level = load(tiles.scales, LEVEL, t) + log(load(tiles.scales, MANTISSA, t))

@@ -1,16 +1,17 @@
-"""A warm-up that guesses nothing: one run through a block's chunks, in order.
+"""A warm-up that guesses nothing: one run through a batch's chunks, in order.
 
 It is for a chain that does not forget, and for a sequence too short to warm up on. Here a vector
-holds `WIDTH` states of one row. The run only supplies the predictions at the boundaries. The sweep that
-follows is guarded and checked like any other, so no result rests on this module.
+holds `WIDTH` states of one row. The run only supplies the predictions at the boundaries. The sweep
+that follows is guarded and checked like any other, so no result rests on this module.
 """
 
+from markovia.checks import Floats, Integers
 from markovia.engine.kernels.chain import Chain, chain_at, weights_at
 from markovia.engine.kernels.messages import enter, leave
 from markovia.engine.primitives.lanes import WIDTH, Lanes
 from markovia.engine.primitives.tiles import Tile, load, load_across, peek, poke
 from markovia.engine.primitives.uncounted import inline, inner, merged
-from markovia.engine.records import BREAK, FORWARD, SPARE, Floats, Integers, Tiles
+from markovia.engine.records import BREAK, FORWARD, SPARE, Tiles
 from markovia.engine.semirings import scaled as semiring
 
 # Steps of the tile of predictions. A lane is a chunk in the first, and a state in the others.
@@ -18,7 +19,7 @@ _AT_BOUNDARIES, _PREDICTION, _JOINT = range(3)
 
 
 @inner
-def lead(
+def sequential_pass(
     tiles: Tiles,
     layout: int,
     direction: int,
@@ -27,12 +28,12 @@ def lead(
     assumed: Floats,
     ends: Integers,
 ) -> bool:
-    """From what was `found` where the block begins, fill in `assumed` at every lane's entry.
+    """From what was `found` where the batch begins, fill in `assumed` at every lane's entry.
 
     `layout` is the address of a chain with panels of `WIDTH`.
     """
     states, work = found.shape[1] - 1, tiles.predicted
-    chain = chain_at(layout, states, tiles.moves)
+    chain = chain_at(layout, states, tiles.transitions)
     weights, half = (
         (weights_at(layout, states), semiring.ROWS),
         (semiring.ROWS - 1) * (work[1] >> 1),
@@ -49,7 +50,7 @@ def lead(
         if ends[1 - direction, lane] < 0:
             factor = one
             continue
-        t = last  # nothing before the last sequence opens matters to the exit
+        t = last  # nothing before the last sequence starts matters to the exit
         while t != first and peek(tiles.scales, BREAK, t + direction, lane) == 0:
             t -= stride
         if t != first:
@@ -83,9 +84,10 @@ def _run(
     stride: int,
     factor: Lanes,
 ) -> Lanes:
-    """Carry the prediction from step `t` to the `last`. Returns the factor that levels it.
+    """Carry the prediction from step `t` to the `last`. Returns the factor that rescales it.
 
-    On the max_plus semiring, where boundaries must agree exactly, this rounds just as the sweep does.
+    On the max-plus semiring, where boundaries must agree exactly, this rounds just as the sweep
+    does.
     """
     work, density, panels = tiles.predicted, tiles.density, (chain.states + WIDTH - 1) // WIDTH
     order = load(tiles.scales, SPARE, 0)

@@ -1,4 +1,4 @@
-"""The check that values lie in a range, which a visit can make as it reads them."""
+"""The check that values lie in a range, which the kernels can make as they read them."""
 
 import math
 from typing import NamedTuple
@@ -27,8 +27,8 @@ class Support(NamedTuple):
 
     def has(self, values: np.ndarray) -> np.ndarray:
         """The same for each value."""
-        strays = (values < self.low) | (values > self.high)
-        return ~(strays | (values > np.floor(values)) if self.whole else strays)
+        outside = (values < self.low) | (values > self.high)
+        return ~(outside | (values > np.floor(values)) if self.whole else outside)
 
 
 ANYTHING = Support(-math.inf, math.inf)

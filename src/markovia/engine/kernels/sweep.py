@@ -2,14 +2,14 @@
 
 Forward, a row's *prediction* is P(earlier rows, state), its *joint* is that times the row's density
 (α), and the next prediction is joint · A. Backward is the same with A transposed and the rows in
-reverse: the prediction is then β. On the max_plus semiring the joint is Viterbi's δ.
+reverse: the prediction is then β. On the max-plus semiring the joint is Viterbi's δ.
 """
 
 import math
 
-from markovia.engine.kernels.chain import Chain, opening, weight
+from markovia.engine.kernels.chain import Chain, start_weight, weight
 from markovia.engine.kernels.guard import TINY, zeros_are_structural
-from markovia.engine.kernels.unrolled_steps import LEG, can_cruise, cruise
+from markovia.engine.kernels.unrolled_steps import RESCALE_INTERVAL, can_unroll, unrolled_steps
 from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
 from markovia.engine.primitives.uncounted import inline, inner
@@ -22,7 +22,8 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
     """Run through a window whose first prediction is in place. False if the guard fails.
 
     Backward predictions are kept. Forward ones take turns in steps 0 and 1 of their tile. The
-    scaled semiring records its scales only where they are read: at the ends of sequences and windows.
+    scaled semiring records its scales only where they are read: at the ends of sequences and
+    windows.
     """
     scales, predicted = tiles.scales, tiles.predicted
     joint = tiles.joint if direction == FORWARD else tiles.ahead
@@ -39,9 +40,9 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
             value = semiring.multiply(prediction, semiring.get(tiles.density, t, k))
             semiring.put(joint, t, k, value)
             total = semiring.add(total, value)
-        if left >= LEG + 2 and can_cruise(tiles, chain, t + 1 - direction, stride):
-            total, shifts = cruise(tiles, chain, joint, t, stride, total)
-            t, left, level = t + LEG * stride, left - LEG, level + shifts
+        if left >= RESCALE_INTERVAL + 2 and can_unroll(tiles, chain, t + 1 - direction, stride):
+            total, shifts = unrolled_steps(tiles, chain, joint, t, stride, total)
+            t, left, level = t + RESCALE_INTERVAL * stride, left - RESCALE_INTERVAL, level + shifts
             if semiring.UNDERFLOWS and any_lane(semiring.to_plain(total) * chain.floor < TINY):
                 return False
         factor, gain, mantissa = semiring.rescale(total)
@@ -62,7 +63,7 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
             factor = semiring.choose(restart, one, factor)
             for k in range(chain.states):
                 value = semiring.choose(
-                    restart, opening(chain, k), semiring.get(predicted, slot, k)
+                    restart, start_weight(chain, k), semiring.get(predicted, slot, k)
                 )
                 semiring.put(predicted, slot, k, value)
         low = semiring.UNDERFLOWS and any_lane(lowest < TINY)

@@ -1,6 +1,6 @@
 """How a thread's working memory is divided into tiles."""
 
-from markovia.engine.primitives.tiles import ROW_BYTES
+from markovia.engine.primitives.tiles import ROW_BYTES, from_step
 from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import SCALE_ROWS, Tiles
 
@@ -16,8 +16,8 @@ def tile_bytes(
 
 def step_bytes(states: int, columns: int, time_varying: bool, rows_per_number: int = 1) -> int:
     """The working memory that one step takes."""
-    moves = time_varying * (states * states + 1) * rows_per_number
-    return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number) + moves)
+    transitions = time_varying * 2 * (states * states + 1)
+    return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number) + transitions)
 
 
 def _height(rows: int) -> int:
@@ -43,20 +43,21 @@ def lay_out_tiles(
         joint=(density + height * row_size, height),
         ahead=(density + height * ROW_BYTES, height),
         predicted=(density + 2 * height * row_size, height),
-        moves=(density + 3 * height * row_size, (states * states + 1) * rows_per_number),
+        transitions=(density + 3 * height * row_size, 2 * (states * states + 1)),
         from_logs=from_logs,
     )
 
 
 @inline
-def passing(tiles: Tiles, first: int, rows_per_number: int) -> Tiles:
-    """From a `first` step on, for a sweep whose joints nobody reads. The densities are spared.
+def without_joints(tiles: Tiles, first: int, rows_per_number: int) -> Tiles:
+    """The tiles from a `first` step on, for a sweep whose joints nobody reads.
 
-    The joints of all steps share one place, in cache, unless their height has to tell the parts.
+    It leaves the densities intact. The joints of all steps share one place, which stays in cache,
+    except on the extended semiring, which finds its exponents by the tile's height.
     """
-    x, scales, density, joint, _, predicted, moves, from_logs = tiles
-    scales = scales[0] + first * ROW_BYTES, scales[1]
-    density = density[0] + first * density[1] * ROW_BYTES, density[1]
-    moves = moves[0] + first * moves[1] * ROW_BYTES, moves[1]
-    joint = joint[0], joint[1] * (rows_per_number - 1)
-    return Tiles(x, scales, density, joint, joint, predicted, moves, from_logs)
+    scales = tiles.scales[0] + first * ROW_BYTES, tiles.scales[1]
+    density, transitions = from_step(tiles.density, first), from_step(tiles.transitions, first)
+    joint = tiles.joint[0], tiles.joint[1] * (rows_per_number - 1)
+    return Tiles(
+        tiles.x, scales, density, joint, joint, tiles.predicted, transitions, tiles.from_logs
+    )

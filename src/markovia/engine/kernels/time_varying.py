@@ -1,88 +1,75 @@
-"""Transitions that covariates drive: a softmax over each state's moves, at every step.
+"""Transitions that a kernel fills in for each row.
 
-Row i·K + j of the `drive` table holds the intercept and slopes of the move from i to j, and its
-last row the centre of the covariates. These are the last columns of x. Step t of the tile of moves
-holds the matrix for the move into row t, and then a zero.
+Step t of the tile of transitions is for the move into row t, and entry i · K + j for that from
+state i to state j. The recursions find the weights in its first half, followed by a zero. The
+kernel for statistics finds ξ there instead, and the weights as plain numbers in the second half.
 """
 
-from markovia.engine.primitives.functions import exp, log
+from markovia.checks import Floats
+from markovia.engine.kernels.calls import run_kernel
 from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
-from markovia.engine.primitives.tiles import load, store
+from markovia.engine.primitives.tiles import ROW_BYTES, Tile, load, stay_rolled, store
 from markovia.engine.primitives.uncounted import inline, inner
-from markovia.engine.records import BREAK, SPARE, Floats, Tiles
+from markovia.engine.records import BREAK, SHIFT, KernelPair, Tiles
 from markovia.engine.semirings import scaled as semiring
 
-
-@inner
-def fill_moves(tiles: Tiles, drive: Floats, states: int, steps: int) -> None:
-    """The matrices for steps 0 to `steps`, inclusive."""
-    moves = tiles.moves
-    for t in range(steps + 1):
-        semiring.put(moves, t, states * states, semiring.constant(semiring.ZERO, 0.0))
-        for first in range(0, states * states, states):
-            top, total = splat(-1e308), splat(0.0)
-            for move in range(first, first + states):
-                score = splat(drive[move, 0])
-                for c in range(1, drive.shape[1]):
-                    score += drive[move, c] * _centred(tiles, drive, t, c)
-                store(moves, t, move, score)
-                top = maximum(score, top)
-            for move in range(first, first + states):
-                score = load(moves, t, move) - top
-                share = exp(score)
-                total += share
-                store(moves, t, move, share if semiring.UNDERFLOWS else score)
-            divisor = 1.0 / total if semiring.UNDERFLOWS else log(total)
-            for move in range(first, first + states):
-                if semiring.UNDERFLOWS:
-                    store(moves, t, move, load(moves, t, move) * divisor)
-                else:
-                    semiring.put(moves, t, move, semiring.from_log(load(moves, t, move) - divisor))
+_STEPS = 32  # whose rows stay in the nearest cache
 
 
 @inner
-def count_driven_moves(
-    tiles: Tiles, drive: Floats, steps: int, counts: Floats, sums: Floats
+def fill_transitions(
+    tiles: Tiles, kernels: KernelPair, first_column: int, states: int, steps: int
 ) -> None:
-    """Add up a combined window's expected moves and, with z = (1, centred covariates), moments.
+    """The weights for steps 0 to `steps`, inclusive.
 
-    For each move, `sums` gets a (C + 2, C + 1) matrix: the lower triangle of Σ p z z', where p is
-    how often the matrix predicts the move, and then Σ ξ z.
+    Logarithms above zero are shifted down. Plain weights must be at most one, so that neighbouring
+    chunks agree on the shift even if they run on different semirings.
     """
-    states, side, ahead, scales = counts.shape[1], drive.shape[1], tiles.ahead, tiles.scales
-    for begin in range(1, steps, 32):
-        end = min(begin + 32, steps)
-        for move in range(states * states):
-            i, j = move // states, move % states
-            made = predicted = splat(0.0)
-            for t in range(begin, end):
-                chance = semiring.get(tiles.moves, t, move)
-                ends = semiring.multiply(
-                    semiring.get(tiles.joint, t - 1, i), semiring.get(ahead, t, j)
-                )
-                xi = semiring.to_plain(semiring.multiply(ends, chance))
-                origin = where(load(scales, BREAK, t) > 0.0, 0.0, load(tiles.predicted, t - 1, i))
-                p = origin * semiring.to_plain(chance)
-                store(scales, SPARE, t - begin, xi)
-                store(scales, SPARE + 1, t - begin, p)
-                made, predicted = made + xi, predicted + p
-            counts[i, j] += lane_sum(made)
-            sums[move, 0] += lane_sum(predicted)
-            sums[move, side * side] += lane_sum(made)
-            for a in range(1, side):
-                for b in range(1, a + 1):
-                    made = predicted = second = splat(0.0)
-                    for t in range(begin, end):
-                        z = _centred(tiles, drive, t, a)
-                        pz = load(scales, SPARE + 1, t - begin) * z
-                        made, predicted = made + load(scales, SPARE, t - begin) * z, predicted + pz
-                        second += pz * _centred(tiles, drive, t, b)
-                    sums[move, a * side + b] += lane_sum(second)
-                sums[move, a * side] += lane_sum(predicted)
-                sums[move, side * side + a] += lane_sum(made)
+    tile, size, table = tiles.transitions, states * states, kernels.table
+    run_kernel(kernels.values, columns_from(tiles.x, first_column), steps + 1, table, tile, table)
+    for t in range(steps + 1):
+        if kernels.is_log:
+            top = splat(0.0)
+            for entry in range(size):
+                top = maximum(load(tile, t, entry), top)
+            for entry in range(size):
+                semiring.put(tile, t, entry, semiring.from_log(load(tile, t, entry) - top))
+            add_shift(tiles, t, top)
+        semiring.put(tile, t, size, semiring.constant(semiring.ZERO, 0.0))
 
 
 @inline
-def _centred(tiles: Tiles, drive: Floats, t: int, c: int) -> Lanes:
-    value = load(tiles.x, t, tiles.x[1] - drive.shape[1] + c) - drive[len(drive) - 1, c]
-    return where(value == value, value, 0.0)  # rows beyond the data have none
+def add_shift(tiles: Tiles, t: int, shift: Lanes) -> None:
+    """Note the logarithm that was taken out of the transition into a step, if one leads there."""
+    is_first = load(tiles.scales, BREAK, t) > 0.0
+    store(tiles.scales, SHIFT, t, load(tiles.scales, SHIFT, t) + where(is_first, 0.0, shift))
+
+
+@inner
+def count_varying_transitions(tiles: Tiles, steps: int, counts: Floats) -> None:
+    """Put ξ of a combined window into the tile of transitions, and add it to the counts."""
+    stay_rolled()
+    states, tile = counts.shape[1], tiles.transitions
+    half = tile[1] >> 1
+    for entry in range(states * states):  # the move into the first step is the last chunk's
+        store(tile, 0, entry, splat(0.0))
+        store(tile, 0, half + entry, splat(0.0))
+    for begin in range(1, steps, _STEPS):
+        for i in range(states):
+            for j in range(states):
+                entry, total = i * states + j, splat(0.0)
+                for t in range(begin, min(begin + _STEPS, steps)):
+                    weight = semiring.get(tile, t, entry)
+                    alpha = semiring.get(tiles.joint, t - 1, i)
+                    ends = semiring.multiply(alpha, semiring.get(tiles.ahead, t, j))
+                    xi = semiring.to_plain(semiring.multiply(ends, weight))
+                    store(tile, t, entry, xi)
+                    store(tile, t, half + entry, semiring.to_plain(weight))
+                    total += xi
+                counts[i, j] += lane_sum(total)
+
+
+@inline
+def columns_from(x: Tile, first: int) -> Tile:
+    """A tile of data without its first columns. Its height stays that of the whole."""
+    return x[0] + first * ROW_BYTES, x[1]

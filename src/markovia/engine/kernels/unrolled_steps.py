@@ -1,7 +1,8 @@
 """Steps of the recursion without its bookkeeping, which for a few states is most of the work.
 
-They need every move to be possible. Each prediction is then at least the smallest weight times the
-total before it, and totals only fall, so one look at the last total stands for the guard.
+Every transition must have a weight above 0 and at most 1. Each prediction is then at least the
+smallest weight times the total before it, and a total grows by at most K. So one look at the last
+total stands for the guard, whose margin covers that growth.
 """
 
 from markovia.engine.kernels.chain import Chain, weight
@@ -11,28 +12,28 @@ from markovia.engine.primitives.uncounted import inline
 from markovia.engine.records import BREAK, MANTISSA, NO_DENSITY, SHIFT, Tiles
 from markovia.engine.semirings import scaled as semiring
 
-LEG = 16  # steps between rescalings
-_LEAST = 1e-15  # a leg of such moves still passes the guard
+RESCALE_INTERVAL = 16  # steps between rescalings
+_LEAST = 1e-15  # an interval of such transitions still passes the guard
 
 
 @inline
-def can_cruise(tiles: Tiles, chain: Chain, into: int, stride: int) -> bool:
-    """Whether the chain is fit for it, and no sequence opens on the next `LEG` moves."""
+def can_unroll(tiles: Tiles, chain: Chain, into: int, stride: int) -> bool:
+    """Whether the chain is fit for it, and no sequence starts within the next interval."""
     if not 1 < chain.states <= semiring.PANEL or chain.floor < _LEAST:
         return False
     breaks = splat(0.0)
-    for step in range(LEG):
+    for step in range(RESCALE_INTERVAL):
         breaks = maximum(load(tiles.scales, BREAK, into + step * stride), breaks)
     return not any_lane(breaks > 0.0)
 
 
 @inline
-def cruise(
+def unrolled_steps(
     tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int, total: Lanes
 ) -> tuple[Lanes, Lanes]:
-    """From the joint at step `t` and its total, to the total `LEG` steps on and the shifts."""
+    """From the joint at step `t` and its total, to the total an interval on, and the shifts."""
     shifts, states = splat(0.0), chain.states
-    for _ in range(LEG):
+    for _ in range(RESCALE_INTERVAL):
         if tiles.from_logs:
             shifts += load(tiles.scales, SHIFT, t)
         if not semiring.UNDERFLOWS:

@@ -1,10 +1,13 @@
-"""The first pass: bring a window of rows into the tiles and find their densities."""
+"""Bring a window of rows into the tiles, and find their densities and transitions."""
 
 import math
 
+from markovia.checks import Integers
+from markovia.engine.kernels.bounds import sequence_at
 from markovia.engine.kernels.calls import run_kernel
+from markovia.engine.kernels.sequence_weights import weigh_ends
 from markovia.engine.kernels.support import any_out_of_support
-from markovia.engine.kernels.time_varying import fill_moves
+from markovia.engine.kernels.time_varying import add_shift, fill_transitions
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
 from markovia.engine.primitives.tiles import (
     BYTES,
@@ -25,55 +28,51 @@ from markovia.engine.records import (
     FIRST_ROW,
     NO_DENSITY,
     SHIFT,
-    Given,
-    Integers,
+    KernelArguments,
     Rows,
     Tiles,
 )
 from markovia.engine.semirings import scaled as semiring
 
-TIME_VARYING = False  # bound to true for a transition that depends on covariates
+TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 
 
 @inner
-def open_window(tiles: Tiles, given: Given, steps: int) -> bool:
-    """Fill `steps` steps of x, breaks, densities and moves, starting at each lane's first row.
+def open_window(tiles: Tiles, arguments: KernelArguments, steps: int) -> bool:
+    """Fill `steps` steps of x, breaks, densities and transitions, from each lane's first row.
 
     False if a value is not in the support. The check also brings the rows into the cache.
     """
     stay_rolled()
-    rows, emitter, states = given.rows, given.emitter, len(given.results.log2_scale)
+    rows, chain, emission = arguments.rows, arguments.chain, arguments.emission
     for lane in range(WIDTH if rows.support[1] < math.inf else 0):
         first = int(peek(tiles.scales, FIRST_ROW, 0, lane))
-        begin, end = max(first, 0), min(first + steps + 1, rows.bounds[-1])
-        if any_out_of_support(
-            rows.raw, rows.dtype, begin * rows.columns, end * rows.columns, rows.support
-        ):
+        begin = max(first, 0) * rows.columns
+        end = min(first + steps + 1, rows.bounds[-1]) * rows.columns
+        if any_out_of_support(rows.raw, rows.dtype, begin, end, rows.support):
             return False
     _fetch(tiles, rows, steps)
     _mark_breaks(tiles, rows.bounds, steps)
-    sums = given.results.sums
-    run_kernel(emitter.densities, tiles.x, steps, emitter.parameters, tiles.density, sums)
+
+    emitted = tiles.joint if len(chain.emission_of_state) else tiles.density
+    run_kernel(emission.values, tiles.x, steps, emission.table, emitted, emission.table)
+    for k, own in enumerate(chain.emission_of_state):
+        for t in range(steps):
+            store(tiles.density, t, k, load(emitted, t, own))
     if rows.known >= 0:
-        _rule_out(tiles, rows.known, states, steps, -math.inf if emitter.is_log else 0.0)
-    if emitter.is_log:
-        exponentiate(tiles, states, steps)
+        _rule_out(tiles, rows.known, chain.states, steps, -math.inf if emission.is_log else 0.0)
+    for side in range(2):
+        logs = chain.log_ends if side else chain.log_starts
+        if logs.size:
+            weigh_ends(tiles, rows.bounds, steps, logs, side)
+    if emission.is_log:
+        exponentiate(tiles, chain.states, steps)
+
+    for t in range(steps if chain.log_shift else 0):
+        add_shift(tiles, t, splat(chain.log_shift))
     if TIME_VARYING:
-        fill_moves(tiles, given.drive, states, steps)
+        fill_transitions(tiles, arguments.transition, rows.transition, chain.states, steps)
     return True
-
-
-@inner
-def sequence_at(bounds: Integers, row: int) -> int:
-    """The sequence that holds a row: -1 before the data, and their number after."""
-    low, high = -1, len(bounds)
-    while high - low > 1:
-        middle = (low + high) >> 1
-        if bounds[middle] <= row:
-            low = middle
-        else:
-            high = middle
-    return low
 
 
 @inner
@@ -135,7 +134,7 @@ def _rule_out(tiles: Tiles, column: int, states: int, steps: int, impossible: fl
 def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
     """Turn log densities into numbers of the semiring, relative to the largest of each step."""
     tile = tiles.density
-    for t in range(0, steps, 2):  # two at a time, to warmup their long chains of arithmetic
+    for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic
         top = next_top = splat(NO_DENSITY)
         for k in range(states):
             top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)

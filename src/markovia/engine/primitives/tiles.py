@@ -17,6 +17,7 @@ from markovia.engine.primitives.lanes import VECTOR, WIDTH, Lanes, any_lane, lan
 from markovia.engine.primitives.uncounted import inline
 
 Tile = tuple[int, int]
+Pointer = Any  # what `pointer` gives, which exists only in compiled code
 ROW_BYTES = 8 * WIDTH
 DOUBLES, WORDS, BYTES = np.float64, np.int64, np.uint8  # what `gather` and `pointer` can read
 

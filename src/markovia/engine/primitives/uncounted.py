@@ -1,7 +1,7 @@
 """The decorators of `compiler`, for functions that keep no reference counts on arrays.
 
-That saves running and compiling. Such a function must not make an array, nor get one from a function
-that does.
+That saves running and compiling. Such a function must not make an array, nor get one from a
+function that does.
 """
 
 from markovia.engine.primitives import compiler

@@ -57,9 +57,9 @@ def to_log(x: Extended) -> Lanes:
 
 
 @inline
-def parts(probability: float) -> tuple[float, float]:
-    mantissa, power = math.frexp(probability)
-    return mantissa, float(power) if probability > 0 else -math.inf
+def parts(weight: float, power: float) -> tuple[float, float]:
+    mantissa, own = math.frexp(weight)
+    return mantissa, own + power if weight > 0 else -math.inf
 
 
 @inline

@@ -6,6 +6,7 @@ then tie exactly, in whatever order their terms are added and wherever the data 
 
 import math
 
+from markovia.engine.primitives.functions import LOG_2
 from markovia.engine.primitives.lanes import Lanes, lane_max, maximum, splat, where
 from markovia.engine.primitives.tiles import load, store
 from markovia.engine.primitives.uncounted import inline
@@ -29,8 +30,8 @@ def from_log(x: Lanes) -> Lanes:
 
 
 @inline
-def parts(probability: float) -> tuple[float, float]:
-    return from_log(math.log(probability)), 0.0
+def parts(weight: float, power: float) -> tuple[float, float]:
+    return from_log(math.log(weight) + power * LOG_2), 0.0
 
 
 @inline

@@ -24,9 +24,9 @@ from_log, to_log = exp, log
 
 
 @inline
-def parts(probability: float) -> tuple[float, float]:
-    """The parts of a plain probability."""
-    return probability, 0.0
+def parts(weight: float, power: float) -> tuple[float, float]:
+    """The parts of weight · 2**power. The power is zero for all that a double can hold."""
+    return 0.0 if power else weight, 0.0
 
 
 @inline

@@ -16,14 +16,16 @@ from markovia.model import HMM
 
 SAME = 0.03  # log-likelihoods this close belong to one optimum
 _SETTLED = 2e-3  # a gain this small is enough to rank a run
-_HOPE = 15  # a run is dropped when this many cycles at its present pace would not catch the leader
+_HORIZON = (
+    15  # a run is dropped when this many cycles at its present pace would not catch the leader
+)
 _EFFORT = 6e8  # turns, times the processor cycles of one pass
 _CHEAP = 1e6  # cycles of one pass, below which a rugged likelihood gets a longer search
 _SMOOTHING_WEIGHTS = (
     0.3,
     0.85,
     0.6,
-)  # how far a leader of symbols is blended with the uniform model, in turn
+)  # of the uniform model, blended into a leader of symbols
 
 
 class Search:
@@ -59,9 +61,9 @@ class Search:
     def run(self, restarts: int | None) -> None:
         """Try `restarts` fresh starts or, with None, as many as the data turn out to need."""
         starts, states = Starts(self.learner, self.rng), self.learner.template.n_states
-        fresh, heat = starts.fresh(), len(starts.views)
-        self.race(islice(fresh, heat if restarts is None else restarts))
-        cycles = self.learner.dataset.runner.planner.plan.cycles
+        fresh, round_size = starts.fresh(), len(starts.views)
+        self.race(islice(fresh, round_size if restarts is None else restarts))
+        cycles = self.learner.sample.runner.planner.plan.cycles
         has_symbols = isinstance(self.learner.template.emission, Categorical)
         self.rugged = has_symbols and restarts is None and cycles < _CHEAP
         idle = 0
@@ -69,12 +71,12 @@ class Search:
             leader = self.leader
             if leader and (states == 1 or restarts == 1 or not leader.updates_left):
                 break
-            if leader and idle >= self._patience():
+            if leader and idle >= self._turns_without_gain():
                 break
             if leader:
-                self._move(starts, leader.e_step.model, idle)
+                self._move(starts, leader.model, idle)
             if restarts is None and (idle or not leader):
-                self.race(islice(fresh, 2 if self.rugged else heat))
+                self.race(islice(fresh, 2 if self.rugged else round_size))
             if self.rugged and (idle or not turn):
                 self.race((starts.vague() for _ in range(2)), head_start=15)
             gain = self.leader.merit - leader.merit if leader and self.leader else np.inf
@@ -108,8 +110,8 @@ class Search:
     def pursue(self, run: EMRun, *, counts: bool) -> None:
         """Climb while there is hope of passing the leader, and record the outcome."""
         bar = self.finishers[0].merit if self.finishers else -np.inf
-        pace, hope = run.gain, _HOPE * (3 if self.rugged else 1)
-        while run.updates_left and run.gain > _SETTLED and run.objective + hope * pace > bar:
+        pace, horizon = run.gain, _HORIZON * (3 if self.rugged else 1)
+        while run.updates_left and run.gain > _SETTLED and run.objective + horizon * pace > bar:
             run.cycle()
             pace = max(run.gain, pace / 8)
         self.tried += 1
@@ -134,7 +136,7 @@ class Search:
             self.rivals.append(run.merit)
             self.finishers = sorted([*self.finishers, run], key=lambda run: -run.merit)[:3]
 
-    def _patience(self) -> int:
+    def _turns_without_gain(self) -> int:
         """Turns to go on without a gain: more where the leader has close rivals."""
         if not self.finishers:
             return 4

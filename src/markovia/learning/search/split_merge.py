@@ -5,14 +5,11 @@ A move merges such a pair and uses the freed state to split a third.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.sources import is_compiled
-from markovia.engine.records import SMOOTH
-from markovia.engine.runner import Runner
+from markovia.engine.records import Job
 from markovia.learning.learner import Updater
 from markovia.learning.search.starts import Starts
 from markovia.model import HMM
@@ -22,27 +19,18 @@ _MOST_SPLITS = 12
 
 def loosened(learner: Updater, model: HMM, share: float) -> HMM:
     """Reopen what has shrunk to nothing, from where EM would take an age to bring it back."""
-    template, emission = learner.template, model.emission
-    if (
-        is_compiled(emission)
-        and is_compiled(template.emission)
-        and learner.learns_emission
-        and not learner.held
-    ):
-        emission = emission._loosened(template.emission, share)
-    changes = {"emission": emission}
-    for name, part in (("initial", min(30 * share, 0.9)), ("transition", share)):
-        if name not in learner.fixed.parts and isinstance(getattr(model, name), np.ndarray):
-            changes[name] = (1 - part) * getattr(model, name) + part * getattr(template, name)
+    shares = {"initial": min(30 * share, 0.9), "transition": share, "emission": share}
+    templates, changes = learner.template._components, {}
+    for part, component in model._components.items():
+        if part not in learner.fixed.parts and not (part == "emission" and learner.held):
+            changes[f"_{part}"] = component._loosened(templates[part], shares[part])
     return model._with(**changes)
 
 
 def split_and_merge(starts: Starts, model: HMM, turn: int) -> Iterator[HMM]:
     """Starts near `model`. Later turns try less obvious merges, and other ways to split."""
-    dataset, states, rng = starts.learner.dataset, model.n_states, starts.rng
-    posterior = dataset.solve(Runner.table, SMOOTH, dataset.bind(model)) + 1e-3 / len(
-        dataset.values
-    )
+    dataset, states, rng = starts.learner.sample, model.n_states, starts.rng
+    posterior = dataset.rows(model, Job.SMOOTH) + 1e-3 / len(dataset.values)
     pairs = ranked_merges(starts, model, posterior)
     targets = np.argsort(-posterior.sum(0) * rng.exponential(size=states))[:_MOST_SPLITS]
     for place, target in enumerate(targets):
@@ -65,7 +53,7 @@ def split_and_merge(starts: Starts, model: HMM, turn: int) -> Iterator[HMM]:
 
 def ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[int, int]]:
     """Pairs of states, those whose merger loses the least first."""
-    dataset, sizes = starts.learner.dataset, np.linalg.norm(posterior, axis=0)
+    dataset, sizes = starts.learner.sample, np.linalg.norm(posterior, axis=0)
     overlap = posterior.T @ posterior / np.outer(sizes, sizes)
     smaller = np.minimum.outer(posterior.sum(0), posterior.sum(0))
     first, second = np.triu_indices(model.n_states, 1)
@@ -79,10 +67,10 @@ def ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[i
     return sorted(scores, key=scores.__getitem__, reverse=True)
 
 
-def _halves(view: np.ndarray, weights: np.ndarray, rng: Any) -> Floats:
+def _halves(view: np.ndarray, weights: np.ndarray, rng: np.random.Generator) -> Floats:
     """For each row, its share in one half of a split along a direction of wide spread."""
     centred = view - weights @ view / weights.sum()
-    direction = rng.standard_normal(view.shape[1]).astype(np.float32)
+    direction = rng.standard_normal((view.shape[1],)).astype(np.float32)
     for _ in range(3):
         direction = (weights * (centred @ direction)) @ centred
         direction /= np.linalg.norm(direction) + 1e-30

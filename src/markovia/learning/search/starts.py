@@ -6,12 +6,9 @@ from itertools import count
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions import Categorical
-from markovia.emissions.sources import PythonSource, is_compiled
 from markovia.learning.learner import Learner
 from markovia.learning.search import features
 from markovia.model import HMM
-from markovia.sequences.arrays import NUMERIC
 
 _CLUSTERED_ROWS = 1000
 
@@ -21,23 +18,16 @@ class Starts:
 
     def __init__(self, learner: Learner, rng: np.random.Generator) -> None:
         self.learner, self.rng = learner, rng
-        template, dataset = learner.template, learner.dataset
-        emission, data = template.emission, dataset.data
-        if is_compiled(emission):
-            self.symbolic = isinstance(emission, Categorical)
-            numbers = None if self.symbolic else emission._features(dataset.values)
-        else:
-            self.symbolic = data.values.dtype.kind not in NUMERIC
-            numbers = None if self.symbolic else data.numbers()
+        template, dataset = learner.template, learner.sample
+        data = dataset.data
+        numbers = template._emission._clustering_features(dataset.values, data)
+        self.symbolic = numbers is None
         self.views = features.of_symbols(data) if numbers is None else features.of_numbers(numbers)
         if stay := learner.prior.stay:
             self.views.insert(0, features.over_a_stay(self.views[0], stay))
         self._continues = np.ones(len(dataset.values), bool)
         self._continues[dataset.data.bounds[:-1]] = False
-        table = np.empty((len(dataset.values), template.n_states))
-        possible = (
-            dataset.bind(template).source.apply(dataset.values, table, learns=False) > -np.inf
-        )
+        possible = dataset.operands(template).emission.log_values(dataset.values) > -np.inf
         if data.known is not None:
             possible &= np.isnan(data.known)[:, None] | (
                 data.known[:, None] == np.arange(template.n_states)
@@ -48,8 +38,8 @@ class Starts:
         """Starts without end, of each kind in turn."""
         template = self.learner.template
         states, rows = template.n_states, len(self._continues)
-        ordered = not np.tril(template._allowed, -1).any()
-        if (known := self.learner.dataset.data.known) is not None:
+        ordered = not np.tril(template._transition._allowed, -1).any()
+        if (known := self.learner.sample.data.known) is not None:
             yield self.from_weights(self._from_known(known), template)
         for turn in count():
             if ordered and turn % 2 == 0:
@@ -73,7 +63,7 @@ class Starts:
 
     def vague(self) -> HMM:
         """For symbols: states that barely differ, which the strongest patterns then part."""
-        template, codes = self.learner.template, self.learner.dataset.values[:, 0]
+        template, codes = self.learner.template, self.learner.sample.values[:, 0]
         tilts = self.rng.gamma(30, 1 / 30, (int(codes.max()) + 1, template.n_states))
         return self.from_weights(tilts[codes.astype(np.intp)] / template.n_states, template)
 
@@ -82,28 +72,24 @@ class Starts:
         learner, template = self.learner, self.learner.template
         if self._possible is not None:
             weights = weights * self._possible
-        emission = near.emission
-        values = learner.dataset.values
-        if learner.learns_emission and is_compiled(emission):
-            emission = emission._started(values, weights, learner.held, self.rng)
-        elif learner.learns_emission:
-            source = PythonSource(emission, learner.dataset.data, template.n_states)
-            emission = learner.updated(
-                emission, source.unpack(source.apply(values, weights, learns=True))
-            )
-        moves = (weights[:-1] * self._continues[1:, None]).T @ weights[1:]
-        moves += (0.02 * moves.sum(1, keepdims=True) + 1) / len(moves)
+        emission, data = near._emission, learner.sample.data
+        if learner.learns_emission:
+            values = learner.sample.values
+            emission = emission._from_weights(values, data, weights, learner.held, self.rng)
+        counts = (weights[:-1] * self._continues[1:, None]).T @ weights[1:]
+        counts += (0.02 * counts.sum(1, keepdims=True) + 1) / len(counts)
         if scrambled:
-            moves = self.rng.exponential(size=moves.shape) ** 2
-        transition = template.transition
-        if "transition" not in learner.fixed.parts:
-            moves = moves * template._allowed
+            counts = self.rng.exponential(size=counts.shape) ** 2
+        transition = template._transition
+        if learner.learns_transition:
+            counts = counts * transition._allowed
             if learner.pseudocounts:
-                moves += learner.pseudocounts.moves
-            moves /= moves.sum(1, keepdims=True)
-            transition = transition._resembling(moves) if learner.time_varying else moves
+                counts += learner.pseudocounts.transitions
+            transition = transition._from_matrix(
+                counts / counts.sum(1, keepdims=True), weights, data
+            )
         initial = learner.initial((weights[~self._continues].sum(0) + 1) * (template.initial > 0))
-        return template._with(initial=initial, transition=transition, emission=emission)
+        return template._with(_initial=initial, _transition=transition, _emission=emission)
 
     def _from_known(self, known: Floats) -> Floats:
         """Weights that lean on the labelled rows alone, and on the rest where a state has none."""
@@ -114,7 +100,7 @@ class Starts:
 
     def _progress(self) -> Floats:
         """How far through its sequence each row is, from 0 to 1."""
-        data = self.learner.dataset.data
+        data = self.learner.sample.data
         lengths = data.lengths
         return (np.arange(len(data.values)) - data.bounds[:-1].repeat(lengths)) / lengths.repeat(
             lengths

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from markovia.checks import Integers, check_memory
+from markovia.datasets import MemoryDataset
 from markovia.datasets.blocks import blocks_for
-from markovia.datasets.memory import MemoryDataset
-from markovia.emissions.sources import is_compiled
-from markovia.engine.records import SMOOTH, Extent
+from markovia.engine.records import Extent, Job
+from markovia.engine.request import Request
 from markovia.learning.em import EMRun
 from markovia.learning.learner import Learner
 from markovia.learning.rules import count_parameters
@@ -36,14 +36,14 @@ def search(
     learner: Learner, fresh: int | None, limit: int, rng: np.random.Generator, report: Report
 ) -> list[EMRun]:
     """The runs that are worth polishing, on all the data."""
-    data, model = learner.whole.data, learner.template
+    data, model = learner.dataset.data, learner.template
     size = max(SEARCHED_ROWS, 20 * (count_parameters(model, learner.fixed) or 0))
     is_open = model._is_open
 
-    def explore(scout: Learner) -> Search:
-        shape = (4 * len(scout.dataset.values), model.n_states)
+    def explore(subsample: Learner) -> Search:
+        shape = (4 * len(subsample.sample.values), model.n_states)
         check_memory("the search", shape, "use fewer states")
-        found = Search(scout, rng, limit, report)
+        found = Search(subsample, rng, limit, report)
         found.run(fresh)
         return found
 
@@ -56,7 +56,7 @@ def search(
     spans = _spread(len(data.values), size, rng) + _around_known(data)
     final = Search(learner, rng, limit, report)
     runs = explore(learner.on(data.excerpt(spans).to("cpu"))).contenders(np.inf)
-    final.race([split_merge.loosened(learner, run.e_step.model, 1e-4) for run in runs])
+    final.race([split_merge.loosened(learner, run.model, 1e-4) for run in runs])
     for _ in range(model.n_states - 1 if is_open else 0):
         if not _find_rare_state(final, spans):
             break
@@ -70,7 +70,7 @@ def _bears_excerpt(data: Sequences, model: HMM, is_open: bool) -> bool:
     """
     if data.known is not None and not (is_open and np.isnan(data.known).any()):
         return False
-    return data.is_stored or is_compiled(model.emission)
+    return data.is_stored or model._emission._declares_domains
 
 
 def _spread(rows: int, size: int, rng: np.random.Generator) -> list[Extent]:
@@ -103,23 +103,25 @@ def _find_rare_state(final: Search, spans: list[Extent]) -> bool:
     learner, leader = final.learner, final.leader
     if not leader or not leader.updates_left or not learner.learns_emission:
         return False
-    data, model = learner.whole.data, split_merge.loosened(learner, leader.e_step.model, 1e-6)
-    if not (odd := _unusual_ranges(data, model._with(initial=learner.template.initial))):
+    data, model = learner.dataset.data, split_merge.loosened(learner, leader.model, 1e-6)
+    if not (odd := _unusual_ranges(data, model._starting_from(learner.template.initial))):
         return False
     spans += [_around((first + last) // 2, len(data.values)) for first, last in odd]
     rows = np.unique(np.concatenate([np.arange(*span) for span in spans]))
-    scout = Search(
+    subsample = Search(
         learner.on(data.excerpt(spans).to("cpu")), final.rng, final.limit, lambda *_: None
     )
-    scout.race([model, *_seeded(Starts(scout.learner, final.rng), model, rows.searchsorted(odd))])
-    final.race([split_merge.loosened(learner, run.e_step.model, 1e-6) for run in scout.finishers])
+    subsample.race(
+        [model, *_seeded(Starts(subsample.learner, final.rng), model, rows.searchsorted(odd))]
+    )
+    final.race([split_merge.loosened(learner, run.model, 1e-6) for run in subsample.finishers])
     return bool(final.leader and final.leader.merit > leader.merit + SAME)
 
 
 def _seeded(starts: Starts, model: HMM, ranges: Integers) -> Iterator[HMM]:
     """For each range, the model in which the state that is easiest to spare has just that."""
-    dataset = starts.learner.dataset
-    posterior = dataset.beliefs(SMOOTH, model) + 1e-9
+    dataset = starts.learner.sample
+    posterior = dataset.rows(model, Job.SMOOTH) + 1e-9
     kept, freed = split_merge.ranked_merges(starts, model, posterior)[0]
     if (known := dataset.data.known) is not None and (known == freed).any():
         kept, freed = freed, kept
@@ -158,10 +160,14 @@ def _judge(block: Block, model: HMM) -> list[Oddity]:
     data, rows, states = dataset.data, len(dataset.values), model.n_states
     bounds = np.union1d(np.arange(0, rows, _WINDOW), data.bounds)
     dataset.data = data._with(bounds=bounds)  # after the encoding, so that lags are kept
-    scores, count, found = dataset.scores(model), len(bounds) - 1, list[Oddity]()
+    scores, count, found = (
+        dataset.run(model, Request(Job.SCORE)).scores,
+        len(bounds) - 1,
+        list[Oddity](),
+    )
     if count <= max(_WIDTHS) or not np.isfinite(scores).all():
         return []
-    cells = dataset.decode(model)[0] + (states * np.arange(count)).repeat(np.diff(bounds))
+    cells = dataset.rows(model, Job.DECODE) + (states * np.arange(count)).repeat(np.diff(bounds))
     present = (~is_missing(data.values)).reshape(rows, -1).sum(1)
     shares = np.bincount(cells, present, count * states).reshape(count, states)
     features = np.column_stack([shares, np.ones(count)])

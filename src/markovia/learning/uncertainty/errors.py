@@ -1,18 +1,17 @@
 """Standard errors, from the observed information."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from markovia.checks import Floats, frozen
-from markovia.datasets.memory import MemoryDataset
-from markovia.engine.runner import Runner
-from markovia.learning.parameters import all_blocks, blocks_of, parameters
+from markovia.datasets import MemoryDataset
 from markovia.learning.prior import WEAK
 from markovia.learning.rules import Rules
-from markovia.learning.uncertainty.chain_scores import ChainScores
-from markovia.learning.uncertainty.emission_scores import STEP, EmissionScores
+from markovia.learning.uncertainty.differenced import STEP, DifferencedScores
+from markovia.learning.uncertainty.exact import ChainScores
 from markovia.model import HMM
 
 MOST_PARAMETERS = 2000
@@ -43,14 +42,14 @@ class Errors(NamedTuple):
 
 def obstacle(rules: Rules, n_parameters: int | None) -> str | None:
     """Why there can be no standard errors, and what to do about it."""
-    emission, kind = rules.model.emission, type(rules.model.emission).__name__
-    if "emission" not in rules.fixed.parts and not emission._has_kernels:
-        listed = sum(block.n_free for block in blocks_of(emission).values())
-        if n_parameters is None or listed != emission.n_parameters:
-            return (
-                f"they need each free value of {kind} as an unconstrained number; "
-                "list them in the class's parameters, or fix the emission"
-            )
+    for part, component in rules.model._components.items():
+        if part not in rules.fixed.parts and not component._declares_domains:
+            listed = sum(parameter.n_free for parameter in component._parameters().values())
+            if n_parameters is None or listed < component.n_parameters:
+                return (
+                    f"they need each free value of {type(component._public).__name__} as an "
+                    f"unconstrained number; list them in the class's parameters, or fix the {part}"
+                )
     if n_parameters and n_parameters > MOST_PARAMETERS:
         return (
             f"the model has {n_parameters:,} free parameters and the limit is "
@@ -75,13 +74,17 @@ def standard_errors(rules: Rules, log_likelihood: float) -> Errors:
     if not math.isclose(score, log_likelihood, rel_tol=1e-9, abs_tol=1e-6):
         remedy = "fit again, to a copy of them"
         raise NoErrorsError(f"the data have been changed since the fit; {remedy}")
-    chain, emission = ChainScores(rules), EmissionScores(rules, dataset)
-    information, slopes = _information(model, dataset, chain, emission)
-    if not model.emission._has_kernels and len(emission.directions):
-        spreads = np.sqrt(1 + np.abs(information.diagonal()[chain.size :]))
-        if (np.abs(emission.gradient()) > spreads / 2).any():
+    chain = ChainScores(rules, dataset)
+    parts = [part for part in ("transition", "emission") if part not in chain.parts]
+    others = [DifferencedScores(rules, dataset, part) for part in parts]
+    information, slopes = _information(model, chain, others)
+    done = chain.size
+    for scores in others:
+        own = information.diagonal()[done : (done := done + len(scores.directions))]
+        is_users = not model._components[scores.part]._declares_domains
+        if is_users and (np.abs(scores.gradient()) > np.sqrt(1 + np.abs(own)) / 2).any():
             raise NoErrorsError(
-                "the likelihood still rises with the parameters that the emission lists; "
+                f"the likelihood still rises with the parameters that the {scores.part} lists; "
                 "let the fit converge, and list only numbers that are free of each other"
             )
 
@@ -97,21 +100,22 @@ def standard_errors(rules: Rules, log_likelihood: float) -> Errors:
     sizes = np.where(100 * squares[:, flat].sum(1) < variances, units * np.sqrt(variances), np.nan)
 
     centre, stopped = _flat(model), np.zeros(len(sizes), bool)
-    for other in emission.blocked:
-        stopped |= _flat(model._with(emission=other)) != centre
+    for scores in others:
+        for other in scores.blocked:
+            stopped |= _flat(model._with(**{f"_{scores.part}": other})) != centre
     return _by_parameter(model, rules, sizes, stopped)
 
 
 def _by_parameter(model: HMM, rules: Rules, sizes: Floats, stopped: np.ndarray) -> Errors:
     """From flat errors, and flags on the values that a floor or a limit has `stopped`."""
-    errors, masks, blocks, done = Errors({}, {}), rules.estimated(), all_blocks(model), 0
-    for name, values in parameters(model).items():
+    errors, masks, parameters, done = Errors({}, {}), rules.estimated(), model._parameters(), 0
+    for name, values in model._attributes().items():
         span = slice(done, done := done + values.size)
         own, held = sizes[span].reshape(values.shape), stopped[span].reshape(values.shape)
         own = np.where(masks[name], np.where(held, np.nan, own), 0)
         margin = np.minimum(values, 1 - values)
         gap = {"simplex": margin, "unit": margin, "nonnegative": values}.get(
-            blocks[name].domain, np.inf
+            parameters[name].domain, np.inf
         )
         errors.sizes[name] = frozen(own)
         errors.on_boundary[name] = np.isnan(own) & (held | (gap < _EDGE))
@@ -119,33 +123,37 @@ def _by_parameter(model: HMM, rules: Rules, sizes: Floats, stopped: np.ndarray) 
 
 
 def _information(
-    model: HMM, dataset: MemoryDataset, chain: ChainScores, emission: EmissionScores
+    model: HMM, chain: ChainScores, others: list[DifferencedScores]
 ) -> tuple[Floats, Floats]:
     """Minus the Hessian, from the gradient's change along each direction; and the parameters'."""
 
-    def gradient(near: HMM) -> Floats:
-        return chain.gradient(near, dataset.solve(Runner.expect, dataset.bind(near), learns=False))
+    def neighbours() -> Iterator[tuple[int, HMM, HMM]]:
+        """For each direction: how many of the others come up to it, and a step to either side."""
+        for unit in np.eye(chain.size):
+            yield 0, chain.moved(STEP * unit), chain.moved(-STEP * unit)
+        for count, scores in enumerate(others, 1):
+            for direction in scores.directions:
+                sides = (scores.moved(step * direction) for step in (STEP, -STEP))
+                higher, lower = (model._with(**{f"_{scores.part}": side}) for side in sides)
+                yield count, higher, lower
 
-    def moved(index: int, step: float) -> HMM:
-        if index < chain.size:
-            return chain.moved(step * (np.arange(chain.size) == index))
-        return model._with(emission=emission.moved(step * emission.directions[index - chain.size]))
-
-    size, own = chain.size + len(emission.directions), slice(chain.size, None)
-    hessian, slopes = np.zeros((size, size)), np.zeros((size, len(_flat(model))))
-    for index in range(size):
-        higher, lower = moved(index, STEP), moved(index, -STEP)
+    edges = np.cumsum([0, chain.size, *(len(scores.directions) for scores in others)])
+    hessian, slopes = np.zeros((edges[-1],) * 2), np.zeros((edges[-1], len(_flat(model))))
+    for index, (count, higher, lower) in enumerate(neighbours()):
         slopes[index] = (_flat(higher) - _flat(lower)) / (2 * STEP)
         if chain.size:
-            hessian[index, : chain.size] = (gradient(higher) - gradient(lower)) / (2 * STEP)
-        if index >= chain.size:
-            hessian[index, own] = emission.along(higher, lower)
-    hessian[: chain.size, own] = hessian[own, : chain.size].T
-    if size > chain.size:
-        hessian[own, own] += emission.curvature()
+            change = chain.gradient(higher) - chain.gradient(lower)
+            hessian[index, : chain.size] = change / (2 * STEP)
+        for place, scores in enumerate(others[:count], 1):
+            hessian[index, edges[place] : edges[place + 1]] = scores.along(higher, lower)
+    for place, scores in enumerate(others, 1):
+        own = slice(edges[place], edges[place + 1])
+        hessian[: own.start, own] = hessian[own, : own.start].T
+        if len(scores.directions):
+            hessian[own, own] += scores.curvature()
     return -(hessian + hessian.T) / 2, slopes
 
 
 def _flat(model: HMM) -> Floats:
     """All the parameters in a row. The -inf of a forbidden move stands as zero."""
-    return np.nan_to_num(np.concatenate([*map(np.ravel, parameters(model).values())]), neginf=0)
+    return np.nan_to_num(np.concatenate([*map(np.ravel, model._attributes().values())]), neginf=0)

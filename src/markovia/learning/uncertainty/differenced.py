@@ -1,23 +1,22 @@
-"""How the log densities change with the emission's parameters, for any family.
+"""How a component's log densities or log matrices change with its parameters, by differences.
 
 By Fisher's identity the log-likelihood's gradient is Σ γ · s, where the score s is the derivative
 of a row's log density. Its derivative in turn is Σ γ' · s + Σ γ · s' (Oakes, 1999). Only densities
 are differenced here, row by row, and since most parameters concern one state, all states take their
-steps together.
+steps together. For a transition, read ξ for γ and a pair of states for a state.
 """
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
 from markovia.checks import Floats, check_memory
-from markovia.datasets.memory import MemoryDataset
-from markovia.emissions import Emission, sources
-from markovia.engine.records import SMOOTH
-from markovia.engine.runner import Runner
-from markovia.learning.parameters import blocks_of, from_blocks
+from markovia.components.base import Component
+from markovia.components.reparameterisation import Reparameterisation
+from markovia.datasets import MemoryDataset
+from markovia.engine.records import Job
 from markovia.learning.rules import Rules
-from markovia.learning.uncertainty.reparameterisation import Reparameterisation
 from markovia.model import HMM
 
 STEP = 2.0**-11  # of a unit that changes a row's log density by about one, or less
@@ -27,35 +26,36 @@ _HOPELESS = 1e100  # a log density of this size is as good as impossible
 _WEAK = 0.1  # a score this small is near a boundary, and no guide for the others
 
 
-class EmissionScores:
-    """Directions in which the emission is free to move, and the derivatives along them.
+class DifferencedScores:
+    """Directions in which one part of the model is free to move, and the derivatives along them.
 
     Attributes
     ----------
     directions : ndarray, (size, coordinates)
         Their scores are uncorrelated, so units and offsets of the data cost no accuracy.
-    blocked : list of Emission
+    blocked : list of Component
         Where the coordinates lead that a floor or a limit stops in the other direction.
     """
 
-    def __init__(self, rules: Rules, dataset: MemoryDataset) -> None:
-        self._model = model = rules.model
-        self._dataset = dataset
-        self._blocks = {} if "emission" in rules.fixed.parts else blocks_of(model.emission)
-        free = rules.free_entries()
-        self._chart = Reparameterisation(
-            self._blocks, {name: free[f"emission.{name}"] for name in self._blocks}
-        )
-        self.directions, self.blocked = np.eye(self._chart.size), list[Emission]()
-        if not self._chart.size:
+    def __init__(self, rules: Rules, dataset: MemoryDataset, part: str) -> None:
+        self.part, self._dataset = part, dataset
+        self._component = component = rules.model._components[part]
+        self._parameters = {} if part in rules.fixed.parts else component._parameters()
+        self._coordinates = Reparameterisation(self._parameters, rules.free_in(part))
+        size = self._coordinates.size
+        self.directions, self.blocked = np.eye(size), list[Component]()
+        if not size:
             return
-        self._rows, self._copies = dataset.values, None
+        self._rows, self._copies = component._encode(dataset.data), None
+        if part == "transition":  # no move leads into a sequence's first row
+            self._rows = np.delete(self._rows, dataset.data.bounds[:-1], 0)
         if self._rows.shape[1] == 1:  # symbols and counts repeat
             distinct, self._copies = np.unique(self._rows[:, 0], return_inverse=True)
             self._rows = distinct[:, None]
-        check_memory("the scores", (self._chart.size + 4 * model.n_states, len(self._rows)))
-        self._weights = self._posterior(model)
-        self._centre = self._densities(self.moved(np.zeros(self._chart.size)))
+        width = rules.model.n_states ** (2 if part == "transition" else 1)
+        check_memory("the scores", (size + 4 * width, len(self._rows)))
+        self._weights = self._posterior(rules.model)
+        self._centre = self._densities(self.moved(np.zeros(size)))
         self.directions = self.directions[[self._is_open(unit) for unit in self.directions]]
         self._measure()
         for _ in range(3):
@@ -64,13 +64,14 @@ class EmissionScores:
             if change < 100:
                 break
 
-    def moved(self, offset: Floats) -> Emission:
-        """The emission at an offset."""
-        values = {name: block.values for name, block in self._blocks.items()}
-        return from_blocks(self._model.emission, values | self._chart.moved(offset))
+    def moved(self, offset: Floats) -> Component:
+        """The component at an offset."""
+        return self._component._with_parameters(self._coordinates.moved(offset))
 
     def along(self, higher: HMM, lower: HMM) -> Floats:
         """Σ γ' · s for each direction, between models that lie a `STEP` to either side."""
+        if not len(self.directions):
+            return np.empty(0)
         change = self._posterior(higher) - self._posterior(lower)
         sums = np.zeros(len(self.directions))
         for state, scores in enumerate(self._scores):
@@ -84,40 +85,39 @@ class EmissionScores:
 
     def curvature(self) -> Floats:
         """Σ γ · s' for each pair of directions: the Hessian if the states were known."""
-        teams = self._teams()
-        steps = [STEP * self.directions[np.unique(team[team >= 0])].sum(0) for team in teams]
+        groups = self._groups()
+        steps = [STEP * self.directions[np.unique(group[group >= 0])].sum(0) for group in groups]
         bends = [self._gain(step) + self._gain(-step) for step in steps]
         table = np.zeros((len(self.directions) + 1,) * 2)  # the last place takes what has no owner
-        for a, b in combinations(range(len(teams)), 2):
+        for a, b in combinations(range(len(groups)), 2):
             both = self._gain(steps[a] + steps[b]) + self._gain(-steps[a] - steps[b])
-            np.add.at(table, (teams[a], teams[b]), (both - bends[a] - bends[b]) / 2)
+            np.add.at(table, (groups[a], groups[b]), (both - bends[a] - bends[b]) / 2)
         table += table.T
-        for team, bend in zip(teams, bends, strict=True):
-            np.add.at(table, (team, team), bend)
+        for group, bend in zip(groups, bends, strict=True):
+            np.add.at(table, (group, group), bend)
         return table[:-1, :-1] / STEP**2
 
-    def _teams(self) -> list[np.ndarray]:
+    def _groups(self) -> list[np.ndarray]:
         """Sets of directions that share no state. Each gives every state's direction, or -1."""
-        teams: list[np.ndarray] = []
+        groups: list[np.ndarray] = []
         for index, states in enumerate(self._concerns):
-            team = next((team for team in teams if (team[states] < 0).all()), None)
-            if team is None:
-                teams.append(team := np.full(len(states), -1))
-            team[states] = index
-        return teams
+            group = next((group for group in groups if (group[states] < 0).all()), None)
+            if group is None:
+                groups.append(group := np.full(len(states), -1))
+            group[states] = index
+        return groups
 
     def _posterior(self, model: HMM) -> Floats:
-        table = self._dataset.solve(Runner.table, SMOOTH, self._dataset.bind(model))
+        table = self._dataset.rows(model, Job.PAIRWISE if self.part == "transition" else Job.SMOOTH)
         if self._copies is None:
             return table
         return np.column_stack([np.bincount(self._copies, column) for column in table.T])
 
-    def _densities(self, emission: Emission) -> tuple[Floats, float]:
-        """The log densities, with zero for what has no weight, and the log prior."""
-        source = sources.source_of(emission, self._dataset.data, self._model.n_states)
-        table = source.apply(self._rows, np.empty(self._weights.shape), learns=False)
+    def _densities(self, component: Any) -> tuple[Floats, float]:
+        """The logarithms, with zero for what has no weight, and an emission's log prior."""
+        table = component._kernels(self._dataset.data).log_values(self._rows)
         table[self._weights == 0] = 0
-        return table, emission._log_prior()
+        return table, component._public._log_prior() if self.part == "emission" else 0.0
 
     def _gain(self, offset: Floats) -> Floats:
         """The change in Σ γ · log density for each state, and then that in the log prior."""
@@ -126,31 +126,30 @@ class EmissionScores:
         return np.append(np.einsum("tk,tk->k", self._weights, table), prior - self._centre[1])
 
     def _is_open(self, unit: Floats) -> bool:
-        """Whether the emission follows a step to either side."""
-        reached = []
+        """Whether the component follows a step in one coordinate to either side."""
+        reached, own = [], self._coordinates.picked
+        before = (
+            own({name: parameter.values for name, parameter in self._parameters.items()}) @ unit
+        )
         for step in (STEP * unit, -STEP * unit):
             try:
                 with np.errstate(all="ignore"):
-                    emission = self.moved(step)
-                    if not np.abs(self._densities(emission)[0]).max() < _HOPELESS:
+                    component = self.moved(step)
+                    if not np.abs(self._densities(component)[0]).max(initial=0) < _HOPELESS:
                         continue
             except ValueError:
                 continue
-            found = blocks_of(emission)
-            if all(
-                np.abs(found[name].values - asked).max()
-                <= 0.1 * np.abs(asked - self._blocks[name].values).max()
-                for name, asked in self._chart.moved(step).items()
-                if asked is not self._blocks[name].values
-            ):
-                reached.append(emission)
+            asked = own(self._coordinates.moved(step)) @ unit
+            found = own({name: p.values for name, p in component._parameters().items()}) @ unit
+            if abs(found - asked) <= 0.1 * abs(asked - before):
+                reached.append(component)
         if len(reached) < 2:
             self.blocked += reached
         return len(reached) == 2
 
     def _measure(self) -> None:
         """Find the states that each direction concerns, and their scores."""
-        states = self._model.n_states
+        states = self._weights.shape[1]
         self._concerns = np.zeros((len(self.directions), states + 1), bool)
         self._scores, found = [], [list[Floats]() for _ in range(states)]
         for direction, concerns in zip(self.directions, self._concerns, strict=True):
@@ -184,7 +183,7 @@ class EmissionScores:
                 shares = (sketch[others] @ sketch[i] / (sketch[i] @ sketch[i]))[:, None]
                 sketch[others] -= shares * sketch[i]
                 self.directions[others] -= shares * direction
-            reach = np.abs(direction[~self._chart.is_real]).max(initial=1e-300)
+            reach = np.abs(direction[~self._coordinates.is_real]).max(initial=1e-300)
             factor = min(min(before[i], 1) / left, 1 / reach)
             direction *= factor
             change = max(change, factor, 1 / factor, before[i] / left)

@@ -1,0 +1,52 @@
+"""The log-likelihood's gradient in the chain's components that know their own derivative."""
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.components.reparameterisation import ExactScores
+from markovia.datasets import MemoryDataset
+from markovia.learning.rules import Rules
+from markovia.model import HMM
+from markovia.transitions.stationary import start_counts, stationary
+
+
+class ChainScores:
+    """Coordinates for what is free in such an initial distribution and transition."""
+
+    def __init__(self, rules: Rules, dataset: MemoryDataset) -> None:
+        model = self._model = rules.model
+        self._dataset, self._is_stationary = dataset, rules.start == "stationary"
+        self._extra = rules.prior.for_chain(model, len(rules.data.values))
+        self.parts: dict[str, ExactScores] = {}
+        for part, component in (("initial", model._initial), ("transition", model._transition)):
+            if part in rules.fixed.parts or (part == "initial" and self._is_stationary):
+                continue
+            values = component._encode(dataset.data)
+            if scores := component._exact_scores(rules.free_in(part), values):
+                self.parts[part] = scores
+        self.size = sum(scores.size for scores in self.parts.values())
+
+    def moved(self, offset: Floats) -> HMM:
+        """The model at an offset."""
+        changes = {}
+        for part, scores in self.parts.items():
+            changes[f"_{part}"], offset = scores.moved(offset[: scores.size]), offset[scores.size :]
+        model = self._model._with(**changes)
+        return model._starting_from(stationary(model.transition)) if self._is_stationary else model
+
+    def gradient(self, model: HMM) -> Floats:
+        """At a model near by, from its E-step. Pseudocounts count as data."""
+        found, extra = self._dataset.expect(model, "transition" in self.parts, False), self._extra
+        statistics = {"initial": found.start_counts, "transition": found.transition}
+        if extra:
+            statistics["initial"] = found.start_counts + extra.starts
+            statistics["transition"] = model._transition._with_counts(
+                found.transition, extra.transitions
+            )
+        if self._is_stationary:
+            implied = start_counts(model.transition, found.start_counts)
+            statistics["transition"] = statistics["transition"] + implied
+        components = model._components
+        return np.concatenate(
+            [s.gradient(components[p], statistics[p]) for p, s in self.parts.items()]
+        )

@@ -1,0 +1,68 @@
+"""A transition as a component: what inference and learning may ask of it."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from markovia.checks import Floats, Integers
+from markovia.components.base import Component
+from markovia.components.reparameterisation import ExactScores
+from markovia.sequences import Sequences
+
+
+class TransitionComponent(Component):
+    """In the methods here, `values` are rows that `_encode` has made of the `data`.
+
+    `sums` are what the E-step adds up for it: the expected transitions, or its kernel's sums.
+    """
+
+    _varies: ClassVar[bool]  # whether its matrix may differ from row to row
+    _takes_counts: ClassVar[bool] = True  # whether `_with_counts` does anything
+
+    @property
+    @abstractmethod
+    def _weights(self) -> Floats:
+        """For the engine: the matrix or, if it varies, zeros for the moves that no row allows."""
+
+    @abstractmethod
+    def _log_matrices(self, data: Sequences, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
+        """Blocks of `rows`, each with the log matrices of the moves into them, or one for all."""
+
+    @abstractmethod
+    def _from_matrix(self, matrix: Floats, weights: Floats, data: Sequences) -> Self:
+        """A start for EM, from a guess at the usual matrix and at the (rows, K) posteriors."""
+
+    @abstractmethod
+    def _sums_at_rest(self, departures: Floats, data: Sequences) -> Floats:
+        """Sums that the M-step would not move from, worth so many rows like these in each state."""
+
+    @property
+    def _allowed(self) -> np.ndarray:
+        """Which moves are possible."""
+        return self._weights > 0
+
+    def _for_learning(self, data: Sequences) -> Self:
+        """A copy that knows what the data are like."""
+        return self
+
+    def _for_more_data(self, data: Sequences) -> Self:
+        """For online EM: a copy that allows for these rows too."""
+        return self
+
+    def _after_m_step(self, sums: Floats) -> Floats:
+        """For online EM: what is left of the sums once an M-step has used them."""
+        return sums
+
+    def _with_counts(self, statistics: Any, counts: Floats) -> Any:
+        """The statistics, as if these (K, K) moves had been seen too."""
+        return statistics
+
+    def _log_prior(self, counts: Floats) -> float:
+        """What those counts add to the objective that EM climbs."""
+        return 0.0
+
+    def _exact_scores(self, free: dict[str, np.ndarray], values: np.ndarray) -> ExactScores | None:
+        """Its own derivative. Without one, standard errors take differences of its kernels."""
+        return None
