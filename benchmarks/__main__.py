@@ -5,7 +5,7 @@ import sys
 
 NAMES = (
     *("speed", "shapes", "survey", "interfaces", "scaling", "limits", "startup", "optimum"),
-    *("families", "applications", "estimators", "streaming", "large", "gpu"),
+    *("families", "applications", "estimators", "streaming", "large", "gradients", "gpu"),
     *("switching", "rbf", "hybrid_control"),
 )
 

@@ -1,0 +1,162 @@
+"""Log weights for every start, move and row, checked and handed to the engine."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats, Integers, frozen, require
+from markovia.engine.component_kernels import CompiledKernels
+from markovia.engine.operands import Operands
+from markovia.engine.records import NO_NUMBERS, Job
+from markovia.engine.request import Answer, Request
+from markovia.engine.runner import Runner
+from markovia.errors import ImpossibleDataError
+from markovia.sequences import Sequences
+
+Array = Any  # of NumPy, PyTorch or JAX, or nested lists
+
+_BLOCK = 2**20  # entries of transition matrices copied at a time
+_LARGEST = 1e290  # of a logarithm, so that sums of them cannot overflow
+
+
+class Gradients(NamedTuple):
+    """Each has the shape of the argument that it belongs to."""
+
+    log_initial: Floats
+    log_transition: Floats
+    log_densities: Floats
+
+
+class Trellis:
+    """The arguments of `markovia.functional`."""
+
+    def __init__(
+        self, log_initial: Array, log_transition: Array, log_densities: Array, lengths: Array | None
+    ) -> None:
+        self._initial = _as_doubles("log_initial", log_initial)
+        self._transition = _as_doubles("log_transition", log_transition)
+        self._densities = densities = _as_doubles("log_densities", log_densities)
+        if densities.ndim != 2 or not densities.size:
+            raise ValueError(f"log_densities has shape {densities.shape}; give it shape (rows, K)")
+        rows, states = densities.shape
+        counts = [rows] if lengths is None else np.asarray(_in_numpy(lengths))
+        self.bounds, self.n_states = Sequences.from_lengths(densities, counts).bounds, states
+        shapes = {
+            "log_initial": (self._initial.shape, (states,), len(counts)),
+            "log_transition": (self._transition.shape, (states, states), rows),
+        }
+        for name, (shape, shared, count) in shapes.items():
+            if shape not in (shared, (count, *shared)):
+                choices = f"{shared} or {(count, *shared)}, as log_densities has {states} states"
+                raise ValueError(f"{name} has shape {shape}; give it shape {choices}")
+        self._varies = self._transition.ndim == 3
+        if self._varies and not self._transition[self.bounds[:-1]].max() <= 0:
+            self._transition = self._transition.copy()
+            self._transition[self.bounds[:-1]] = 0
+        for name, logs in zip(Gradients._fields, self._arguments, strict=True):
+            if not logs.max() < _LARGEST:
+                require(name, logs, logs < _LARGEST, "give a finite logarithm, or -inf")
+
+    @property
+    def _arguments(self) -> tuple[Floats, Floats, Floats]:
+        return self._initial, self._transition, self._densities
+
+    def scores(self) -> Floats:
+        """Each sequence's log-likelihood."""
+        return self._run(Request(Job.SCORE)).scores
+
+    def answer(self, job: Job) -> Answer:
+        """Do a job that needs every sequence to be possible."""
+        answer = self._run(Request(job))
+        if (row := answer.impossible_row) is not None:
+            sequence = np.searchsorted(self.bounds, row, "right") - 1
+            raise ImpossibleDataError(
+                f"no path has any weight as far as row {row}, in sequence {sequence}; "
+                "check the entries that are -inf"
+            )
+        return answer
+
+    def log_matrices(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
+        """Blocks of `rows`, each with the log matrices of the moves into them, or one for all."""
+        if not self._varies:
+            yield rows, self._transition[None]
+            return
+        for block in np.array_split(rows, min(self._transition.size // _BLOCK + 1, len(rows))):
+            yield block, self._transition[block]
+
+    def gradients(self, scores: Floats, factors: Floats) -> Gradients:
+        """Those of Σ factors · scores, which are the posteriors of starts, moves and states.
+
+        The engine takes no negative weights, so the sequences of each sign have their own pass.
+        """
+        factors = np.where(scores > -np.inf, factors, 0.0)
+        if (factors > 0).all() or (factors < 0).all():
+            return self._posteriors(factors)
+        start = 0.0 if np.isfinite(factors).all() else np.nan
+        total = Gradients(*(np.full(logs.shape, start) for logs in self._arguments))
+        lengths = np.diff(self.bounds)
+        for chosen in (factors > 0, factors < 0):
+            if chosen.any():
+                rows = chosen.repeat(lengths)
+                places = (
+                    chosen if self._initial.ndim == 2 else ...,
+                    rows if self._varies else ...,
+                    rows,
+                )
+                initial, transition, densities = (
+                    a[p] for a, p in zip(self._arguments, places, strict=True)
+                )
+                part = Trellis(initial, transition, densities, lengths[chosen])
+                for sums, place, own in zip(
+                    total, places, part._posteriors(factors[chosen]), strict=True
+                ):
+                    sums[place] += own
+        return total
+
+    def _posteriors(self, factors: Floats) -> Gradients:
+        """For factors of one sign."""
+        sizes, firsts = np.abs(factors), self.bounds[:-1]
+        answer = self._run(
+            Request(Job.EXPECT, posteriors=True), NO_NUMBERS if (sizes == 1).all() else sizes
+        )
+        gamma, transitions = answer.rows, answer.statistics.counts[: self.n_states]
+        if factors[0] < 0:
+            gamma, transitions = np.negative(gamma, out=gamma), -transitions
+        if self._varies:
+            xi = self._run(Request(Job.PAIRWISE)).rows
+            xi *= factors.repeat(np.diff(self.bounds) - 1)[:, None]
+            transitions = np.insert(xi, firsts - np.arange(len(firsts)), 0, 0)
+        starts = gamma[firsts] if self._initial.ndim == 2 else gamma[firsts].sum(0)
+        return Gradients(starts, transitions.reshape(self._transition.shape), gamma)
+
+    def _run(self, request: Request, weights: Floats = NO_NUMBERS) -> Answer:
+        table, states = self._densities, self.n_states
+        starts, emission = self._initial.reshape(-1, states), CompiledKernels.copying(states)
+        if not self._varies:
+            operands = Operands.from_logs(starts, self._transition, emission)
+            return Runner(table, self.bounds, states, weights=weights).run(request, operands)
+        matrices = CompiledKernels.looking_up(
+            self._transition.reshape(len(table), -1), are_logs=True
+        )
+        operands = Operands.from_logs(
+            starts, np.zeros((states, states)), emission, time_varying=matrices
+        )
+        table = np.column_stack([table, np.arange(len(table))])  # each row's code is its number
+        runner = Runner(table, self.bounds, states, transition=states, weights=weights)
+        return runner.run(request, operands)
+
+
+def _in_numpy(array: Array) -> Array:
+    """NumPy reads any array but a tensor that has a gradient, a narrow dtype or another device."""
+    return array.detach().cpu().double().numpy() if hasattr(array, "detach") else array
+
+
+def _as_doubles(name: str, array: Array) -> Floats:
+    try:
+        given = np.asarray(_in_numpy(array))
+        if given.dtype.kind == "c":
+            raise ValueError("they are complex")
+        return frozen(np.require(given, np.float64, ["C", "A"]).view())
+    except ValueError as error:
+        raise ValueError(f"{name} must be real numbers in rows of equal length: {error}") from None
