@@ -8,7 +8,7 @@ from markovia.emissions import *  # noqa: F403
 from markovia.errors import FitWarning, ImpossibleDataError
 from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
-from markovia.learning import Fit, Selection, baum_welch, fit, select
+from markovia.learning import Backtest, Fit, Selection, backtest, baum_welch, fit, fit_each, select
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.storage import load, save
@@ -19,6 +19,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "HMM",
+    "Backtest",
     "Fit",
     "FitWarning",
     "Forecast",
@@ -28,8 +29,10 @@ __all__ = [
     "Selection",
     "Sequences",
     "Transition",
+    "backtest",
     "baum_welch",
     "fit",
+    "fit_each",
     "load",
     "save",
     "select",
@@ -39,7 +42,7 @@ __all__ += streaming.__all__
 
 # Some need optional packages, and none should slow down `import markovia`.
 _LAZY = (
-    *("distributed", "estimators", "functional", "plot", "testing"),
+    *("distributed", "estimators", "functional", "plot", "testing", "tracks"),
     *("hybrid_control", "rbf", "switching"),
 )
 

@@ -17,7 +17,9 @@ from markovia.inference import (
     best_paths,
     forecast,
     forward_backward,
+    passage,
     path_probability,
+    prediction,
     residuals,
     sampled_paths,
     simulate,
@@ -104,12 +106,16 @@ class HMM(BaseModel):
         )
 
     def log_likelihood(self, data: Data) -> float:
-        """log P(data), summed over the sequences; -inf if they are impossible."""
+        """log P(data), summed over the sequences with any weights; -inf if they are impossible."""
         return forward_backward.log_likelihood(self, data)
 
     def log_likelihoods(self, data: Data) -> Floats:
         """log P(sequence) for each, with shape (sequences,)."""
         return forward_backward.log_likelihoods(self, data)
+
+    def row_log_likelihoods(self, data: Data) -> Floats:
+        """log P(row | earlier rows of its sequence), with shape (rows,); 0 for a missing row."""
+        return prediction.row_log_likelihoods(self, data)
 
     def forward(self, data: Data) -> Floats:
         """log α = log P(rows up to t, state at t), exact however small, with shape (rows, K)."""
@@ -169,11 +175,15 @@ class HMM(BaseModel):
         return path_probability.path_log_probability(self, states, data)
 
     def forecast(self, data: Data, steps: int, *, covariates: Any = None) -> Forecast:
-        """The distribution of each of the `steps` rows that follow one sequence.
+        """The distribution of each of the `steps` rows that follow each sequence.
 
         `covariates` are those of the rows to come, given as for `sample`.
         """
         return forecast.forecast(self, data, steps, covariates)
+
+    def predict(self, data: Data) -> Forecast:
+        """The distribution of each row, given the earlier rows of its sequence."""
+        return prediction.predict(self, data)
 
     def residuals(self, data: Data) -> Floats:
         """Φ⁻¹(P(value ≤ x | earlier rows)), which is standard normal if the model is right.
@@ -199,6 +209,17 @@ class HMM(BaseModel):
         A `Transition` needs `covariates` to hold still at. Several rows give (rows, K).
         """
         return simulate.stationary(self, covariates)
+
+    def time_to(self, states: Any, *, covariates: Any = None) -> Floats:
+        """From each state, the expected number of rows until one of these is reached, shape (K,).
+
+        `states` holds names or numbers. A `Transition` needs `covariates` to hold still at.
+        """
+        return passage.time_to(self, states, covariates)
+
+    def mean_stays(self, *, covariates: Any = None) -> Floats:
+        """The expected number of rows in a stay in each state, with shape (K,)."""
+        return passage.mean_stays(self, covariates)
 
     def _repr_html_(self) -> str:
         """The chain as a table, and the rest as it prints."""

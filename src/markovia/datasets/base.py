@@ -36,8 +36,8 @@ class Dataset(ABC):
         """Rows in memory that show what the data are like: all of them, or their digest."""
 
     @abstractmethod
-    def count_rows(self, model: BaseModel) -> int:
-        """The rows that count towards the likelihood."""
+    def count_rows(self, model: BaseModel) -> float:
+        """The rows that count towards the likelihood, each as often as its sequence's weight."""
 
     def score(self, model: BaseModel) -> float:
         """The log-likelihood of all the data."""

@@ -48,9 +48,9 @@ class BlockDataset(Dataset):
             raise impossible(done.impossible_place)
         return answer
 
-    def count_rows(self, model: BaseModel) -> int:
+    def count_rows(self, model: BaseModel) -> float:
         return sum(self._blocks.each(_count_rows, model))
 
 
-def _count_rows(block: EncodedBlock, model: BaseModel) -> int:
+def _count_rows(block: EncodedBlock, model: BaseModel) -> float:
     return block.dataset.count_rows(model, slice(*block.extent))

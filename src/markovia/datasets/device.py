@@ -9,7 +9,10 @@ from markovia.sequences.digest import abridged
 def on_device(model: BaseModel, data: Sequences, sample: Sequences | None) -> MemoryDataset:
     """The card's own rows or, if the model must recode them, a copy in memory."""
     rows = data.resident
-    is_plain = data.covariates is None and data.known is None and not model._transition._varies
+    is_plain = (
+        all(a is None for a in (data.covariates, data.known, data.weights))
+        and not model._transition._varies
+    )
     if data.device == "cuda" and is_plain and model._emission._reads((*rows.shape, 1)[1]):
         extremes = MemoryDataset(model, abridged(data, rows.extreme_rows.tolist()))  # checks all
         return _DeviceDataset(model, data, MemoryDataset(model, sample) if sample else extremes)

@@ -8,7 +8,7 @@ from markovia.datasets.out import Out, check_room
 from markovia.engine.kernels.support import ANYTHING, OutOfSupportError, Support, has_native_layout
 from markovia.engine.operands import Operands
 from markovia.engine.planner import Tuning
-from markovia.engine.records import Extent, Job
+from markovia.engine.records import NO_NUMBERS, Extent, Job
 from markovia.engine.request import Answer, Request
 from markovia.engine.runner import Runner
 from markovia.sequences import Data, Sequences, arrays
@@ -79,6 +79,7 @@ class MemoryDataset(Dataset):
             known=self._known,
             transition=self._transition,
             device=self.data.device,
+            weights=NO_NUMBERS if self.data.weights is None else self.data.weights,
             support=self._support or ANYTHING,
             extent=extent,
             tuning=tuning,
@@ -128,7 +129,18 @@ class MemoryDataset(Dataset):
             out[:] = rows
         return answer._replace(rows=rows if out is None else out)
 
-    def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> int:
+    def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> float:
+        data = self.data
+        if data.weights is None:
+            return self._count(model, rows)
+        weights = data.weights.repeat(data.lengths)
+        numbers = np.arange(len(weights))[rows]
+        if self._count(model, rows) == len(numbers):
+            return float(weights[rows].sum())
+        runs = np.split(numbers, np.flatnonzero(np.diff(weights[rows])) + 1)
+        return sum(weights[run[0]] * self._count(model, slice(run[0], run[-1] + 1)) for run in runs)
+
+    def _count(self, model: BaseModel, rows: slice) -> int:
         count = model._emission._count_rows(self.values[rows])
         return arrays.count_present(self.data.values[rows]) if count is None else count
 

@@ -50,7 +50,12 @@ def answer(model: BaseModel, data: Data, job: Job) -> tuple[float, np.ndarray] |
 def _is_bare(model: BaseModel, data: Sequences) -> bool:
     """Whether the values and the bounds are all that the model has to mind."""
     is_matched = not model.columns or not data.columns or model.columns == data.columns
-    is_plain = data.positions is None and data.known is None and not data.is_stored
+    is_plain = (
+        data.positions is None
+        and data.known is None
+        and data.weights is None
+        and not data.is_stored
+    )
     return is_matched and is_plain and data.device == "cpu" and len(data.bounds) <= FEW_SEQUENCES
 
 

@@ -126,7 +126,7 @@ class Pass(ChunkedJob):
             total = float(self.rows.weights @ scores)
         if job in (Job.LOG_ALPHA, Job.LOG_BETA):
             self._complete_logarithms(FORWARD if job == Job.LOG_ALPHA else BACKWARD)
-        is_possible = job == Job.LOG_BETA or self._impossible_row == self.rows.bounds[-1]
+        is_possible = self._impossible_row == self.rows.bounds[-1] or job == Job.LOG_BETA
         return Answer(
             total,
             scores,

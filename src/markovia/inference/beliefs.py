@@ -54,7 +54,7 @@ def spanning(
     transition = model._transition
     if not transition._varies:
         distinct = np.union1d(1, strides[strides > 1])
-        which = distinct.searchsorted(strides)
+        which = distinct.searchsorted(strides) if len(distinct) > 1 else np.zeros_like(strides)
         matrix = simplex.log(transition._weights)
         return np.array([power(matrix, stride) for stride in distinct.tolist()]), which
     ends = strides.cumsum()

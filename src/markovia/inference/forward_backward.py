@@ -18,6 +18,8 @@ def log_likelihood(model: BaseModel, data: Data) -> float:
 
 
 def log_likelihoods(model: BaseModel, data: Data) -> Floats:
+    if type(data) is np.ndarray and (found := small.answer(model, data, Job.SCORE)):
+        return np.array(found[:1])
     return prepare(model, data).run(model, Request(Job.SCORE)).scores
 
 

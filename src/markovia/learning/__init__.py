@@ -1,8 +1,10 @@
 """Estimating a model from data."""
 
+from markovia.learning.backtest import Backtest, backtest
 from markovia.learning.baum_welch import baum_welch
+from markovia.learning.each import fit_each
 from markovia.learning.fit import fit
 from markovia.learning.result import Fit
 from markovia.learning.selection import Selection, select
 
-__all__ = ["Fit", "Selection", "baum_welch", "fit", "select"]
+__all__ = ["Backtest", "Fit", "Selection", "backtest", "baum_welch", "fit", "fit_each", "select"]

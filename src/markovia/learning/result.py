@@ -35,7 +35,8 @@ class Fit:
     collapsed : bool
         Whether a state has shrunk onto a few rows among smooth data, which voids `aic` and `bic`.
     n_rows : int
-        The rows that are not wholly missing: the sample size in `bic`.
+        The rows that are not wholly missing, times any weights of their sequences: the sample size
+        in `bic`.
     occupancy : ndarray, (K,)
         The expected share of the rows in each state.
     notes : tuple of str
@@ -165,6 +166,7 @@ def conclude(
         model = model._with(_constants=constants) if constants or model._constants else model
     remarks += (*notes.on_states(model, weights, collapsed), *notes.on_twins(model, list(twins)))
     n_rows = learner.dataset.count_rows(model) or count_rows(learner.sample.data)
+    n_rows = max(round(n_rows), 1)
     fell = run.gain < -1e-8 * max(abs(run.objective), n_rows)
     if fell and not collapse.has_narrow_states(learner, e_step):  # there rounding alone can do it
         own = [c._public for c in model._components.values() if not c._declares_domains]

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from markovia.checks import Integers, check_choice
+from markovia.checks import Integers, as_numbers, check_choice, require
 from markovia.engine import cuda
 from markovia.errors import FitWarning
 from markovia.sequences import arrays, stored
@@ -33,6 +33,8 @@ class Sequences(Divisible):
         frame. NaN and None are missing values. A sequence without rows is an error.
     covariates : list or dict, optional
         For each sequence, an array of shape (rows,) or (rows, covariates).
+    weights : list or dict, optional
+        How often each sequence counts, 0 or more, in `log_likelihood` and in a fit.
 
     Attributes
     ----------
@@ -40,6 +42,7 @@ class Sequences(Divisible):
         All rows, one sequence after another. Large arrays that are mapped to files stay there, and
         this is then an object that reads them by slices.
     covariates : ndarray, (rows, covariates), or None
+    weights : ndarray, (sequences,), or None
     columns, covariate_names : tuple or None
         The names that a data frame gave.
     bounds : ndarray, (sequences + 1,)
@@ -56,7 +59,13 @@ class Sequences(Divisible):
 
     layout: Layout | None = None
 
-    def __init__(self, sequences: Iterable[Any] | Mapping[Any, Any], *, covariates: Any = None):
+    def __init__(
+        self,
+        sequences: Iterable[Any] | Mapping[Any, Any],
+        *,
+        covariates: Any = None,
+        weights: Any = None,
+    ):
         if isinstance(sequences, str) or arrays.is_table(sequences):
             raise ValueError(
                 "sequences must be a list of sequences; write mk.Sequences([data]) for one, "
@@ -69,10 +78,12 @@ class Sequences(Divisible):
             extra, counts, names = _join("covariates of sequence", covariates, keys)
             if counts != lengths:
                 raise ValueError(f"covariates have {counts} rows; give them {lengths}, as the data")
-        self._fill(values, lengths, keys, columns, extra, names)
+        self._fill(values, lengths, keys, columns, extra, names)._weigh(weights)
 
     @classmethod
-    def from_lengths(cls, x: Data, lengths: ArrayLike, *, covariates: Data = None) -> Self:
+    def from_lengths(
+        cls, x: Data, lengths: ArrayLike, *, covariates: Data = None, weights: Any = None
+    ) -> Self:
         """Split the rows of `x` into consecutive sequences of the given lengths."""
         values = stored.open_rows("x", x)
         counts = np.asarray(lengths)
@@ -88,7 +99,7 @@ class Sequences(Divisible):
             )
         extra = None if covariates is None else stored.open_rows("covariates", covariates)
         columns, names = arrays.names_of(x), arrays.names_of(covariates)
-        return cls.__new__(cls)._fill(values, counts, None, columns, extra, names)
+        return cls.__new__(cls)._fill(values, counts, None, columns, extra, names)._weigh(weights)
 
     @classmethod
     def from_frame(
@@ -100,6 +111,7 @@ class Sequences(Divisible):
         step: object = None,
         *,
         covariates: Names = None,
+        weights: Hashable | None = None,
     ) -> Self:
         """Take sequences from a pandas, Polars or Arrow table. Results keep its row order.
 
@@ -113,6 +125,8 @@ class Sequences(Divisible):
         step : number, timedelta or text such as "1d", optional
             The time between rows, give or take a fifth. Absent times then count as missing rows,
             which take the covariates of the row before them. Days and months count in local time.
+        weights : column name, optional
+            A weight for each sequence, which all its rows must repeat.
         """
         from markovia.sequences import frames
 
@@ -123,7 +137,9 @@ class Sequences(Divisible):
             extra, names = frames.take(table, "covariates", covariates)
         keys, lengths, positions = frames.lay_out(table, by, time, step)
         data = cls.__new__(cls)
-        data._set(layout=layout_of(by, time, step))
+        data._set(layout=layout_of(by, time, step), _keys=keys)
+        if weights is not None:
+            data._weigh(frames.of_each_sequence(table, "weights", weights, by))
         if positions is None:
             return data._fill(values, lengths, keys, columns, extra, names)
         values = frames.scatter(values, positions)
@@ -170,6 +186,23 @@ class Sequences(Divisible):
             self._set(covariate_names=covariate_names)
         return self._hold(values, covariates)
 
+    def _weigh(self, weights: Any) -> Self:
+        if weights is None:
+            return self
+        if isinstance(weights, Mapping):
+            if absent := [key for key in self._keys if key not in weights]:
+                raise ValueError(f"weights has no entry for sequence {absent[0]!r}; give it one")
+            weights = [weights[key] for key in self._keys]
+        given = as_numbers("weights", weights)
+        if given.shape != (len(self),):
+            remedy = f"give one for each of the {len(self):,} sequences"
+            raise ValueError(f"weights has shape {given.shape}; {remedy}")
+        require("weights", given, given >= 0, "a weight cannot be negative")
+        if not given.any():
+            raise ValueError("all weights are zero; give some sequence a weight")
+        self._set(weights=given)
+        return self
+
     @property
     def keys(self) -> list[Hashable]:
         """What each sequence is called: its value of `by`, its key in a dict, or its number."""
@@ -186,8 +219,13 @@ class Sequences(Divisible):
     def __contains__(self, key: Hashable) -> bool:
         return key in self._index
 
-    def __getitem__(self, key: Hashable) -> "Sequences":
-        """One sequence, with its rows in order of time."""
+    def __getitem__(self, key: Hashable | slice | list[Hashable] | np.ndarray) -> "Sequences":
+        """One sequence, with its rows in order of time; or several, in memory.
+
+        Several are picked by a slice of their places, a list of their keys, or a boolean array.
+        """
+        if isinstance(key, slice | list | np.ndarray):
+            return self._subset(self._numbers(key))
         number = self._index[key]
         start, stop = self.bounds[number : number + 2]
         one = self.window(start, stop)._with(_origins=None)
@@ -195,6 +233,17 @@ class Sequences(Divisible):
             return one
         own = self.positions[(start <= self.positions) & (self.positions < stop)]
         return one._with(positions=np.sort(own) - start)
+
+    def _numbers(self, picked: slice | list[Hashable] | np.ndarray) -> Integers:
+        if isinstance(picked, slice) or getattr(picked, "dtype", None) == np.bool_:
+            numbers = np.arange(len(self))[picked]  # type: ignore[index]
+        else:
+            numbers = np.array([self._index[key] for key in picked], np.int64)
+        if not len(numbers):
+            raise ValueError("the subset has no sequence; pick at least one")
+        if len(np.unique(numbers)) < len(numbers):
+            raise ValueError("the subset has a sequence twice; give it a weight instead")
+        return numbers
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         data = self.read()

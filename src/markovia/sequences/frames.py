@@ -197,3 +197,14 @@ def times_of(table: Frame, name: Hashable, *, local: bool = False) -> np.ndarray
                 "give numbers, dates, or text of the form 2024-12-31"
             )
     return np.array(texts, "datetime64")
+
+
+def of_each_sequence(table: Any, what: str, name: Hashable, by: Any) -> np.ndarray:
+    """The values of a column that has one for each sequence."""
+    keys, groups = groups_of(table, by)
+    column = take(table, what, name)[0].reshape(len(groups), -1)[:, 0]
+    values = column[np.unique(groups, return_index=True)[1]]
+    if (differs := (column != values[groups]) & (column == column)).any():
+        place = f"row {differs.argmax()}, within sequence {keys[groups[differs.argmax()]]!r}"
+        raise ValueError(f"{what} column {name!r} changes at {place}; give each sequence one value")
+    return values

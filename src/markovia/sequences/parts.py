@@ -14,7 +14,10 @@ from markovia.sequences.checked import CheckedRows
 class Divisible(CheckedRows):
     """The part of `Sequences` that reads rows. An error in a part names its place in the whole."""
 
-    known: Floats | None = None  # for learning: the number of the state where it is known
+    weights: Floats | None = None
+    # For each row: NaN, its state's number, or K + n, for row n of `known_sets`, (any, K).
+    known: Floats | None = None
+    known_sets: Floats | None = None
     device: str = "cpu"
     is_stored: bool = False  # whether `values` or `covariates` is `Stored`, and yet to be checked
 
@@ -45,6 +48,24 @@ class Divisible(CheckedRows):
         ends = np.flatnonzero(np.diff(rows) > 1)
         return self._read(rows, self._outline(rows[[0, *ends + 1]], rows[[*ends, -1]] + 1))
 
+    def _subset(self, numbers: Integers) -> Self:
+        """Distinct sequences, in memory and in this order. Results keep the caller's row order."""
+        lengths = np.diff(self.bounds)[numbers]
+        bounds = np.append(0, lengths.cumsum())
+        rows = np.arange(bounds[-1]) + (self.bounds[numbers] - bounds[:-1]).repeat(lengths)
+        whole = self.read() if self.is_stored and not self._keeps_order else self
+        part = whole._shell()
+        part._set(bounds=bounds, _keys=[self._keys[n] for n in numbers.tolist()], _origins=None)
+        part._set(weights=None if self.weights is None else self.weights[numbers])
+        if whole.positions is not None:
+            places = np.full(len(self.values), -1)
+            places[rows] = np.arange(len(rows))
+            part._set(positions=(own := places[whole.positions])[own >= 0])
+        if not whole.is_stored:
+            return whole._read(rows, part)
+        order = rows.argsort()  # stored rows are read in increasing order
+        return whole._read(rows[order], part._with())._read(order.argsort(), part)
+
     def _outline(self, firsts: Integers, lasts: Integers) -> Self:
         """The part made of these runs of rows, with its bounds and keys but not yet its values."""
         lows, highs = self.bounds.searchsorted(firsts, "right") - 1, self.bounds.searchsorted(lasts)
@@ -58,6 +79,7 @@ class Divisible(CheckedRows):
         part._set(
             bounds=np.append(0, np.cumsum(stops - starts)),
             _keys=keys,
+            weights=None if self.weights is None else self.weights[owners],
             _origins=origins if self._keeps_order else origins[:, :1],
         )
         return part

@@ -79,6 +79,8 @@ def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
     data = as_sequences(rows, model.columns, model.covariates, layout=grouping)
     if len(data) > 1:
         raise ValueError(f"rows holds {len(data)} sequences; a stream is one, so give each its own")
+    if data.weights is not None:
+        raise ValueError("rows has a weight, which a stream cannot use; leave it out")
     if covariates is None:
         return data
     given = blank_rows(model, len(data.values), covariates)

@@ -23,7 +23,7 @@ from markovia.engine.kernels.chain import (
     weight,
 )
 from markovia.engine.kernels.sweep import propagate
-from markovia.engine.kernels.tile_layout import lay_out_tiles, step_bytes
+from markovia.engine.kernels.tile_layout import lay_out_tiles, tile_bytes
 from markovia.engine.kernels.time_varying import fill_transitions
 from markovia.engine.kernels.window import exponentiate
 from markovia.engine.primitives.compiler import inline, variant
@@ -59,8 +59,8 @@ class Stepper:
 
     def __init__(self, semiring: ModuleType, model: HMM, columns: int) -> None:
         states, transition = model.n_states, model._transition
-        step = step_bytes(states, columns, transition._varies, semiring.ROWS)
-        self._memory = np.zeros(chain_bytes(states, semiring.ROWS) + 9 * step + 64, np.uint8)
+        tiles = tile_bytes(_SPAN + 1, states, columns, transition._varies, semiring.ROWS)
+        self._memory = np.zeros(chain_bytes(states, semiring.ROWS) + tiles + 64, np.uint8)
         address = self._memory.ctypes.data + -self._memory.ctypes.data % 64
         prepare, self.advance = _kernels(semiring, transition._varies)
         self.start = np.zeros((2, states + 1, 2))

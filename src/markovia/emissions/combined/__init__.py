@@ -1,7 +1,8 @@
 """Emissions that are made of other emissions."""
 
-from markovia.emissions.combined.independent import Independent, as_family
+from markovia.emissions.combined.independent import Independent
+from markovia.emissions.combined.independent import as_family as as_family
 from markovia.emissions.combined.mixture import Mixture
 from markovia.emissions.combined.zero_inflated import ZeroInflated
 
-__all__ = ["Independent", "Mixture", "ZeroInflated", "as_family"]
+__all__ = ["Independent", "Mixture", "ZeroInflated"]

@@ -29,7 +29,7 @@ from markovia.engine.kernels.results import read_sweep, write_scores, write_tabl
 from markovia.engine.kernels.sequence_weights import spread_weights
 from markovia.engine.kernels.sequential_pass import sequential_pass
 from markovia.engine.kernels.tile_layout import lay_out_tiles, without_joints
-from markovia.engine.kernels.time_varying import columns_from, count_varying_transitions
+from markovia.engine.kernels.time_varying import count_varying_transitions
 from markovia.engine.kernels.warmup import warm_inside, warm_outside
 from markovia.engine.kernels.window import open_window
 from markovia.engine.primitives.compiler import callback
@@ -159,10 +159,7 @@ def _conclude(
     count_starts(tiles, steps, sums.counts)
     transition, emission = arguments.transition, arguments.emission
     if TIME_VARYING:
-        count_varying_transitions(tiles, steps, sums.counts)
-        if transition.statistics:
-            x, xi = columns_from(tiles.x, rows.transition), tiles.transitions
-            run_kernel(transition.statistics, x, steps, transition.table, xi, sums.transition)
+        count_varying_transitions(tiles, transition, rows.transition, steps, sums)
     else:
         count_transitions(tiles, chain, steps, sums.counts)
     if emission.statistics:

@@ -11,12 +11,13 @@ def tile_bytes(
     span: int, states: int, columns: int, time_varying: bool, rows_per_number: int
 ) -> int:
     """The memory that `lay_out_tiles` divides."""
-    return (span + _MARGIN + 1) * step_bytes(states, columns, time_varying, rows_per_number)
+    matrices = time_varying * (rows_per_number + 1)
+    return (span + _MARGIN + 1) * step_bytes(states, columns, matrices, rows_per_number)
 
 
-def step_bytes(states: int, columns: int, time_varying: bool, rows_per_number: int = 1) -> int:
-    """The working memory that one step takes."""
-    transitions = time_varying * 2 * (states * states + 1)
+def step_bytes(states: int, columns: int, matrices: int, rows_per_number: int = 1) -> int:
+    """The working memory that one step takes, with so many `matrices` of transitions."""
+    transitions = matrices * (states * states + 1)
     return ROW_BYTES * (columns + SCALE_ROWS + 3 * _height(states * rows_per_number) + transitions)
 
 
@@ -32,7 +33,7 @@ _compiled_height = inner(_height)
 def lay_out_tiles(
     address: int, span: int, columns: int, states: int, rows_per_number: int, from_logs: bool
 ) -> Tiles:
-    """Divide borrowed memory."""
+    """Divide borrowed memory. The transitions come last, and as much again is free after them."""
     height, row_size = _compiled_height(states * rows_per_number), (span + _MARGIN) * ROW_BYTES
     scales = address + columns * row_size
     density = scales + SCALE_ROWS * row_size + height * ROW_BYTES
@@ -43,7 +44,7 @@ def lay_out_tiles(
         joint=(density + height * row_size, height),
         ahead=(density + height * ROW_BYTES, height),
         predicted=(density + 2 * height * row_size, height),
-        transitions=(density + 3 * height * row_size, 2 * (states * states + 1)),
+        transitions=(density + 3 * height * row_size, rows_per_number * (states * states + 1)),
         from_logs=from_logs,
     )
 

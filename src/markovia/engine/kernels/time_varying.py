@@ -1,19 +1,18 @@
 """Transitions that a kernel fills in for each row.
 
-Step t of the tile of transitions is for the move into row t, and entry i · K + j for that from
-state i to state j. The recursions find the weights in its first half, followed by a zero. The
-kernel for statistics finds ξ there instead, and the weights as plain numbers in the second half.
+Step t of a tile is for the move into row t, and entry i · K + j for that from state i to state j.
+The tile of the kernel for statistics has two halves of K · K + 1 entries: ξ, and the weights as
+plain numbers.
 """
 
-from markovia.checks import Floats
 from markovia.engine.kernels.calls import run_kernel
 from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
-from markovia.engine.primitives.tiles import ROW_BYTES, Tile, load, stay_rolled, store
+from markovia.engine.primitives.tiles import ROW_BYTES, Tile, from_step, load, stay_rolled, store
 from markovia.engine.primitives.uncounted import inline, inner
-from markovia.engine.records import BREAK, SHIFT, KernelPair, Tiles
+from markovia.engine.records import BREAK, SHIFT, KernelPair, SufficientStatistics, Tiles
 from markovia.engine.semirings import scaled as semiring
 
-_STEPS = 32  # whose rows stay in the nearest cache
+_STEPS = 64  # that go to the kernel for statistics at a time, so that they stay in cache
 
 
 @inner
@@ -26,7 +25,7 @@ def fill_transitions(
     chunks agree on the shift even if they run on different semirings.
     """
     tile, size, table = tiles.transitions, states * states, kernels.table
-    run_kernel(kernels.values, columns_from(tiles.x, first_column), steps + 1, table, tile, table)
+    run_kernel(kernels.values, _columns_from(tiles.x, first_column), steps + 1, table, tile, table)
     for t in range(steps + 1):
         if kernels.is_log:
             top = splat(0.0)
@@ -46,30 +45,34 @@ def add_shift(tiles: Tiles, t: int, shift: Lanes) -> None:
 
 
 @inner
-def count_varying_transitions(tiles: Tiles, steps: int, counts: Floats) -> None:
-    """Put ξ of a combined window into the tile of transitions, and add it to the counts."""
+def count_varying_transitions(
+    tiles: Tiles, kernels: KernelPair, first_column: int, steps: int, sums: SufficientStatistics
+) -> None:
+    """Add ξ of a combined window to the counts, and hand it to any kernel for statistics."""
     stay_rolled()
-    states, tile = counts.shape[1], tiles.transitions
-    half = tile[1] >> 1
-    for entry in range(states * states):  # the move into the first step is the last chunk's
-        store(tile, 0, entry, splat(0.0))
-        store(tile, 0, half + entry, splat(0.0))
-    for begin in range(1, steps, _STEPS):
+    states, room = sums.counts.shape[1], tiles.scales[1]
+    half, size = states * states + 1, min(_STEPS, room // 2)
+    tile = from_step(tiles.transitions, room)[0], 2 * half
+    for begin in range(1, steps, size):  # the move into the first step is the last chunk's
+        count = min(size, steps - begin)
         for i in range(states):
             for j in range(states):
                 entry, total = i * states + j, splat(0.0)
-                for t in range(begin, min(begin + _STEPS, steps)):
-                    weight = semiring.get(tile, t, entry)
+                for t in range(begin, begin + count):
+                    weight = semiring.get(tiles.transitions, t, entry)
                     alpha = semiring.get(tiles.joint, t - 1, i)
                     ends = semiring.multiply(alpha, semiring.get(tiles.ahead, t, j))
                     xi = semiring.to_plain(semiring.multiply(ends, weight))
-                    store(tile, t, entry, xi)
-                    store(tile, t, half + entry, semiring.to_plain(weight))
+                    store(tile, t - begin, entry, xi)
+                    store(tile, t - begin, half + entry, semiring.to_plain(weight))
                     total += xi
-                counts[i, j] += lane_sum(total)
+                sums.counts[i, j] += lane_sum(total)
+        if kernels.statistics:
+            x = _columns_from(from_step(tiles.x, begin), first_column)
+            run_kernel(kernels.statistics, x, count, kernels.table, tile, sums.transition)
 
 
 @inline
-def columns_from(x: Tile, first: int) -> Tile:
+def _columns_from(x: Tile, first: int) -> Tile:
     """A tile of data without its first columns. Its height stays that of the whole."""
     return x[0] + first * ROW_BYTES, x[1]

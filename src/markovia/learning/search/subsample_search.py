@@ -159,7 +159,9 @@ def _judge(block: Block, model: HMM) -> list[Oddity]:
     dataset = MemoryDataset(model, block.data.window(*block.extent))
     data, rows, states = dataset.data, len(dataset.values), model.n_states
     bounds = np.union1d(np.arange(0, rows, _WINDOW), data.bounds)
-    dataset.data = data._with(bounds=bounds)  # after the encoding, so that lags are kept
+    dataset.data = data._with(
+        bounds=bounds, weights=None
+    )  # after the encoding, so that lags are kept
     scores, count, found = (
         dataset.run(model, Request(Job.SCORE)).scores,
         len(bounds) - 1,

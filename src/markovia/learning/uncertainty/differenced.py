@@ -109,6 +109,8 @@ class DifferencedScores:
 
     def _posterior(self, model: HMM) -> Floats:
         table = self._dataset.rows(model, Job.PAIRWISE if self.part == "transition" else Job.SMOOTH)
+        if (data := self._dataset.data).weights is not None:
+            table *= data.weights.repeat(data.lengths - (self.part == "transition"))[:, None]
         if self._copies is None:
             return table
         return np.column_stack([np.bincount(self._copies, column) for column in table.T])

@@ -56,18 +56,19 @@ def moments(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> Non
     states, side, half = int(table[len(table) - 1, 0]), table.shape[1], tile[1] >> 1
     for begin in range(0, steps, _STEPS):
         end = min(begin + _STEPS, steps)
-        for t in range(begin, end):  # turn the matrices into p
-            for first in range(0, states * states, states):
-                departures = splat(0.0)
-                for move in range(first, first + states):
-                    departures += load(tile, t, move)
-                for move in range(half + first, half + first + states):
-                    store(tile, t, move, departures * load(tile, t, move))
         for move in range(states * states):
+            first = move - move % states
             made = predicted = splat(0.0)
-            for t in range(begin, end):
+            for t in range(begin, end):  # the matrices become p
+                if move == first:
+                    departures = splat(0.0)
+                    for other in range(first, first + states):
+                        departures += load(tile, t, other)
+                    store(tile, t, half - 1, departures)
+                p = load(tile, t, half - 1) * load(tile, t, half + move)
+                store(tile, t, half + move, p)
                 made += load(tile, t, move)
-                predicted += load(tile, t, half + move)
+                predicted += p
             sums[move, 0] += lane_sum(predicted)
             sums[move, side * side] += lane_sum(made)
             for a in range(1, side):

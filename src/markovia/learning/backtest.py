@@ -1,0 +1,6 @@
+class Backtest:
+    pass
+
+
+def backtest():
+    raise NotImplementedError
