@@ -64,7 +64,7 @@ class Dataset(ABC):
 
 def needs_a_path(job: Job) -> bool:
     """Whether impossible data leave the job without an answer."""
-    return job not in (Job.SCORE, Job.LOG_ALPHA, Job.LOG_BETA)
+    return job not in (Job.SCORE, Job.ROW_SCORE, Job.LOG_ALPHA, Job.LOG_BETA)
 
 
 def impossible(place: str) -> ImpossibleDataError:

@@ -25,7 +25,7 @@ def blocks_for(model: BaseModel, data: Sequences) -> blocks.Blocks:
 
 
 class BlockDataset(Dataset):
-    """Answers `SCORE`, `FILTER`, `SMOOTH`, `DECODE` and `EXPECT`."""
+    """Answers every job but `LOG_ALPHA`, `LOG_BETA` and `PAIRWISE`."""
 
     def __init__(self, model: BaseModel, data: Sequences, sample: Sequences | None) -> None:
         self.data, self._model, self._sample = data, model, sample

@@ -38,9 +38,10 @@ class BlockAnswer(NamedTuple):
     """What a block sends back."""
 
     answer: Answer
-    places: slice | Integers | None  # of its rows among the caller's, if it has results for them
+    places: slice | Integers  # of its rows among the caller's, if it has results for them
     impossible_place: str | None
     tuning: Tuning
+    next_score: Floats  # for `Job.ROW_SCORE`, that of the row after its last
 
 
 class BlockwisePass:
@@ -68,6 +69,8 @@ class BlockwisePass:
         self._sums: dict[int, r.SufficientStatistics] = {}  # of groups of blocks
         self._spoiled: set[int] = set()  # the groups that a block has been added to twice
         self._group_size = 1
+        self._first_places: dict[int, int] = {}  # of the blocks' rows among the caller's
+        self._next_scores: dict[int, Floats] = {}
 
     @property
     def impossible_place(self) -> str | None:
@@ -84,6 +87,9 @@ class BlockwisePass:
             stitch(self, BACKWARD, len(numbers), batches)
             spoiled = [b for b in numbers if b // self._group_size in self._spoiled]
             self._run_blocks(spoiled, knows_backward=True)
+        if job == Job.ROW_SCORE and self._out is not None:  # see `write_row_scores`
+            for b in np.flatnonzero(self.inside).tolist():
+                self._out[self._first_places[b]] = self._next_scores[b - 1]
         scores = np.zeros(self._sequences)
         for number, (_, own, _) in self._scores.items():
             scores[self.owners[number] :][: len(own)] += own
@@ -127,6 +133,9 @@ class BlockwisePass:
         found[BACKWARD, number] = own.found[BACKWARD, 0]
         if self._out is not None:
             self._out[sent.places] = answer.rows
+            places = sent.places
+            self._first_places[number] = places.start if isinstance(places, slice) else places[0]
+            self._next_scores[number] = sent.next_score
         if self._request.job == Job.EXPECT:
             sums = r.SufficientStatistics(*map(np.array, answer.statistics))  # writable again
             self._group_size = 1 + len(self._blocks) * sum(s.size for s in sums) // _SUMS_ENTRIES
@@ -152,7 +161,8 @@ def run_block(
     scores = answer.scores if request.job == Job.SCORE else r.NO_NUMBERS
     return BlockAnswer(
         answer._replace(rows=answer.rows[slice(*block.extent)], scores=scores),
-        block.places if has_rows else None,
+        block.places if has_rows else r.NO_INTEGERS,
         None if row is None else dataset.data.place(row),
         runner.planner.tuning,
+        answer.rows[block.extent[1] :][:1].ravel().copy(),
     )

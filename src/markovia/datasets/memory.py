@@ -14,7 +14,7 @@ from markovia.engine.runner import Runner
 from markovia.sequences import Data, Sequences, arrays
 
 _REMEMBERED_STATES = 1024
-_FOR_EACH_ROW = (Job.FILTER, Job.SMOOTH, Job.DECODE)
+_FOR_EACH_ROW = (Job.FILTER, Job.PREDICT, Job.ROW_SCORE, Job.SMOOTH, Job.DECODE)
 
 
 class MemoryDataset(Dataset):

@@ -23,7 +23,7 @@ class Out(Protocol):
 def check_room(out: Out | None, job: Job, rows: int, states: int) -> tuple[int, ...]:
     """The shape of a path or a table, once it is clear that `out`, or else memory, can hold it."""
     is_path = job == Job.DECODE
-    shape = (rows,) if is_path else (rows, states)
+    shape = (rows,) if is_path else (rows, 1 if job == Job.ROW_SCORE else states)
     if out is None:
         check_memory("the result", shape, "give out=, an array mapped to a file")
     elif (found := getattr(out, "shape", None)) != shape:

@@ -187,6 +187,8 @@ def empty_results(request: Request, bounds: Integers, states: int) -> tuple[np.n
         return NO_TABLE, np.empty(rows, np.int64)
     if job == Job.PAIRWISE:
         return np.zeros((rows - len(bounds) + 1, states**2)), NO_INTEGERS
+    if job == Job.ROW_SCORE:
+        return np.empty((rows, 1)), NO_INTEGERS
     has_table = job > Job.SCORE and (request.posteriors or job != Job.EXPECT)
     return np.empty((rows, states)) if has_table else NO_TABLE, NO_INTEGERS
 

@@ -35,8 +35,8 @@ class Operands:
         Fill in the K · K weights of the transition into each row. Of `transition`, only the zeros
         then matter.
     log_starts, log_ends : ndarray, (sequences, K) or (1, K), optional
-        Further weights on the state at a sequence's first and last row. Filtering and log α never
-        look ahead, so they leave out the latter.
+        Further weights on the state at a sequence's first and last row. Filtering, prediction and
+        log α never look ahead, so they leave out the latter.
     emission_of_state : ndarray, (K,), optional
         For each state of the chain, the one that it emits as. The emission has at most K.
     log_shift : float
@@ -143,7 +143,7 @@ class Operands:
                 arrival_table(transition, self.exponents) if semiring is max_plus else NO_TABLE,
                 self.log_shift,
                 self.log_starts,
-                NO_TABLE if job in (Job.FILTER, Job.LOG_ALPHA) else self.log_ends,
+                NO_TABLE if Job.FILTER <= job < Job.SMOOTH else self.log_ends,
                 self.emission_of_state,
             )
         return self._tables[key]

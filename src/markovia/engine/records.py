@@ -50,12 +50,14 @@ class Job(IntEnum):
     SCORE = 1
     FILTER = 2
     LOG_ALPHA = 3
-    SMOOTH = 4
-    PAIRWISE = 5
-    EXPECT = 6  # the E-step
-    DECODE = 7  # Viterbi
-    LOG_BETA = 8
-    LOOK_BACK = 9  # only the backward messages
+    PREDICT = 4  # P(state at t | rows before t)
+    ROW_SCORE = 5  # log P(row t | rows before t)
+    SMOOTH = 6
+    PAIRWISE = 7
+    EXPECT = 8  # the E-step
+    DECODE = 9  # Viterbi
+    LOG_BETA = 10
+    LOOK_BACK = 11  # only the backward messages
 
 
 def directions(job: int) -> tuple[int, int]:
@@ -134,7 +136,7 @@ class Results(NamedTuple):
 
     scores: Floats  # (sequences,) leaving out what lies before a sequence's last boundary
     impossible_rows: Integers  # (C,) each chunk's first impossible row, or the number of rows
-    table: Floats  # (rows, K), or (rows - sequences, K · K)
+    table: Floats  # (rows, K), (rows, 1) or (rows - sequences, K · K)
     path: Integers  # (rows,)
     log2_scale: Floats  # (K,) each state's posteriors are multiplied by 2 to this power
 

@@ -25,6 +25,7 @@ from markovia.engine.kernels.posterior import (
     pool_posteriors,
     write_pairwise,
 )
+from markovia.engine.kernels.predictions import read_predictions, write_row_scores
 from markovia.engine.kernels.results import read_sweep, write_scores, write_table
 from markovia.engine.kernels.sequence_weights import spread_weights
 from markovia.engine.kernels.sequential_pass import sequential_pass
@@ -145,12 +146,16 @@ def _conclude(
     is_weighted = job == Job.EXPECT and len(rows.weights) > 0
     if is_weighted:
         spread_weights(tiles, rows.bounds, steps, rows.weights)
-    if job < Job.SMOOTH or job == Job.LOG_BETA:
+    if Job.PREDICT <= job <= Job.ROW_SCORE:
+        read_predictions(tiles, arguments, chain, job, steps)
+    elif job < Job.SMOOTH or job == Job.LOG_BETA:
         read_sweep(tiles, job, chain.states, steps)
     elif not combine(tiles, steps, results.log2_scale, is_weighted, sums.counts):
         return False
     if job == Job.PAIRWISE:
         write_pairwise(tiles, chain, steps, rows.bounds, results.table)
+    elif job == Job.ROW_SCORE:
+        write_row_scores(tiles, results.table)
     elif len(results.table):
         write_table(tiles, steps, results.table)
     if job != Job.EXPECT:
