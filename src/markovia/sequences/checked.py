@@ -9,6 +9,7 @@ from markovia.checks import Floats, Integers
 from markovia.engine.kernels.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import arrays
+from markovia.sequences.covariates import Levels, Text
 
 LARGEST = 1e100  # squares, and sums of them, must not overflow
 REALS = Support(-LARGEST, LARGEST)
@@ -25,7 +26,9 @@ class CheckedRows(Immutable):
     covariates: Floats | None = None
     columns: tuple[Hashable, ...] | None = None
     covariate_names: tuple[Hashable, ...] | None = None
+    covariate_levels: Levels = {}  # noqa: RUF012 (replaced, and never changed)
     positions: Integers | None = None
+    _typical_rows: Integers | None = None  # in a digest, those spread evenly over the whole
     _keys: Sequence[Hashable]
     _origins: Integers | None = None  # in a part of the data, a row for each sequence
 
@@ -72,13 +75,43 @@ class CheckedRows(Immutable):
             )
         if names and self.covariate_names and set(names) <= set(self.covariate_names):
             order = [*map(self.covariate_names.index, names)]
+            self._refuse_text(order)
             return np.ascontiguousarray(self.covariates[:, order])
         if (names and self.covariate_names) or (count and self.covariates.shape[1] != count):
             found = list(self.covariate_names) if self.covariate_names else self.covariates.shape[1]
             raise ValueError(
                 f"the model needs {wanted}, but the data have {found}; pass just those"
             )
+        self._refuse_text(range(count))
         return self.covariates[:, :count]
+
+    def covariate(self, name: Hashable) -> Floats | Text:
+        """The covariate of this name, for a formula."""
+        if self.covariates is None or not self.covariate_names:
+            raise ValueError(
+                f"the formula needs the covariate {name!r}; pass covariates by name, with "
+                "mk.Sequences.from_frame(..., covariates=[...]) or as a dict of columns"
+            )
+        if name not in self.covariate_names:
+            raise ValueError(
+                f"the formula needs the covariate {name!r}, but the data have "
+                f"{list(self.covariate_names)}; add it to them, or check the spelling"
+            )
+        place = self.covariate_names.index(name)
+        column, levels = self.covariates[:, place], self.covariate_levels.get(place)
+        return column if levels is None else Text(column.astype(np.int64), levels)
+
+    def typical(self, rows: Floats) -> Floats:
+        """Of an array with an entry for each row, a fair sample: a digest favours rare rows."""
+        return rows if self._typical_rows is None else rows[self._typical_rows]
+
+    def _refuse_text(self, places: Sequence[int]) -> None:
+        for place in self.covariate_levels.keys() & places:
+            name = self.covariate_names[place] if self.covariate_names else place
+            raise ValueError(
+                f"covariate {name!r} is text, such as {self.covariate_levels[place][0]!r}, but the "
+                "model reads it as numbers; name it in a formula, or convert it to numbers"
+            )
 
     def require(self, valid: np.ndarray, remedy: str, what: str = "data") -> None:
         """Raise an error that names the first value that is not `valid`, if any."""

@@ -9,6 +9,7 @@ from markovia.checks import Floats, Integers, check_memory
 from markovia.sequences import stored
 from markovia.sequences.blocks import Blocks
 from markovia.sequences.checked import CheckedRows
+from markovia.sequences.covariates import coded
 
 
 class Divisible(CheckedRows):
@@ -85,7 +86,8 @@ class Divisible(CheckedRows):
         return part
 
     def _shell(self) -> Self:
-        return self._with(values=None, covariates=None, positions=None, is_stored=False)
+        rows = dict.fromkeys(["values", "covariates", "positions", "_typical_rows"])
+        return self._with(**rows, is_stored=False)
 
     @property
     def _keeps_order(self) -> bool:
@@ -107,6 +109,9 @@ class Divisible(CheckedRows):
             covariates = covariates.view() if isinstance(covariates, np.ndarray) else covariates
             self._set(covariates=covariates, is_stored=True)
         elif covariates is not None:
+            covariates, levels = coded(covariates)
+            if levels:  # otherwise any codes are those of the data that these rows come from
+                self._set(covariate_levels=levels)
             holder = self._with(values=covariates.view(), columns=self.covariate_names)
             table = holder.numbers(what="covariates")
             remedy = "covariates cannot be missing, so fill it in"
