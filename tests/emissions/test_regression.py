@@ -135,7 +135,7 @@ def test_check_emission_accepts_it():
     ("build", "message"),
     [
         (lambda: mk.fit(Y, mk.Regression, 2), "needs covariates"),
-        (lambda: mk.fit(Z, mk.Autoregressive, 2), "takes one column"),
+        (lambda: LAGGED.log_density(Z), "takes one column"),
         (lambda: LINES.sample([0], None, 0), "pass them in covariates="),
         (lambda: LINES.log_density(Y, Z[:, 0]), "needs 2 covariates"),
         (lambda: mk.Regression.family(shared=["slopes"]), "shared has 'slopes'"),

@@ -10,14 +10,17 @@ from markovia.checks import (
     Floats,
     Integers,
     as_amount,
+    as_count,
     as_distributions,
     as_names,
     as_numbers,
     as_states,
 )
 from markovia.components.parameter import Held
+from markovia.components.public import Family
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
+from markovia.emissions.regression.symbols import ConditionalCategorical
 from markovia.engine import workspace
 from markovia.engine.kernels import lookup
 from markovia.engine.kernels.lookup import SPARE_ROWS
@@ -66,6 +69,13 @@ class Categorical(CompiledEmission):
             n_states=shape[0],
             _alphabet=alphabet.Alphabet(shape[1], names),
         )
+
+    @classmethod
+    def family(cls, **options: Any) -> Family:
+        """With `order=p` above zero, each symbol depends on p earlier ones too."""
+        if cls is Categorical and (order := as_count("order", options.pop("order", 0), 0)):
+            return ConditionalCategorical.family(order=order, **options)
+        return super().family(**options)
 
     @classmethod
     def start(

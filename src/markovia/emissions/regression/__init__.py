@@ -1,6 +1,14 @@
-"""Normal rows whose mean is linear in covariates, or in the rows before them."""
+"""Rows whose distribution depends on covariates, or on the rows before them."""
 
-from markovia.emissions.regression.autoregressive import Autoregressive
+from markovia.emissions.regression.autoregressive import Autoregressive, VectorAutoregressive
 from markovia.emissions.regression.family import Regression
+from markovia.emissions.regression.symbols import ConditionalCategorical
+from markovia.emissions.regression.vector import VectorRegression
 
-__all__ = ["Autoregressive", "Regression"]
+__all__ = [
+    "Autoregressive",
+    "ConditionalCategorical",
+    "Regression",
+    "VectorAutoregressive",
+    "VectorRegression",
+]

@@ -22,14 +22,14 @@ class Design(NamedTuple):
     floor: Floor
 
     @classmethod
-    def unknown(cls, count: int) -> "Design":
+    def unknown(cls, count: int, columns: int) -> "Design":
         """Before any data have been seen."""
-        return cls(frozen(np.zeros(count)), np.ones(count), 1.0, (), Floor.unknown(1))
+        return cls(frozen(np.zeros(count)), np.ones(count), 1.0, (), Floor.unknown(columns))
 
     @classmethod
-    def of(cls, rows: Floats) -> "Design":
-        """From rows that hold a response and its regressors, none of them missing."""
-        regressors = np.ascontiguousarray(rows[:, 1:].T)
+    def of(cls, rows: Floats, columns: int) -> "Design":
+        """From rows that hold so many responses, not all missing, and then their regressors."""
+        regressors = np.ascontiguousarray(rows[:, columns:].T)
         centre = regressors[:, 0] + (regressors - regressors[:, :1]).mean(1)  # exact if constant
         regressors = regressors - centre[:, None]
         spread = np.sqrt(np.einsum("ct,ct->c", regressors, regressors) / len(rows))
@@ -41,8 +41,8 @@ class Design(NamedTuple):
                 left = left - np.outer(left[c], left[c] / left[c, c])
             else:
                 redundant.append(c)
-        centre = _robust_centre(centre, rows[:: len(rows) // _SAMPLE + 1, 1:])
-        floor = Floor.of(rows[:, :1], joint=False)
+        centre = _robust_centre(centre, rows[:: len(rows) // _SAMPLE + 1, columns:])
+        floor = Floor.of(rows[:, :columns], joint=columns > 1)
         return cls(frozen(centre), spread, math.hypot(1, *centre / spread), tuple(redundant), floor)
 
 

@@ -31,7 +31,9 @@ _SHAREABLE = {"intercept": "intercepts", "coefficients": "coefficients", "varian
 
 
 class Regression(CompiledEmission):
-    """Each state emits intercept + coefficients · covariates + normal noise, in one column.
+    """Each state emits intercept + coefficients · covariates + normal noise.
+
+    The shapes here are for one column. Intercepts or data with several give a `VectorRegression`.
 
     Parameters
     ----------
@@ -50,6 +52,18 @@ class Regression(CompiledEmission):
     variances: Floats
     shared: tuple[str, ...]
     _design: Design
+    _n_columns: int = 1
+
+    def __new__(cls, intercepts: ArrayLike | None = None, *_: Any, **__: Any) -> Self:
+        has_columns = intercepts is not None and as_numbers("intercepts", intercepts).ndim == 2
+        return super().__new__(cls._for_several_columns() if has_columns else cls)
+
+    @classmethod
+    def _for_several_columns(cls) -> Any:
+        """The class that takes them. A subclass stands for itself."""
+        from markovia.emissions.regression.vector import VectorRegression
+
+        return VectorRegression if cls is Regression else cls
 
     def __init__(
         self,
@@ -69,19 +83,26 @@ class Regression(CompiledEmission):
                 f"coefficients has shape {coefficients.shape}; give the {states} states a row each"
             )
         variances = as_numbers("variances", variances)
-        shared = _as_shared(shared)
+        shared = as_shared(shared)
         require("variances", variances, variances >= 1e-300, "a variance must be positive")
         if not variances.ndim:
             variances = np.full(states, variances)
-            shared = _as_shared([*shared, "variance"])
+            shared = as_shared([*shared, "variance"])
         if variances.shape != (states,):
             raise ValueError(f"variances has shape {variances.shape}; give it shape {(states,)}")
         self._set(intercepts=intercepts, coefficients=coefficients, variances=variances)
-        for name in map(_SHAREABLE.__getitem__, shared):
-            value = getattr(self, name)
-            require(name, value, value == value[0], "it is shared, so give every state the same")
-        self._set(shared=shared, n_states=states, _design=Design.unknown(coefficients[0].size))
-        self._name_regressors(coefficients[0].size, as_list(covariates))
+        self._finish(covariates, shared)
+
+    def _finish(self, covariates: Names, shared: tuple[str, ...]) -> None:
+        """The part of construction that follows once the parameters are set."""
+        for option, name in zip(_SHAREABLE, self.parameters, strict=True):
+            if option in shared:
+                value, remedy = getattr(self, name), "it is shared, so give every state the same"
+                require(name, value, value == value[0], remedy)
+        self._set(shared=shared, n_states=len(self.intercepts))
+        count = self._slopes.shape[-1]
+        self._set(_design=Design.unknown(count, self._n_columns))
+        self._name_regressors(count, as_list(covariates))
 
     def _name_regressors(self, count: int, names: list[Hashable] | None) -> None:
         covariates = None if names is None else as_names("covariates", names, count)
@@ -89,7 +110,7 @@ class Regression(CompiledEmission):
 
     @classmethod
     def family(cls, **options: Any) -> Family:
-        _as_shared(options.get("shared", ()))
+        as_shared(options.get("shared", ()))
         names = tuple(as_list(options.get("covariates")) or ())
         return Family(cls, super().family(**options).options, None, names)
 
@@ -113,22 +134,38 @@ class Regression(CompiledEmission):
         cls, data: Sequences, states: int, count: int, names: Names, shared: Iterable[str]
     ) -> Self:
         """Every state with the mean and the variance of the data."""
-        zeros, ones = np.zeros(states), np.ones(states)
-        blank = cls(zeros, np.zeros((states, count)), ones, covariates=names, shared=shared)
+        columns = data.values[:1].size
+        kind = cls._for_several_columns() if columns > 1 else cls
+        blank = kind._blank(states, columns, count, covariates=names, shared=shared)
         rows = blank._complete(blank._encode(data))
-        design = Design.of(rows)
-        variance = max(rows[:, 0].var(), design.floor.variances[0])
-        levels = ones * rows[:, 0].mean()
-        return blank._with(intercepts=levels, variances=ones * variance, _design=design)
+        design, responses = Design.of(rows, columns), np.ma.masked_invalid(rows[:, :columns])
+        floor, means = design.floor, responses.mean(0).filled(0)
+        means = np.where(floor.constant, np.nan_to_num(floor.first), means)
+        variances = np.maximum(responses.var(0).filled(0), floor.variances)
+        return blank._with_moments(means, variances)._with(_design=design)
+
+    @classmethod
+    def _blank(cls, states: int, columns: int, count: int, **options: Any) -> Self:
+        """One with `count` regressors, none of which has an effect."""
+        return cls(np.zeros(states), np.zeros((states, count)), np.ones(states), **options)
+
+    def _with_moments(self, means: Floats, variances: Floats) -> Self:
+        """A copy in which every state has these intercepts and variances, one for each column."""
+        states = self.n_states
+        return self._with(intercepts=means.repeat(states), variances=variances.repeat(states))
 
     @property
     def n_parameters(self) -> int:
         """A covariate that the others determine does not count."""
         copies = 1 if "coefficients" in self.shared else self.n_states
-        return super().n_parameters - copies * len(self._design.redundant)
+        columns = int(np.count_nonzero(~self._design.floor.constant))
+        return super().n_parameters - copies * columns * len(self._design.redundant)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
-        """Each state's expected value at these covariates, (rows, K); (K,) if it takes none."""
+        """Each state's expected value at these covariates: (rows, K) or (rows, K, D).
+
+        If it takes no covariates, the first axis is left out.
+        """
         if not self._n_covariates:
             return self.intercepts
         return self._means(self._covariate_table(covariates))
@@ -137,21 +174,30 @@ class Regression(CompiledEmission):
         from scipy.special import ndtr
 
         rows = self._encode(as_sequences(x, covariates=covariates))
-        return ndtr((rows[:, :1] - self._means(rows[:, 1:])) / np.sqrt(self.variances))
+        responses, regressors = np.hsplit(rows, [self._n_columns])
+        responses = responses.reshape(len(rows), 1, *self.intercepts.shape[1:])
+        return ndtr((responses - self._means(regressors)) / np.sqrt(self.variances))
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states = as_states(states, self.n_states)
-        deviations = np.sqrt(self.variances)[states]
-        rows = np.random.default_rng(rng).normal(self.intercepts[states], deviations)
+        return self._levels(states, covariates) + self._noise(states, np.random.default_rng(rng))
+
+    def _levels(self, states: Integers, covariates: Floats | None) -> Floats:
+        """Each row's mean in its state, apart from any lags."""
+        levels = self.intercepts[states]
         if self._n_covariates:
-            slopes = self._slopes[states, self._n_lags :]
-            rows += np.einsum("tc,tc->t", slopes, self._covariate_table(covariates, len(states)))
-        return rows
+            table = self._covariate_table(covariates, len(states))
+            for k, slopes in enumerate(self._slopes[..., -self._n_covariates :]):
+                levels[states == k] += table[states == k] @ slopes.T
+        return levels
+
+    def _noise(self, states: Integers, rng: np.random.Generator) -> Floats:
+        return rng.standard_normal(len(states)) * np.sqrt(self.variances)[states]
 
     def sort_keys(self) -> Floats:
         """The mean at the data's average covariates, then the variance and the coefficients."""
         typical = self._means(self._design.centre[None])[0]
-        return np.column_stack([typical, self.variances, self._slopes])
+        return np.column_stack([typical, self.variances, self._slopes.reshape(self.n_states, -1)])
 
     def reordered(self, order: Integers) -> Self:
         return self._with(**{name: getattr(self, name)[order] for name in self.parameters})
@@ -165,7 +211,7 @@ class Regression(CompiledEmission):
         return self.coefficients.reshape(self.n_states, -1)
 
     def _means(self, regressors: Floats) -> Floats:
-        return self.intercepts + regressors @ self._slopes.T
+        return self.intercepts + np.inner(regressors, self._slopes)
 
     def _covariate_table(self, covariates: Floats | None, rows: int | None = None) -> Floats:
         if covariates is None:
@@ -175,16 +221,21 @@ class Regression(CompiledEmission):
         return data.covariate_table(self.covariates, self._n_covariates)
 
     def _encode(self, data: Sequences) -> np.ndarray:
-        if data.values[:1].size != 1:
+        if data.values[:1].size != (columns := self._n_columns):
+            wanted = "one column" if columns == 1 else f"{columns} columns"
             raise ValueError(
-                f"the data have shape {data.values.shape}, but {type(self).__name__} takes one "
-                "column; name any covariates, or give a dict of column to family"
+                f"the data have shape {data.values.shape}, but this {type(self).__name__} takes "
+                f"{wanted}; name any covariates, or give a dict of column to family"
             )
         covariates = data.covariate_table(self.covariates, self._n_covariates)
-        return np.hstack([data.numbers(1), covariates])
+        return np.hstack([data.numbers(columns), covariates])
+
+    def _is_seen(self, values: np.ndarray) -> np.ndarray:
+        """Whether each encoded row has some response."""
+        return ~np.isnan(values[:, : self._n_columns]).all(1)
 
     def _complete(self, values: np.ndarray) -> Floats:
-        rows = values[~np.isnan(values[:, 0])]
+        rows = values[self._is_seen(values)]
         if not len(rows):
             lags = f" with all {self._n_lags} rows before it" if self._n_lags else ""
             raise ValueError(f"the data have no value{lags}; give at least one to fit")
@@ -215,36 +266,46 @@ class Regression(CompiledEmission):
         constant = design.floor.constant
         parameters = {"intercepts": Parameter(self.intercepts[:level], "real", scale, constant)}
         if (slopes := self.coefficients[:slope]).size:
-            steps = (noise[:slope, None] / design.spread).reshape(slopes.shape)
-            parameters["coefficients"] = Parameter(slopes, "real", steps, constant)
-        parameters["variances"] = Parameter(self.variances[:spread], "positive", 1.0, constant)
-        return parameters
+            steps = (noise[:slope, ..., None] / design.spread).reshape(slopes.shape)
+            by_column = constant[:, None] if self._n_columns > 1 else constant
+            parameters["coefficients"] = Parameter(slopes, "real", steps, by_column)
+        return parameters | {self.parameters[-1]: self._spread_parameter(slice(spread))}
+
+    def _spread_parameter(self, states: slice) -> Parameter:
+        return Parameter(self.variances[states], "positive", 1.0, self._design.floor.constant)
+
+    def _floored(self, spreads: Floats) -> Floats:
+        return np.maximum(spreads, self._design.floor.variances)
 
     def _with_parameters(self, values: dict[str, Floats]) -> Self:
-        floored = np.maximum(values["variances"], self._design.floor.variances)
-        values = values | {"variances": floored}
+        spread = self.parameters[-1]
+        values = values | {spread: self._floored(values[spread])}
         return self._with(**{k: v.repeat(self.n_states // len(v), 0) for k, v in values.items()})
 
     def _features(self, values: np.ndarray) -> Floats:
-        """The residual from one line for all rows, the response, and each slope's gradient."""
-        rows, design = self._complete(values), self._design
-        regressors = (values[:, 1:] - design.centre) / design.spread
-        response, seen = values[:, 0] - rows[:, 0].mean(), ~np.isnan(values[:, 0])
-        left = response - regressors @ np.linalg.lstsq(regressors[seen], response[seen], 1e-6)[0]
-        return np.column_stack([left, response, left[:, None] * regressors])
+        """The residuals from one line for all rows, the responses, and the slopes' gradients."""
+        responses, regressors = np.hsplit(values, [self._n_columns])
+        regressors = (regressors - self._design.centre) / self._design.spread
+        responses = responses - np.ma.masked_invalid(responses).mean(0).filled(0)
+        seen = self._is_seen(values)
+        slopes = np.linalg.lstsq(regressors[seen], np.nan_to_num(responses[seen]), 1e-6)[0]
+        left = responses - regressors @ slopes
+        # Of many columns, each regressor gets the gradient for just one, and they take turns.
+        partners = np.arange(regressors.shape[1]) % self._n_columns
+        return np.column_stack([left, responses, left[:, partners] * regressors])
 
     def _for_learning(self, values: np.ndarray) -> Self:
-        if np.isnan(values[:, 0]).all() and not self._n_lags:
+        if not self._is_seen(values).any() and not self._n_lags:
             return self
-        design = Design.of(self._complete(values))
-        floor = design.floor.under(self.variances[:, None])
+        design = Design.of(self._complete(values), self._n_columns)
+        floor = design.floor.under(self.variances.reshape(self.n_states, -1))
         return self._with(_design=design._replace(floor=floor))
 
     def _sort_variances(self) -> Floats:
         return self.variances
 
     def _straightened(self, values: np.ndarray) -> Floats:
-        return values[:, :1]
+        return values[:, : self._n_columns]
 
     def _narrow(self, rows: Floats) -> list[int]:
         """The collapsed states: those at the floor, or fitting a few rows almost exactly."""
@@ -254,8 +315,10 @@ class Regression(CompiledEmission):
         return np.flatnonzero(resting | (narrow & few)).tolist()
 
     def _z_scores(self, values: np.ndarray, state: int) -> Floats:
-        means = self.intercepts[state] + values[:, 1:] @ self._slopes[state]
-        return (values[:, :1] - means[:, None]) / np.sqrt(self.variances[state])
+        responses, regressors = np.hsplit(values, [self._n_columns])
+        slopes = self._slopes[state].reshape(self._n_columns, -1)
+        means = self.intercepts[state] + regressors @ slopes.T
+        return (responses - means) / np.sqrt(self.variances[state])
 
     def _resolutions(self) -> Floats:
         return self._design.floor.resolutions
@@ -263,9 +326,17 @@ class Regression(CompiledEmission):
     def _constants(self) -> dict[int, float]:
         return self._design.floor.constants()
 
-    def _remarks(self, names: list[str]) -> list[str]:
+    def _lag_names(self, columns: Iterable[Hashable] | None) -> list[str]:
+        """What the first regressors are called, given any names of the columns."""
         lags = [f"lag {lag + 1}" for lag in range(self._n_lags)]
-        labels = lags + [f"covariate {c!r}" for c in self.covariates or range(self._n_covariates)]
+        if self._n_columns == 1:
+            return lags
+        names = list(columns or (f"column {d}" for d in range(self._n_columns)))
+        return [f"{lag} of {name}" for lag in lags for name in names]
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        labels = self._lag_names(names)
+        labels += [f"covariate {c!r}" for c in self.covariates or range(self._n_covariates)]
         return [
             f"{labels[c]} is constant or follows from those before it, so the data do not "
             "determine its coefficients; leave it out"
@@ -280,8 +351,9 @@ def _roles(shared: tuple[str, ...], states: int, count: int) -> Integers:
     return frozen(np.tile(np.repeat(kinds, [1, count, 1]), (states, 1)))
 
 
-def _as_shared(shared: Iterable[str]) -> tuple[str, ...]:
+def as_shared(shared: Iterable[str]) -> tuple[str, ...]:
     given = as_list(shared) or []
+    given = ["variance" if name in ("covariance", "covariances") else name for name in given]
     if unknown := [name for name in given if name not in (*_SHAREABLE, *_SHAREABLE.values())]:
         choices = ", ".join(map(repr, _SHAREABLE))
         raise ValueError(f"shared has {unknown[0]!r}; choose from {choices}")

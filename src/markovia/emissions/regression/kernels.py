@@ -79,8 +79,14 @@ def _residual(x: Tile, t: int, table: Floats, k: int) -> Lanes:
 
 @compiled
 def recursion(rows: Floats, states: np.ndarray, coefficients: Floats) -> None:
-    """Add to each row what its lags contribute. `rows` begins with one entry for each lag."""
-    order = coefficients.shape[1]
+    """Add to each row what its lags contribute, by their (K, D, p, D) coefficients.
+
+    `rows` has D columns, and begins with one row for each lag.
+    """
+    _, columns, order, _ = coefficients.shape
     for t in range(len(states)):
-        for lag in range(order):
-            rows[order + t] += coefficients[states[t], lag] * rows[order + t - 1 - lag]
+        for i in range(columns):
+            for lag in range(order):
+                for j in range(columns):
+                    earlier = rows[order + t - 1 - lag, j]
+                    rows[order + t, i] += coefficients[states[t], i, lag, j] * earlier

@@ -7,6 +7,7 @@ column that the earlier ones explain.
 import numpy as np
 
 from markovia.checks import Floats, Integers
+from markovia.emissions.gaussian.matrices import whiteners
 from markovia.engine.primitives.compiler import compiled, inner
 from markovia.simplex import FAINTEST
 
@@ -54,6 +55,32 @@ def estimates(
         learns = role != HELD and weight > FAINTEST
         spreads[k] = max(square / weight, floor) if learns else variances[k]
     return levels, slopes, spreads
+
+
+def joint_steps(products: Floats, covariances: Floats, roles: Integers) -> Floats:
+    """Generalised least squares for D correlated responses: the steps, (K, D, 1 + C).
+
+    `products` are those of (1, regressors, residuals) with itself. `roles` has the steps' shape.
+    """
+    states, columns, size = roles.shape
+    squares, crossed = products[:, :size, :size], products[:, size:, :size]
+    if (roles == roles[:, :1]).all() and SHARED not in roles:
+        # Where all responses have the same regressors, their correlation does not matter.
+        squares, crossed = squares.repeat(columns, 0), crossed.reshape(-1, size)
+    else:
+        whitener = whiteners(covariances)
+        precisions = whitener.mT @ whitener
+        squares = np.array([*map(np.kron, precisions, squares)])
+        crossed = (precisions @ crossed).reshape(states, -1)
+    equations = np.zeros((len(crossed), *(crossed.shape[1] + 1,) * 2))
+    equations[:, :-1, :-1], equations[:, -1, :-1] = squares, crossed
+    flat = equations.reshape(len(equations), -1)
+    return _plain_steps(flat, roles.reshape(crossed.shape)).reshape(roles.shape)
+
+
+@compiled
+def _plain_steps(sums: Floats, roles: Integers) -> Floats:
+    return _solve(sums, roles, np.ones(len(sums)), np.zeros(roles.shape[1] + 1))[0]
 
 
 @inner
