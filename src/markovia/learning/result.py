@@ -2,13 +2,15 @@
 
 import math
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from markovia.checks import Floats, Integers, frozen
+from markovia.checks import Floats, Integers, Seed, frozen
 from markovia.display import html_lines
 from markovia.errors import FitWarning
 from markovia.learning import collapse, notes, structure, summary
@@ -16,14 +18,20 @@ from markovia.learning.em import EMRun
 from markovia.learning.rules import Rules, Start
 from markovia.learning.survey import count_rows
 from markovia.learning.uncertainty import errors as uncertainty
+from markovia.learning.uncertainty import intervals, tables
+from markovia.learning.uncertainty.bootstrap import Bootstrap, bootstrap
+from markovia.learning.uncertainty.information import Information, NoErrorsError
 from markovia.model import HMM
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A fitted model, and how the fitting went.
 
-    It refers to the data, for the sake of `standard_errors`. To keep the model alone, `save` it.
+    It refers to the data, for the sake of errors and intervals. To keep the model alone, `save` it.
 
     Attributes
     ----------
@@ -103,6 +111,71 @@ class Fit:
         """
         return {name: sizes.copy() for name, sizes in self._errors.sizes.items()}
 
+    def covariance(self) -> tables.Covariance:
+        """That of the estimates of all free parameters, from the observed information.
+
+        Returns
+        -------
+        Covariance
+            A square array, whose `names` say what its rows are. A row of probabilities leaves out
+            its largest, which the others determine. An estimate without a standard error has NaN.
+        """
+        return tables.covariance(self._information, self._errors)
+
+    def coefficients(self, level: float = 0.95) -> "pl.DataFrame":
+        """A table with a row for each estimate, and an interval that stays within its range.
+
+        The columns are parameter, entry, estimate, std_error, low, high and p_value. The last tests
+        for zero, and is null unless the parameter can have either sign.
+        """
+        return tables.coefficients(self._rules, self._errors, level)
+
+    def interval(
+        self,
+        function: Callable[[HMM], ArrayLike],
+        level: float = 0.95,
+        *,
+        draws: int = 2048,
+        rng: Seed = 0,
+    ) -> intervals.Interval:
+        """A confidence interval for any function of the model, within that function's range.
+
+        Its ends are quantiles of the function over valid models, drawn from the normal
+        approximation for logarithms of scales and logits of probabilities.
+
+        Parameters
+        ----------
+        function : callable
+            From an `HMM` to a number or an array.
+        level : float
+        draws : int
+            How many models to draw, and so how often the function is called.
+        rng : seed or Generator
+
+        Returns
+        -------
+        low, high : float or ndarray
+            Shaped like the function's value. They are NaN where it rests on an estimate that has no
+            standard error.
+
+        Examples
+        --------
+        >>> import markovia as mk
+        >>> fit = mk.fit([3, 1, 4, 1, 5, 9, 2, 6, 5, 3], mk.Poisson, 1)
+        >>> low, high = fit.interval(lambda model: model.emission.rates[0])
+        >>> round(low, 1), round(high, 1)
+        (2.8, 5.3)
+        """
+        return intervals.normal_interval(self._information, function, level, draws, rng)
+
+    def bootstrap(self, n: int = 200, *, rng: Seed = 0) -> Bootstrap:
+        """Fit again to `n` data sets that are drawn from the model: a parametric bootstrap.
+
+        Each has the lengths, covariates, known states and missing values of the data. Its fit
+        climbs from this model under the same options, and has its states matched to this one's.
+        """
+        return bootstrap(self._rules, n, rng)
+
     def summary(self) -> str:
         """The scores, the states and the parameters, with standard errors unless these are slow."""
         rules, count = self._rules, self._n_parameters
@@ -111,7 +184,7 @@ class Fit:
             errors = "at this size they take a while; call standard_errors() first to include them"
         try:
             return summary.summary(self, errors or self._errors)
-        except uncertainty.NoErrorsError as error:
+        except NoErrorsError as error:
             return summary.summary(self, error.reason)
 
     @cached_property
@@ -119,10 +192,18 @@ class Fit:
         return self._rules.count_parameters()
 
     @cached_property
-    def _errors(self) -> uncertainty.Errors:
+    def _information(self) -> Information:
         if reason := uncertainty.obstacle(self._rules, self._n_parameters):
-            raise uncertainty.NoErrorsError(reason)
-        return uncertainty.standard_errors(self._rules, self.log_likelihood)
+            raise NoErrorsError(reason)
+        return Information(self._rules, self.log_likelihood)
+
+    @cached_property
+    def _errors(self) -> uncertainty.Errors:
+        return uncertainty.standard_errors(self._information)
+
+    def __getstate__(self) -> dict[str, object]:
+        """Without the information, which holds functions and can be computed again."""
+        return {name: value for name, value in vars(self).items() if name != "_information"}
 
     def _repr_html_(self) -> str:
         lines = [f"Warning: {note}" for note in self.notes]

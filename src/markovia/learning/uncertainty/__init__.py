@@ -1,1 +1,1 @@
-"""The observed information, and the standard errors that follow from it."""
+"""The observed information, the errors and intervals that follow from it, and the bootstrap."""

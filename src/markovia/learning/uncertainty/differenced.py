@@ -68,6 +68,11 @@ class DifferencedScores:
         """The component at an offset."""
         return self._component._with_parameters(self._coordinates.moved(offset))
 
+    def forget_rows(self) -> None:
+        """Free what is kept for each row. Only `moved` works afterwards."""
+        for name in ("_dataset", "_rows", "_copies", "_weights", "_centre", "_scores"):
+            vars(self).pop(name, None)
+
     def along(self, higher: HMM, lower: HMM) -> Floats:
         """Σ γ' · s for each direction, between models that lie a `STEP` to either side."""
         if not len(self.directions):
