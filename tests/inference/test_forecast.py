@@ -1,3 +1,4 @@
+import itertools
 import pickle
 
 import numpy as np
@@ -130,8 +131,6 @@ def test_the_forecast_follows_the_latest_time():
 
 def test_refusals():
     model = model_of(mk.Poisson([2, 10]))
-    with pytest.raises(ValueError, match=r"forecast takes one; pick it, as in data\['a'\]"):
-        model.forecast(mk.Sequences({"a": COUNTS, "b": COUNTS}), 1)
     with pytest.raises(ValueError, match="steps is 0"):
         model.forecast(COUNTS, 0)
     with pytest.raises(ValueError, match="fewer steps"):
@@ -173,12 +172,12 @@ def test_an_autoregression_agrees_with_simulating_it_forwards():
         lags = np.column_stack([law.rvs(random_state=rng), lags[:, 0]])
 
 
-def test_what_an_autoregression_cannot_forecast_is_refused():
+def test_an_autoregression_far_ahead_and_among_other_columns():
     emission = mk.Autoregressive([1, 1], [0.5, 0.5], 1.0)
     far = model_of(emission).forecast([0, 0], 40)
     assert_allclose(far.mean, 2 - 0.5 ** np.arange(40))
-    with pytest.raises(ValueError, match="at most 17 steps"):
-        far.quantile(0.5)
+    spread = np.sqrt(np.cumsum(0.25 ** np.arange(40)))
+    assert_allclose(far.quantile(0.05), stats.norm.ppf(0.05, far.mean, spread))
     with pytest.raises(ValueError, match="some are missing"):
         model_of(emission).forecast([0, 1, None], 1).quantile(0.5)
     both, past = (
@@ -187,5 +186,90 @@ def test_what_an_autoregression_cannot_forecast_is_refused():
     )
     assert_allclose(both.forecast(past, 1).quantile(0.5), [[3, 3]])
     assert_allclose(both.forecast(past, 1).probability([3, None]), stats.norm.pdf(0))
-    with pytest.raises(ValueError, match="one step only"):
-        both.forecast(past, 2).quantile(0.5)
+    assert_allclose(both.forecast(past, 2).quantile(0.5), [[3, 3], [2.5, 3]])
+    exact = stats.norm.pdf(3, [3, 2.5], [1, 1.25**0.5]) * stats.poisson.pmf(2, 3)
+    assert_allclose(both.forecast(past, 2).probability([3, 2]), exact, 0.02)
+    with pytest.raises(ValueError, match="sequence 'b', of which some are missing"):
+        model_of(emission).forecast(mk.Sequences({"a": [0, 1], "b": [0, None]}), 1).simulate(1)
+
+
+def test_an_autoregression_goes_on_by_simulation_where_paths_are_too_many():
+    model = model_of(mk.Autoregressive([0, 3], [[0.9, -0.3], [0.5, 0.2]], [1, 0.25]))
+    forecast = model.forecast([0, 1, 4, -2.0], 22)
+    futures = forecast.simulate(100_000, rng=0)
+    assert_allclose(futures.mean(0), forecast.mean, atol=0.05)
+    assert_allclose((futures <= forecast.quantile(0.1)).mean(0), 0.1, atol=0.005)
+    assert_allclose((abs(futures - 1) < 0.2).mean(0) / 0.4, forecast.probability(1.0), atol=0.01)
+
+
+def test_a_vector_autoregression():
+    rng = np.random.default_rng(0)
+    slopes, noise = rng.normal(0, 0.35, (2, 2, 5)), [[[1, 0.8], [0.8, 1]], [[2, -1], [-1, 1]]]
+    emission = mk.Autoregressive([[0, 1], [2, -1]], slopes, noise, covariates=["x"])
+    model = model_of(emission)
+    past = pd.DataFrame(rng.normal(size=(6, 3)), columns=["a", "b", "x"])
+    forecast = model.forecast(past, 4, covariates={"x": [1, -1, 0, 2]})
+    futures = forecast.simulate(100_000, rng=0)
+    assert_allclose(futures.mean(0), forecast.mean, atol=0.03)
+    assert_allclose((futures <= forecast.quantile(0.2)).mean(0), 0.2, atol=0.005)
+    near = (abs(futures - [0.5, 0]) < 0.25).all(2).mean(0) * 4
+    assert_allclose(forecast.probability([0.5, 0]), near, atol=0.006)
+    near = (abs(futures[..., 1]) < 0.25).mean(0) * 2
+    assert_allclose(forecast.probability([None, 0]), near, atol=0.01)
+
+
+def test_futures_are_joint():
+    model = model_of(mk.Categorical([[0.9, 0.1], [0.2, 0.8]], symbols=["a", "b"]))
+    futures = model.forecast(["b", "b"], 3).simulate(50_000, rng=0)
+    for future in itertools.product("ab", repeat=3):
+        exact = np.exp(model.log_likelihood(["b", "b", *future]) - model.log_likelihood(["b", "b"]))
+        assert (futures == future).all(1).mean() == pytest.approx(exact, abs=0.006)
+
+
+def test_a_column_of_symbols_leaves_the_others_their_forecasts():
+    counts, symbols = mk.Poisson([2, 10]), mk.Categorical([[0.5, 0.5]] * 2, symbols=["a", "b"])
+    frame = pd.DataFrame({"s": list("abbab"), "n": COUNTS})
+    mixed, alone = model_of(mk.Independent({"s": symbols, "n": counts})), model_of(counts)
+    for ask in (
+        lambda model, data: model.forecast(data, 3).mean,
+        lambda model, data: model.forecast(data, 3).quantile([0.1, 0.9]),
+        lambda model, data: model.predict(data).quantile(0.5),
+        lambda model, data: model.residuals(data),
+    ):
+        found = ask(mixed, frame)
+        assert np.isnan(found[..., 0]).all()
+        assert_allclose(found[..., 1], ask(alone, COUNTS))
+    futures = mixed.forecast(frame, 3).simulate(50, rng=0)
+    assert futures.shape == (50, 3, 2)
+    assert set(futures[..., 0].ravel()) == {"a", "b"}
+
+
+@pytest.mark.parametrize("form", ["dict", "list", "array", "names", "frame", "sequences"])
+def test_many_sequences_each_with_its_covariates(form):
+    logit = mk.LogitTransition([[0, -1], [-1, 0]], [[[0], [1]], [[-1], [0]]], covariates=["x"])
+    emission = mk.Autoregressive([0, 3], [[0.9, 1], [-0.5, 0]], [1, 0.25], covariates=["x"])
+    model = model_of(emission, logit)
+    frame = pd.DataFrame({"id": list("pqpqq"), "y": COUNTS, "x": np.linspace(-1, 1, 5)})
+    data = mk.Sequences.from_frame(frame, "y", by="id", covariates="x")
+    coming = {"q": np.array([0, 2, -1.0]), "p": np.array([1, 1, 3.0])}
+    table = np.array([coming["p"], coming["q"]])
+    given = {
+        "dict": coming,
+        "list": list(table),
+        "array": table[..., None],
+        "names": {"x": table},
+        "frame": pd.DataFrame({"id": list("qqqppp"), "x": table[::-1].ravel()}),
+        "sequences": mk.Sequences(coming),
+    }[form]
+    together = model.forecast(data, 3, covariates=given)
+    for number, key in enumerate("pq"):
+        alone = model.forecast(data[key], 3, covariates={"x": coming[key]})
+        assert_allclose(together.state_probabilities[number], alone.state_probabilities)
+        assert_allclose(together.mean[number], alone.mean)
+        assert_allclose(together.quantile([0.1, 0.8])[:, number], alone.quantile([0.1, 0.8]))
+        assert_allclose(together.probability([0, 1])[number], alone.probability([0, 1]))
+    assert_allclose(together.simulate(20_000, rng=0).mean(0), together.mean, atol=0.15)
+    same = model.forecast(data, 3, covariates={"x": coming["q"]})
+    assert_allclose(same.mean[1], together.mean[1])
+    with pytest.raises(ValueError, match="none for sequence 'p'"):
+        model.forecast(data, 3, covariates={"q": coming["q"]})

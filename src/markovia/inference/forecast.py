@@ -1,179 +1,168 @@
-"""The distribution of the rows that come after the data."""
+"""The distribution of rows that are yet to be seen."""
 
-import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.base_model import BaseModel
-from markovia.checks import Floats, as_count, as_numbers, check_memory, frozen, require
+from markovia.checks import (
+    Floats,
+    Seed,
+    as_count,
+    as_generator,
+    as_numbers,
+    check_memory,
+    frozen,
+    require,
+)
 from markovia.datasets import MemoryDataset
 from markovia.emissions import Autoregressive
 from markovia.emissions.combined import angles
-from markovia.engine.primitives.compiler import compiled
-from markovia.inference import autoregression, beliefs, marginal
-from markovia.inference.simulate import blank_rows, emission_covariates, with_constants
+from markovia.inference import autoregression, beliefs, futures, marginal
+from markovia.inference.horizon import Horizon, after
+from markovia.inference.simulate import emission_covariates, with_constants
 from markovia.sequences import Data, Sequences, arrays, as_sequences
+
+_INSTEAD = "use the forecast's probability instead"
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """What a model expects of each of the next rows, taking its parameters as known.
+    """What a model expects of some rows, taking its parameters as known.
+
+    The shape of its *entries* is (steps,) after one sequence, (sequences, steps) after several, and
+    (rows,) from `HMM.predict`. Among mixed columns, one that has no mean or no quantiles gets NaN.
 
     Attributes
     ----------
-    state_probabilities : ndarray, (steps, K)
-        The first row is for the row that follows the data.
+    state_probabilities : ndarray, (*entries, K)
+        The first step is the row that follows the data.
     """
 
     state_probabilities: Floats
     _model: BaseModel = field(repr=False)
-    _rows: Sequences = field(repr=False)  # any lags, then blank rows with their covariates
+    _rows: Sequences = field(repr=False)  # see `Horizon`
+    _steps: int | None = field(repr=False)  # at the end of each sequence; None for every row
 
     @cached_property
     def mean(self) -> Floats:
-        """The expected row at each step: (steps,) or (steps, D). For angles, the mean direction."""
-        model, weights = self._model, self.state_probabilities
-        if self._is_autoregression():
-            return frozen(autoregression.means(model, self._rows, weights[0]).reshape(self._shape))
-        with marginal.needed_for("the mean", "use the forecast's probability instead"):
-            means = np.asarray(model.emission.mean(emission_covariates(model, self._rows)))
-        mixed = (weights[:, None] @ means.reshape(-1, model.n_states, self._width))[:, 0]
-        for column, resultant in angles.resultants(model.emission).items():
-            mixed[:, column] = np.angle(weights @ resultant)
-        return frozen(with_constants(model, mixed).reshape(self._shape))
+        """The expected row: (*entries,) or (*entries, D). For angles, the mean direction."""
+        with marginal.needed_for("the mean", _INSTEAD):
+            return frozen(self._shaped(self._by_part(_means)))
 
-    def quantile(self, q: Any) -> Floats:
+    def quantile(self, q: ArrayLike) -> Floats:
         """The least value that has probability `q` of not being exceeded, column by column.
 
         The shape is that of `mean`. For a list of levels, they come first, so that
         `low, high = forecast.quantile([0.05, 0.95])` is a 90% interval. Angles count from half a
         turn before their mean direction, so they may lie beyond ±π.
         """
-        given, model, weights = as_numbers("q", q), self._model, self.state_probabilities
+        given = as_numbers("q", q)
         require("q", given, (given > 0) & (given < 1), "give a level between 0 and 1")
-        check_memory("the quantiles' work", (given.size, self._width, *weights.shape))
-        if not len(levels := given.ravel()):
-            found = []
-        elif self._is_autoregression():
-            laws = autoregression.mixtures(model, self._rows, weights[0])
-            found = [law.quantiles(levels) for law in list(laws)]
-        else:
-            rows = np.tile(self._steps, len(levels))
-            tiled = np.tile(weights, (len(levels), 1)), levels.repeat(len(weights))
-            with marginal.needed_for("quantiles", "use the forecast's probability instead"):
-                marginal.shares(model, self._rows)
-                found = [
-                    marginal.Marginal(model, self._rows, column, rows[0]).quantiles(rows, *tiled)
-                    for column in range(self._width)
-                ]
-        table = np.transpose(found).reshape(len(levels), len(weights), self._width)
-        return with_constants(model, table).reshape(*given.shape, *self._shape)
+        horizon = self._horizon
+        check_memory("the quantiles' work", (given.size, horizon.width, *horizon.weights.shape))
+        if not given.size:
+            return self._shaped(np.empty((0, horizon.width)), given.shape)
+        with marginal.needed_for("quantiles", _INSTEAD):
+            return self._shaped(self._by_part(partial(_quantiles, given.ravel())), given.shape)
 
     def probability(self, x: Any) -> Floats:
-        """The probability of `x` at each step or, for a continuous family, its density.
+        """The probability of `x` at each entry or, for a continuous family, its density.
 
-        `x` is one row, which gives shape (steps,), or n of them, which give (steps, n). With
+        `x` is one row, which gives shape (*entries,), or n of them, which give (*entries, n). With
         several columns, NaN leaves a column out.
         """
-        model, weights, width = self._model, self.state_probabilities, self._width
-        is_table = arrays.is_table(x)
-        given = (
-            as_sequences(x, model.columns or self._rows.columns).values
-            if is_table
-            else np.asarray(x, object)
-        )
+        horizon = self._horizon
+        model, width = self._model, horizon.width
+        if arrays.is_table(x):
+            given = as_sequences(x, model.columns or horizon.rows.columns).values
+        else:
+            given = np.asarray(x, object)
         single = given.ndim == (width > 1)
         values = arrays.as_array("x", given[None] if single else given)
         if not len(values) or values[0:1].size != width:
             remedy = f"give rows of {width} column{'s' * (width > 1)}, as the data have"
             raise ValueError(f"x has shape {given.shape}; {remedy}")
-        check_memory("the probabilities' work", (len(values), *weights.shape))
-        if self._is_autoregression():
-            laws, points = (
-                autoregression.mixtures(model, self._rows, weights[0]),
-                as_sequences(values).numbers(1),
-            )
-            mixed = np.array([law.densities(points[:, 0]) for law in list(laws)])
+        check_memory("the probabilities' work", (len(values), *horizon.weights.shape))
+        self._require_lags(horizon)
+        with marginal.needed_for("probabilities beyond one step", "give steps=1"):
+            mixed = _densities(values.reshape(-1, width), horizon)
+        mixed = mixed.reshape(*self.state_probabilities.shape[:-1], -1)
+        return mixed[..., 0] if single else mixed
+
+    def simulate(self, n: int, *, rng: Seed = None) -> np.ndarray:
+        """`n` joint futures, with shape (n, *entries) or (n, *entries, D).
+
+        Each follows one path of states, so its steps and columns depend on each other as the model
+        says, and their sums have the right distribution. From `HMM.predict`, each row is drawn by
+        itself, given the real rows before it.
+
+        Examples
+        --------
+        >>> import markovia as mk
+        >>> model = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], mk.Poisson([1, 6]))
+        >>> totals = model.forecast([0, 1, 7], steps=10).simulate(10_000, rng=0).sum(axis=1)
+        >>> round(totals.mean())
+        34
+        """
+        horizon, n, rng = self._horizon, as_count("n", n, 1), as_generator(rng)
+        check_memory("the futures", (n, horizon.places.size, horizon.width + 3), "ask for fewer")
+        self._require_lags(horizon)
+        with marginal.needed_for("futures", "use the forecast's other methods, with steps=1"):
+            rows = futures.draw_rows(horizon, futures.draw_states(horizon, n, rng), rng)
+        return self._shaped(rows, (n,))
+
+    @cached_property
+    def _horizon(self) -> Horizon:
+        rows, weights = self._model._matched(self._rows), self.state_probabilities
+        if self._steps is None:
+            places = rows.restore(np.arange(len(rows.values)))[:, None]
         else:
-            rows = self._steps[: 1 if self._rows.covariates is None else None]
-            tried = np.tile(values.reshape(-1, width), (len(rows), 1))
-            data = marginal.replaced(model, self._rows, rows.repeat(len(values)), tried)
-            densities = np.exp(marginal.log_densities(model, data)[data.bounds[1:] - 1])
-            mixed = (densities.reshape(len(rows), len(values), -1) @ weights[:, :, None])[..., 0]
-        return mixed[:, 0] if single else mixed
+            places = rows.bounds[1:, None] + np.arange(-self._steps, 0)
+        return Horizon(self._model, rows, places, weights.reshape(*places.shape, -1))
 
-    @property
-    def _shape(self) -> tuple[int, ...]:
-        return len(self.state_probabilities), *self._rows.values.shape[1:]
+    def _by_part(self, compute: Callable[[Horizon], Floats]) -> Floats:
+        def of_part(model: BaseModel, rows: Sequences) -> Floats:
+            self._require_lags(horizon := self._horizon._replace(model=model, rows=rows))
+            return compute(horizon)
 
-    @property
-    def _width(self) -> int:
-        return math.prod(self._shape[1:])
+        return marginal.by_part(self._model, self._horizon.rows, of_part)
 
-    @property
-    def _steps(self) -> np.ndarray:
-        """The places in `_rows` of the rows to come."""
-        return np.arange(len(self._rows.values))[-len(self.state_probabilities) :]
+    def _shaped(self, table: np.ndarray, front: tuple[int, ...] = ()) -> np.ndarray:
+        """A table whose last axis is the columns, in the shape that the caller sees."""
+        entries, row = self.state_probabilities.shape[:-1], self._horizon.rows.values.shape[1:]
+        return with_constants(self._model, table).reshape(*front, *entries, *row)
 
-    def _is_autoregression(self) -> bool:
-        """Whether the emission is one, once it is clear that any lags can be dealt with."""
-        emission = self._model.emission
-        if not (lags := self._model._emission._n_lags):
-            return False
-        if arrays.is_missing(self._rows.values[:lags]).any():
-            raise ValueError(
-                f"an autoregression's values follow from the last {lags} rows of the data, of "
-                "which some are missing; end the data earlier, and ask for more steps"
-            )
-        if not isinstance(emission, Autoregressive) and self._shape[0] > 1:
-            raise ValueError(
-                f"steps is {self._shape[0]}, but the values of an autoregression inside "
-                f"{type(emission).__name__} can be forecast for one step only, as later lags are "
-                "unknown; give steps=1, or use state_probabilities"
-            )
-        return isinstance(emission, Autoregressive)
+    def _require_lags(self, horizon: Horizon) -> None:
+        """Rows within the data that lack their lags are to be expected, and just get NaN."""
+        if self._steps is None or not (lacking := _lacks_lags(horizon)).any():
+            return
+        data = "the data"
+        if len(lacking) > 1:
+            data = f"sequence {horizon.rows.keys[lacking.argmax()]!r}"
+        raise ValueError(
+            f"an autoregression's values follow from the last {horizon.model._emission._n_lags} "
+            f"rows of {data}, of which some are missing; end it earlier, and ask for more steps"
+        )
 
 
 def forecast(model: BaseModel, data: Data, steps: int, covariates: Any) -> Forecast:
     dataset = MemoryDataset(model, data)
-    require_one_sequence(dataset.data, "forecast")
-    return onward(model, dataset.data, beliefs.filtered(model, dataset)[-1], steps, covariates)
+    lasts = beliefs.filtered(model, dataset)[dataset.data.bounds[1:] - 1]
+    return onward(model, dataset.data, lasts, steps, covariates)
 
 
 def onward(
     model: BaseModel, past: Sequences, belief: Floats | None, steps: int, covariates: Any
 ) -> Forecast:
-    """From the belief at the last of the `past` rows or, without one, from the very start."""
-    steps = as_count("steps", steps, 1)
-    size = model.n_states + past.values[0:1].size
-    check_memory("the forecast", (steps, size), "ask for fewer steps")
-    transition = model._transition
-    reads_the_past = transition._reads_all_covariates and past.covariates is not None
-    reads = reads_the_past or transition._n_covariates or model._emission._n_covariates
-    if covariates is None and reads:
-        names = f" {list(model.covariates)}" if model.covariates else ""
-        raise ValueError(
-            f"the model needs the covariates{names} of the rows to come; give them in covariates="
-        )
-    blank = np.full((steps, *past.values.shape[1:]), np.nan)
-    rows = blank_rows(model, steps, covariates)._with(values=blank, columns=past.columns)
-    probabilities = np.empty((steps + 1, model.n_states))
-    probabilities[:2] = model.initial if belief is None else belief
-    for block, matrices in model._transition._log_matrices(
-        rows, np.arange(int(belief is None), steps)
-    ):
-        if len(block):
-            _carry(np.exp(matrices), probabilities[block[0] : block[-1] + 2])
-    if lags := model._emission._n_lags:
-        values = arrays.join([blank[:1].repeat(lags, 0), past.values[-lags:], blank], 0)
-        table = None if rows.covariates is None else np.pad(rows.covariates, ((lags, 0), (0, 0)))
-        rows = rows._with(
-            values=values[-lags - steps :], covariates=table, bounds=np.array([0, lags + steps])
-        )
-    return Forecast(frozen(probabilities[1:]), model, rows)
+    """From the belief at each sequence's last row or, without one, from the very start."""
+    horizon = after(model, past, belief, steps, covariates)
+    weights = horizon.weights if len(past) > 1 else horizon.weights[0]
+    return Forecast(frozen(weights), model, horizon.rows, horizon.places.shape[1])
 
 
 def require_one_sequence(data: Sequences, method: str) -> None:
@@ -185,18 +174,75 @@ def require_one_sequence(data: Sequences, method: str) -> None:
         )
 
 
-@compiled
-def _carry(matrices: Floats, probabilities: Floats) -> None:
-    """Fill each row from the one before. Dividing by the total keeps rounding from adding up."""
-    states = probabilities.shape[1]
-    for t in range(1, len(probabilities)):
-        matrix, total = matrices[min(t, len(matrices)) - 1], 0.0
-        for j in range(states):
-            probabilities[t, j] = 0.0
-        for i in range(states):
-            for j in range(states):
-                probabilities[t, j] += probabilities[t - 1, i] * matrix[i, j]
-        for j in range(states):
-            total += probabilities[t, j]
-        for j in range(states):
-            probabilities[t, j] /= total
+def _lacks_lags(horizon: Horizon) -> np.ndarray:
+    """For each origin, whether a value is missing that some autoregression needs."""
+    lacking = np.zeros(len(horizon.places), bool)
+    for model, rows in marginal.leaves(horizon.model, horizon.rows):
+        if model._emission._n_lags:
+            lags = horizon._replace(model=model, rows=rows).lags()
+            lacking |= arrays.is_missing(lags.reshape(len(lags), -1)).any(1)
+    return lacking
+
+
+def _means(horizon: Horizon) -> Floats:
+    """(origins, steps, D), for an emission that is no `Independent`."""
+    model, weights = horizon.model, horizon.weights
+    if isinstance(model.emission, Autoregressive):
+        return autoregression.means(horizon)
+    means = np.asarray(model.emission.mean(emission_covariates(model, horizon.rows)))
+    means = means.reshape(-1, model.n_states, horizon.width)
+    if len(means) > 1:
+        mixed = np.einsum("osk,oskd->osd", weights, means[horizon.places])
+    else:
+        mixed = (weights.reshape(-1, model.n_states) @ means[0]).reshape(*weights.shape[:2], -1)
+    for column, resultant in angles.resultants(model.emission).items():
+        mixed[..., column] = np.angle(weights @ resultant)
+    return mixed
+
+
+def _quantiles(levels: Floats, horizon: Horizon) -> Floats:
+    """(levels, origins, steps, D), for an emission that is no `Independent`."""
+    model, (origins, steps, states) = horizon.model, horizon.weights.shape
+    if isinstance(model.emission, Autoregressive):
+        found = autoregression.of_each_step(horizon, lambda law: law.quantiles(levels))
+        return np.moveaxis(found, 2, 0)
+    if model._emission._n_lags and steps > 1:
+        raise ValueError(
+            f"steps is {steps}, but the values of an autoregression inside "
+            f"{type(model.emission).__name__} can be forecast for one step only, as later lags are "
+            "unknown; give steps=1, or use state_probabilities"
+        )
+    marginal.shares(model, horizon.rows)  # refuses an emission without a cdf
+    table, kept = (
+        np.full((len(levels), origins, steps, horizon.width), np.nan),
+        ~_lacks_lags(horizon),
+    )
+    places = np.tile(horizon.places[kept].ravel(), len(levels))
+    weights = np.tile(horizon.weights[kept].reshape(-1, states), (len(levels), 1))
+    for column in range(horizon.width if len(places) else 0):
+        law = marginal.Marginal(model, horizon.rows, column, places[0])
+        found = law.quantiles(places, weights, levels.repeat(len(places) // len(levels)))
+        table[..., column][:, kept] = found.reshape(len(levels), -1, steps)
+    return table
+
+
+def _densities(x: np.ndarray, horizon: Horizon) -> Floats:
+    """Those of (n, D) rows, with shape (origins, steps, n)."""
+    model, (origins, steps, states) = horizon.model, horizon.weights.shape
+    if isinstance(model.emission, Autoregressive):
+        points = as_sequences(x).numbers(horizon.width)
+        return autoregression.of_each_step(horizon, lambda law: law.densities(points))
+    if model._emission._n_lags and steps > 1:
+        return futures.densities(horizon, x)
+    is_alike = horizon.rows.covariates is None and not model._emission._n_lags
+    places = horizon.places.ravel()[: 1 if is_alike else None]
+    tried = marginal.replaced(
+        model, horizon.rows, places.repeat(len(x)), np.tile(x, (len(places), 1))
+    )
+    logs = marginal.log_densities(model, tried)[tried.bounds[1:] - 1]
+    mixed = np.exp(logs).reshape(len(places), len(x), states) @ horizon.weights.reshape(
+        -1, states, 1
+    )
+    mixed = mixed.reshape(origins, steps, len(x))
+    mixed[_lacks_lags(horizon)] = np.nan
+    return mixed

@@ -1,5 +1,6 @@
 """One column of an emission by itself, through nothing but the emission's public methods."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -7,12 +8,12 @@ import numpy as np
 
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers
-from markovia.emissions import component
+from markovia.emissions import Independent, component
 from markovia.emissions.combined import angles
 from markovia.emissions.compiled import CompiledEmission
 from markovia.inference.simulate import emission_covariates
 from markovia.sequences import Sequences
-from markovia.sequences.arrays import is_missing
+from markovia.sequences.arrays import NUMERIC, is_missing, join
 from markovia.sequences.checked import LARGEST
 
 _DRAWS = 64  # from each state, to see where its values lie
@@ -55,16 +56,68 @@ def shares(model: BaseModel, data: Sequences, *, below: bool = False) -> Floats:
     return np.where(blank[:, None], np.nan, table)
 
 
+def parts(model: BaseModel, data: Sequences) -> Iterator[tuple[BaseModel, Sequences]]:
+    """For each part of an `Independent` emission, the model that has only it, and its columns."""
+    assert isinstance(model.emission, Independent)
+    for part, own in model.emission._split(data):
+        emission = component.emission_component(part, model.n_states)
+        yield model._with(_emission=emission, columns=None), own
+
+
+def leaves(model: BaseModel, data: Sequences) -> Iterator[tuple[BaseModel, Sequences]]:
+    """The `parts`, and theirs in turn. Any other emission is its own only part."""
+    if isinstance(model.emission, Independent):
+        for pair in parts(model, data):
+            yield from leaves(*pair)
+    else:
+        yield model, data
+
+
+def by_part(
+    model: BaseModel, data: Sequences, compute: Callable[[BaseModel, Sequences], Floats]
+) -> Floats:
+    """Join, along their last axis, what `compute` makes of each of the `leaves`.
+
+    A part that lacks a method gets NaN, unless all do.
+    """
+    if not isinstance(model.emission, Independent):
+        return compute(model, data)
+    found, layout = {}, model.emission._layout
+    for number, pair in enumerate(parts(model, data)):
+        try:
+            found[number] = by_part(*pair, compute)
+        except NotImplementedError:
+            if not found and number == len(layout.groups) - 1:
+                raise
+    front = next(iter(found.values())).shape[:-1]
+    blanks = (np.broadcast_to(np.nan, (*front, len(group))) for group in layout.groups)
+    return layout.join([found.get(number, blank) for number, blank in enumerate(blanks)])
+
+
+def rows_before(
+    data: Sequences, rows: Integers, count: int, firsts: Integers | None = None
+) -> np.ndarray:
+    """So many values before each row, newest first, with shape (len(rows), count, D).
+
+    Those before `firsts`, which by default start each row's sequence, are missing.
+    """
+    if firsts is None:
+        firsts = data.bounds[data.bounds.searchsorted(rows, "right") - 1]
+    taken = rows[:, None] - np.arange(1, count + 1)
+    is_numeric = data.values.dtype.kind in NUMERIC
+    table = data.values[np.maximum(taken, 0)].astype(np.float64 if is_numeric else object)
+    table[taken < firsts[:, None]] = np.nan if is_numeric else None
+    return table.reshape(*taken.shape, math.prod(data.values.shape[1:]))
+
+
 def replaced(model: BaseModel, data: Sequences, rows: Integers, values: np.ndarray) -> Sequences:
     """Other values for some rows, each as the end of a sequence of the lags that it needs."""
     span = model._emission._n_lags + 1
-    taken = (rows[:, None] + np.arange(1 - span, 1)).ravel()
-    table = values.reshape(-1, *data.values.shape[1:])
+    taken = np.maximum(rows[:, None] + np.arange(1 - span, 1), 0).ravel()
     if span > 1:
-        table = data.values[taken].astype(
-            object if "O" in (data.values.dtype.kind, values.dtype.kind) else np.float64
-        )
-        table[span - 1 :: span] = values.reshape(-1, *table.shape[1:])
+        lags = rows_before(data, rows, span - 1)[:, ::-1]
+        values = join([lags, values.reshape(len(rows), 1, -1)], 1)
+    table = values.reshape(-1, *data.values.shape[1:])
     return data._with(
         values=table,
         covariates=None if data.covariates is None else data.covariates[taken],
@@ -72,6 +125,7 @@ def replaced(model: BaseModel, data: Sequences, rows: Integers, values: np.ndarr
         _keys=range(len(rows)),
         positions=None,
         known=None,
+        weights=None,
     )
 
 

@@ -1,10 +1,11 @@
 """What the earlier rows of its sequence say of each row."""
 
 from markovia.base_model import BaseModel
-from markovia.checks import Floats
+from markovia.checks import Floats, frozen
 from markovia.datasets import prepare
 from markovia.engine.records import Job
 from markovia.engine.request import Request
+from markovia.inference.forecast import Forecast
 from markovia.sequences import Data
 
 
@@ -13,5 +14,7 @@ def row_log_likelihoods(model: BaseModel, data: Data) -> Floats:
     return prepare(model, data).run(model, Request(Job.ROW_SCORE)).rows[:, 0]
 
 
-def predict(model, data):
-    raise NotImplementedError
+def predict(model: BaseModel, data: Data) -> Forecast:
+    dataset = prepare(model, data)
+    weights = dataset.run(model, Request(Job.PREDICT)).rows
+    return Forecast(frozen(weights), model, dataset.data, None)

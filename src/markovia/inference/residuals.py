@@ -1,6 +1,6 @@
 """Pseudo-residuals: where each value lies in the forecast made for it one row earlier."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, check_memory
 from markovia.datasets import MemoryDataset
 from markovia.emissions.combined import angles
+from markovia.engine.records import Job
 from markovia.inference import beliefs, marginal
 from markovia.inference.tails import log_tail
 from markovia.sequences import Data, Sequences
@@ -19,15 +20,21 @@ _BLOCK = 2**14  # far rows, times states, worked on at a time
 
 
 def residuals(model: BaseModel, data: Data) -> Floats:
-    from scipy.special import ndtri, ndtri_exp
-
     dataset = MemoryDataset(model, data)
-    data, predictions = dataset.data, _Predictions(model, dataset)
+    data = dataset.data
     check_memory("the residuals' work", (3, data.values.size, model.n_states))
     with marginal.needed_for("residuals", "they need ordered values and a cdf method"):
-        above, below = marginal.shares(model, data), marginal.shares(model, data, below=True)
+        scores = marginal.by_part(model, data, partial(_scores, _Predictions(model, dataset)))
+    return data.restore(scores.reshape(data.values.shape) + 0.0)
+
+
+def _scores(predictions: "_Predictions", model: BaseModel, data: Sequences) -> Floats:
+    """The (rows, D) residuals of one part of the emission."""
+    from scipy.special import ndtri, ndtri_exp
+
+    above, below = marginal.shares(model, data), marginal.shares(model, data, below=True)
     middles = (above + below) / 2
-    weights, circles = predictions.plain(), {}
+    weights, circles = predictions.plain, {}
     for column, resultants in angles.resultants(model.emission).items():
         centres = np.angle(weights @ resultants)
         circles[column] = centres, (x := _unwrapped(_column(data, column), centres))
@@ -57,7 +64,7 @@ def residuals(model: BaseModel, data: Data) -> Floats:
                 rest = np.where(known < least, -np.inf, logs + simplex.log(known))
                 total = np.logaddexp(faint, np.logaddexp.reduce(rest, 1))
                 scores[rows, column] = -sign * ndtri_exp(total)
-    return data.restore(scores.reshape(data.values.shape) + 0.0)
+    return scores
 
 
 def _column(data: Sequences, column: int) -> Floats:
@@ -80,16 +87,7 @@ class _Predictions:
 
     def __init__(self, model: BaseModel, dataset: MemoryDataset) -> None:
         self._model, self._dataset = model, dataset
-        self._filter = beliefs.filtered(model, dataset)
-
-    def plain(self) -> Floats:
-        """For all rows, (rows, K)."""
-        model, data, table = self._model, self._dataset.data, np.empty(self._filter.shape)
-        for rows, matrices in model._transition._log_matrices(data, np.arange(len(table))):
-            before = self._filter[rows - 1].reshape(len(matrices), -1, model.n_states)
-            table[rows] = (before @ np.exp(matrices)).reshape(len(rows), -1)
-        table[data.bounds[:-1]] = model.initial
-        return table
+        self.plain = dataset.rows(model, Job.PREDICT)  # (rows, K)
 
     def logarithms(self, rows: Integers) -> Floats:
         """For a few rows, however small."""
@@ -101,9 +99,11 @@ class _Predictions:
                 for own, matrices in blocks
             ]
         )
-        table[np.isin(rows, data.bounds)] = simplex.log(model.initial)
-        return table
+        are_first = np.isin(rows, data.bounds)
+        table[are_first] = simplex.log(self.plain[rows[are_first]])
+        return table - np.logaddexp.reduce(table, 1, keepdims=True)
 
     @cached_property
     def _logs(self) -> Floats:
-        return beliefs.in_logarithms(self._model, self._dataset, self._filter)
+        model, dataset = self._model, self._dataset
+        return beliefs.in_logarithms(model, dataset, beliefs.filtered(model, dataset))
