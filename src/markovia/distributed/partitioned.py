@@ -14,6 +14,7 @@ from markovia.distributed.tasks import fetch, keep, later
 from markovia.engine.records import Extent
 from markovia.sequences import Sequences, frames
 from markovia.sequences.blocks import Block, Blocks, with_margins
+from markovia.sequences.covariates import decoded
 from markovia.sequences.stored import Selection, Stored
 
 
@@ -137,7 +138,8 @@ def _pack(block: Block, prepare: Callable[[Block], Any], device: str) -> Any:
 
 
 def _read(block: Block, name: str, rows: Selection) -> np.ndarray:
-    return getattr(block.data, name)[slice(*block.extent)][rows]
+    table = getattr(block.data, name)[slice(*block.extent)][rows]
+    return decoded(table, block.data.covariate_levels) if name == "covariates" else table
 
 
 def _places(block: Block) -> Selection:

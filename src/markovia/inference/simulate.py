@@ -1,6 +1,5 @@
 """What a model does by itself, without data."""
 
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
 from markovia.sequences import Sequences, as_sequences
-from markovia.sequences.arrays import as_array
+from markovia.sequences.coercion import count_rows_in, with_covariates
 from markovia.transitions.stationary import stationary as long_run
 
 
@@ -17,21 +16,7 @@ def blank_rows(model: BaseModel, rows: int, covariates: Any) -> Sequences:
     """Missing rows with these covariates: one row for each, or a single row for all."""
     if covariates is None:
         return as_sequences(np.full(rows, np.nan))
-    names: tuple[Hashable, ...] | None
-    if isinstance(covariates, dict):
-        columns = np.broadcast_arrays(*map(np.atleast_1d, covariates.values()))
-        table, names = np.stack(columns, 1), tuple(covariates)
-    else:
-        is_plain = isinstance(covariates, list | tuple | int | float)
-        covariates = np.atleast_1d(covariates) if is_plain else covariates
-        given = as_sequences(covariates, model.covariates or None)
-        table, names = as_array("covariates", given.values), given.columns
-    if table.ndim == 1 and len(table) != rows:
-        table = table[None]
-    if len(table) not in (1, rows):
-        raise ValueError(f"covariates have {len(table)} rows; give them {rows}, or one for all")
-    table = np.broadcast_to(table, (rows, *table.shape[1:]))
-    return as_sequences(np.full(rows, np.nan), covariates=table)._with(covariate_names=names)
+    return with_covariates(covariates, model.covariates, rows)
 
 
 def sample(model: BaseModel, n: int, covariates: Any, rng: Seed) -> tuple[np.ndarray, Integers]:
@@ -62,7 +47,7 @@ def with_constants(model: BaseModel, table: np.ndarray) -> np.ndarray:
 def emission_covariates(model: BaseModel, data: Sequences) -> Floats | None:
     """The covariates that the emission names, or else all of them."""
     names = model._emission.covariates
-    return data.covariate_table(names, len(names)) if names else data.covariates
+    return data.covariate_table(names, len(names)) if names else data.numeric_covariates
 
 
 def stationary(model: BaseModel, covariates: Any) -> Floats:
@@ -71,12 +56,10 @@ def stationary(model: BaseModel, covariates: Any) -> Floats:
         return long_run(model.transition)
     if covariates is None and transition._n_covariates:
         raise ValueError("the transition depends on covariates; give their values in covariates=")
-    is_named = isinstance(covariates, dict)
-    shape = np.broadcast(*covariates.values()).shape if is_named else np.shape(covariates)
-    single = not shape or (shape == (transition._n_covariates,) and not is_named)
-    rows = blank_rows(model, 1 if single else shape[0], covariates)
+    count = count_rows_in(covariates, transition._n_covariates)
+    rows = blank_rows(model, count or 1, covariates)
     shares = np.array([long_run(matrix) for matrix in matrices_at(model, rows)])
-    return shares[0] if single else shares
+    return shares if count else shares[0]
 
 
 def matrices_at(model: BaseModel, data: Sequences) -> Floats:

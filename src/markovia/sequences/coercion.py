@@ -1,14 +1,17 @@
 """From whatever a caller passes as data to `Sequences`."""
 
 import warnings
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from markovia.checks import as_list
 from markovia.errors import FitWarning
 from markovia.sequences import arrays, stored
 from markovia.sequences.collection import Data, Sequences
+from markovia.sequences.covariates import with_names
 from markovia.sequences.layout import Layout, step_size
 
 
@@ -44,9 +47,10 @@ def as_sequences(
                 observed = rest if len(rest) > 1 else rest[0]
                 return _laid_out(data, names, observed, extra or None, layout or {})
         values = stored.open_rows("data", data)
+        covariates, given_names = with_names(covariates)
         given = None if covariates is None else arrays.as_array("covariates", covariates)
         data = Sequences.__new__(Sequences)
-        data._fill(values, [len(values)], None, names, given, arrays.names_of(covariates))
+        data._fill(values, [len(values)], None, names, given, given_names)
     if data.is_stored:
         if lazily:
             return data
@@ -59,6 +63,51 @@ def as_sequences(
     if set(columns) & set(data.columns):
         raise ValueError(f"the data have columns {list(data.columns)}; give them {list(columns)}")
     return data
+
+
+def with_covariates(covariates: Any, names: tuple[Hashable, ...], rows: int) -> Sequences:
+    """Missing rows with these covariates: one row for each, or a single row for all.
+
+    Columns without names of their own take the `names`, if they are as many.
+    """
+    if isinstance(covariates, Mapping):
+        columns = [_as_column(name, values) for name, values in covariates.items()]
+        if len(lengths := {len(column) for column in columns} - {1}) > 1 or not columns:
+            raise ValueError(
+                f"covariates has columns of {sorted(lengths)} rows; give each {rows}, or one value"
+            )
+        table = arrays.join([column[:, None] for column in np.broadcast_arrays(*columns)], 1)
+        own: tuple[Hashable, ...] | None = tuple(covariates)
+    elif isinstance(covariates, list | tuple) or np.isscalar(covariates):
+        table, own = _as_column("covariates", covariates), None
+    else:
+        given = as_sequences(covariates, names or None)
+        table, own = arrays.as_array("covariates", given.values), given.columns
+    if table.ndim == 1 and len(table) != rows:
+        table = table[None]
+    if len(table) not in (1, rows):
+        raise ValueError(f"covariates have {len(table)} rows; give them {rows}, or one for all")
+    if own is None and table[0:1].size == len(names):
+        own = names
+    data = Sequences.__new__(Sequences)
+    data._fill(np.full(len(table), np.nan), [len(table)], None, None, table, own)
+    if len(table) == rows:
+        return data
+    repeated = np.repeat(data.covariates, rows, 0)  # type: ignore[arg-type]
+    return data._with(values=np.full(rows, np.nan), bounds=np.array([0, rows]), covariates=repeated)
+
+
+def count_rows_in(covariates: Any, width: int) -> int | None:
+    """How many rows of covariates these are, or None for one row that is given as plain values."""
+    if isinstance(covariates, Mapping):
+        return max((len(v) for v in covariates.values() if np.ndim(v)), default=None)
+    shape = np.shape(covariates)
+    return None if not shape or shape == (width,) else shape[0]
+
+
+def _as_column(name: Hashable, values: Any) -> np.ndarray:
+    is_single = values is None or np.isscalar(values) or getattr(values, "shape", None) == ()
+    return arrays.as_array(str(name), [np.asarray(values).item()] if is_single else values)
 
 
 def _laid_out(

@@ -13,6 +13,7 @@ from markovia.checks import Integers, as_numbers, check_choice, require
 from markovia.engine import cuda
 from markovia.errors import FitWarning
 from markovia.sequences import arrays, stored
+from markovia.sequences.covariates import with_names
 from markovia.sequences.layout import Layout, layout_of
 from markovia.sequences.parts import Divisible
 
@@ -32,7 +33,8 @@ class Sequences(Divisible):
         Each is an array of shape (rows,) or (rows, columns), a list, a string, a series or a data
         frame. NaN and None are missing values. A sequence without rows is an error.
     covariates : list or dict, optional
-        For each sequence, an array of shape (rows,) or (rows, covariates).
+        For each sequence, an array of shape (rows,) or (rows, covariates), a data frame, or a dict
+        of columns. Each column holds numbers or text.
     weights : list or dict, optional
         How often each sequence counts, 0 or more, in `log_likelihood` and in a fit.
 
@@ -42,6 +44,9 @@ class Sequences(Divisible):
         All rows, one sequence after another. Large arrays that are mapped to files stay there, and
         this is then an object that reads them by slices.
     covariates : ndarray, (rows, covariates), or None
+        A column of text holds each row's place among its levels.
+    covariate_levels : dict
+        By the number of each column of text, its sorted levels.
     weights : ndarray, (sequences,), or None
     columns, covariate_names : tuple or None
         The names that a data frame gave.
@@ -75,7 +80,7 @@ class Sequences(Divisible):
         values, lengths, columns = _join("sequence", sequences, keys)
         extra = names = None
         if covariates is not None:
-            extra, counts, names = _join("covariates of sequence", covariates, keys)
+            extra, counts, names = _join_covariates(covariates, keys)
             if counts != lengths:
                 raise ValueError(f"covariates have {counts} rows; give them {lengths}, as the data")
         self._fill(values, lengths, keys, columns, extra, names)._weigh(weights)
@@ -97,8 +102,9 @@ class Sequences(Divisible):
             raise ValueError(
                 f"lengths add up to {total:.0f}, but x has {len(values)} rows; make them equal"
             )
+        covariates, names = with_names(covariates)
         extra = None if covariates is None else stored.open_rows("covariates", covariates)
-        columns, names = arrays.names_of(x), arrays.names_of(covariates)
+        columns = arrays.names_of(x)
         return cls.__new__(cls)._fill(values, counts, None, columns, extra, names)._weigh(weights)
 
     @classmethod
@@ -269,6 +275,28 @@ class Sequences(Divisible):
     def restore(self, rows: np.ndarray) -> np.ndarray:
         """Put per-row results into the caller's order."""
         return rows if self.positions is None else rows[self.positions]
+
+
+def _join_covariates(parts: Any, keys: list[Hashable] | None) -> tuple[Any, list[int], Any]:
+    """As `_join`. Dicts of columns are matched by name."""
+    if isinstance(parts, Mapping) and not (keys and parts.keys() >= set(keys)):
+        raise ValueError(
+            f"covariates has the keys {list(parts)!r:.60}; give an entry for each sequence, "
+            "as in covariates=[{'x': x}] for one"
+        )
+    parts = [parts[key] for key in keys] if keys and isinstance(parts, Mapping) else list(parts)
+    names = with_names(parts[0])[1] if parts else None
+    for place, part in enumerate(parts):
+        if isinstance(part, Mapping) and names and part.keys() == set(names):
+            part = {name: part[name] for name in names}
+        if isinstance(part, Mapping) or getattr(getattr(part, "dtype", None), "names", None):
+            parts[place], own = with_names(part)
+            if own != names:
+                raise ValueError(
+                    f"covariates of sequence {keys[place] if keys else place!r} are {own}, "
+                    f"but the first has {names}; give all the same columns"
+                )
+    return *_join("covariates of sequence", parts, keys)[:2], names
 
 
 def _join(what: str, parts: Any, keys: list[Hashable] | None) -> tuple[Any, list[int], Any]:

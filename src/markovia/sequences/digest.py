@@ -1,5 +1,6 @@
 """A small sample of data too large to read, from which a family can choose its start."""
 
+from collections import defaultdict
 from itertools import pairwise
 
 import numpy as np
@@ -12,43 +13,68 @@ from markovia.sequences.collection import Sequences
 
 _RUNS, _RUN = 4, 1024
 _ROOM = 3  # numbers for each row, that a survey holds
+_TYPICAL = 8192  # rows, which give the means and quantiles of covariates
+_MOST_LEVELS = 1024  # of a covariate: more than a formula can take
 _MOST_WHOLE, _MOST_FRACTIONS = 2**17, 256  # distinct numbers of a column; more are no symbols
 
 
 def digest(data: Sequences) -> Sequences:
-    """Some runs of rows, a row for each symbol, and the rows with each column's extremes.
+    """Some runs of rows, a row for each symbol and level, and those with each column's extremes.
 
-    Data that are in memory stand for themselves.
+    With covariates, it also has a fair sample of single rows, which `typical` picks out. Data that
+    are in memory stand for themselves.
     """
     if not data.is_stored:
         return data
     blocks = data.blocks(_ROOM)
     rows, values, extremes = np.empty(0, np.int64), list[np.ndarray](), []
-    surveys = zip(blocks.edges[:-1], blocks.each(_survey), strict=True)
-    for first, (own, table, extreme_rows) in surveys:
+    levels = defaultdict[int, dict[float | str, int]](dict)  # of each covariate, and a row of each
+    surveys = zip(blocks.edges[:-1].tolist(), blocks.each(_survey), strict=True)
+    for first, (own, table, extreme_rows, found) in surveys:
         merged = arrays.join([*values, table], 0)
         kept = _representative_rows(merged)
         rows, values = np.append(rows, first + own)[kept], [merged[kept]]
         extremes += (first + extreme_rows).tolist()
-    return abridged(data, [*rows.tolist(), *extremes])
+        for column, own_levels in enumerate(found):
+            if len(levels[column]) < _MOST_LEVELS:
+                levels[column] |= {level: first + row for level, row in own_levels.items()}
+    if data.covariates is None:
+        return abridged(data, rows.tolist())
+    typical = _spread_evenly(len(data.values))
+    of_levels = [row for column in levels.values() for row in column.values()]
+    wanted = _with_runs(len(data.values), np.concatenate([rows, extremes, of_levels, typical]))
+    return data._picked(wanted)._with(_typical_rows=wanted.searchsorted(typical))
 
 
 def abridged(data: Sequences, rows: list[int]) -> Sequences:
     """These rows, and some runs that are spread over the data."""
-    count = len(data.values)
+    return data._picked(_with_runs(len(data.values), np.array(rows, np.int64)))
+
+
+def _with_runs(count: int, rows: Integers) -> Integers:
     runs = pairwise(run * count // _RUNS for run in range(_RUNS + 1))
-    spans = [(first, min(first + _RUN, last)) for first, last in runs]
-    return data.excerpt([*spans, *((row, row + 1) for row in rows)])
+    spans = [np.arange(first, min(first + _RUN, last)) for first, last in runs]
+    return np.unique(np.concatenate([*spans, rows]))
 
 
-def _survey(block: Block) -> tuple[Integers, np.ndarray, Integers]:
-    """The representative rows of a block, their values, and the rows with extreme covariates."""
+def _spread_evenly(count: int) -> Integers:
+    """Rows at steps that follow no period of the data."""
+    jitter = np.random.default_rng(0).random(_TYPICAL)
+    return np.unique(((np.arange(_TYPICAL) + jitter) * (count / _TYPICAL)).astype(np.int64))
+
+
+def _survey(block: Block) -> tuple[Integers, np.ndarray, Integers, list[dict[float | str, int]]]:
+    """A block's representative rows and their values; its covariates' extreme rows and levels."""
     own, covariates = slice(*block.extent), block.data.covariates
     table = block.data.values.reshape(len(block.data.values), -1)[own]
-    rows, extreme_rows = _representative_rows(table), np.empty(0, np.int64)
+    rows, extreme_rows, levels = _representative_rows(table), np.empty(0, np.int64), []
     if covariates is not None:
         extreme_rows = np.append(covariates[own].argmin(0), covariates[own].argmax(0))
-    return rows, table[rows], extreme_rows
+        for place, column in enumerate(covariates[own].T):
+            firsts = _distinct(column)[:_MOST_LEVELS].tolist()
+            names = block.data.covariate_levels.get(place)
+            levels.append({names[int(column[r])] if names else column[r]: r for r in firsts})
+    return rows, table[rows], extreme_rows, levels
 
 
 def _representative_rows(table: np.ndarray) -> Integers:

@@ -9,6 +9,7 @@ import numpy as np
 
 from markovia.checks import Integers, check_memory
 from markovia.sequences.arrays import NUMERIC, from_column, join
+from markovia.sequences.covariates import Text
 from markovia.sequences.steps import count_steps, is_calendar
 
 Frame = nw.DataFrame[Any]
@@ -43,11 +44,22 @@ def open_frame(frame: Any) -> Frame:
 def take(table: Frame, argument: str, names: object) -> tuple[np.ndarray, tuple[Hashable, ...]]:
     """One named column as (rows,), or a list of them as (rows, columns), and the names."""
     if not isinstance(names, list | tuple):
-        return from_column(_column(table, argument, names)), (names,)
+        return _values(table, argument, names), (names,)
     if not names:
         raise ValueError(f"{argument} is empty; name at least one column")
-    columns = [from_column(_column(table, argument, name))[:, None] for name in names]
+    columns = [_values(table, argument, name)[:, None] for name in names]
     return join(columns, 1), tuple(names)
+
+
+def _values(table: Frame, argument: str, name: Hashable) -> np.ndarray:
+    """A covariate that is declared to be categories is text, even if they are numbers."""
+    column = _column(table, argument, name)
+    values = from_column(column)
+    has_categories = isinstance(column.dtype, nw.Categorical | nw.Enum)
+    if argument != "covariates" or not has_categories or values.dtype.kind not in NUMERIC:
+        return values
+    codes, levels = Text.of(values.astype(np.float64))
+    return np.where(values == values, np.array(levels, object)[codes], np.array(None))
 
 
 def lay_out(table: Frame, by: object, time: Hashable, step: object) -> Layout:

@@ -45,7 +45,10 @@ class Divisible(CheckedRows):
 
     def excerpt(self, spans: Sequence[tuple[int, int]]) -> Self:
         """The rows in these ranges of `values`, in memory. A sequence ends wherever a run does."""
-        rows = np.unique(np.concatenate([np.arange(*span) for span in spans]))
+        return self._picked(np.unique(np.concatenate([np.arange(*span) for span in spans])))
+
+    def _picked(self, rows: Integers) -> Self:
+        """The excerpt with these rows, which are in increasing order."""
         ends = np.flatnonzero(np.diff(rows) > 1)
         return self._read(rows, self._outline(rows[[0, *ends + 1]], rows[[*ends, -1]] + 1))
 
@@ -97,6 +100,7 @@ class Divisible(CheckedRows):
         if self.known is not None:
             part._set(known=self.known[rows])
         covariates = None if self.covariates is None else self.covariates[rows]
+        part._set(covariate_levels=self.covariate_levels)
         return part._hold(self.values[rows], covariates)
 
     def _hold(self, values: Any, covariates: Any) -> Self:

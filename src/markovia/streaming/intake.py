@@ -10,6 +10,7 @@ from markovia.datasets import MemoryDataset
 from markovia.inference.simulate import blank_rows
 from markovia.model import HMM
 from markovia.sequences import Data, Sequences, arrays, as_sequences
+from markovia.sequences.covariates import Levels, coded, decoded
 
 
 class NewRows(NamedTuple):
@@ -59,14 +60,25 @@ def encode(model: HMM, given: Sequences, earlier: Sequences | None) -> NewRows:
 
 def joined(*parts: Sequences) -> Sequences:
     """One sequence of all, whose rows suit one model."""
-    latest, covariates = parts[-1], None
+    latest, covariates, levels = parts[-1], None, Levels()
     values = arrays.join([part.values.reshape(-1, *latest.values.shape[1:]) for part in parts], 0)
     # If any has none, the model does without them.
-    if latest.covariates is not None and all(part.covariates is not None for part in parts):
-        wanted = latest.covariate_names, latest.covariates.shape[1]
-        covariates = np.concatenate([part.covariate_table(*wanted) for part in parts])
+    if all(part.covariates is not None for part in parts):
+        covariates, levels = coded(arrays.join([_covariates_like(latest, p) for p in parts], 0))
     bounds = np.array([0, len(values)], np.int64)
-    return latest._with(values=values, covariates=covariates, bounds=bounds, positions=None)
+    return latest._with(
+        values=values, covariates=covariates, covariate_levels=levels, bounds=bounds, positions=None
+    )
+
+
+def _covariates_like(latest: Sequences, part: Sequences) -> np.ndarray:
+    """Those of a part in the order of the latest, with text in place of its codes."""
+    assert latest.covariates is not None
+    names, levels = latest.covariate_names, part.covariate_levels
+    table = part._with(covariate_levels={}).covariate_table(names, latest.covariates.shape[1])
+    if names and (own := part.covariate_names):
+        levels = {names.index(own[at]): found for at, found in levels.items() if own[at] in names}
+    return decoded(table, levels)
 
 
 def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
@@ -84,7 +96,8 @@ def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
     if covariates is None:
         return data
     given = blank_rows(model, len(data.values), covariates)
-    return data._with(covariates=given.covariates, covariate_names=given.covariate_names)
+    fields = ("covariates", "covariate_names", "covariate_levels")
+    return data._with(**{field: getattr(given, field) for field in fields})
 
 
 def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -> Sequences:
