@@ -48,41 +48,72 @@ def _softmax(x: Tile, steps: int, table: Floats, tile: Tile, as_logs: bool) -> N
 
 @inner
 def moments(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
-    """With z = (1, centred covariates), add a (C + 2, C + 1) matrix to each move's sums.
+    """Add to each move's sums, with z = (1, centred covariates), and n the origin's weight.
 
-    It holds the lower triangle of Σ p z z', where p is how often the matrix predicts the move, and
-    then Σ ξ z.
+    They are Σ ξ, the gradient Σ (ξ - n p) z, and for each of the next K // 2 moves from that
+    origin, going round, the lower triangle of Σ n p p' z z'. So each pair of moves has one.
     """
     states, side, half = int(table[len(table) - 1, 0]), table.shape[1], tile[1] >> 1
+    departures, spare = half - 1, 2 * half - 1  # entries of the tile that are free
     for begin in range(0, steps, _STEPS):
         end = min(begin + _STEPS, steps)
-        for move in range(states * states):
-            first = move - move % states
-            made = predicted = splat(0.0)
-            for t in range(begin, end):  # the matrices become p
-                if move == first:
-                    departures = splat(0.0)
-                    for other in range(first, first + states):
-                        departures += load(tile, t, other)
-                    store(tile, t, half - 1, departures)
-                p = load(tile, t, half - 1) * load(tile, t, half + move)
-                store(tile, t, half + move, p)
-                made += load(tile, t, move)
-                predicted += p
-            sums[move, 0] += lane_sum(predicted)
-            sums[move, side * side] += lane_sum(made)
-            for a in range(1, side):
-                for b in range(1, a + 1):
-                    made = predicted = second = splat(0.0)
+        for first in range(0, states * states, states):
+            for t in range(begin, end):
+                total = splat(0.0)
+                for move in range(first, first + states):
+                    total += load(tile, t, move)
+                store(tile, t, departures, total)
+            for j in range(states):
+                move, made = first + j, splat(0.0)
+                if table[move, 0] < -1e308:  # forbidden
+                    continue
+                for t in range(begin, end):
+                    made += load(tile, t, move)
+                    predicted = load(tile, t, departures) * load(tile, t, half + move)
+                    store(tile, t, spare, load(tile, t, move) - predicted)
+                sums[move, 0] += lane_sum(made)
+                _add_first_moments(x, begin, end, table, tile, sums, move, 1)
+                for gap in range(1, (states if 2 * j < states else states - 1) // 2 + 1):
+                    other = first + (j + gap) % states
+                    if table[other, 0] < -1e308:
+                        continue
                     for t in range(begin, end):
-                        z = _centred(x, table, t, a)
-                        pz = load(tile, t, half + move) * z
-                        made += load(tile, t, move) * z
-                        predicted += pz
-                        second += pz * _centred(x, table, t, b)
-                    sums[move, a * side + b] += lane_sum(second)
-                sums[move, a * side] += lane_sum(predicted)
-                sums[move, side * side + a] += lane_sum(made)
+                        both = load(tile, t, half + move) * load(tile, t, half + other)
+                        store(tile, t, spare, load(tile, t, departures) * both)
+                    place = 1 + side + (gap - 1) * (side * (side + 1) // 2)
+                    _add_first_moments(x, begin, end, table, tile, sums, move, place)
+                    _add_second_moments(x, begin, end, table, tile, sums, move, place + side)
+
+
+@inline
+def _add_first_moments(
+    x: Tile, begin: int, end: int, table: Floats, tile: Tile, sums: Floats, move: int, place: int
+) -> None:
+    """Σ w z, where w is the tile's last entry."""
+    total = splat(0.0)
+    for t in range(begin, end):
+        total += load(tile, t, tile[1] - 1)
+    sums[move, place] += lane_sum(total)
+    for a in range(1, table.shape[1]):
+        total = splat(0.0)
+        for t in range(begin, end):
+            total += load(tile, t, tile[1] - 1) * _centred(x, table, t, a)
+        sums[move, place + a] += lane_sum(total)
+
+
+@inline
+def _add_second_moments(
+    x: Tile, begin: int, end: int, table: Floats, tile: Tile, sums: Floats, move: int, place: int
+) -> None:
+    """The rest of the triangle of Σ w z z', a column at a time."""
+    for a in range(1, table.shape[1]):
+        for b in range(a, table.shape[1]):
+            total = splat(0.0)
+            for t in range(begin, end):
+                product = _centred(x, table, t, a) * _centred(x, table, t, b)
+                total += load(tile, t, tile[1] - 1) * product
+            sums[move, place] += lane_sum(total)
+            place += 1
 
 
 @inline
