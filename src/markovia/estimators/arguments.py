@@ -1,14 +1,17 @@
 """Checks on an estimator's data, attributes and priors, and the Dirichlet M-step."""
 
 import contextlib
+import numbers
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 
 from markovia import simplex
 from markovia.checks import Floats, as_distributions, as_numbers
-from markovia.sequences import Sequences, arrays, as_sequences
+from markovia.sequences import Sequences, arrays, as_sequences, frames
+from markovia.sequences.frames import Layout
 
 Seed = int | np.random.RandomState | None
 Prior = float | Floats
@@ -37,6 +40,37 @@ def _holds_sequences(X: Any) -> bool:
         return False
     lengths = {len(entry) for entry in X if hasattr(entry, "__len__")}
     return len(lengths) > 1 or np.asarray(X[0], object).ndim > 1
+
+
+def lengths_in(y: ArrayLike | None, X: Any) -> ArrayLike | None:
+    """The second argument of `fit`, unless it is a target: one that has an entry for each row.
+
+    Lengths can only be that many if they are all 1.
+    """
+    if y is None or not np.ndim(y):
+        return y
+    entries = np.asarray(y)
+    rows = len(X) if hasattr(X, "__len__") else len(as_table(X))
+    is_target = len(entries) == rows and not (entries == 1).all()
+    return None if is_target else y
+
+
+def without_ids(X: Any, by: str | int) -> tuple[np.ndarray, Layout]:
+    """The columns of `X` other than `by`, and the sequences into which that one groups the rows."""
+    table, names = as_table(X), arrays.names_of(X) or ()
+    width = table.shape[1]
+    place = names.index(by) if by in names else by
+    if not isinstance(place, numbers.Integral) or not -width <= place < width:
+        choices = f"one of {list(names)}, or " * bool(names)
+        raise ValueError(f"by is {by!r}, which is no column of X; give {choices}a position")
+    if width == 1:
+        raise ValueError(f"X has only the column {by!r}; add the features")
+    if arrays.is_table(X):  # beside floats, long whole ids would lose their last digits
+        ids = frames.open_frame(X)[:, [int(place) % width]]
+    else:
+        ids = frames.open_frame(pl.DataFrame({str(by): table[:, place].tolist()}, strict=False))
+    features = arrays.as_array("X", np.delete(table, place, axis=1))
+    return features, frames.lay_out(ids, ids.columns[0], None, None)
 
 
 def split(table: np.ndarray, lengths: ArrayLike | None) -> Sequences:

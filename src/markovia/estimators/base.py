@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
@@ -28,7 +28,7 @@ from markovia.learning.em import EMRun
 from markovia.learning.learner import EStep, Learner
 from markovia.learning.survey import count_rows
 from markovia.model import HMM
-from markovia.sequences import Sequences
+from markovia.sequences import Sequences, frames
 from markovia.transitions.constant import ConstantTransition
 from markovia.transitions.stationary import stationary
 
@@ -68,7 +68,7 @@ _log = logging.getLogger("markovia.estimators")
 _models: WeakKeyDictionary[Any, tuple[list[Any], HMM]] = WeakKeyDictionary()  # and what made each
 
 
-class Estimator(BaseEstimator, ABC):
+class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """The arguments, attributes and methods that do not depend on the emission.
 
     `X` has shape (n_samples, n_features), with NaN for a missing value. `lengths` splits its rows
@@ -93,6 +93,9 @@ class Estimator(BaseEstimator, ABC):
         The first letters of the attributes that `fit` updates, and of those it starts afresh.
     implementation : {"log", "scaling"}
         Both run the same exact algorithms.
+    by : str or int, optional
+        The name or position of a column of `X` that is no feature, but tells the sequences apart.
+        Unlike `lengths`, it stays with the rows through a pipeline and through cross-validation.
 
     Attributes
     ----------
@@ -102,6 +105,7 @@ class Estimator(BaseEstimator, ABC):
     """
 
     _attributes: ClassVar[dict[str, str]] = {"s": "startprob_", "t": "transmat_"}
+    by: str | int | None = None
     startprob_: Floats
     transmat_: Floats
     _monitor: Any = None
@@ -141,9 +145,10 @@ class Estimator(BaseEstimator, ABC):
     def fit(self, X: Any, y: Any = None, *, lengths: Any = None) -> Self:
         """Estimate the parameters by EM.
 
-        `lengths` may also come second, in the place where a `Pipeline` puts None.
+        `lengths` may also come second, as in hmmlearn. A target in that place is ignored.
         """
-        data = self._data(X, y if lengths is None else lengths, fits=True)
+        lengths = arguments.lengths_in(y, X) if lengths is None else lengths
+        data = self._data(X, lengths, fits=True)
         limit = self._check_options()
         count_rows(data)  # refuses data that are all missing
         self._initialise(data)
@@ -177,7 +182,7 @@ class Estimator(BaseEstimator, ABC):
             last = EMRun(learner, model, limit, m_step=m_step).until(stops).e_step
             model = m_step(last)
         self.startprob_, self.transmat_ = model.initial.copy(), model.transition.copy()
-        self.n_features_in_ = data.values.shape[1]
+        self.n_features_in_ = data.values.shape[1] + (self.by is not None)
         self._keep(model.emission)
         if limit > 0 and learns:
             _warn_of_doubts(learner, last._replace(model=model))
@@ -185,7 +190,20 @@ class Estimator(BaseEstimator, ABC):
 
     def score(self, X: Any, y: Any = None, *, lengths: Any = None) -> float:
         """The log-likelihood of `X`. As in `fit`, `lengths` may come second."""
-        return self.to_model().log_likelihood(self._data(X, y if lengths is None else lengths))
+        lengths = arguments.lengths_in(y, X) if lengths is None else lengths
+        return self.to_model().log_likelihood(self._data(X, lengths))
+
+    def transform(self, X: Any, lengths: Any = None) -> Floats:
+        """P(state | rows of the sequence up to this one), with shape (n_samples, K).
+
+        Unlike `predict_proba` it never looks ahead, so it can supply the features of a forecast.
+        """
+        return self.to_model().filter(self._data(X, lengths))
+
+    def fit_transform(self, X: Any, y: Any = None, *, lengths: Any = None) -> Floats:
+        """`fit`, and then `transform` of the same sequences."""
+        lengths = arguments.lengths_in(y, X) if lengths is None else lengths
+        return self.fit(X, lengths=lengths).transform(X, lengths)
 
     def predict_proba(self, X: Any, lengths: Any = None) -> Floats:
         """P(state | all rows of the sequence), with shape (n_samples, K)."""
@@ -270,6 +288,11 @@ class Estimator(BaseEstimator, ABC):
         self._monitor = monitor
         self._monitored = tuple(getattr(self, name) for name in _MONITORED)
 
+    @property
+    def _n_features_out(self) -> int:
+        """The number of names that `get_feature_names_out` gives."""
+        return self.to_model().n_states
+
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._attributes.values())
 
@@ -298,10 +321,20 @@ class Estimator(BaseEstimator, ABC):
         return self._random if goes_on else check_random_state(self.random_state)
 
     def _data(self, X: Any, lengths: Any, *, fits: bool = False) -> Sequences:
-        table = arguments.as_table(X)
+        if self.by is None:
+            table, layout = arguments.as_table(X), None
+        elif lengths is None:
+            table, layout = arguments.without_ids(X, self.by)
+        else:
+            raise ValueError(f"by={self.by!r} tells the sequences apart; leave out lengths")
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=fits, skip_check_array=True, ensure_2d=False)
-        return self._split(table, lengths)
+        if layout is None:
+            return self._split(table, lengths)
+        if layout.positions is not None:
+            table = frames.scatter(table, layout.positions)
+        data = self._split(table, layout.lengths)
+        return data._with(positions=layout.positions, _keys=layout.keys)
 
     def _split(self, table: np.ndarray, lengths: Any) -> Sequences:
         return arguments.split(table, lengths)

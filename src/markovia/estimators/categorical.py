@@ -49,6 +49,7 @@ class CategoricalHMM(Estimator):
         params: str = "ste",
         init_params: str = "ste",
         implementation: str = "log",
+        by: str | int | None = None,
     ) -> None:
         self._store(locals())
 

@@ -56,6 +56,8 @@ class GaussianHMM(Estimator):
         params: str = "stmc",
         init_params: str = "stmc",
         implementation: str = "log",
+        *,
+        by: str | int | None = None,
     ) -> None:
         self._store(locals())
 

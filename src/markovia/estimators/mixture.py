@@ -66,6 +66,8 @@ class GMMHMM(Estimator):
         params: str = "stmcw",
         init_params: str = "stmcw",
         implementation: str = "log",
+        *,
+        by: str | int | None = None,
     ) -> None:
         self._store(locals())
 

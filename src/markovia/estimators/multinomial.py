@@ -44,6 +44,8 @@ class MultinomialHMM(Estimator):
         params: str = "ste",
         init_params: str = "ste",
         implementation: str = "log",
+        *,
+        by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
@@ -59,7 +61,10 @@ class MultinomialHMM(Estimator):
         counts = data.numbers()
         totals = counts @ np.ones(counts.shape[1])
         if self.n_trials is not None:
-            wrong = np.abs(totals - as_prior("n_trials", self.n_trials, totals.shape)) > 0
+            trials = as_prior("n_trials", self.n_trials, totals.shape)
+            if data.positions is not None and np.ndim(trials):
+                trials = trials[np.argsort(data.positions)]
+            wrong = np.abs(totals - trials) > 0
             if wrong.any():
                 row = int(wrong.argmax())
                 raise ValueError(

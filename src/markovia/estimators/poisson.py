@@ -43,6 +43,8 @@ class PoissonHMM(Estimator):
         params: str = "stl",
         init_params: str = "stl",
         implementation: str = "log",
+        *,
+        by: str | int | None = None,
     ) -> None:
         self._store(locals())
 
