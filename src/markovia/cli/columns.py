@@ -10,8 +10,8 @@ from markovia.cli.source import Source, parts_of
 from markovia.cli.tables.fasta import SYMBOL, Letters
 from markovia.cli.tables.table import Table
 from markovia.cli.terminal import note
+from markovia.learning.default_family import FEW_SYMBOLS
 
-_FEW = 25  # symbols that might all differ by chance
 _SAMPLE = 10_000  # rows that show what kind of text a column has
 
 
@@ -113,9 +113,9 @@ def _refuse_whole_lines(table: Table, symbols: pl.Series) -> None:
     lines = symbols.drop_nulls().head(_SAMPLE)
     distinct = lines.n_unique()
     # A few phrases of two words may well be symbols.
-    parts = r"\s" if distinct > _FEW else r"\s.*\s|\t"
+    parts = r"\s" if distinct > FEW_SYMBOLS else r"\s.*\s|\t"
     is_compound = lines.str.contains(f"[,;|:]|{parts}|^.{{25}}")
-    if distinct > min(len(lines) / 2, 4 * _FEW) and 2 * is_compound.sum() >= len(lines):
+    if distinct > min(len(lines) / 2, 4 * FEW_SYMBOLS) and 2 * is_compound.sum() >= len(lines):
         raise ValueError(
             f"{table.source} was not split into columns, so each whole line, such as "
             f"{lines.filter(is_compound)[0]!r:.40}, would be a symbol; give its --separator, "
@@ -139,14 +139,14 @@ def _check_symbols(table: Table, name: str) -> int:
     """Refuse text that is unlikely to be symbols, and count the rows that have any."""
     symbols = table.words(name).drop_nulls()
     _refuse_whole_lines(table, symbols)
-    if len(symbols) > _FEW and symbols.is_unique().all():
+    if len(symbols) > FEW_SYMBOLS and symbols.is_unique().all():
         raise ValueError(
             f"column {name!r} holds text such as {symbols[0]!r:.40} that never repeats, so there "
             "is nothing to learn from it; name a column of numbers or symbols with --observed"
         )
     top = symbols.head(_SAMPLE)
     amounts = top.filter(top.str.contains(r"^\P{L}*\d") & top.str.contains(r"\D"))
-    if 2 * len(amounts) > len(top) and amounts.n_unique() > min(_FEW, len(top) / 2):
+    if 2 * len(amounts) > len(top) and amounts.n_unique() > min(FEW_SYMBOLS, len(top) / 2):
         raise ValueError(
             f"column {name!r} holds values such as {amounts[0]!r:.40} that cannot be read as "
             f"numbers; write them plainly, or for symbols give --observed {name}:categorical"

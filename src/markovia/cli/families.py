@@ -3,12 +3,13 @@
 import difflib
 import inspect
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import markovia as mk
 from markovia.emissions import BUILT_IN
+from markovia.learning.default_family import JOINT, combined
 
 _INFLATED = "zero-inflated-"
 _KINDS = {
@@ -17,7 +18,6 @@ _KINDS = {
     if kind.__name__ not in ("Independent", "Mixture", "MultivariateT", "ZeroInflated")
 }
 NAMES = (*sorted(_KINDS), f"{_INFLATED}NAME")
-_JOINT = ("gaussian", "multinomial", "student-t")  # their columns form one vector
 _OPTIONS = {"covariance": "covariance", "trials": "trials", "order": "lags"}
 
 
@@ -46,7 +46,7 @@ class Choice:
     @property
     def is_joint(self) -> bool:
         """Whether several columns of it form one vector."""
-        return self.name in _JOINT and not self.is_inflated
+        return _KINDS[self.name] in JOINT and not self.is_inflated
 
     @property
     def takes_words(self) -> bool:
@@ -77,16 +77,6 @@ def build(choices: Mapping[str, Choice], options: Mapping[str, Any]) -> mk.Famil
         if options[flag] and flag not in accepted:
             takers = " or ".join(n for n in _KINDS if flag in Choice(n).accepted.values())
             raise ValueError(f"--{flag} applies to none of these columns; it needs {takers}")
-    parts = {key: choice.family(options) for key, choice in _grouped(choices)}
-    family = mk.Independent.family(parts) if len(parts) > 1 else parts.popitem()[1]
+    family = combined({column: choice.family(options) for column, choice in choices.items()})
     count = options["components"]
     return mk.Mixture.family(family, n_components=count) if count else family
-
-
-def _grouped(choices: Mapping[str, Choice]) -> Iterator[tuple[str | tuple[str, ...], Choice]]:
-    for column, choice in choices.items():
-        alike = tuple(name for name in choices if choices[name] == choice)
-        if not choice.is_joint or len(alike) == 1:
-            yield column, choice
-        elif column == alike[0]:
-            yield alike, choice
