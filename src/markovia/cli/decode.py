@@ -41,7 +41,7 @@ def decode(
     target: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
-    """Add to each row its state, and the probability of every state.
+    """Add to each row its state, the probability of every state, and its score.
 
     ```
     markovia decode model.json quakes.csv -o states.csv
@@ -80,19 +80,23 @@ def decode(
     elif segments:
         output.write_rows([stays.as_table(hmm, source, rows, states)], target, as_json, **totals)
     else:
-        frames = _annotated(hmm, rows.origin, states, probabilities)
+        frames = _annotated(hmm, rows.origin, states, probabilities, hmm.row_log_likelihoods(rows))
         output.write_rows(frames, target, as_json, **totals)
 
 
 def _annotated(
-    model: HMM, table: "Table", states: np.ndarray, probabilities: Floats
+    model: HMM, table: "Table", states: np.ndarray, probabilities: Floats, scores: Floats
 ) -> Iterator["pl.DataFrame"]:
     """The table's rows with their results, a block at a time."""
     for first in range(0, len(table), _BLOCK):
         block = slice(first, min(first + _BLOCK, len(table)))
         rows = np.arange(block.start, block.stop) if len(table) > _BLOCK else None
         labels = output.state_column(model, states[block])
-        results = [labels, *output.belief_columns(model, probabilities[block])]
+        results = [
+            labels,
+            *output.belief_columns(model, probabilities[block]),
+            output.score_column(scores[block]),
+        ]
         yield output.beside([table.text(name, rows) for name in table.names], results)
 
 

@@ -121,6 +121,13 @@ def belief_columns(model: HMM, probabilities: np.ndarray) -> list["pl.Series"]:
     return [pl.Series(f"p_{name}", column) for name, column in pairs]
 
 
+def score_column(scores: np.ndarray) -> "pl.Series":
+    """For each row, log P(row | earlier rows)."""
+    import polars as pl
+
+    return pl.Series("log_likelihood", scores)
+
+
 def beside(given: list["pl.Series"], results: list["pl.Series"]) -> "pl.DataFrame":
     """The input's columns under their own names, then the results, renamed if they clash."""
     import polars as pl

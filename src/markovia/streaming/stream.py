@@ -16,7 +16,7 @@ from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
 from markovia.streaming.intake import NewRows
 from markovia.streaming.shortcut import Shortcut
-from markovia.streaming.step import PREDICTION, ROWS, TOTAL, Stepper
+from markovia.streaming.step import LOST, PREDICTION, ROWS, TOTAL, Stepper
 
 NO_LINKS = np.empty((0, 0, 0))
 _BLOCK = 2**21  # entries of links held at a time
@@ -125,6 +125,24 @@ class Stream:
         if impossible_row >= 0:
             raise self._refusal(first + impossible_row)
         return beliefs
+
+    def _scored(self, rows: Data) -> tuple[Floats, Floats]:
+        """Take in rows. Returns their beliefs, and log P(row | earlier rows) for each."""
+        if (new := self._read(rows, None)) is None:
+            return np.empty((0, self._states)), np.empty(0)
+        x, state = new.rows(self._model, 0, new.size), self._state.copy()
+        if x.shape[1] != self._columns:
+            self._equip(x.shape[1])
+        advance, constants = self._stepper.advance, self._stepper.constants
+        beliefs, totals = np.empty((new.size, self._states)), [(state[TOTAL], state[LOST])]
+        for t, (row, belief) in enumerate(zip(x[:, None], beliefs, strict=True)):
+            if advance(row, state, not state[ROWS], belief, NO_LINKS, *constants) >= 0:
+                raise self._refusal(t)
+            totals.append((state[TOTAL], state[LOST]))
+        self._state = state
+        self._accept(new)
+        # The total's rounding error is differenced too, so a long stream costs a score no digits.
+        return beliefs, np.diff(totals, axis=0).sum(1)
 
     def _linked(self, new: NewRows) -> Iterator[tuple[Floats, Floats]]:
         """Take in new rows, and give their beliefs and links in blocks, once all will pass."""

@@ -1,0 +1,45 @@
+"""Where a filter stands, in JSON's types, so that another process can take it up."""
+
+from typing import Any
+
+import numpy as np
+
+from markovia.checks import as_numbers
+from markovia.model import HMM
+from markovia.sequences import Sequences, arrays
+from markovia.streaming.filter import OnlineFilter
+from markovia.streaming.step import BELIEF, ROWS
+
+
+def to_checkpoint(stream: OnlineFilter) -> dict[str, Any]:
+    """For a filter without a lag. Beliefs keep their exponents, however small they are."""
+    checkpoint: dict[str, Any] = {"state": stream._state.tolist()}
+    if (earlier := stream._earlier) is not None:  # the rows that an autoregression looks back on
+        values = earlier.values.astype(object)
+        values[arrays.is_missing(earlier.values)] = None
+        checkpoint["earlier"] = {
+            "values": values.tolist(),
+            "columns": earlier.columns,
+            "covariates": None if earlier.covariates is None else earlier.covariates.tolist(),
+            "covariate_names": earlier.covariate_names,
+        }
+    return checkpoint
+
+
+def from_checkpoint(model: HMM, checkpoint: dict[str, Any]) -> OnlineFilter:
+    """The reverse of `to_checkpoint`, for the same model."""
+    stream = OnlineFilter(model)
+    state = as_numbers("state", checkpoint["state"])
+    if state.shape != stream._state.shape:
+        raise ValueError(f"state has shape {state.shape}, not {stream._state.shape}")
+    stream._state[:], stream._is_fresh = state, False
+    is_distribution = (state[BELIEF, :-1, 0] >= 0).all() and np.isclose(stream.belief.sum(), 1)
+    if state[ROWS] < 1 or not is_distribution:
+        raise ValueError("state holds no belief")
+    if model._emission._n_lags:
+        earlier = checkpoint["earlier"]
+        values, names = earlier["values"], earlier["covariate_names"]
+        rows = Sequences.from_lengths(values, [len(values)], covariates=earlier["covariates"])
+        columns = earlier["columns"] and tuple(earlier["columns"])
+        stream._earlier = rows._with(columns=columns, covariate_names=names and tuple(names))
+    return stream
