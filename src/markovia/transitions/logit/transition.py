@@ -364,18 +364,18 @@ class LogitTransition(TimeVaryingTransition, Transition):
         scales = 1 / np.append(1, self._spread.scales)
         intercepts = np.where(self.allowed, self.intercepts, 0)
         found = {
-            "intercepts": Parameter(
-                intercepts, "real", 1.0, constant | (not columns.has_intercepts)
-            ),
+            "intercepts": Parameter(intercepts, "real", 1.0, constant),
             "coefficients": Parameter(
                 self.coefficients, "real", scales[columns.own], constant[..., None]
             ),
             "shared": Parameter(self.shared, "real", scales[columns.shared], bool(constant.all())),
         }
+        if not columns.has_intercepts:
+            del found["intercepts"]
         return {name: parameter for name, parameter in found.items() if parameter.values.size}
 
     def _with_parameters(self, values: dict[str, Floats]) -> Self:
-        intercepts = np.where(self.allowed, values["intercepts"], -np.inf)
+        intercepts = np.where(self.allowed, values.get("intercepts", self.intercepts), -np.inf)
         return self._with(**values | {"intercepts": intercepts})
 
     def _exact_scores(self, free: dict[str, np.ndarray], values: np.ndarray) -> ExactScores:
