@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -16,7 +17,22 @@ from markovia import plot
 
 HOSTILE = '<script>document.title="x"</script>'
 STICKY = [[0.9, 0.1], [0.2, 0.8]]
-TAGS = {"html", "meta", "title", "style", "main", "h1", "h2", "p", "pre", "img", "div"}
+TAGS = {
+    "html",
+    "meta",
+    "title",
+    "style",
+    "main",
+    "h1",
+    "h2",
+    "p",
+    "br",
+    "ul",
+    "li",
+    "strong",
+    "img",
+    "div",
+}
 
 
 class Page(HTMLParser):
@@ -51,7 +67,7 @@ def test_it_is_whole_and_escaped(written):
     assert page.tags <= TAGS | {"table", "thead", "tbody", "tr", "th", "td"}
     assert page.text.count(HOSTILE) == 2
     assert "<b>&$a$" in page.text
-    assert len(page.images) == 9
+    assert len(page.images) == 8
     assert "<b>&$a$" in page.images['The series by state: "><i>'].itertext()
     assert [*written.parent.iterdir()] == [written]
 
@@ -67,7 +83,7 @@ def test_a_browser_finds_no_script_in_it(written, tmp_path):
     page = Page(done.stdout.decode())
     assert page.text.count(HOSTILE) == 2
     assert not page.tags & {"script", "b", "i"}
-    assert len(page.images) == 9
+    assert len(page.images) == 8
 
 
 def test_symbols_in_several_sequences_have_no_residuals(tmp_path):
@@ -90,7 +106,7 @@ def test_mixed_columns_with_covariates(tmp_path):
     plot.report(mk.baum_welch(model, data, max_iter=1), data, path := tmp_path / "a.html")
     page = Page(path.read_text("utf-8"))
     assert {"Fitted distributions: size", "Fitted distributions: kind"} <= page.images.keys()
-    assert "covariates are at their means" in page.text
+    assert "averaged over the data" in page.text
     assert "Forecast" not in page.text
 
 
@@ -102,3 +118,45 @@ def test_a_failure_leaves_the_old_file(tmp_path):
     with pytest.raises(ValueError, match="fit is a HMM"):
         plot.report(fit.model, np.arange(9.0), path)
     assert path.read_text() == "old"
+
+
+def text_of(fit, data, tmp_path):
+    plot.report(fit, data, path := tmp_path / "a.html")
+    return Page(path.read_text("utf-8")).text
+
+
+def test_it_opens_with_words_and_gives_correlations(tmp_path):
+    covariances = [[[4, 1.2], [1.2, 1]], [[1, 0], [0, 25]]]
+    emission = mk.Gaussian([[0, 0], [20, 0]], covariances=covariances)
+    model = mk.HMM([0.5, 0.5], STICKY, emission, ["calm", "wild"], columns=["a", "b"])
+    rows, states = model.sample(600, rng=0)
+    text = text_of(mk.baum_welch(model, rows), rows, tmp_path)
+    calm, run = rows[states == 0], np.argmax(states[::-1] != states[-1])
+    assert f"calm: low a, {calm[:, 0].mean():z.1f} ± {calm[:, 0].std():.1f}; steady b" in text
+    assert f"end in {model.states[states[-1]]}, with probability over 99%" in text
+    assert f"has lasted {run} row" in text
+    assert "found nothing" in text
+    assert "covariance" not in text
+    found = re.search(r"correlations: a, b(\S+)\n(\S+) to (0\.\d\d)", text).groups()
+    fisher = np.arctanh(np.corrcoef(calm.T)[0, 1]) + np.array([0, -1.96, 1.96]) / len(calm) ** 0.5
+    assert [*map(float, found)] == pytest.approx(np.tanh(fisher), abs=0.015)
+
+
+def test_a_wrong_model_is_doubted(tmp_path):
+    noise = np.random.default_rng(0).standard_t(2, 1501)
+    rows = noise[1:] + noise[:-1]
+    text = text_of(mk.fit(rows, mk.Gaussian, 1), rows, tmp_path)
+    assert "heavier tails" in text
+    assert "depend on the row before" in text
+
+
+def test_many_sequences_stand_side_by_side(tmp_path):
+    model = mk.HMM([0.5, 0.5], STICKY, mk.Categorical([[0.99, 0.01], [0.01, 0.99]], "ab"))
+    data = mk.Sequences(["bbb", "aaab", "aaa", "aaa"] * 250)
+    image = plot.sequences(model, data).images[0].get_array()
+    assert (
+        image.filled(9).tolist() == [[0, 0, 0, 1]] * 50 + [[0, 0, 0, 9]] * 100 + [[1, 1, 1, 9]] * 50
+    )
+    text = text_of(mk.baum_welch(model, data, max_iter=1), data, tmp_path)
+    assert "Each line is a sequence" in text
+    assert re.search("1,000 sequences are 5[01]% in state", text)

@@ -26,6 +26,7 @@ from markovia.plot.graph import transitions
 from markovia.plot.histogram import densities
 from markovia.plot.lattice import trellis
 from markovia.plot.page import report
+from markovia.plot.panel import sequences
 from markovia.plot.series import probabilities, states
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "report",
     "residuals",
     "selection",
+    "sequences",
     "states",
     "transitions",
     "trellis",

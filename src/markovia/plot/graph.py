@@ -48,13 +48,13 @@ def transitions(
     tangled = shown.sum() - shown.trace() > _MOST_ARROWS or len(matrix) > len(style.PALETTE)
     ax = style.axes(ax, style.SMALL)
     if kind == "matrix" or (kind == "auto" and tangled):
-        _matrix(model, matrix, ax)
+        draw_matrix(model, matrix, ax)
     else:
         _graph(model, matrix, shown, ax)
     return ax
 
 
-def _matrix(model: HMM, matrix: Floats, ax: Axes) -> None:
+def draw_matrix(model: HMM, matrix: Floats, ax: Axes) -> None:
     # The square root keeps rare moves visible beside a heavy diagonal.
     image = ax.imshow(matrix, cmap="Blues", norm=PowerNorm(0.5, 0), interpolation="nearest")
     style.colour_bar(ax, image, "probability")

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 import os
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,15 +11,21 @@ from importlib.resources import files
 from typing import Any
 
 import matplotlib.style
+import numpy as np
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from markovia.atomic import replacing
-from markovia.learning import Fit
-from markovia.plot import diagnostics, fan, graph, histogram, series, style
+from markovia.checks import Floats
+from markovia.display import html_lines, html_table
+from markovia.learning import Fit, Selection, summary
+from markovia.plot import diagnostics, fan, findings, graph, histogram, panel, series, style
+from markovia.plot.estimates import MOST_STATES, Estimates
 from markovia.plot.view import Column, View
 from markovia.sequences import Data
 
 _MOST_COLUMNS = 6
+_MOST_END_TO_END = 12  # sequences; more are drawn side by side
 # The browser sets the text, so it can draw any script. A fixed salt makes the page reproducible.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "markovia"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -31,11 +36,11 @@ def report(
     data: Data,
     path: str | os.PathLike[str],
     *,
-    selection: Any = None,
+    selection: Selection | None = None,
     times: Any = None,
     title: str | None = None,
 ) -> None:
-    """Write the summary of a fit, and the figures that apply to it, as one HTML file.
+    """Write what a fit has found and what is doubtful, with figures, as one HTML file.
 
     The page has no scripts and loads nothing. It replaces `path` whole or not at all.
 
@@ -49,11 +54,25 @@ def report(
     if not isinstance(fit, Fit):
         raise ValueError(f"fit is a {type(fit).__name__}; give what mk.fit returns, then the data")
     view = View(fit, data, times)
+    if selection is not None and not isinstance(selection, Selection):
+        raise ValueError(f"selection is a {type(selection).__name__}; give what mk.select returns")
+    columns = [view.column(d) for d in range(view.n_columns)[:_MOST_COLUMNS]]
+    numeric, matrix = [column for column in columns if not column.is_symbols], _matrix(view)
     heading = escape("Hidden Markov model" if title is None else str(title))
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
-        parts = [*_overview(fit, view), *_figures(view, data, times), *_comparison(selection)]
-    parts.append(f"<h2>Scores and parameters</h2>\n<pre>{escape(str(fit.summary()))}</pre>")
+        parts = [
+            *_states(fit, view, columns, matrix),
+            *_present(view, matrix),
+            *_doubts(fit, view, numeric, selection),
+            *_over_time(view, numeric or columns[:1]),
+            *_parameters(fit, view, columns, matrix),
+            *_forecast(view, columns, data, times),
+            *_checks(view, numeric),
+            *_comparison(selection),
+            "<h2>The fit</h2>",
+            html_lines(f"{line}." for line in summary.headline(fit)),
+        ]
     sheet = files(__package__).joinpath("page.css").read_text("utf-8")
     page = [
         '<!DOCTYPE html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -67,44 +86,117 @@ def report(
         file.write("\n".join(page).encode("utf-8", "replace").decode())  # lone surrogates
 
 
-def _overview(fit: Fit, view: View) -> Iterator[str]:
+def _matrix(view: View) -> Floats:
+    """The transition matrix or, for any other transition, the shares of the moves in the data."""
+    if isinstance(view.model.transition, np.ndarray):
+        return view.model.transition
+    counts = view.model.expected_transitions(view.data)
+    return counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
+
+
+def _states(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> Iterator[str]:
+    count = view.model.n_states
     sequences = f" in {len(view.data):,} sequences" * (len(view.data) > 1)
-    states = f"{fit.model.n_states} state{'s' * (fit.model.n_states > 1)}"
+    states = f"{count} state{'s' * (count > 1)}"
     yield f'<p class="lead">{states}, fitted to {fit.n_rows:,} rows{sequences}.</p>'
-    yield from (f'<p class="note">Warning: {escape(note)}.</p>' for note in fit.notes)
-
-
-def _figures(view: View, data: Data, times: Any) -> Iterator[str]:
-    model, columns = view.model, [view.column(d) for d in range(view.n_columns)[:_MOST_COLUMNS]]
-    yield _section("States over time", "Each row has the colour of its most probable state.")
+    lead = "What each state's rows are like."
+    lead += " A number is a mean ± a standard deviation." * any(not c.is_symbols for c in columns)
     if view.n_columns > len(columns):
-        yield f"<p>The figures show the first {len(columns)} of {view.n_columns} columns.</p>"
-    for column in [c for c in columns if not c.is_symbols] or columns[:1]:
+        lead += f" Words and figures cover the first {len(columns)} of {view.n_columns} columns."
+    if count > MOST_STATES:
+        lead += f" These are the {MOST_STATES} commonest states."
+    yield _section("The states", lead)
+    phrases, colours = findings.descriptions(view, columns), style.colours(count)
+    yield '<ul class="states">'
+    for k in np.sort(np.argsort(-fit.occupancy)[:MOST_STATES]):
+        yield (
+            f'<li style="border-color: {to_hex(colours[k])}">'
+            f"<strong>{escape(findings.state_name(view, k))}</strong>: "
+            f"{escape('; '.join(phrases[k]) or 'no rows')}."
+            f"<p>{fit.occupancy[k]:.1%} of the rows. {_stay(1 - matrix[k, k])}.</p></li>"
+        )
+    yield "</ul>"
+
+
+def _stay(leaving: float) -> str:
+    if leaving <= 1e-12:
+        return "It is never left"
+    if leaving > 0.995:
+        return "A stay lasts one row"
+    return f"A stay lasts {findings.figure(1 / leaving)} rows on average"
+
+
+def _present(view: View, matrix: Floats) -> Iterator[str]:
+    if view.model.n_states > 1:
+        yield "<h2>The present state</h2>"
+        yield from (
+            f'<p class="finding">{escape(line)}</p>' for line in findings.present(view, matrix)
+        )
+
+
+def _doubts(
+    fit: Fit, view: View, numeric: list[Column], selection: Selection | None
+) -> Iterator[str]:
+    yield "<h2>What is doubtful</h2>"
+    doubts = list(findings.doubts(fit, view, numeric, selection))
+    yield from (f'<p class="note finding">{escape(doubt)}</p>' for doubt in doubts)
+    if not doubts:
+        has_residuals = bool(numeric) and not isinstance(view.residuals, ValueError)
+        checked = (
+            "the fit, its states and its residuals" if has_residuals else "the fit and its states"
+        )
+        yield f"<p>The checks of {checked} found nothing. Only new data can test the model.</p>"
+
+
+def _over_time(view: View, columns: list[Column]) -> Iterator[str]:
+    low = style.WIDE[0], 2.2
+    if len(view.data) > _MOST_END_TO_END:
+        lead = (
+            "Each line is a sequence, coloured by its most probable path, with like ones together."
+        )
+        yield _section("States over time", f"{lead} Below are the states' shares at each row.")
+        yield _image(partial(panel.draw_paths, view), "The sequences by state", size=(low[0], 4.0))
+        yield _image(partial(panel.draw_shares, view), "Shares of the states by row", size=low)
+        return
+    yield _section("States over time", "Each row has the colour of its most probable state.")
+    for column in columns:
         yield _image(partial(series.draw_states, view, column), "The series by state", column)
     draw = partial(series.draw_probabilities, view, view.posterior, "probability")
-    yield _image(draw, "State probabilities over time", size=(style.WIDE[0], 2.2))
+    yield _image(draw, "State probabilities over time", size=low)
 
-    lead, usual = "Each state's distribution over the data's, and the chance of each move", None
-    if model._transition._varies and view.data.covariates is not None:
-        lead += " when the covariates are at their means"
-        usual = view.data.covariates.mean(0, keepdims=True)
-        if names := view.data.covariate_names:
-            usual = dict(zip(names, usual[0], strict=True))
-    yield _section("What the states are like", f"{lead}.")
+
+def _parameters(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> Iterator[str]:
+    model, estimates = view.model, Estimates(fit)
+    lead = (
+        "Under each estimate is its 95% interval, unless it is fixed, at a limit or undetermined."
+    )
+    if estimates.obstacle:
+        lead = f"There are no intervals: {estimates.obstacle}."
+    if model.n_states > MOST_STATES:
+        lead += f" The table has the first {MOST_STATES} states."
+    yield _section("Parameters", lead)
+    names = [findings.state_name(view, k) for k in range(model.n_states)]
+    yield _table(estimates.by_state(names))
     for column in columns:
         draw = partial(histogram.draw_densities, view, column)
         yield _optional(draw, "Fitted distributions", column, style.SMALL)
-    yield _image(partial(graph.transitions, model, covariates=usual), "Moves", size=style.SMALL)
-    yield from _forecast(view, columns, data, times)
-    yield from _checks(view, [column for column in columns if not column.is_symbols])
+    if model.n_states == 1:
+        return
+    lead = "The chance of each move from one row to the next"
+    lead += ", averaged over the data" * (not isinstance(model.transition, np.ndarray))
+    yield _section("Moves between the states", f"{lead}.")
+    if model.n_states <= MOST_STATES:
+        yield _table(estimates.matrix(matrix, names))
+    else:
+        yield _image(partial(graph.draw_matrix, model, matrix), "Moves", size=style.SMALL)
 
 
 def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iterator[str]:
+    if len(view.data) > _MOST_END_TO_END:
+        return  # no one sequence stands for the rest
     if view.data.covariates is not None and view.model.covariates:
         return  # those of the rows to come are unknown
     key, steps = view.data.keys[-1], min(max(int(view.data.lengths[-1]) // 5, 5), 30)
-    if getattr(view.model.emission, "_n_lags", 0):  # its intervals sum over all paths of states
-        steps = min(steps, max(int(12 / math.log2(max(view.model.n_states, 2))), 1))
     which = f" of sequence {key}" * (len(view.data) > 1)
     yield _section("Forecast", f"The next {steps} rows{which}, taking the model as true.")
     options = {"times": times, "sequence": key}
@@ -121,12 +213,12 @@ def _checks(view: View, columns: list[Column]) -> Iterator[str]:
         "A residual says how far a value lay from its forecast one row earlier. "
         "If the model is right, about 95% of the marks fall in the grey bands.",
     )
-    try:
-        table = view.model.residuals(view.data)
-    except ValueError as error:
-        yield _omission("Residuals", error)
+    if isinstance(table := view.residuals, ValueError):
+        yield _omission("Residuals", table)
         return
-    names = {"qq": "against normal quantiles", "acf": "by lag", "time": "over time"}
+    names = {"qq": "against normal quantiles", "acf": "by lag"}
+    if len(view.data) <= _MOST_END_TO_END:
+        names["time"] = "over time"
     for column in columns:
         for kind, name in names.items():
             draw = partial(diagnostics.draw_residuals, view, column, table, kind)
@@ -134,13 +226,17 @@ def _checks(view: View, columns: list[Column]) -> Iterator[str]:
             yield _optional(draw, f"Residuals {name}", column, size)
 
 
-def _comparison(selection: Any) -> Iterator[str]:
+def _comparison(selection: Selection | None) -> Iterator[str]:
     if selection is None:
         return
     image = _image(partial(diagnostics.selection, selection), "AIC and BIC", size=style.SMALL)
     name = selection.criterion.upper()
     yield _section("Number of states", f"The lowest {name} wins, unless its model has collapsed.")
     yield f'{image}<div class="half">{selection._repr_html_()}</div>'
+
+
+def _table(rows: list[list[str]]) -> str:
+    return f'<div class="estimates">{html_table(rows)}</div>'
 
 
 def _section(heading: str, lead: str) -> str:
@@ -158,7 +254,7 @@ def _image(
     draw(ax=figure.subplots())
     figure.savefig(buffer, format="svg", dpi=200, metadata={"Date": None, "Creator": None})
     source = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
-    text = name if column is None else f"{name}: " + column.name.replace(r"\$", "$")
+    text = name if column is None else f"{name}: {column.title}"
     kind = "half" if size == style.SMALL else "full"
     return f'<img class="{kind}" alt="{escape(text)}" src="{source}">'
 

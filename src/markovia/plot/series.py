@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, check_choice
 from markovia.plot import style
-from markovia.plot.timeline import BINS
+from markovia.plot.timeline import BINS, Timeline
 from markovia.plot.view import Column, View
 from markovia.sequences import Data
 
@@ -88,23 +89,32 @@ def draw_states(view: View, column: Column, ax: Axes | None) -> Axes:
         dots.set_rasterized(True)
     ax.set_xlim(view.timeline.limits)
     ax.set_ylabel(column.name)
-    if count <= len(style.PALETTE):
-        handles = [
-            Line2D([], [], color=colour, marker=marker if shaped else "o", linewidth=0, ms=5)
-            for colour, marker in zip(colours, style.MARKERS, strict=False)
-        ]
-        style.legend(ax, handles, style.state_names(view.model))
-    else:
-        scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(colours))
-        style.name_ticks(style.colour_bar(ax, scale, "state").ax.yaxis, view.model.states, 8)
+    handles = [
+        Line2D([], [], color=colour, marker=marker if shaped else "o", linewidth=0, ms=5)
+        for colour, marker in zip(colours, style.MARKERS, strict=False)
+    ]
+    state_key(view, ax, handles)
     return ax
 
 
-def draw_probabilities(view: View, table: Floats, label: str, ax: Axes | None) -> Axes:
+def state_key(view: View, ax: Axes, handles: Sequence[Artist]) -> None:
+    """A legend of the states or, for many, a colour bar."""
+    count = view.model.n_states
+    if count <= len(style.PALETTE):
+        style.legend(ax, handles, style.state_names(view.model))
+    else:
+        scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(style.colours(count)))
+        style.name_ticks(style.colour_bar(ax, scale, "state").ax.yaxis, view.model.states, 8)
+
+
+def draw_probabilities(
+    view: View, table: Floats, label: str, ax: Axes | None, timeline: Timeline | None = None
+) -> Axes:
+    """The rows of `table` are those of the data, unless they have a timeline of their own."""
     ax = style.axes(ax, (style.WIDE[0], 2.4))
     count = view.model.n_states
-    view.timeline.draw(ax, view.data)
-    edges, shares = view.timeline.averaged(table)
+    (timeline or view.timeline).draw(ax, None if timeline else view.data)
+    edges, shares = (timeline or view.timeline).averaged(table)
     if count <= len(style.PALETTE):
         stack(ax, edges, shares, style.state_names(view.model))
         ax.set_ylabel(label)

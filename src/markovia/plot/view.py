@@ -23,6 +23,11 @@ class Column(NamedTuple):
     part: Any  # the emission that models it
     is_symbols: bool
 
+    @property
+    def title(self) -> str:
+        """The name as text, outside a figure."""
+        return self.name.replace(r"\$", "$")
+
 
 class View:
     """`data` has its rows in order of time, gaps included, and so have all results."""
@@ -56,6 +61,20 @@ class View:
     def posterior(self) -> Floats:
         """γ, (rows, K)."""
         return self.model.smooth(self.data)
+
+    @cached_property
+    def residuals(self) -> Floats | ValueError:
+        """The pseudo-residuals, (rows, columns), or the reason why the model has none."""
+        try:
+            return self.model.residuals(self.data).reshape(len(self.data.values), -1)
+        except ValueError as error:
+            return error
+
+    @cached_property
+    def weights(self) -> Floats:
+        """For each row, the weight of its sequence."""
+        weights = self.data.weights
+        return (np.ones(len(self.data)) if weights is None else weights).repeat(self.data.lengths)
 
     @property
     def is_conditional(self) -> bool:
