@@ -185,3 +185,16 @@ def test_only_dna_gets_long_stays_by_default(run):
     assert "stays near 50 rows" in run("fit protein.fasta -k 1 --stay 50").out
     for command in ("fit protein.fasta -k 1", "fit dna.fasta -k 1 --stay 0"):
         assert "stays" not in "".join(run(command))
+
+
+def test_a_weight_counts_as_copies_of_its_sequence(run):
+    a, b = [1, 0, 2, 9, 8], [7, 9, 1]
+    lines = [*(f"a,2,{n}" for n in a), *(f"b,1,{n}" for n in b)]
+    content = "\n".join(["id,w,n", *lines[::2], *lines[1::2]])
+    found = run("fit - --by id --weights w --family poisson -k 1 -o m.json --json", content).json
+    model = mk.load("m.json")
+    assert model.emission.rates == pytest.approx([(2 * sum(a) + sum(b)) / 13], rel=1e-3)
+    expected = pytest.approx(model.log_likelihood(mk.Sequences([a, a, b])))
+    assert found["log_likelihood"] == expected
+    assert run("score m.json - --weights w --json", content).json["log_likelihood"] == expected
+    assert "line 10" in run("score m.json - --weights w", content + "\nb,3,4", status=1).err

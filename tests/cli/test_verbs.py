@@ -70,12 +70,12 @@ def test_forecast_gives_the_published_figures(run, quakes):
     assert run("forecast quakes.json - -n 1 --time day", uneven).column("after") == ["8 Jan 2024"]
 
 
-def test_a_long_autoregressive_forecast_keeps_its_mean(run):
+def test_a_long_autoregressive_forecast_has_a_mean_and_an_interval(run):
     emission = mk.Autoregressive([0, 2], [[0.5], [0.5]], variances=1)
     mk.save(model := mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], emission), "lags.json")
     found = run("forecast lags.json - --steps 30", "x\n1\n3\n")
     assert found.column("x_mean", float) == pytest.approx(model.forecast([1, 3], 30).mean)
-    assert "no interval" in found.err
+    assert found.column("x_low", float)[-1] < 2 < found.column("x_high", float)[-1]
 
 
 def test_a_column_of_another_name(run, quakes):
@@ -138,3 +138,14 @@ def test_the_name_of_a_fasta_record_stays_text(run):
     run("fit - --states 1 -o bases.json", fasta)
     for verb in ("score", "decode", "decode --segments"):
         assert run(f"{verb} bases.json -", fasta).column("record")[0] == "'=1+1"
+
+
+def test_simulated_futures_average_to_the_forecast_of_each_id(run, quakes):
+    command, content = "forecast quakes.json - --by id -n 2", "id,count\na,10\nb,40\na,11\n"
+    means = [*quakes.forecast([10, 11], 2).mean, *quakes.forecast([40], 2).mean]
+    assert run(command, content).column("count_mean", float) == pytest.approx(means)
+    drawn = run(f"{command} --simulate 2000 --seed 0", content)
+    assert drawn.column("id")[:5] == [*"aabba"]
+    assert drawn.column("future", int)[:5] == [1, 1, 1, 1, 2]
+    counts = np.reshape(drawn.column("count", float), (2000, 4))
+    assert counts.mean(0) == pytest.approx(means, abs=0.5)

@@ -1,7 +1,7 @@
 """A saved model, and the data in the form that it takes."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,12 +68,16 @@ def observed_by(model: mk.HMM, names: Sequence[str]) -> list[Column]:
         raise ValueError(f"the model takes {expected}; give --observed once for each")
     if not names:
         raise ValueError("no column is left for the model; name one with --observed")
+    return [
+        Column(name, str(title), takes_words(part))
+        for name, title, part in zip(names, own, emissions_of(model, own), strict=True)
+    ]
+
+
+def emissions_of(model: mk.HMM, titles: Sequence[Hashable]) -> list[mk.Emission]:
+    """For each of the model's columns, the part that it has to itself, or else the whole."""
     parts = getattr(model.emission, "parts", {})
-    columns = []
-    for position, (name, title) in enumerate(zip(names, own, strict=True)):
-        part = parts.get(title, parts.get(position, model.emission))
-        columns.append(Column(name, str(title), takes_words(part)))
-    return columns
+    return [parts.get(title, parts.get(n, model.emission)) for n, title in enumerate(titles)]
 
 
 def held_at(model: mk.HMM, pairs: Iterable[str] | None) -> dict[str, float] | None:

@@ -80,6 +80,7 @@ def fit(
     by: options.By = None,
     time: options.Time = None,
     step: options.Step = None,
+    weights: options.Weights = None,
     covariate: Annotated[
         list[str] | None, _model("A column that drives the moves between states.", "COL")
     ] = None,
@@ -135,7 +136,7 @@ def fit(
     ```
     """
     from markovia.cli import columns
-    from markovia.cli.rows import named
+    from markovia.cli.rows import named, weighted
 
     counts = [] if states is None else _counts(states)
     files, asked = _files_and_columns(files, observed or [])
@@ -149,6 +150,7 @@ def fit(
 
     given = {**context.params, "files": files, "observed": asked}
     source, rows, shape = _from_start(given) if start else _from_columns(given)
+    rows = weighted(rows, weights)
     if stay is None and rows.is_dna and not (start or known_states or left_right):
         stay = _DNA_STAY
         terminal.note(
@@ -200,14 +202,14 @@ def _from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, An
     from markovia.cli.source import Source, check_order
 
     asked = given["observed"]
-    labelled = [*filter(None, [given["known_states"]])]
+    reserved = _reserved(given)
     of_transition, regressors = given["covariate"] or [], given["regressor"] or []
-    wanted = [*columns.candidates(asked), *of_transition, *regressors, *labelled]
+    wanted = [*columns.candidates(asked), *of_transition, *regressors, *reserved]
     source, table = Source.of(given).read(wanted)
-    of_transition = source.expand(table, of_transition, labelled)
-    regressors = source.expand(table, regressors, labelled)
+    of_transition = source.expand(table, of_transition, reserved)
+    regressors = source.expand(table, regressors, reserved)
     covariates = list(dict.fromkeys([*of_transition, *regressors]))
-    others = [*covariates, *labelled]
+    others = [*covariates, *reserved]
     asked = asked or [columns.only_spare(source, table, others)]
     default = given["family"] or ("regression" if regressors else None)
     choices = columns.choose(source, table, asked, default, others)
@@ -216,7 +218,7 @@ def _from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, An
             raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
     described = columns.described(table, choices)
     has_words = all(column.has_words for column in described)
-    tags = bool(labelled) or families.Choice("words") in choices.values()
+    tags = bool(given["known_states"]) or families.Choice("words") in choices.values()
     source, table = source.in_sentences(table, has_words=has_words, tags=tags)
     rows = gather(source, table, described, covariates)
     if rows.unfilled:
@@ -235,13 +237,19 @@ def _from_start(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]
 
     if shaping := [name for name in _MODEL_OPTIONS if given[name]]:
         raise ValueError(f"--start gives the kind of model already; leave out --{shaping[0]}")
-    labelled = [*filter(None, [given["known_states"]])]
     # The start's own family holds, so the same `--observed` serves as for the first fit.
     names = [
         text.rpartition(":")[0] if columns.has_family(text) else text for text in given["observed"]
     ]
-    model, source, rows = data.load({**given, "model": given["start"], "observed": names}, labelled)
+    model, source, rows = data.load(
+        {**given, "model": given["start"], "observed": names}, _reserved(given)
+    )
     return source, rows, {"start": model}
+
+
+def _reserved(given: dict[str, Any]) -> list[str]:
+    """The columns that are read, but are neither observed nor covariates."""
+    return [*filter(None, [given["known_states"], given["weights"]])]
 
 
 def _files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:

@@ -1,6 +1,6 @@
 """`markovia forecast`."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 _MOST_SYMBOLS = 30  # that each get a column
 _MOST_ROWS = 10**7  # of a forecast, for all sequences together
 
-Held = dict[str, float] | None  # the covariates' values in the rows to come
 Steps = Annotated[int, Option("--steps", "-n", min=1, metavar="N", help="How many rows ahead.")]
 Level = Annotated[float, Option(metavar="P", help="The probability that the interval holds.")]
+Futures = Annotated[
+    int | None,
+    Option("--simulate", min=1, metavar="N", help="Instead, draw so many whole futures."),
+]
 
 
 @options.reads_data
@@ -30,6 +33,8 @@ def forecast(
     files: options.Files,
     steps: Steps = 10,
     level: Level = 0.9,
+    futures: Futures = None,
+    seed: options.Seed = None,
     held: options.Held = None,
     target: options.Output = None,
     as_json: options.Json = False,
@@ -50,34 +55,36 @@ def forecast(
         raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
     output.check(target, *files, model)
     hmm, source, rows = data.load(context.params)
-    if steps * len(rows) > _MOST_ROWS:
-        count = f"{steps * len(rows):,} rows, but the limit is {_MOST_ROWS:,}"
+    if (size := steps * len(rows) * (futures or 1)) > _MOST_ROWS:
+        count = f"{size:,} rows, but the limit is {_MOST_ROWS:,}"
         raise ValueError(f"the forecast would have {count}; ask for fewer --steps")
-    covariates = data.held_at(hmm, held)
-    ids = ids_of(source, rows)
-    frames = []
-    for number, labels in enumerate(_labels(source, rows, steps)):
-        past = rows.sequence(number)
-        ahead = hmm.forecast(past, steps, covariates=covariates)
-        results = [
-            pl.int_range(1, steps + 1, eager=True).alias("step"),
-            *_expected(hmm, past, ahead, covariates, level),
-            *output.belief_columns(hmm, ahead.state_probabilities),
-        ]
-        given = [column.new_from_index(number, steps) for column in ids]
-        frames.append(output.beside([*given, *labels], results))
-    output.write_rows([pl.concat(frames, how="diagonal_relaxed")], target, as_json)
+    ahead = hmm.forecast(rows, steps, covariates=data.held_at(hmm, held))
+    owners = np.arange(len(rows)).repeat(steps)
+    given = [*(ids.gather(owners) for ids in ids_of(source, rows)), *_times(source, rows, steps)]
+    numbers = pl.Series("step", np.tile(np.arange(1, steps + 1), len(rows)))
+    if futures:
+        entries = np.tile(np.arange(len(owners)), futures)
+        drawn = ahead.simulate(futures, rng=seed).reshape(len(entries), -1)
+        given = [column.gather(entries) for column in given]
+        given += output.observed_columns(rows.columns, drawn)
+        future = pl.Series("future", np.arange(1, futures + 1).repeat(len(owners)))
+        results = [future, numbers.gather(entries)]
+    else:
+        beliefs = ahead.state_probabilities.reshape(len(owners), -1)
+        expected = _expected(hmm, rows.columns or (), ahead, level)
+        results = [numbers, *expected, *output.belief_columns(hmm, beliefs)]
+    output.write_rows([output.beside(given, results)], target, as_json)
 
 
-def _labels(source: "Source", rows: "Rows", steps: int) -> list[list["pl.Series"]]:
-    """For each sequence, the times to come if all are evenly spaced, and else its last time."""
+def _times(source: "Source", rows: "Rows", steps: int) -> list["pl.Series"]:
+    """A column of the times to come if all are evenly spaced, and else of each sequence's last."""
     import polars as pl
 
     from markovia.cli.rows import time_text
     from markovia.cli.tables.dates import following
 
     if rows.times is None:
-        return [[]] * len(rows)
+        return []
     places = np.arange(len(rows.times)) if rows.positions is None else rows.positions
     order = places.argsort()
     members = np.split(order, np.searchsorted(places[order], rows.bounds[1:-1]))
@@ -85,35 +92,31 @@ def _labels(source: "Source", rows: "Rows", steps: int) -> list[list["pl.Series"
     for own, length in zip(members, rows.lengths, strict=True):
         if (times := following(rows.times[own], length, steps)) is None:
             lasts = time_text(source, rows.origin, np.array([own[-1] for own in members]))
-            return [[pl.repeat(last, steps, eager=True).alias("after")] for last in lasts]
-        coming.append([times.alias(name)])
-    return coming
+            return [lasts.gather(np.arange(len(rows)).repeat(steps)).alias("after")]
+        coming.append(times.to_frame(name))
+    return pl.concat(coming, how="vertical_relaxed").get_columns()
 
 
 def _expected(
-    model: mk.HMM, past: mk.Sequences, ahead: mk.Forecast, covariates: Held, level: float
+    model: mk.HMM, names: Sequence[Hashable], ahead: mk.Forecast, level: float
 ) -> Iterator["pl.Series"]:
-    """What is expected of each observed column."""
-    steps, names = len(ahead.state_probabilities), past.columns or ()
-    parts = getattr(model.emission, "parts", {})
-    if symbols := _symbols(model.emission):
-        yield from _chances(names[0], symbols, ahead.probability(symbols))
-    elif any(map(_symbols, parts.values())):
-        # Symbols have no mean, so each part goes on alone from the last row's belief.
-        belief, row = model.filter(past)[-1], past.excerpt([(0, 1)])
-        for key, part in parts.items():
-            own = tuple(k if k in names else names[k] for k in np.array(key, object).ravel())
-            blank = row._with(values=np.full((1, len(own)), np.nan), columns=own)
-            alone = mk.HMM(belief, model.transition, part)
-            ahead = alone.forecast(blank, steps, covariates=covariates)
-            yield from _expected(alone, blank, ahead, covariates, level)
-    else:
-        figures = _figures(ahead, level)
-        tables = [
-            output.observed_columns(names, values.reshape(steps, -1), f"_{name}")
-            for name, values in figures.items()
-        ]
-        yield from (column for three in zip(*tables, strict=True) for column in three)
+    """What is expected of each observed column, with a row for each entry of the forecast."""
+    import polars as pl
+
+    from markovia.cli.data import emissions_of
+
+    alphabets = [*map(_symbols, emissions_of(model, names))]
+    figures = {} if all(alphabets) else _figures(ahead, level)
+    for place, (name, symbols) in enumerate(zip(names, alphabets, strict=True)):
+        if symbols:
+            tried = np.full((len(symbols), len(names)), None)  # None leaves a column out
+            tried[:, place] = symbols
+            table = ahead.probability(tried if len(names) > 1 else symbols)
+            yield from _chances(name, symbols, table.reshape(-1, len(symbols)))
+            continue
+        for figure, values in figures.items():
+            column = pl.Series(f"{name}_{figure}", values.reshape(-1, len(names))[:, place])
+            yield column.fill_nan(None)
 
 
 def _figures(ahead: mk.Forecast, level: float) -> dict[str, np.ndarray]:

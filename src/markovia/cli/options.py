@@ -55,6 +55,9 @@ Time = Annotated[
 Step = Annotated[
     str | None, _rows("Time between rows, such as 1, 1d or 15min; gaps count as missing.", "SIZE")
 ]
+Weights = Annotated[
+    str | None, _rows("How often each sequence counts; all its rows repeat the number.")
+]
 Join = Annotated[
     bool | None,
     flag(

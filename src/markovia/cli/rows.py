@@ -112,6 +112,21 @@ def covariates_in(table: Table, names: Iterable[Hashable]) -> list[pl.Series]:
     return columns
 
 
+def weighted(rows: Rows, name: str | None) -> Rows:
+    """The rows with a weight for each sequence, from the column of this name if there is one."""
+    if name is None:
+        return rows
+    table, column = rows.origin, rows.origin.numbers(name)
+    if (is_bad := (column < 0).fill_null(True)).any():
+        table.refuse(name, is_bad, "give a weight of 0 or more")
+    weights = column.to_numpy()[np.array(rows.keys)]
+    if (differs := column != pl.Series(rows.restore(weights.repeat(rows.lengths)))).any():
+        table.refuse(
+            name, differs, "give all rows of a sequence one weight, or part them with --by"
+        )
+    return rows._with()._weigh(weights)
+
+
 def ids_of(source: Source, rows: Rows) -> list[pl.Series]:
     """The id columns, with a row for each sequence."""
     return [rows.origin.text(name, np.array(rows.keys)) for name in source.ids(rows.origin)]

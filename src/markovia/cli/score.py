@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from typer import Context
 
 from markovia.cli import options, output, terminal
@@ -12,6 +13,7 @@ def score(
     context: Context,
     model: options.Model,
     files: options.Files,
+    weights: options.Weights = None,
     target: options.Output = None,
     as_json: options.Json = False,
 ) -> None:
@@ -25,14 +27,18 @@ def score(
     import polars as pl
 
     from markovia.cli import data
-    from markovia.cli.rows import ids_of
+    from markovia.cli.rows import ids_of, weighted
 
     output.check(target, *files, model)
-    hmm, source, rows = data.load(context.params)
+    hmm, source, rows = data.load(context.params, [weights] if weights else [])
+    rows = weighted(rows, weights)
     scores = hmm.log_likelihoods(rows)
-    total = math.fsum(scores)
+    counts = np.ones(len(rows)) if rows.weights is None else rows.weights
+    total = math.fsum(scores[counts > 0] * counts[counts > 0])
     if math.isinf(total):
         terminal.note("the model holds these data impossible; 'markovia decode' names the row")
     results = [pl.Series("rows", rows.lengths), pl.Series("log_likelihood", scores)]
+    if weights:
+        results.append(pl.Series("weight", counts))
     frame = output.beside(ids_of(source, rows), results)
     output.write_rows([frame], target, as_json, log_likelihood=total)

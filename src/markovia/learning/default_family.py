@@ -27,7 +27,7 @@ def default_family(data: Sequences) -> Family:
 
 def combined(families: Mapping[Hashable, Family]) -> Family:
     """One family for all columns, which are independent given the state unless they are `JOINT`."""
-    groups: dict[Hashable, list[Hashable]] = {}
+    groups: dict[type | int, list[Hashable]] = {}
     for place, (column, family) in enumerate(families.items()):
         groups.setdefault(family.kind if family.kind in JOINT else place, []).append(column)
     parts = {
