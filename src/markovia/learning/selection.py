@@ -1,4 +1,4 @@
-"""Choose the number of states by an information criterion."""
+"""Choose the number of states by an information criterion, or by cross-validation."""
 
 import numbers
 import warnings
@@ -12,8 +12,10 @@ from markovia.display import html_table, text_table
 from markovia.errors import FitWarning
 from markovia.inference.marginal import needed_for
 from markovia.learning.fit import fit
+from markovia.learning.refits import Refits, quietly
 from markovia.learning.result import Fit
 from markovia.learning.template import MOST_STATES
+from markovia.learning.validation import held_out
 from markovia.sequences import Data
 
 _COLUMNS = ("log_likelihood", "n_parameters", "aic", "bic", "converged", "collapsed")
@@ -27,30 +29,38 @@ class Selection:
     ----------
     fits : dict of int to Fit
         By number of states, in increasing order.
-    criterion : {"bic", "aic"}
+    criterion : {"bic", "aic", "cv"}
+    held_out : dict of int to float, or None
+        With "cv", the log-likelihood of the rows that were held out. Higher is better.
     """
 
     fits: dict[int, Fit]
     criterion: str
+    held_out: dict[int, float] | None = None
 
     @property
     def best(self) -> Fit:
-        """The fit with the lowest criterion. A collapsed one wins only if all have collapsed."""
+        """The fit that the criterion prefers. A collapsed one wins only if all have collapsed."""
+        if scores := self.held_out:
+            return self.fits[min(scores, key=lambda n: (self.fits[n].collapsed, -scores[n]))]
         return min(self.fits.values(), key=lambda f: (f.collapsed, getattr(f, self.criterion)))
 
     @property
     def table(self) -> list[dict[str, Any]]:
         """A row for each fit, ready for a data frame.
 
-        The keys are n_states, log_likelihood, n_parameters, aic, bic, converged and collapsed.
+        The keys are n_states, log_likelihood, n_parameters, aic, bic, converged and collapsed,
+        and held_out after cross-validation.
         """
         return [
             {"n_states": count} | {name: getattr(found, name) for name in _COLUMNS}
+            | ({"held_out": self.held_out[count]} if self.held_out else {})
             for count, found in self.fits.items()
         ]
 
     def _cells(self) -> list[list[str]]:
-        rows, best = [["states", "log-likelihood", "parameters", "AIC", "BIC", ""]], self.best
+        names = ["AIC", "BIC", *["held out"] * bool(self.held_out)]
+        rows, best = [["states", "log-likelihood", "parameters", *names, ""]], self.best
         for count, found in self.fits.items():
             remarks = {
                 f"best by {self.criterion.upper()}": found is best,
@@ -58,7 +68,8 @@ class Selection:
                 "not converged": not found.converged,
             }
             scores = f"{found.log_likelihood:.3f}", f"{found.n_parameters:,}"
-            criteria = f"{found.aic:.2f}", f"{found.bic:.2f}"
+            criteria = [f"{found.aic:.2f}", f"{found.bic:.2f}"]
+            criteria += [f"{self.held_out[count]:.2f}"] if self.held_out else []
             rows.append([str(count), *scores, *criteria, ", ".join(filter(remarks.get, remarks))])
         return rows
 
@@ -75,6 +86,7 @@ def select(
     n_states: Iterable[int] | int = range(1, 6),
     *,
     criterion: str = "bic",
+    folds: int = 5,
     **fit_options: Any,
 ) -> Selection:
     """Fit each number of states, and compare.
@@ -84,12 +96,17 @@ def select(
     Parameters
     ----------
     n_states : list or range of int
-    criterion : {"bic", "aic"}
+    criterion : {"bic", "aic", "cv"}
         BIC tends to find the true number of states; AIC takes more, for the sake of prediction.
+        "cv" goes by the log-likelihood of rows that were held out of further fits.
+    folds : int
+        For "cv". Several sequences are dealt into so many groups, each held out in turn. Of one
+        sequence, the later half is cut into so many blocks, each predicted from all before it.
     **fit_options
         Passed to `fit`.
     """
-    check_choice("criterion", criterion, ("bic", "aic"))
+    check_choice("criterion", criterion, ("bic", "aic", "cv"))
+    folds = as_count("folds", folds, 2)
     if isinstance(n_states, numbers.Number | str) or not isinstance(n_states, Iterable):
         n_states = [n_states]  # type: ignore[list-item]
     listed = [as_count("n_states", count, 1) for count in islice(n_states, MOST_STATES + 1)]
@@ -98,11 +115,14 @@ def select(
     counts = sorted(set(listed))
     if not counts:
         raise ValueError("n_states is empty; give the numbers of states to try, as range(1, 6)")
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FitWarning)
+    with quietly():
         # The largest comes first, so that one too large for the data is refused at once.
         fits = {count: fit(data, family, count, **fit_options) for count in reversed(counts)}
-    selection = Selection(dict(sorted(fits.items())), criterion)
+        scores = None
+        if criterion == "cv":
+            refits = Refits(data, family, fit_options)
+            scores = {count: held_out(refits, family, count, folds) for count in counts}
+    selection = Selection(dict(sorted(fits.items())), criterion, scores)
     with needed_for(criterion.upper(), "models cannot be compared without it"):
         best = selection.best
     for note in best.notes:
