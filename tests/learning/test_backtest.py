@@ -57,7 +57,9 @@ def test_states_are_matched_where_sorting_would_swap_them():
 
 
 def test_rows_keep_the_order_of_a_frame_with_gaps():
-    frame = pd.DataFrame({"t": range(500), "x": X[:500]}).drop([50, 400]).sample(frac=1, random_state=0)
+    frame = (
+        pd.DataFrame({"t": range(500), "x": X[:500]}).drop([50, 400]).sample(frac=1, random_state=0)
+    )
     data = mk.Sequences.from_frame(frame, "x", time="t", step=1)
     found, plain = (mk.backtest(own, mk.Gaussian, 2, window=300) for own in (data, data.values))
     for ours, theirs in zip(tables(found), tables(plain), strict=True):

@@ -69,6 +69,6 @@ def test_known_states_follow_the_rows_of_a_frame():
     frame = pd.DataFrame({"id": list("abababab"), "t": range(8), "n": [1, 20, 2, 22, 9, 4, 8, 6]})
     frame = frame.assign(state=list("xxxxyyyy"))[::-1]
     data = mk.Sequences.from_frame(frame, "n", "id", "t")
-    fits = mk.fit_each(data, mk.Poisson, known_states=frame["state"])
+    fits = mk.fit_each(data, mk.Poisson, known_states=frame["state"], pseudocount=0)
     assert_allclose(fits["a"].model.emission.rates, [1.5, 8.5])
     assert_allclose(fits["b"].model.emission.rates, [21, 5])

@@ -87,9 +87,9 @@ def _rows_to_come(model: BaseModel, past: Sequences, steps: int, covariates: Any
     reads_the_past = transition._reads_all_covariates and past.covariates is not None
     reads = reads_the_past or transition._n_covariates or model._emission._n_covariates
     if covariates is None and reads:
-        names = f" {list(model.covariates)}" if model.covariates else ""
+        listed = f" {list(model.covariates)}" if model.covariates else ""
         raise ValueError(
-            f"the model needs the covariates{names} of the rows to come; give them in covariates="
+            f"the model needs the covariates{listed} of the rows to come; give them in covariates="
         )
     each = _for_each_sequence(model, past, covariates) if len(past) > 1 else None
     if each is None:

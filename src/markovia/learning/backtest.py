@@ -49,7 +49,7 @@ class Backtest:
         return frozen(self._joined(lambda forecast: forecast.mean, 0))
 
     def quantile(self, q: ArrayLike) -> Floats:
-        """The same for quantiles, as `Forecast.quantile` gives them: a list of levels comes first."""
+        """Each row's quantiles, given the rows before, shaped as by `Forecast.quantile`."""
         return self._joined(lambda forecast: forecast.quantile(q), np.ndim(q))
 
     def _joined(self, measure: Callable[[Forecast], Floats], axis: int) -> Floats:
@@ -123,14 +123,25 @@ def backtest(
             scores.append(model.row_log_likelihoods(seen)[start - end :].copy())
             weights = model.predict(seen).state_probabilities
         begin = start - model._emission._n_lags
-        forecasts.append(Forecast(weights[begin - end :].copy(), model, data.window(begin, end), None))
+        forecasts.append(
+            Forecast(weights[begin - end :].copy(), model, data.window(begin, end), None)
+        )
         predicted.append(forecasts[-1].state_probabilities[start - end :])
 
     pairs = zip(starts, fits, strict=True)
-    remarks = [f"the fit before row {start:,}: {note}" for start, own in pairs for note in own.notes]
+    remarks = [
+        f"the fit before row {start:,}: {note}" for start, own in pairs for note in own.notes
+    ]
     warn_of(remarks, "warnings are in the notes of the fits")
-    tables = (frozen(_for_all_rows(data, parts)) for parts in (filtered, predicted, scores))
-    return Backtest(fits, frozen(np.array(starts)), *tables, data, forecasts)
+    return Backtest(
+        fits=fits,
+        starts=frozen(np.array(starts)),
+        filtered=frozen(_for_all_rows(data, filtered)),
+        predicted=frozen(_for_all_rows(data, predicted)),
+        row_log_likelihoods=frozen(_for_all_rows(data, scores)),
+        _data=data,
+        _forecasts=forecasts,
+    )
 
 
 def _for_all_rows(data: Sequences, parts: list[Floats]) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Seed, as_amount, as_count, as_generator
-from markovia.emissions import Emission, Gaussian, as_family
+from markovia.emissions import Emission, as_family
 from markovia.engine.threads import spread
 from markovia.learning import collapse, notes, ordering, outliers, template
 from markovia.learning.em import EMRun
@@ -17,6 +17,7 @@ from markovia.learning.learner import Learner
 from markovia.learning.prior import Prior
 from markovia.learning.refits import Refits, quietly, warn_of
 from markovia.learning.result import Fit, conclude
+from markovia.learning.rules import Start
 from markovia.learning.search import batch
 from markovia.sequences import Data, Sequences
 
@@ -35,7 +36,7 @@ def fit_each(
     """Fit a separate model to each sequence.
 
     Many short series of numbers are searched together, from fewer starts than `fit` would try,
-    which is about ten times quicker. Any whose result is doubtful then gets the full search, as all
+    which is several times quicker. Any whose result is doubtful then gets the full search, as all
     do if you give `restarts=None`. A sequence that cannot be fitted is left out, with a warning.
 
     Parameters
@@ -108,20 +109,19 @@ def _in_batches(
         return
     if as_count("n_states", n_states, 1) > _MOST_STATES or not as_amount("tol", tol):
         return
-    if family is None and series[keys[0]].values[:1].size == 1:
-        family = Gaussian if series[keys[0]].values.dtype.kind == "f" else None
-    if family is None:
-        return
-    family, prior = as_family(family), Prior.checked(pseudocount, None)
-    learners = {}
+    family, prior = family and as_family(family), Prior.checked(pseudocount, None)
+    learners: dict[Hashable, Learner] = {}
+    first = None
     for key in sorted(keys, key=lambda key: len(series[key].values)):
         with suppress(ValueError):
-            learners[key] = _learner(series[key], family, n_states, prior, stationary)
-            if len(learners) == 1 and not batch.suits(learners[key]):
+            learner = _learner(series[key], family, n_states, prior, stationary)
+            if not (first or batch.suits(learner)):
                 return
-    if not learners:
+            first = first or learner
+            if type(learner.template._emission) is type(first.template._emission):
+                learners[key] = learner
+    if not first:
         return
-    first = next(iter(learners.values()))
     ordering.check_order_by(order_by, first.template, first.fixed)
 
     sizes = np.cumsum([each.sample.values.size for each in learners.values()]) // _BATCH_ENTRIES
@@ -162,9 +162,8 @@ def _routine(run: EMRun, tol: float, order_by: ordering.OrderBy) -> Fit | None:
     if any(notes.on_variety(data, run.model.n_states)):
         return None
     order = ordering.order_for(order_by, learner, run.e_step)
-    is_named = order_by is not None and order is not None
-    names = ordering.names_for(order_by, run.model, order) if is_named else None
-    start = "stationary" if learner.stationary else "estimated"
+    names = None if order is None else ordering.names_for(order_by, run.model, order)
+    start: Start = "stationary" if learner.stationary else "estimated"
     remarks = tuple(notes.on_covariates(run.model, data))
     found = conclude(run, tol, order=order, names=names, remarks=remarks, start=start)
     return found if found.converged and found.notes == remarks else None

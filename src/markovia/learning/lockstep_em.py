@@ -31,7 +31,7 @@ class Series(NamedTuple):
     lengths: Integers  # in rows
     densities: int  # the addresses of the family's kernels
     statistics: int
-    sums_width: int
+    prior_sums: Floats  # (series, ...): what the emission's pseudocounts add to its sums
     settings: tuple[np.ndarray, ...]  # of the M-step, each with the series as its first axis
     start_counts: Floats  # (K,) pseudocounts
     move_counts: Floats  # (K, K)
@@ -47,7 +47,7 @@ class Runs(NamedTuple):
     table: Floats  # of the emission
     history: Floats  # log-likelihoods, from that of the start
     updates: Integers
-    objective: Floats  # NaN for a run that has failed
+    objective: Floats  # without the emission's prior; NaN for a run that has failed
     gain: Floats
 
 
@@ -55,7 +55,7 @@ def start(series: Series, runs: Runs, labels: Integers) -> None:
     """Set each run's parameters from a guess at the state of each of its rows."""
     states = runs.initial.shape[1]
     memory = np.empty((labels.shape[1] // WIDTH + 1, states, WIDTH))
-    weights, sums = _tile(memory, 0), np.empty((runs.table.shape[1], series.sums_width))
+    weights, sums = _tile(memory, 0), np.empty(series.prior_sums.shape[1:])
     moves = np.empty((states, states))
     for run in range(len(runs.series)):
         own = runs.series[run]
@@ -82,7 +82,7 @@ def climb(series: Series, runs: Runs, limit: int, tol: float) -> None:
     chains = np.zeros((2, states + 2, states, WIDTH))
     density, alpha = _tile(by_runs[0], 0), _tile(by_runs[1], 0)
     chain, counts = _tile(chains[0], 0), _tile(chains[1], 0)
-    sums, work = np.empty((runs.table.shape[1], series.sums_width)), np.empty((3, states, states))
+    sums, work = np.empty(series.prior_sums.shape[1:]), np.empty((3, states, states))
     starts, vectors = np.empty(states), np.empty((2, states))
     occupants, waiting = np.full(WIDTH, -1), 0
     while True:
@@ -228,7 +228,7 @@ def _record(series: Series, runs: Runs, run: int, log_likelihood: float) -> None
 @inner
 def _find_sums(series: Series, own: int, weights: Tile, table: Floats, sums: Floats) -> None:
     steps, x = (series.lengths[own] + WIDTH - 1) // WIDTH, _tile(series.x, series.firsts[own])
-    sums.fill(0.0)
+    _copy(series.prior_sums[own], sums)
     run_kernel(series.statistics, x, steps, table, weights, sums)
 
 

@@ -53,7 +53,8 @@ class Selection:
         and held_out after cross-validation.
         """
         return [
-            {"n_states": count} | {name: getattr(found, name) for name in _COLUMNS}
+            {"n_states": count}
+            | {name: getattr(found, name) for name in _COLUMNS}
             | ({"held_out": self.held_out[count]} if self.held_out else {})
             for count, found in self.fits.items()
         ]

@@ -1,11 +1,15 @@
 """The search for many short series of one kind at once: a few starts each, and a race."""
 
+import math
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
 from markovia.checks import Floats, Integers
+from markovia.emissions import Gaussian
 from markovia.emissions.compiled import CompiledEmission
+from markovia.emissions.standard.base import Discrete, Standard
 from markovia.engine.primitives.compiler import compiled, variant
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.primitives.uncounted import inline
@@ -15,6 +19,7 @@ from markovia.learning.em import EMRun
 from markovia.learning.fused_em import FusedSteps
 from markovia.learning.learner import Learner
 from markovia.learning.lockstep_em import Runs, Series
+from markovia.learning.prior import Pseudocounts
 from markovia.learning.search import features
 from markovia.transitions.constant import ConstantTransition
 
@@ -25,9 +30,9 @@ _CLUSTERED_ROWS = 128
 
 
 def suits(learner: Learner) -> bool:
-    """Whether the family has a compiled M-step, no prior, and values that are not symbols."""
+    """Whether the family is one of numbers, with an M-step that is compiled."""
     emission = learner.template._emission
-    if not isinstance(emission, CompiledEmission) or emission._looks_up or emission._log_prior():
+    if not isinstance(emission, Gaussian | Standard):
         return False
     return learner.template.n_states > 1 and emission._m_step_kernel(learner.held) is not None
 
@@ -42,7 +47,7 @@ class Batch:
 
     def __init__(self, learners: Sequence[Learner], rng: np.random.Generator) -> None:
         self._learners, self._rng = learners, rng
-        self._emissions: list[CompiledEmission] = [each.template._emission for each in learners]  # type: ignore[misc]
+        self._emissions = [cast(CompiledEmission, each.template._emission) for each in learners]
         first, emission = learners[0], self._emissions[0]
         steps = [own._m_step_kernel(first.held) for own in self._emissions]
         settings = zip(*(step.settings for step in steps if step), strict=True)
@@ -58,15 +63,17 @@ class Batch:
 
         kernels = emission._compiled.pair(needs_logs=True, with_statistics=True)
         states = emission.n_states
+        extra = first.pseudocounts or Pseudocounts(np.zeros(states), np.zeros((states, states)))
         self._series = Series(
             x.reshape(-1, WIDTH, x.shape[1]).swapaxes(1, 2).copy(),
             bounds[:-1],
             lengths,
             kernels.values,
             kernels.statistics,
-            emission._compiled.sums_shape[1],
+            np.array([*map(_prior_sums, self._emissions)]),
             tuple(map(np.array, settings)),
-            *(first.pseudocounts or (np.zeros(states), np.zeros((states, states)))),
+            extra.starts,
+            extra.transitions,
             first.stationary,
         )
 
@@ -76,7 +83,7 @@ class Batch:
         for limit, least_gain, survivors in _ROUNDS:
             climb(self._series, runs, limit, max(least_gain, tol))
             ranked = np.lexsort((-runs.objective, runs.series)).reshape(len(self._learners), -1)
-            runs = Runs(*(field[ranked[:, :survivors].ravel()] for field in runs))
+            runs = Runs._make(field[ranked[:, :survivors].ravel()] for field in runs)
         room = _MOST_UPDATES + 1 - runs.history.shape[1]
         self._runs = runs._replace(history=np.pad(runs.history, ((0, 0), (0, room))))
         climb(self._series, self._runs, _MOST_UPDATES, tol)
@@ -96,7 +103,7 @@ class Batch:
             return None
         steps = FusedSteps([*history[:-1].tolist(), e_step.found.log_likelihood], e_step)
         run = EMRun(learner, steps, limit, accelerated=True)
-        run.gain = float(runs.gain[number])
+        run.gain = math.inf if model.emission._log_prior() else float(runs.gain[number])
         return run
 
     def _starts(self) -> Runs:
@@ -106,7 +113,9 @@ class Batch:
         views = features.of_numbers(_standardised(self._features, bounds)) * max(states - 2, 1)
         labels = np.zeros((len(views), len(lengths), lengths.max()), np.int8)
         for view, own in zip(views, labels, strict=True):
-            _cluster(np.ascontiguousarray(view()), bounds, self._rng.random((len(own), states)), own)
+            _cluster(
+                np.ascontiguousarray(view()), bounds, self._rng.random((len(own), states)), own
+            )
         count = len(views) * len(lengths)
         runs = Runs(
             series=np.tile(np.arange(len(lengths)), len(views)),
@@ -121,6 +130,13 @@ class Batch:
         start = variant(lockstep_em.start, update=self._update)
         start(self._series, runs, labels.reshape(count, -1))
         return runs
+
+
+def _prior_sums(emission: CompiledEmission) -> Floats:
+    shape = emission._compiled.sums_shape
+    if isinstance(emission, Discrete):
+        return emission._pseudocount * emission._pseudo_sums().reshape(shape)
+    return np.zeros(shape)
 
 
 def _standardised(rows: Floats, bounds: Integers) -> Floats:
