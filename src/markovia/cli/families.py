@@ -8,14 +8,17 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import markovia as mk
-from markovia.emissions import BUILT_IN
 from markovia.learning.default_family import JOINT, combined
 
 _INFLATED = "zero-inflated-"
 _KINDS = {
     re.sub(r"(?<=[a-z])(?=[A-Z])", "-", kind.__name__).lower(): kind
-    for kind in BUILT_IN
-    if kind.__name__ not in ("Independent", "Mixture", "MultivariateT", "ZeroInflated")
+    for kind in (
+        *(mk.Categorical, mk.Words),
+        *(mk.Gaussian, mk.StudentT, mk.Regression, mk.Autoregressive),
+        *(mk.Poisson, mk.NegativeBinomial, mk.Bernoulli, mk.Binomial, mk.Multinomial),
+        *(mk.Gamma, mk.Exponential, mk.LogNormal, mk.Weibull, mk.Beta, mk.VonMises),
+    )
 }
 NAMES = (*sorted(_KINDS), f"{_INFLATED}NAME")
 _OPTIONS = {"covariance": "covariance", "trials": "trials", "order": "lags"}
