@@ -198,3 +198,10 @@ def test_a_weight_counts_as_copies_of_its_sequence(run):
     assert found["log_likelihood"] == expected
     assert run("score m.json - --weights w --json", content).json["log_likelihood"] == expected
     assert "line 10" in run("score m.json - --weights w", content + "\nb,3,4", status=1).err
+
+
+def test_states_chosen_on_held_out_rows(run):
+    found = run(f"{QUAKES} -k 1-2 --criterion cv --json --report a.html").json
+    one, two = (row["held_out"] for row in found["selection"])
+    assert (two > one, found["n_states"]) == (True, 2)
+    assert "held-out rows wins" in Path("a.html").read_text("utf-8")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import poisson
 
 import markovia as mk
 
@@ -149,3 +150,14 @@ def test_simulated_futures_average_to_the_forecast_of_each_id(run, quakes):
     assert drawn.column("future", int)[:5] == [1, 1, 1, 1, 2]
     counts = np.reshape(drawn.column("count", float), (2000, 4))
     assert counts.mean(0) == pytest.approx(means, abs=0.5)
+
+
+def test_backtest_judges_rows_by_the_mean_of_the_window_before(run):
+    counts = np.random.default_rng(0).poisson(np.linspace(5, 20, 30))
+    content = "t,n\n" + "".join(f"{t},{counts[t]}\n" for t in reversed(range(30)))
+    found = run("backtest - --family poisson --time t -k 1 --window 10 --json", content).json
+    rows = found["rows"][::-1]
+    rates = counts[:20].reshape(2, 10).mean(1).repeat(10)
+    assert {(row["state"], row["n_mean"], row["p_0"]) for row in rows[:10]} == {(None,) * 3}
+    assert [row["n_mean"] for row in rows[10:]] == pytest.approx(rates, rel=1e-3)
+    assert found["log_likelihood"] == pytest.approx(poisson.logpmf(counts[10:], rates).sum(), 1e-3)

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from markovia import __version__
+from markovia.cli.backtest import backtest
 from markovia.cli.compile import compile
 from markovia.cli.decode import decode
 from markovia.cli.fit import fit
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (fit, decode, score, forecast, sample, stream, compile):
+for verb in (fit, decode, score, forecast, backtest, sample, stream, compile):
     app.command()(verb)
 
 

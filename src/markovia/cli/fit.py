@@ -61,7 +61,19 @@ States = Annotated[
 Saved = Annotated[
     Path | None, Option("--output", "-o", metavar="PATH", help="Save the model, as JSON.")
 ]
-Covariance = Literal["full", "diagonal", "spherical", "tied"]
+Covariates = Annotated[
+    list[str] | None, _model("A column that drives the moves between states.", "COL")
+]
+Regressors = Annotated[
+    list[str] | None, _model("A column that a regression's mean depends on.", "COL")
+]
+Lags = Annotated[int | None, _model("The order of an autoregression.", "N", min=1)]
+Trials = Annotated[int | None, _model("The trials of a binomial.", "N", min=1)]
+Components = Annotated[int | None, _model("Make each state a mixture.", "N", min=2)]
+Covariance = Annotated[
+    Literal["full", "diagonal", "spherical", "tied"] | None,
+    _model("full, diagonal, spherical or tied.", "KIND"),
+]
 
 
 @options.reads_data
@@ -81,21 +93,15 @@ def fit(
     time: options.Time = None,
     step: options.Step = None,
     weights: options.Weights = None,
-    covariate: Annotated[
-        list[str] | None, _model("A column that drives the moves between states.", "COL")
-    ] = None,
+    covariate: Covariates = None,
     known_states: Annotated[
         str | None, _model("A column that names the state of some rows or all.", "COL")
     ] = None,
-    regressor: Annotated[
-        list[str] | None, _model("A column that a regression's mean depends on.", "COL")
-    ] = None,
-    lags: Annotated[int | None, _model("The order of an autoregression.", "N", min=1)] = None,
-    trials: Annotated[int | None, _model("The trials of a binomial.", "N", min=1)] = None,
-    components: Annotated[int | None, _model("Make each state a mixture.", "N", min=2)] = None,
-    covariance: Annotated[
-        Covariance | None, _model("full, diagonal, spherical or tied.", "KIND")
-    ] = None,
+    regressor: Regressors = None,
+    lags: Lags = None,
+    trials: Trials = None,
+    components: Components = None,
+    covariance: Covariance = None,
     left_right: Annotated[bool, _flag("--left-right", "Stay, or move on by one.")] = False,
     stationary: Annotated[
         bool | None,
@@ -117,7 +123,7 @@ def fit(
     ] = None,
     start: Annotated[Path | None, _search("Climb from a saved model.", "MODEL", min=None)] = None,
     criterion: Annotated[
-        Literal["bic", "aic"],
+        Literal["bic", "aic", "cv"],
         Option(help="What compares numbers of states.", rich_help_panel="The search"),
     ] = "bic",
     pseudocount: Annotated[
@@ -139,7 +145,7 @@ def fit(
     from markovia.cli.rows import named, weighted
 
     counts = [] if states is None else _counts(states)
-    files, asked = _files_and_columns(files, observed or [])
+    files, asked = files_and_columns(files, observed or [])
     guide = Path(order_by) if order_by and order_by.lower().endswith(".json") else None
     output.check(target, *files, *filter(None, [start, guide]), suffix=".json")
     if report:
@@ -149,7 +155,7 @@ def fit(
         _plot()  # so that a missing Matplotlib is reported before the fit
 
     given = {**context.params, "files": files, "observed": asked}
-    source, rows, shape = _from_start(given) if start else _from_columns(given)
+    source, rows, shape = _from_start(given) if start else from_columns(given)
     rows = weighted(rows, weights)
     if stay is None and rows.is_dna and not (start or known_states or left_right):
         stay = _DNA_STAY
@@ -195,7 +201,7 @@ def fit(
         summary.show(result, selection, files=files, target=target, report=report)
 
 
-def _from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]]:
+def from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]]:
     """The rows that the options name, and the arguments of `mk.fit` for their kind of model."""
     from markovia.cli import columns
     from markovia.cli.rows import gather
@@ -252,7 +258,7 @@ def _reserved(given: dict[str, Any]) -> list[str]:
     return [*filter(None, [given["known_states"], given["weights"]])]
 
 
-def _files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:
+def files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:
     """Tell files from columns: in `--observed a b`, Typer passes b as if it were a file."""
     from markovia.cli.source import paths_of
 

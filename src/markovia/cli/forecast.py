@@ -51,8 +51,7 @@ def forecast(
     from markovia.cli import data
     from markovia.cli.rows import ids_of
 
-    if not 0 < level < 1:
-        raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
+    check_level(level)
     output.check(target, *files, model)
     hmm, source, rows = data.load(context.params)
     if (size := steps * len(rows) * (futures or 1)) > _MOST_ROWS:
@@ -74,6 +73,12 @@ def forecast(
         expected = _expected(hmm, rows.columns or (), ahead, level)
         results = [numbers, *expected, *output.belief_columns(hmm, beliefs)]
     output.write_rows([output.beside(given, results)], target, as_json)
+
+
+def check_level(level: float) -> None:
+    """Refuse a `--level` that is no probability."""
+    if not 0 < level < 1:
+        raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
 
 
 def _times(source: "Source", rows: "Rows", steps: int) -> list["pl.Series"]:
@@ -101,25 +106,30 @@ def _expected(
     model: mk.HMM, names: Sequence[Hashable], ahead: mk.Forecast, level: float
 ) -> Iterator["pl.Series"]:
     """What is expected of each observed column, with a row for each entry of the forecast."""
-    import polars as pl
-
-    from markovia.cli.data import emissions_of
-
-    alphabets = [*map(_symbols, emissions_of(model, names))]
-    figures = {} if all(alphabets) else _figures(ahead, level)
-    for place, (name, symbols) in enumerate(zip(names, alphabets, strict=True)):
+    own_symbols = alphabets(model, names)
+    figures = {} if all(own_symbols) else mean_and_interval(ahead, level)
+    for place, (name, symbols) in enumerate(zip(names, own_symbols, strict=True)):
         if symbols:
             tried = np.full((len(symbols), len(names)), None)  # None leaves a column out
             tried[:, place] = symbols
             table = ahead.probability(tried if len(names) > 1 else symbols)
             yield from _chances(name, symbols, table.reshape(-1, len(symbols)))
-            continue
-        for figure, values in figures.items():
-            column = pl.Series(f"{name}_{figure}", values.reshape(-1, len(names))[:, place])
-            yield column.fill_nan(None)
+        else:
+            yield from figure_columns(figures, names, place)
 
 
-def _figures(ahead: mk.Forecast, level: float) -> dict[str, np.ndarray]:
+def figure_columns(
+    figures: dict[str, np.ndarray], names: Sequence[Hashable], place: int
+) -> Iterator["pl.Series"]:
+    """Those of `mean_and_interval` that belong to the observed column at this place."""
+    import polars as pl
+
+    for figure, values in figures.items():
+        column = pl.Series(f"{names[place]}_{figure}", values.reshape(-1, len(names))[:, place])
+        yield column.fill_nan(None)
+
+
+def mean_and_interval(ahead: mk.Forecast | mk.Backtest, level: float) -> dict[str, np.ndarray]:
     """The mean and the interval, or as much of them as the family can give."""
     figures = {}
     try:
@@ -128,6 +138,13 @@ def _figures(ahead: mk.Forecast, level: float) -> dict[str, np.ndarray]:
     except (ValueError, NotImplementedError) as error:
         terminal.note(f"the forecast has no interval: {error}")
     return figures
+
+
+def alphabets(model: mk.HMM, names: Sequence[Hashable]) -> list[list[Hashable]]:
+    """The symbols of each observed column; none for one of numbers."""
+    from markovia.cli.data import emissions_of
+
+    return [*map(_symbols, emissions_of(model, names))]
 
 
 def _symbols(emission: mk.Emission) -> list[Hashable]:

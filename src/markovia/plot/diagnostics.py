@@ -49,21 +49,28 @@ def residuals(
 
 
 def selection(selection: Any, *, ax: Axes | None = None) -> Axes:
-    """The table of a `Selection`: AIC and BIC for each number of states, with the choice ringed."""
+    """The table of a `Selection`: AIC and BIC for each number of states, with the choice ringed.
+
+    After cross-validation, it shows minus twice the held-out log-likelihood instead.
+    """
     if not hasattr(selection, "table"):
         raise ValueError(f"selection is a {type(selection).__name__}; give what mk.select returns")
     ax = style.axes(ax, style.SMALL)
     table = selection.table
     handles = []
     counts = np.array([row["n_states"] for row in table])
-    for name, colour, marker in (("bic", style.BLUE, "o"), ("aic", style.ORANGE, "s")):
-        values = [row[name] for row in table]
+    curves = {name.upper(): np.array([row[name] for row in table]) for name in ("bic", "aic")}
+    deciding = selection.criterion.upper()
+    if deciding not in curves:
+        deciding = "−2 × held-out log-likelihood"
+        curves = {deciding: -2 * np.array([row["held_out"] for row in table])}
+    for values, colour, marker in zip(curves.values(), style.PALETTE, style.MARKERS, strict=False):
         handles += ax.plot(counts, values, color=colour, marker=marker, markersize=5)
-    labels, best = ["BIC", "AIC", "chosen"], selection.best
+    labels, is_best = [*curves, "chosen"], counts == selection.best.model.n_states
     ring: dict[str, Any] = {"color": style.INK, "lw": 0, "mfc": "none", "markersize": 12}
-    handles += ax.plot(best.model.n_states, getattr(best, selection.criterion), marker="o", **ring)
-    if collapsed := [row for row in table if row.get("collapsed")]:
-        points = [(row["n_states"], row[name]) for row in collapsed for name in ("aic", "bic")]
+    handles += ax.plot(counts[is_best], curves[deciding][is_best], marker="o", **ring)
+    if collapsed := [place for place, row in enumerate(table) if row.get("collapsed")]:
+        points = [(counts[p], values[p]) for p in collapsed for values in reversed(curves.values())]
         ring["markersize"] = 9
         handles += ax.plot(*zip(*points, strict=True), marker="x", **ring)
         labels.append("collapsed")

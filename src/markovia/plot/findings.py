@@ -115,6 +115,7 @@ def present(view: View, matrix: Floats) -> list[str]:
         shares = np.average(lasts, axis=0, weights=data.weights)
         order = np.argsort(-shares)[:_MOST_LISTED]
         parts = ", ".join(f"{_chance(shares[k])} in {state_name(view, k)}" for k in order)
+        parts += ", and the rest in other states" * (len(shares) > _MOST_LISTED)
         return [f"At their last rows, the {len(data):,} sequences are {parts}."]
     sentences = []
     for key, belief, first, end in zip(
@@ -190,7 +191,7 @@ def _on_residuals(view: View, column: Column, residuals: Floats) -> Iterator[str
 
 def _on_selection(selection: Selection) -> Iterator[str]:
     name, best = selection.criterion, selection.best.model.n_states
-    scores = {row["n_states"]: row[name] for row in selection.table if not row["collapsed"]}
+    scores = {row["n_states"]: row.get(name, 0) for row in selection.table if not row["collapsed"]}
     if name in ("aic", "bic") and best in scores:
         for count, score in scores.items():
             if count != best and (gap := score - scores[best]) < _CLOSE:

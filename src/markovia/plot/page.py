@@ -229,9 +229,11 @@ def _checks(view: View, columns: list[Column]) -> Iterator[str]:
 def _comparison(selection: Selection | None) -> Iterator[str]:
     if selection is None:
         return
-    image = _image(partial(diagnostics.selection, selection), "AIC and BIC", size=style.SMALL)
-    name = selection.criterion.upper()
-    yield _section("Number of states", f"The lowest {name} wins, unless its model has collapsed.")
+    is_held_out = selection.criterion == "cv"
+    name = "Held-out scores" if is_held_out else "AIC and BIC"
+    image = _image(partial(diagnostics.selection, selection), name, size=style.SMALL)
+    rule = "best score on held-out rows" if is_held_out else f"lowest {selection.criterion.upper()}"
+    yield _section("Number of states", f"The {rule} wins, unless its model has collapsed.")
     yield f'{image}<div class="half">{selection._repr_html_()}</div>'
 
 
