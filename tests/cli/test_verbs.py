@@ -161,3 +161,15 @@ def test_backtest_judges_rows_by_the_mean_of_the_window_before(run):
     assert {(row["state"], row["n_mean"], row["p_0"]) for row in rows[:10]} == {(None,) * 3}
     assert [row["n_mean"] for row in rows[10:]] == pytest.approx(rates, rel=1e-3)
     assert found["log_likelihood"] == pytest.approx(poisson.logpmf(counts[10:], rates).sum(), 1e-3)
+
+
+def test_a_forecast_of_mixed_columns_for_each_id(run):
+    chances = np.array([[0.8, 0.2], [0.3, 0.7]])
+    emission = mk.Independent({"sky": mk.Categorical(chances, "ab"), "n": mk.Poisson([1, 9])})
+    mk.save(mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], emission), "m.json")
+    found = run("forecast m.json - --by id -n 2", "id,sky,n\nx,a,0\ny,b,12\n")
+    beliefs = np.array([found.column("p_0", float), found.column("p_1", float)]).T
+    assert beliefs[::2, 0] == pytest.approx([0.9, 0.2], abs=1e-3)
+    assert found.column("sky_b", float) == pytest.approx(beliefs @ chances[:, 1])
+    assert found.column("n_mean", float) == pytest.approx(beliefs @ [1, 9])
+    assert found.column("sky_likeliest") == [*"aabb"]
