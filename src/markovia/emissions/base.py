@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.components.public import PublicComponent, Statistics
+from markovia.components.public import Family, PublicComponent, Statistics
 from markovia.sequences import Sequences
 
 
@@ -19,6 +19,20 @@ class Emission(PublicComponent, ABC):
     (rows,) or (rows, columns). Rows that are wholly missing never appear in it; a missing entry is
     NaN. `covariates` has shape (rows, covariates), or is None.
     """
+
+    _may_overshoot: bool = False  # whether its M-step can lose, and must then be shortened
+
+    @classmethod
+    def family(cls, **options: Any) -> Family:
+        """The class with options, for `fit`.
+
+        In a built-in family, a parameter's name takes a formula, as in `rates="~ dose"`.
+        """
+        from markovia.emissions.formula import GLM, forms  # which build on this module
+
+        if options.keys() & set(forms.parameters_of(cls)):
+            return GLM.family(cls, **options)
+        return super().family(**options)
 
     @abstractmethod
     def log_density(self, x: Any, covariates: Floats | None = None) -> Floats:

@@ -68,10 +68,10 @@ class Formulas:
     ) -> None:
         self._tabulate = tabulate
         self.entry_size, self.n_sums = entry_size, n_terms + 1
-        self.densities = _kernel(_densities(prepare, log_density, entry_size), tabulate)
+        self.densities = named_kernel(_densities(prepare, log_density, entry_size), tabulate)
         prepare = as_given if terms_are_plain else prepare
-        self.statistics = _kernel(_statistics(prepare, terms, entry_size, n_terms), tabulate)
-        self.update = _kernel(_update(estimate, tabulate, entry_size, n_terms), tabulate)
+        self.statistics = named_kernel(_statistics(prepare, terms, entry_size, n_terms), tabulate)
+        self.update = named_kernel(_update(estimate, tabulate, entry_size, n_terms), tabulate)
 
     def table(self, parameters: Floats) -> Floats:
         """The entries, (K · D, `entry_size`), for parameters of shape (P, K · D)."""
@@ -81,7 +81,7 @@ class Formulas:
         return table
 
 
-def _kernel(function: Formula, owner: Formula) -> Formula:
+def named_kernel(function: Formula, owner: Formula) -> Formula:
     """The cache tells kernels apart by module and name, so each family's must have their own."""
     function.__module__, function.__qualname__ = owner.__module__, function.__name__
     return inner(function)

@@ -54,7 +54,7 @@ def _series(c: tuple[float, ...], q: Lanes) -> Lanes:
 
 
 @inline
-def _prepare(x: Lanes, entry: Address) -> Values:
+def half_angle(x: Lanes, entry: Address) -> Values:
     """The sine and cosine of half the angle. Unlike 1 - cos, they keep small differences."""
     half = 0.5 * x - math.pi * rint(x * (0.5 / math.pi))
     return half * _series(_SINE, half * half), _series(_COSINE, half * half)
@@ -114,7 +114,7 @@ class VonMises(Continuous):
     _formulas = Formulas(
         tabulate=_tabulate,
         entry_size=5,
-        prepare=_prepare,
+        prepare=half_angle,
         log_density=_log_density,
         terms=_terms,
         n_terms=2,

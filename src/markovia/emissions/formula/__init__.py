@@ -1,0 +1,5 @@
+"""Built-in families whose parameters follow formulas."""
+
+from markovia.emissions.formula.family import GLM
+
+__all__ = ["GLM"]
