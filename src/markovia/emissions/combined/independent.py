@@ -25,6 +25,7 @@ from markovia.emissions.combined.combination import (
 )
 from markovia.emissions.combined.layout import Layout
 from markovia.emissions.compiled import Kernel
+from markovia.emissions.covariates import for_part, with_names
 from markovia.sequences import Sequences, as_sequences
 
 
@@ -134,19 +135,11 @@ class Independent(Combination):
 
     def _split(self, data: Sequences) -> Iterator[tuple[Any, Sequences]]:
         """Each part with its columns and its covariates."""
-        for part, own in zip(self._parts, self._layout.split(data), strict=True):
-            if part.covariates and self.covariates and not data.covariate_names:
-                table = data.covariate_table(self.covariates, len(self.covariates))
-                table = self._covariates_of(part, table)
-                own = own._with(covariates=table, covariate_names=part.covariates)
-            yield part, own
+        named = with_names(data, self.covariates) if data.covariates is not None else data
+        return zip(self._parts, self._layout.split(named), strict=True)
 
     def _covariates_of(self, part: Emission, covariates: Any) -> Any:
-        if covariates is None or not part.covariates or not self.covariates:
-            return covariates
-        data = as_sequences(np.zeros(len(covariates)), covariates=covariates)
-        table = data.covariate_table(self.covariates, len(self.covariates))
-        return table[:, [*map(self.covariates.index, part.covariates)]]
+        return for_part(covariates, self.covariates, part.covariates)
 
     def _by_column(self, method: Callable[[Any], Any], x: Any, covariates: Any) -> Floats:
         data = as_sequences(x, covariates=covariates)

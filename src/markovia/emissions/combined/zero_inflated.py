@@ -8,7 +8,7 @@ from markovia.checks import Floats, Integers, as_numbers, as_states, require
 from markovia.components.parameter import Held
 from markovia.components.public import Family, Statistics
 from markovia.emissions.base import Emission
-from markovia.emissions.combined import angles, kernels, nesting
+from markovia.emissions.combined import angles, kernels, nesting, zeros_by_row
 from markovia.emissions.combined.combination import (
     Combination,
     begin,
@@ -22,7 +22,12 @@ from markovia.emissions.combined.combination import (
     told_apart,
 )
 from markovia.emissions.combined.independent import as_part
+from markovia.emissions.combined.mixture import Mixture
 from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.covariates import for_part, with_names
+from markovia.emissions.formula import GLM
+from markovia.emissions.standard import Bernoulli
+from markovia.emissions.standard.base import Discrete
 from markovia.sequences import Sequences, as_sequences
 from markovia.simplex import FAINTEST, log_prior_of_chances
 
@@ -35,8 +40,8 @@ class ZeroInflated(Combination):
 
     Parameters
     ----------
-    zero_probabilities : array, (K,)
-        The probability of an extra zero.
+    zero_probabilities : array, (K,), or a Bernoulli `GLM`
+        The probability of an extra zero. In `family`, it takes a formula.
     emission : Emission of one column
     discrete : bool, optional
         Whether `emission` gives probabilities, not densities. By default, whether its samples are
@@ -44,32 +49,53 @@ class ZeroInflated(Combination):
     """
 
     parameters = ("zero_probabilities", "emission")
-    zero_probabilities: Floats
+    zero_probabilities: Any
     discrete: bool
     _domains: ClassVar = {"zero_probabilities": "unit"}
-    _width: int  # of the part's encoded columns
+    _widths: tuple[int, ...]  # of the encoded columns of the part, and of any gate
 
     def __init__(
         self, zero_probabilities: Any, emission: Emission, *, discrete: bool | None = None
     ) -> None:
-        zeros = as_numbers(name := "zero_probabilities", zero_probabilities)
-        if zeros.ndim != 1 or not zeros.size:
-            raise ValueError(f"{name} has shape {zeros.shape}; give one for each state")
-        require(name, zeros, (zeros >= 0) & (zeros <= 1), "give a probability, from 0 to 1")
-        part = checked_part("emission", emission, len(zeros))
-        self._adopt([part], zero_probabilities=zeros, n_states=len(zeros))
+        if isinstance(zero_probabilities, Emission):
+            gates, zeros = [_as_gate(zero_probabilities)], zero_probabilities
+            states = gates[0].n_states
+            self._set(_domains={})
+        else:
+            gates, zeros = [], _as_zeros(zero_probabilities)
+            states = len(zeros)
+        part = checked_part("emission", emission, states)
+        self._adopt(
+            [part, *gates], n_states=states, **{} if gates else {"zero_probabilities": zeros}
+        )
         if self._n_lags:
             raise ValueError("emission is autoregressive; use a Regression on columns of lags")
+        if gates and (not self._has_kernels or angles.resultants(part)):
+            raise ValueError(
+                "a formula for zero_probabilities needs a built-in family, not of angles"
+            )
         self._set(discrete=_is_discrete(part) if discrete is None else bool(discrete))
         if self._has_kernels:
-            self._set(_width=encoded_width(part, (0,)))
+            self._set(_widths=tuple(encoded_width(own, (0,)) for own in self._parts))
 
     @property
     def emission(self) -> Any:
         """What the other rows are drawn from."""
         return self._parts[0]
 
-    def __getattr__(self, name: str) -> Floats:
+    @property
+    def _gate(self) -> GLM | None:
+        """What gives the probability of an extra zero, if that follows a formula."""
+        return self._parts[1] if len(self._parts) > 1 else None
+
+    @property
+    def _varies_by_row(self) -> bool:
+        """Whether the share of a zero that is an extra one depends on covariates."""
+        return bool(self._gate or (self.discrete and self._n_covariates))
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "zero_probabilities":
+            return self._gate
         return self._of_part(name)
 
     @classmethod
@@ -77,13 +103,23 @@ class ZeroInflated(Combination):
         """`family` is that of the other rows."""
         part = as_part(family)
         options = super().family(family=part, **options).options
-        return Family(cls, options, None, part.covariates or ())
+        names = part.covariates or ()
+        if (formula := options.get("zero_probabilities")) is not None:
+            names += Bernoulli.family(probabilities=formula).covariates
+        return Family(cls, options, None, tuple(dict.fromkeys(names)))
 
     @classmethod
     def start(
-        cls, data: Sequences, n_states: int, *, family: Any = None, discrete: bool | None = None
+        cls,
+        data: Sequences,
+        n_states: int,
+        *,
+        family: Any = None,
+        discrete: bool | None = None,
+        zero_probabilities: str | None = None,
     ) -> Self:
-        _, others = _split(data, discrete=False)
+        """`zero_probabilities` is a formula."""
+        flags, others = _split(data, discrete=False)
         if np.isnan(others.values).all():
             raise ValueError("the data are all zero or missing; give at least one other value")
         part = begin(as_part(family), others, n_states)
@@ -91,13 +127,19 @@ class ZeroInflated(Combination):
             discrete = _is_discrete(part)
         if discrete:  # the part has to allow for zeros of its own
             part = begin(as_part(family), data, n_states)
-        return cls(np.full(n_states, 0.2), part, discrete=discrete)
+        zeros: Any = np.full(n_states, 0.2)
+        if zero_probabilities is not None:
+            gate = Bernoulli.family(probabilities=zero_probabilities)
+            zeros = begin(gate, data._with(values=flags[:, 0]), n_states)
+        return cls(zeros, part, discrete=discrete)
 
     def mean(self, covariates: Floats | None = None) -> Floats:
-        means = np.asarray(self.emission.mean(covariates))
+        own = for_part(covariates, self.covariates, self.emission.covariates)
+        means, rest = np.asarray(self.emission.mean(own)), 1 - self._zeros_at(covariates)
         in_columns = means.shape[-2:] == (self.n_states, 1)
-        rest = (1 - self.zero_probabilities).reshape(-1, *[1] * in_columns)
-        return angles.with_directions(self, means * rest)
+        return angles.with_directions(
+            self, means * (rest[..., None] if in_columns else rest), covariates
+        )
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self.emission.cdf, np.greater_equal, x, covariates)
@@ -107,30 +149,45 @@ class ZeroInflated(Combination):
 
     def sample(self, states: Integers, covariates: Floats | None, rng: Any) -> np.ndarray:
         states, rng = as_states(states, self.n_states), np.random.default_rng(rng)
-        rows = np.array(self.emission.sample(states, covariates, rng))
-        rows[rng.random(len(states)) < self.zero_probabilities[states]] = 0
+        own = for_part(covariates, self.covariates, self.emission.covariates)
+        rows = np.array(self.emission.sample(states, own, rng))
+        zeros = np.broadcast_to(self._zeros_at(covariates), (len(states), self.n_states))
+        rows[rng.random(len(states)) < zeros[np.arange(len(states)), states]] = 0
         return rows
 
     def sort_keys(self) -> Floats:
         """The other emission's keys, scaled as its mean would be."""
-        return (np.asarray(self.emission.sort_keys()).T * (1 - self.zero_probabilities)).T
+        return (np.asarray(self.emission.sort_keys()).T * (1 - self._usual_zeros())).T
 
     def reordered(self, order: Integers) -> Self:
-        part = self.emission.reordered(order)
-        return self._with(zero_probabilities=self.zero_probabilities[order], _parts=(part,))
+        own = {name: getattr(self, name)[order] for name in self._domains}
+        return self._with(_parts=tuple(part.reordered(order) for part in self._parts), **own)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"discrete": self.discrete}
 
+    def _zeros_at(self, covariates: Any) -> Floats:
+        """The probabilities of an extra zero, (K,) or (rows, K)."""
+        if gate := self._gate:
+            return gate.mean(for_part(covariates, self.covariates, gate.covariates))
+        return self.zero_probabilities
+
+    def _usual_zeros(self) -> Floats:
+        return self._gate.sort_keys() if self._gate else self.zero_probabilities
+
+    def _name(self, part: int, parameter: str) -> str:
+        """The gate's "probabilities" are the "zero_probabilities"."""
+        return f"zero_{parameter}" if part else super()._name(part, parameter)
+
     def _shares(self, cdf: Any, compare: Any, x: Any, covariates: Floats | None) -> Floats:
-        data = as_sequences(x, covariates=covariates)
+        data = with_names(as_sequences(x, covariates=covariates), self.covariates)
         values = data.numbers(1).reshape(data.values.shape)
         try:
             shares = shares_of(cdf, self.emission, data)
         except ValueError:  # a family of positive values refuses zero, and has nothing below it
             shares = shares_of(cdf, self.emission, _split(data, discrete=False)[1])
             shares[values.ravel() == 0] = 0
-        zeros = self.zero_probabilities
+        zeros = self._zeros_at(data)
         mixed = (1 - zeros) * shares.reshape(len(values), -1)
         return (mixed + zeros * compare(values.reshape(-1, 1), 0)).reshape(shares.shape)
 
@@ -155,10 +212,14 @@ class ZeroInflated(Combination):
 
     def _encode(self, data: Sequences) -> np.ndarray:
         flags, others = _split(data, discrete=self.discrete)
-        return np.hstack([flags, self.emission._encode(others)])
+        if not self._gate:
+            return np.hstack([flags, self.emission._encode(others)])
+        others = with_names(others, self.covariates)
+        gate = self._gate._encode(others._with(values=flags[:, 0]))
+        return np.hstack([flags, self.emission._encode(others), gate])
 
     def _values_of(self, values: np.ndarray) -> list[np.ndarray]:
-        return [values[:, 1:]]
+        return np.split(values[:, 1:], self._widths[:1] if self._gate else [], 1)
 
     def _data_of(self, data: Sequences) -> list[Sequences]:
         return [_split(data, discrete=self.discrete)[1]]
@@ -168,14 +229,25 @@ class ZeroInflated(Combination):
         return 2 * self.n_states
 
     def _tile_kernels(self) -> tuple[Kernel, Kernel, int]:
+        if self._varies_by_row:
+            return zeros_by_row.densities, zeros_by_row.statistics, self._n_sums
         return kernels.inflated_densities, kernels.inflated_statistics, self._n_sums
 
     def _table(self) -> Floats:
+        parts = zip(self._parts, self._widths, strict=True)
+        if self._varies_by_row:
+            logs = np.empty(0) if self._gate else np.concatenate(self._terms(-np.inf)[:2])
+            table = nesting.pack(parts, np.empty(0), self._n_own_sums)
+            return np.concatenate(
+                [table[0], logs, [self.n_states, self.discrete, bool(self._gate)]]
+            )[None]
         own_zeros = self.emission.log_density(np.zeros(1))[0] if self.discrete else -np.inf
         own = np.append(self.n_states, np.stack(self._terms(own_zeros), 1))
-        return nesting.pack([(self.emission, self._width)], own, self._n_own_sums)
+        return nesting.pack(parts, own, self._n_own_sums)
 
     def _own_m_step(self, counts: Floats) -> dict[str, Floats]:
+        if self._gate:
+            return {}
         if self._pseudocount:
             counts = counts + self._pseudocount * (self.zero_probabilities % 1 > 0).repeat(2)
         zeros, totals = counts[::2], counts[::2] + counts[1::2]
@@ -184,28 +256,41 @@ class ZeroInflated(Combination):
         return {"zero_probabilities": found}
 
     def _own_log_prior(self) -> float:
-        return log_prior_of_chances(self.zero_probabilities, self._pseudocount)
+        return (
+            0.0 if self._gate else log_prior_of_chances(self.zero_probabilities, self._pseudocount)
+        )
 
     def _features(self, values: np.ndarray) -> Floats:
-        return np.hstack([super()._features(values), values[:, :1]])
+        part, own = next(self._with_values(values))
+        return np.hstack([part._features(own), values[:, :1]])
 
     def _started(self, values: np.ndarray, weights: Floats, held: Held, rng: Any) -> Self:
         """A count starts with half of the zeros as its own."""
         flags, (part, own) = values[:, :1], next(self._with_values(values))
         kept, counts = _divided(weights, flags, 0.5 * self.discrete)
         zeros = {} if held.all("zero_probabilities") else self._own_m_step(counts)
-        return self._with(_parts=(part._started(own, kept, *self._held(held), rng),), **zeros)
+        masks = list(self._held(held))
+        parts = [part._started(own, kept, masks[0], rng)]
+        if self._gate:
+            parts.append(self._gate._started(self._values_of(values)[1], weights, masks[1], rng))
+        return self._with(_parts=tuple(parts), **zeros)
+
+    def _remarks(self, names: list[str]) -> list[str]:
+        """The gate's are in terms of the whole."""
+        own = self._gate._remarks(names) if self._gate else []
+        renamed = [remark.replace(" probabilities ", " zero_probabilities ") for remark in own]
+        return super()._remarks(names) + renamed
 
     def _told_apart(self, data: Sequences) -> Self:
         others = _split(data, discrete=self.discrete)[1]
         return self._with(_parts=(told_apart(self.emission, others),))
 
     def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
-        zeros = self.zero_probabilities
+        zeros = self._usual_zeros()
         return {column: zeros + (1 - zeros) * own for column, own in parts[0].items()}
 
     def _rows_of_parts(self, rows: Floats) -> Floats:
-        return rows * (1 - self.zero_probabilities)
+        return rows * (1 - self._usual_zeros())
 
     def _constants(self) -> dict[int, float]:
         """With its zeros, a column has two values where the part sees one."""
@@ -215,13 +300,28 @@ class ZeroInflated(Combination):
         if (within := self.emission._sort_variances()) is None:
             return None
         zeros, means = (
-            self.zero_probabilities,
+            self._usual_zeros(),
             np.reshape(self.emission.sort_keys(), (len(within), -1)),
         )
         return (1 - zeros) * (within.ravel() + zeros * means[:, 0] ** 2)
 
     def _count_rows(self, values: np.ndarray) -> int | None:
         return None
+
+
+def _as_zeros(given: Any) -> Floats:
+    zeros = as_numbers(name := "zero_probabilities", given)
+    if zeros.ndim != 1 or not zeros.size:
+        raise ValueError(f"{name} has shape {zeros.shape}; give one for each state")
+    require(name, zeros, (zeros >= 0) & (zeros <= 1), "give a probability, from 0 to 1")
+    return zeros
+
+
+def _as_gate(given: Emission) -> GLM:
+    if not isinstance(given, GLM) or type(given._plain) is not Bernoulli or given._predictors.shape:
+        remedy = "give an array, or a GLM of mk.Bernoulli for one column"
+        raise ValueError(f"zero_probabilities is {given!r:.40}; {remedy}")
+    return given
 
 
 def _split(data: Sequences, *, discrete: bool) -> tuple[Floats, Sequences]:
@@ -245,6 +345,10 @@ def _divided(weights: Floats, flags: Floats, share: Any) -> tuple[Floats, Floats
 
 
 def _is_discrete(part: Emission) -> bool:
+    if isinstance(part, Mixture) and part.covariates:
+        return _is_discrete(part.components)
+    if isinstance(part, GLM) and not part._predictors.form.has_outcomes:
+        return isinstance(part._plain, Discrete)
     states, count = np.zeros(64, np.int64), count_covariates(part)
     covariates = np.zeros((len(states), count)) if count else None
     rows = np.asarray(part.sample(states, covariates, np.random.default_rng(0)))

@@ -9,6 +9,7 @@ import numpy as np
 from markovia.checks import Floats, Integers, as_states
 from markovia.emissions.categorical import Categorical
 from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.covariates import as_rows, with_names
 from markovia.emissions.formula import kernels
 from markovia.emissions.formula.predictors import Predictors
 from markovia.emissions.formula.regressors import Regressors
@@ -136,7 +137,7 @@ class FormulaEmission(CompiledEmission):
         return self._design_of(data)
 
     def _design_of(self, data: Sequences) -> Floats:
-        return self._predictors.encode(with_names(data, self.covariates or ()))
+        return self._predictors.encode(with_names(data, self.covariates))
 
     def _responses(self, data: Sequences) -> Floats:
         """Symbols become indicators, so that they are a multinomial of one trial."""
@@ -147,6 +148,8 @@ class FormulaEmission(CompiledEmission):
         return np.where(encoded < len(outcomes), encoded == outcomes, np.nan)
 
     def _encode(self, data: Sequences) -> np.ndarray:
+        if data.device != "cpu":
+            raise ValueError("a formula on an emission does not run on a GPU; use data.to('cpu')")
         responses = self._responses(data)
         if np.isnan(responses[0]).all() and np.isnan(responses).all():  # covariates do not matter
             return np.pad(responses, [(0, 0), (0, self._predictors.n_encoded)])
@@ -179,23 +182,3 @@ class FormulaEmission(CompiledEmission):
             outcomes=predictors.n_outcomes,
             trials=np.asarray(0 if trials is None else trials, np.float64),
         )
-
-
-def as_rows(covariates: Data) -> Sequences:
-    """Data that have these covariates."""
-    if isinstance(covariates, Sequences):
-        return covariates.read()
-    if isinstance(covariates, Mapping):
-        columns = np.broadcast_arrays(*map(np.atleast_1d, covariates.values()))
-        covariates = dict(zip(covariates, columns, strict=True))
-        return as_sequences(np.zeros(len(columns[0])), covariates=covariates)
-    return as_sequences(np.zeros(len(covariates)), covariates=covariates)
-
-
-def with_names(data: Sequences, names: tuple[Any, ...]) -> Sequences:
-    """Covariates without names are taken to be these, in this order."""
-    if not names or data.covariate_names:
-        return data
-    if data.covariates is None or data.covariates.shape[1] != len(names):
-        data.covariate_table(names, len(names))  # which says what is wrong
-    return data._with(covariate_names=names)

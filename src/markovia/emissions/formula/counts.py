@@ -67,7 +67,9 @@ def negative_binomial(y: Tile, eta: Tile, trials: float) -> Lanes:
     mean, r, log_x = exp(log_mean), exp(log_r), log(x)
     log_y, gap = log(x + r), (x - mean) / (r + mean)
     log_ratio = log_y - log(r + mean)
-    misfit = r * shortfall(gap, log_ratio) + x * shortfall(-r * gap / x, log_ratio + log_mean - log_x)
+    misfit = r * shortfall(gap, log_ratio) + x * shortfall(
+        -r * gap / x, log_ratio + log_mean - log_x
+    )
     peak = gamma_peak(r) - gamma_peak(x + r) - factorial_excess(x, log_x)
     return where(x > 0.0, peak - misfit, -r * log1p_positive(mean / r))
 
@@ -102,7 +104,10 @@ def _totals(y: Tile, eta: Tile, trials: float) -> tuple[Lanes, Lanes, Lanes, Lan
     for m in range(eta[1] + 1):
         count, odds = load(y, 0, m), exp(_log_odds(eta, m) - top)
         counted += maximum(count, 0.0)
-        seen, unseen = seen + where(count == count, odds, 0.0), unseen + where(count == count, 0.0, odds)
+        seen, unseen = (
+            seen + where(count == count, odds, 0.0),
+            unseen + where(count == count, 0.0, odds),
+        )
     hidden = maximum(trials - counted, 0.0)
     total = maximum(seen + unseen if trials else seen, 1e-300)
     return top, total, maximum(unseen, 1e-300), counted + hidden, hidden

@@ -12,8 +12,8 @@ from markovia.components.parameter import NOTHING_HELD
 from markovia.components.public import Family
 from markovia.display import show
 from markovia.emissions.categorical import Categorical
+from markovia.emissions.covariates import as_rows, with_names
 from markovia.emissions.formula import regressors
-from markovia.emissions.formula.base import as_rows, with_names
 from markovia.emissions.formula.forms import FORMS, Form, form_for, parameters_of
 from markovia.emissions.formula.learner import FormulaLearner
 from markovia.emissions.formula.predictors import Predictor, Predictors
@@ -87,7 +87,9 @@ class GLM(FormulaLearner):
                 "with a formula, columns are independent and each state has its own spread; "
                 "for a full or a shared covariance use mk.Regression"
             )
-        read = dict.fromkeys(name for formula in formulas.values() for name in covariates_in(formula))
+        read = dict.fromkeys(
+            name for formula in formulas.values() for name in covariates_in(formula)
+        )
         return Family(GLM, {"of": of, "formulas": formulas, "options": options}, None, tuple(read))
 
     @classmethod
@@ -110,7 +112,9 @@ class GLM(FormulaLearner):
                     f"state; say so with {name}={value!r}, or use mk.Regression"
                 )
         plain = form.plain.start(data, 1, **options | ({"joint": False} if of is StudentT else {}))
-        read = dict.fromkeys(name for formula in formulas.values() for name in covariates_in(formula))
+        read = dict.fromkeys(
+            name for formula in formulas.values() for name in covariates_in(formula)
+        )
         designs = _designs(form, formulas, with_names(data, tuple(read)))
         defaults = form.values_of(plain)
         single = cls.__new__(cls)
@@ -124,7 +128,9 @@ class GLM(FormulaLearner):
         spread = np.linspace(0, len(values) - 1, min(len(values), _POOLED_ROWS)).astype(np.int64)
         weak = single._with_pseudocount(1.0)
         weak = weak._climbed(values[spread], np.ones((len(spread), 1)), NOTHING_HELD, 30)
-        return single._with(_coefficients=weak._coefficients).reordered(np.zeros(n_states, np.int64))
+        return single._with(_coefficients=weak._coefficients).reordered(
+            np.zeros(n_states, np.int64)
+        )
 
     def to_dict(self) -> dict[str, Any]:
         predictors, own = self._predictors, self._plain.to_dict()
@@ -175,7 +181,7 @@ class GLM(FormulaLearner):
         return f"{self._predictors.form.family.__name__} GLM"
 
     def _axes(self, columns: Sequence[Any] | None) -> dict[str, list[Sequence[Any]]]:
-        """For a summary, what the entries along each parameter's axes after the state are called."""
+        """For a summary, the names along each parameter's axes after that of the state."""
         predictors = self._predictors
         labels = getattr(self._plain, "symbols", None) or columns
         if not labels or len(labels) != predictors.n_responses:
@@ -205,7 +211,8 @@ class GLM(FormulaLearner):
         shape = first.shape[: -1 if name in designs else None]
         if not first.size or len(shape) not in ((2,) if form.has_outcomes else (1, 2)):
             wanted = "states, outcomes - 1" if form.has_outcomes else "states"
-            raise ValueError(f"{name} has shape {first.shape}; give it shape ({wanted}{', terms' * (name in designs)})")
+            wanted += ", terms" * (name in designs)
+            raise ValueError(f"{name} has shape {first.shape}; give it shape ({wanted})")
         shape = (shape[0], shape[1] + 1) if form.has_outcomes else shape
         self._lay_out(form, designs, _blank(form, shape[1:], options), shape)
         flat = self._coefficients.reshape(self.n_states, -1).copy()
@@ -229,7 +236,9 @@ class GLM(FormulaLearner):
             _predictors=predictors,
             _plain=plain,
             _coefficients=np.zeros((shape[0], predictors.n_columns, predictors.size)),
-            _limits=np.tile([link.limits for link in predictors.links], (predictors.n_columns, 1, 1)),
+            _limits=np.tile(
+                [link.limits for link in predictors.links], (predictors.n_columns, 1, 1)
+            ),
         )
         copies = predictors.n_columns * predictors.each[0].copies
         self._set(_smoothness={key: np.ones((shape[0], copies)) for key, *_ in self._penalties()})

@@ -2,7 +2,12 @@
 
 import math
 
-from markovia.emissions.standard.functions import HALF_LOG_2PI, digamma_series, log1p_positive, stirling
+from markovia.emissions.standard.functions import (
+    HALF_LOG_2PI,
+    digamma_series,
+    log1p_positive,
+    stirling,
+)
 from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.functions import exp, log
 from markovia.engine.primitives.lanes import Lanes, any_lane, maximum, minimum, splat, where
@@ -27,7 +32,13 @@ def chained(scores: Scores, first: tuple[Lanes, Lanes], second: tuple[Lanes, Lan
     a, b = first
     c, d = second
     u, v = a * gg + b * gh, a * gh + b * hh
-    return a * g + b * h, c * g + d * h, a * u + b * v, c * u + d * v, c * c * gg + d * (2.0 * c * gh + d * hh)
+    return (
+        a * g + b * h,
+        c * g + d * h,
+        a * u + b * v,
+        c * u + d * v,
+        c * c * gg + d * (2.0 * c * gh + d * hh),
+    )
 
 
 @inline

@@ -39,7 +39,13 @@ _FIRST, _SLOPES, _HAS_OFFSET, _AT, _LOWEST, _HIGHEST, _RECORD = range(7)
 
 
 def table_for(
-    records: Floats, limits: Floats, centres: Floats, coefficients: Floats, *, outcomes: int, trials: Floats
+    records: Floats,
+    limits: Floats,
+    centres: Floats,
+    coefficients: Floats,
+    *,
+    outcomes: int,
+    trials: Floats,
 ) -> Floats:
     """The table, with K · D rows.
 
@@ -139,7 +145,10 @@ def _predict(x: Tile, steps: int, table: Floats, cell: int, eta: Tile) -> None:
     size = int(table[0, _COEFFICIENTS])
     for j in range(eta[1]):
         first, slopes = _field(table, j, _FIRST), _field(table, j, _SLOPES)
-        has_offset, at = _field(table, j, _HAS_OFFSET), table.shape[1] - size + _field(table, j, _AT)
+        has_offset, at = (
+            _field(table, j, _HAS_OFFSET),
+            table.shape[1] - size + _field(table, j, _AT),
+        )
         lowest = table[cell, _HEAD + _RECORD * j + _LOWEST]
         highest = table[cell, _HEAD + _RECORD * j + _HIGHEST]
         for t in range(steps):
@@ -166,7 +175,9 @@ def _centre(x: Tile, steps: int, table: Floats, terms: Tile, start: int) -> None
 
 
 @inner
-def _add_moments(eta: Tile, terms: Tile, steps: int, table: Floats, cell: int, sums: Floats) -> None:
+def _add_moments(
+    eta: Tile, terms: Tile, steps: int, table: Floats, cell: int, sums: Floats
+) -> None:
     """`terms` holds the weighted scores, a spare row, and what `_centre` stored."""
     size = int(table[0, _COEFFICIENTS])
     start = terms[1] - size

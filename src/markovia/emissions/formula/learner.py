@@ -84,7 +84,9 @@ class FormulaLearner(FormulaEmission):
         """A constant parameter is kept within its limits here, and the others row by row."""
         for j, own in enumerate(self._predictors.each):
             if own.design is None:
-                coefficients[..., own.at] = np.clip(coefficients[..., own.at], *self._limits[:, j].T)
+                coefficients[..., own.at] = np.clip(
+                    coefficients[..., own.at], *self._limits[:, j].T
+                )
         return self._with(_coefficients=coefficients, **changes)
 
     def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
@@ -149,7 +151,9 @@ class FormulaLearner(FormulaEmission):
             weights = self._smoothness[key] / (self.n_states if group.is_shared else 1)
             weights = weights.reshape(*matrix.shape[:2], -1)
             for copy, places in enumerate(group.predictor.terms[:, penalty.columns]):
-                matrix[..., places[:, None], places] += weights[..., copy, None, None] * penalty.matrix
+                matrix[..., places[:, None], places] += (
+                    weights[..., copy, None, None] * penalty.matrix
+                )
         return Quadratic(-(matrix @ self._coefficients[..., None])[..., 0], matrix)
 
     def _penalised_terms(self) -> dict[str, PenalisedTerm]:
@@ -181,7 +185,9 @@ class FormulaLearner(FormulaEmission):
         columns = columns[~np.isnan(responses).all(1)]
         if not len(columns):
             return self
-        redundant = tuple(pair for own in self._predictors.each for pair in self._flat(own, columns))
+        redundant = tuple(
+            pair for own in self._predictors.each for pair in self._flat(own, columns)
+        )
         informed = self._with(_landmarks=regressors.landmarks(columns), _redundant=redundant)
         if isinstance(self._plain, Continuous):
             return informed._with_floors(np.ascontiguousarray(responses), columns)
@@ -248,7 +254,9 @@ class FormulaLearner(FormulaEmission):
             for _ in range(20):
                 if (gain := objective(better) - reached) >= 0:
                     break
-                better = better._with_coefficients((better._coefficients + current._coefficients) / 2)
+                better = better._with_coefficients(
+                    (better._coefficients + current._coefficients) / 2
+                )
             else:
                 break
             current, reached = better, reached + gain
@@ -313,7 +321,10 @@ class FormulaLearner(FormulaEmission):
         matrix = predictors.multiplied(self._landmarks)[:, own.terms[0]]
         to_intercept = predictors.intercepts == np.arange(predictors.size)[:, None]
         centring = np.eye(predictors.size) + to_intercept * self._centres
-        cases = (information, ~own.design.shared), (information.sum(0), np.ones(matrix.shape[1], bool))
+        cases = (
+            (information, ~own.design.shared),
+            (information.sum(0), np.ones(matrix.shape[1], bool)),
+        )
         for matrices, terms in cases:
             directions = np.kron(np.eye(own.copies), regressors.unit_directions(matrix[:, terms]))
             directions = centring[:, own.terms[:, terms].ravel()] @ directions

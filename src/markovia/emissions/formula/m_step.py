@@ -9,7 +9,6 @@ from markovia.checks import Floats
 from markovia.emissions.formula.newton import damped_step
 from markovia.emissions.formula.predictors import Predictors
 
-
 Reach = Callable[[Floats], Floats]  # see `_reach`
 
 
@@ -74,7 +73,10 @@ def _apart(predictors: Predictors, objective: Quadratic, reach: Reach) -> Floats
     def reach_of_each(directions: Floats) -> Floats:
         return reach(directions.reshape(*shape[:2], -1, size)).reshape(len(directions), -1)
 
-    gradient, information = objective.gradient.reshape(-1, size), objective.information.reshape(-1, size, size)
+    gradient, information = (
+        objective.gradient.reshape(-1, size),
+        objective.information.reshape(-1, size, size),
+    )
     return damped_step(gradient, information, predictors.owners, reach_of_each).reshape(shape)
 
 
@@ -94,7 +96,9 @@ def _together(predictors: Predictors, objective: Quadratic, reach: Reach) -> Flo
     def reach_of_all(directions: Floats) -> Floats:
         return reach(directions[..., places].transpose(2, 0, 1, 3)).max(0)
 
-    step = damped_step(gradient, information, np.unique(blocks, return_inverse=True)[1], reach_of_all)
+    step = damped_step(
+        gradient, information, np.unique(blocks, return_inverse=True)[1], reach_of_all
+    )
     return step[:, places].transpose(1, 0, 2)
 
 

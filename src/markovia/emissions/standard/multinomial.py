@@ -107,7 +107,7 @@ class Multinomial(CompiledEmission):
         return np.where(x < less, 0.0, shares)
 
     def _encode(self, data: Sequences) -> np.ndarray:
-        x = data.numbers(self.probabilities.shape[1])
+        x = data.numbers(self.probabilities.shape[-1])
         data.confine(x, COUNTS, WHOLE)
         if self.trials is not None:
             totals = x @ np.ones(x.shape[1])
