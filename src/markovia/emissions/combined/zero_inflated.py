@@ -137,9 +137,8 @@ class ZeroInflated(Combination):
         own = for_part(covariates, self.covariates, self.emission.covariates)
         means, rest = np.asarray(self.emission.mean(own)), 1 - self._zeros_at(covariates)
         in_columns = means.shape[-2:] == (self.n_states, 1)
-        return angles.with_directions(
-            self, means * (rest[..., None] if in_columns else rest), covariates
-        )
+        means = means * (rest[..., None] if in_columns else rest)
+        return angles.with_directions(self, means)
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self.emission.cdf, np.greater_equal, x, covariates)

@@ -123,7 +123,8 @@ class FormulaEmission(CompiledEmission):
     def _central(self) -> Any:
         """The plain family at the average row of the design."""
         predictors = self._linear(self._regressors.means[None])[0]
-        return self._member(self._predictors.values(predictors))
+        central = self._member(self._predictors.values(predictors))
+        return central._with(_shape=(self.n_states, *self._predictors.shape))
 
     def _design_at(self, covariates: Data, rows: int | None = None) -> Floats:
         if not self.covariates:
