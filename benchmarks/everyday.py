@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 from hmmlearn.hmm import GaussianHMM
+from threadpoolctl import threadpool_limits
 
 import markovia as mk
 from benchmarks.timing import best_time, print_table
@@ -71,6 +72,7 @@ def main() -> None:
     given = parser.parse_args()
     warnings.simplefilter("ignore", mk.FitWarning)
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
+    threadpool_limits(1)  # on so few rows, threads only slow hmmlearn's k-means
     rows, count = int(1e6 * given.scale), int(1000 * given.scale)
     print_table(
         f"{rows:,} Gaussian rows; the last two columns are in smoothings",
