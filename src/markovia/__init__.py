@@ -8,7 +8,19 @@ from markovia.emissions import *  # noqa: F403
 from markovia.errors import FitWarning, ImpossibleDataError
 from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
-from markovia.learning import Backtest, Fit, Selection, backtest, baum_welch, fit, fit_each, select
+from markovia.initial.logit import LogitInitial
+from markovia.joining import concatenate, mix
+from markovia.learning import (
+    Backtest,
+    Clusters,
+    Fit,
+    Selection,
+    backtest,
+    baum_welch,
+    fit,
+    fit_each,
+    select,
+)
 from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.storage import load, save
@@ -20,10 +32,12 @@ __version__ = "0.1.0"
 __all__ = [
     "HMM",
     "Backtest",
+    "Clusters",
     "Fit",
     "FitWarning",
     "Forecast",
     "ImpossibleDataError",
+    "LogitInitial",
     "LogitTransition",
     "Path",
     "Selection",
@@ -31,9 +45,11 @@ __all__ = [
     "Transition",
     "backtest",
     "baum_welch",
+    "concatenate",
     "fit",
     "fit_each",
     "load",
+    "mix",
     "save",
     "select",
 ]

@@ -13,6 +13,7 @@ from markovia.emissions import Emission
 from markovia.emissions.component import EmissionComponent
 from markovia.immutable import Immutable
 from markovia.initial import ConstantInitial
+from markovia.initial.component import InitialComponent
 from markovia.sequences import Data, Sequences, as_sequences
 from markovia.sequences.layout import Layout
 from markovia.transitions.component import TransitionComponent
@@ -27,16 +28,24 @@ class BaseModel(Immutable):
     states: tuple[Hashable, ...]
     columns: tuple[Hashable, ...] | None
     layout: Layout | None = None
-    _initial: ConstantInitial
+    groups: tuple[Hashable, ...] | None = None
+    _end_weights: Floats | None = None  # fixed ones, which are no part of the transition
+    _initial: InitialComponent
     _transition: TransitionComponent
     _emission: EmissionComponent
     _structure: Mapping[str, np.ndarray] = MappingProxyType({})  # see `learning.structure`
     _constants: Mapping[int, float] = MappingProxyType({})  # columns that had one value in the fit
 
     @property
-    def initial(self) -> Floats:
-        """The distribution of the first state, with shape (K,)."""
-        return self._initial.values
+    def initial(self) -> Any:
+        """The distribution of the first state: a (K,) array or a `LogitInitial`."""
+        return self._initial._public
+
+    @property
+    def final(self) -> Floats | None:
+        """The weight of ending in each state, with shape (K,), if the model has one."""
+        own = self._end_weights
+        return self._transition._end_probabilities if own is None else own
 
     @property
     def transition(self) -> Any:
@@ -51,8 +60,36 @@ class BaseModel(Immutable):
     @property
     def covariates(self) -> tuple[Hashable, ...]:
         """The names of the covariates that the model reads."""
-        first, second = self._transition.covariates or (), self._emission.covariates or ()
-        return tuple(dict.fromkeys((*first, *second))) if first or second else ()
+        parts = self._initial.covariates, self._transition.covariates, self._emission.covariates
+        return (
+            tuple(dict.fromkeys(name for own in parts for name in own or ())) if any(parts) else ()
+        )
+
+    @property
+    def group_names(self) -> tuple[Hashable, ...]:
+        """The distinct `groups`, in order of first appearance."""
+        return tuple(dict.fromkeys(self.groups or ()))
+
+    @property
+    def _group_members(self) -> dict[Hashable, Floats]:
+        """For each group, ones for its states."""
+        members = {name: np.zeros(self.n_states) for name in self.group_names}
+        for state, name in enumerate(self.groups or ()):
+            members[name][state] = 1
+        return members
+
+    @property
+    def _group_numbers(self) -> Integers:
+        """For each state, its place in `group_names`."""
+        return np.argmax([*self._group_members.values()], 0)
+
+    @property
+    def _has_clusters(self) -> bool:
+        """Whether there are groups, and no move leads from one to another."""
+        if self.groups is None:
+            return False
+        numbers = self._group_numbers
+        return not (self._transition._allowed & (numbers[:, None] != numbers)).any()
 
     @property
     def _components(self) -> dict[str, Component]:
@@ -64,8 +101,11 @@ class BaseModel(Immutable):
 
     @property
     def _is_open(self) -> bool:
-        """Whether every start and every move is allowed."""
-        return bool(self.initial.all() and self._transition._allowed.all())
+        """Whether every start, move and end is allowed, and no fixed end weight favours a state."""
+        final, weights = self.final, self._end_weights
+        if final is not None and not (final.all() if weights is None else np.ptp(weights) == 0):
+            return False
+        return bool(self._initial._weights.all() and self._transition._allowed.all())
 
     def _matched(self, data: Data, *, lazily: bool = False) -> Sequences:
         """The data as sequences, with the columns, covariates and layout of this model."""
@@ -76,9 +116,11 @@ class BaseModel(Immutable):
         return self._with(_initial=ConstantInitial(initial))
 
     def _reordered(self, order: Integers) -> Self:
-        """The model whose state k is this one's state `order[k]`, under the name it had at k."""
+        """The model whose state k is this one's state `order[k]`, under the name and group at k."""
+        changes = {f"_{part}": c._reordered(order) for part, c in self._components.items()}
         return self._with(
-            **{f"_{part}": c._reordered(order) for part, c in self._components.items()}
+            _end_weights=None if self._end_weights is None else self._end_weights[order],
+            **changes,
         )
 
     def _parameters(self) -> dict[str, Parameter]:

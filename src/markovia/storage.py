@@ -12,6 +12,7 @@ from markovia.atomic import replacing
 from markovia.checks import as_count, as_numbers
 from markovia.components.public import PublicComponent
 from markovia.emissions import BUILT_IN, Emission
+from markovia.initial.logit import LogitInitial
 from markovia.model import HMM
 from markovia.sequences.layout import checked_layout
 from markovia.transitions import LogitTransition, Transition
@@ -65,6 +66,8 @@ def load(
             fields["transition"] = _component(entry, "transition", [*transitions])
         elif isinstance(entry, dict):
             fields["transition"] = LogitTransition.from_dict(entry["logit"])
+        if isinstance(entry := fields["initial"], dict):
+            fields["initial"] = LogitInitial.from_dict(entry["logit"])
         model = HMM(**fields)
         return model._with(
             _structure=_masks(structure, model), _constants=_constants(constants), layout=layout
@@ -88,6 +91,10 @@ def to_document(model: HMM) -> dict[str, Any]:
         "transition": model.transition,
         "emission": model.emission,
     }
+    if model.final is not None:
+        document["final"] = model.final
+    if model.groups:
+        document["groups"] = model.groups
     if model.layout:
         document["layout"] = model.layout
     if model._structure:
@@ -98,6 +105,8 @@ def to_document(model: HMM) -> dict[str, Any]:
 
 
 def _plain(value: Any, name: str) -> Any:
+    if isinstance(value, LogitInitial):
+        return {"logit": _plain(value.to_dict(), name)}
     if isinstance(value, PublicComponent):
         kind = type(value)
         try:
@@ -146,7 +155,7 @@ def _restored(value: Any, name: str) -> Any:
     def hashable(entry: Any) -> Any:
         return tuple(map(hashable, entry)) if isinstance(entry, list) else entry
 
-    return hashable(value) if name in ("states", "columns", "symbols") else value
+    return hashable(value) if name in ("states", "groups", "columns", "symbols") else value
 
 
 def _component(entry: dict[str, Any], part: str, custom: list[Any]) -> PublicComponent:

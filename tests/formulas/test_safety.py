@@ -22,7 +22,7 @@ CODE = [
     f"~ C(h, reference={WRITE})",
     f'~ eval("{WRITE}")',
     f'~ I(f"{{{WRITE}}}")',
-    f"~ I(`open`('written', 'w'))",
+    "~ I(`open`('written', 'w'))",
     "~ I((open)('written', 'w'))",
     "~ __import__('pathlib').Path('written').touch()",
     "~ np.save('written', x)",

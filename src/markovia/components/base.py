@@ -66,6 +66,14 @@ class Component(Immutable, ABC):
         """A blend with `template`, where that is needed for all its outcomes to be possible."""
         return self
 
+    def _penalised_terms(self) -> dict[str, Any]:
+        """A `formulas.PenalisedTerm` for each spline and random effect, as its M-step has them."""
+        return {}
+
+    def _with_smoothness(self, values: dict[str, float]) -> Self:
+        """A copy with another smoothness for some of those terms."""
+        return self
+
     def _may_have_zeros(self) -> bool:
         """Whether some entry may rule an outcome out."""
         return any(p.domain in BOUNDED and p.on_bound().any() for p in self._parameters().values())

@@ -51,6 +51,8 @@ class NumpyComponent(Component):
             raise ValueError(
                 f"{name} gave {found[*place]} for state {' to '.join(map(str, states))} at "
                 f"{data.place(rows[row])}; make it finite, or -inf for what is impossible"
+                + "; covariates that are text reach it as NaN"
+                * bool(data.covariate_levels)
             )
         return found
 
@@ -85,8 +87,12 @@ class NumpyComponent(Component):
         return np.arange(len(data.values), dtype=np.float64)[:, None]
 
     def _kernels(self, data: Sequences) -> "NumpyKernels":
-        if (names := self.covariates) and names != data.covariate_names:
-            data = data._with(covariates=data.covariate_table(names, len(names)))
+        names = self.covariates
+        if names and (names != data.covariate_names or data.covariate_levels):
+            table = data.covariate_table(names, len(names))
+            data = data._with(covariates=table, covariate_levels={})
+        elif data.covariate_levels:
+            data = data._with(covariates=data.numeric_covariates)
         return NumpyKernels(self, data)
 
     @property

@@ -24,6 +24,16 @@ class Probabilities(Component):
     def _public(self) -> Floats:
         return self.values
 
+    @property
+    def _weights(self) -> Floats:
+        return self.values
+
+    def _with_counts(self, statistics: Floats, counts: Floats) -> Floats:
+        return statistics + counts
+
+    def _log_prior(self, counts: Floats) -> float:
+        return float(np.vdot(counts, simplex.logarithms(self.values)))
+
     def _parameters(self) -> dict[str, Parameter]:
         return {"": Parameter(self.values, "simplex")}
 

@@ -1,8 +1,10 @@
 """What every kind of data set provides."""
 
 from abc import ABC, abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from markovia.base_model import BaseModel
 from markovia.datasets.out import Out
@@ -39,6 +41,11 @@ class Dataset(ABC):
     def count_rows(self, model: BaseModel) -> float:
         """The rows that count towards the likelihood, each as often as its sequence's weight."""
 
+    @cached_property
+    def firsts(self) -> Sequences:
+        """The first row of each sequence, in memory."""
+        return first_rows(self.data)
+
     def score(self, model: BaseModel) -> float:
         """The log-likelihood of all the data."""
         return self.run(model, _SCORE).total
@@ -48,11 +55,16 @@ class Dataset(ABC):
 
         With those of the emission, it is `for_m_step`; without, every count is a true gradient.
         """
-        request, operands = Request(Job.EXPECT, emission, transition), self.sample.operands(model)
+        initial, operands = model._initial, self.sample.operands(model)
+        request = Request(Job.EXPECT, emission, transition, initial._varies)
         if emission:
             found = for_m_step(partial(self.run, model), request, operands)
         else:
             found = Expectations.of(self.run(model, request))
+        if initial._varies:
+            found = found._replace(initial=initial._statistics(found.initial, self.firsts))
+        if model._transition._end_probabilities is not None:
+            found = found._replace(transition=model._transition._statistics(found))
         if not operands.calls_python:
             return found
         if emission:
@@ -60,6 +72,15 @@ class Dataset(ABC):
         if transition and operands.time_varying:
             found = found._replace(transition=operands.time_varying.statistics(found.transition))
         return found
+
+
+def first_rows(data: Sequences) -> Sequences:
+    """Each sequence, cut short after its first row."""
+    rows, part = data.bounds[:-1], data._shell()
+    part._set(
+        bounds=np.arange(len(rows) + 1), _keys=data._keys, weights=data.weights, _origins=None
+    )
+    return data._read(rows, part)
 
 
 def needs_a_path(job: Job) -> bool:
@@ -71,6 +92,6 @@ def impossible(place: str) -> ImpossibleDataError:
     """The error for a row that no path explains."""
     return ImpossibleDataError(
         f"the model gives probability zero to {place}: no state that it can reach there emits "
-        "that value; check the row and the zeros that you gave the model, or fit it by "
-        "mk.fit with a pseudocount that is not 0"
+        "that value (or is the known one, or may end there); check the row and the zeros that you "
+        "gave the model, or fit it by mk.fit with a pseudocount that is not 0"
     )

@@ -71,6 +71,7 @@ class BlockwisePass:
         self._group_size = 1
         self._first_places: dict[int, int] = {}  # of the blocks' rows among the caller's
         self._next_scores: dict[int, Floats] = {}
+        self._first_posteriors: dict[int, Floats] = {}
 
     @property
     def impossible_place(self) -> str | None:
@@ -98,6 +99,7 @@ class BlockwisePass:
             scores,
             r.NO_TABLE if self._out is None else self._out,
             add_up([*self._sums.values()]) if self._sums else r.NO_STATISTICS,
+            first_posteriors=np.concatenate([*self._first_posteriors.values()]),
         )
 
     def disagreeing(self, direction: int, boundaries: Integers) -> Integers:
@@ -143,6 +145,7 @@ class BlockwisePass:
             if self._group_size > 1 and number in self._scores:
                 self._spoiled.add(group)
             self._sums[group] = add_up([self._sums[group], sums]) if place else sums
+        self._first_posteriors[number] = answer.first_posteriors
         self._scores[number] = answer.total, answer.scores, sent.impossible_place
 
 
@@ -157,6 +160,9 @@ def run_block(
     """Nothing is changed, so it can be repeated anywhere."""
     dataset, runner = block.dataset, block.dataset.runner_on(block.extent, tuning)
     answer = runner.run(request, dataset.operands(model))
+    if request.posteriors:  # of the sequences that start in the extent; the other rows stay here
+        own = slice(*dataset.data.bounds[:-1].searchsorted(block.extent))
+        answer = answer._replace(rows=r.NO_TABLE, first_posteriors=answer.first_posteriors[own])
     row, has_rows = answer.impossible_row, len(answer.rows) > 0
     scores = answer.scores if request.job == Job.SCORE else r.NO_NUMBERS
     return BlockAnswer(

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.datasets.base import Dataset, impossible, needs_a_path
 from markovia.datasets.out import Out, check_room
@@ -77,6 +78,7 @@ class MemoryDataset(Dataset):
             self.data.bounds,
             self._model.n_states,
             known=self._known,
+            known_sets=self.data.known_sets,
             transition=self._transition,
             device=self.data.device,
             weights=NO_NUMBERS if self.data.weights is None else self.data.weights,
@@ -89,14 +91,14 @@ class MemoryDataset(Dataset):
         """The model as the engine sees it, which a compiled model of ordinary size remembers."""
         if model._memo:
             return model._memo
-        transition, data = model._transition, self.data
-        operands = Operands(
-            model.initial,
-            transition._weights,
-            model._emission._kernels(data),
-            transition._kernels(data),
-        )
-        if not operands.calls_python and model.n_states <= _REMEMBERED_STATES:
+        initial, transition, data = model._initial, model._transition, self.data
+        kernels = model._emission._kernels(data), transition._kernels(data)
+        operands = Operands(initial._weights, transition._weights, *kernels)
+        if (final := model.final) is not None:
+            operands.log_ends = simplex.log(final)[None]
+        if initial._varies:
+            operands.log_starts = initial._log_starts(self.firsts)
+        elif not operands.calls_python and model.n_states <= _REMEMBERED_STATES:
             model.__dict__["_memo"] = operands
         return operands
 

@@ -61,7 +61,7 @@ def _is_bare(model: BaseModel, data: Sequences) -> bool:
 
 def _prepare(model: BaseModel, data: Data, job: Job) -> PreparedCall | None:
     data = as_sequences(data)
-    if not support_for(model, data):
+    if model._initial._varies or not support_for(model, data):
         return None
     dataset = MemoryDataset(model, data, is_matched=True)
     return dataset.runner.prepared(Request(job), dataset.operands(model))

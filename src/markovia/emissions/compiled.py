@@ -105,7 +105,7 @@ class CompiledEmission(EmissionComponent, Emission):
         return self._started(values, weights, held, rng)
 
     def _leaves(self, rows: Floats, values: np.ndarray, data: Sequences) -> Iterator["Leaf"]:
-        yield Leaf(self, rows, values)
+        yield Leaf(self, rows, values, np.arange(len(rows)))
 
     def _reordered(self, order: Integers) -> Self:
         return self.reordered(order)
@@ -175,7 +175,7 @@ class Leaf(NamedTuple):
     emission: CompiledEmission
     rows: Floats  # the expected number in each of its states
     values: np.ndarray  # its share of the encoded rows
-    size: int = 1  # how many of its states make one state of the whole
+    owners: Integers  # for each of its states, one of the whole that emits through it
     columns: tuple[int, ...] | None = None  # the places of its columns, if it has only some
 
     def column(self, place: int) -> int:

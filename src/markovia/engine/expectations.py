@@ -21,10 +21,12 @@ class Expectations(NamedTuple):
 
     log_likelihood: float
     start_counts: Floats  # (K,)
+    end_counts: Floats  # (K,), or zeros for a model without end weights
     transition_counts: Floats  # (K, K)
     state_counts: Floats  # (K,) the expected number of rows in each state
     emission: Any  # its statistics, if they were asked for
     transition: Any  # likewise; those of a constant transition are its counts
+    initial: Any  # likewise
 
     @classmethod
     def of(cls, answer: Answer) -> "Expectations":
@@ -32,8 +34,9 @@ class Expectations(NamedTuple):
         sums, counts = answer.statistics, answer.statistics.counts
         transitions = counts[: -r.COUNT_ROWS]
         own = sums.transition if sums.transition.size else transitions
-        starts, states = counts[r.START_COUNTS], counts[r.STATE_COUNTS]
-        return cls(answer.total, starts, transitions, states, sums.emission, own)
+        starts, ends, states = counts[r.START_COUNTS], counts[r.END_COUNTS], counts[r.STATE_COUNTS]
+        initial = answer.first_posteriors if answer.first_posteriors.size else starts
+        return cls(answer.total, starts, ends, transitions, states, sums.emission, own, initial)
 
 
 def for_m_step(
@@ -56,5 +59,7 @@ def for_m_step(
         peaks = np.array([peaks[emitted == own].max() for own in emitted])
     log2_scale = np.where(peaks > -math.inf, np.maximum(_FAINT_POWER - peaks, 0), 0)
     scaled = Expectations.of(run(request._replace(exact=True, log2_scale=log2_scale)))
-    start_counts = scaled.start_counts * np.exp2(-log2_scale)
-    return scaled._replace(start_counts=start_counts, state_counts=found.state_counts)
+    starts, initial = (
+        sums * np.exp2(-log2_scale) for sums in (scaled.start_counts, scaled.initial)
+    )
+    return scaled._replace(start_counts=starts, initial=initial, state_counts=found.state_counts)

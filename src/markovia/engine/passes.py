@@ -134,6 +134,7 @@ class Pass(ChunkedJob):
             add_up(self.sums) if job == Job.EXPECT else self.sums[0],
             None if is_possible else self._impossible_row,
             np.array([side[:, [0, -1]] for side in self.messages]) if plan.extent else NO_TABLE,
+            results.table[self.rows.bounds[:-1]] if self.request.posteriors else NO_TABLE,
         )
 
     def _gains(self, direction: int) -> Floats:

@@ -37,10 +37,11 @@ SCALE_ROWS = 9
 NO_DENSITY = -1e308  # the shift of a row that no state emits
 
 # Rows of `SufficientStatistics.counts` that follow the K rows of expected transitions.
+END_COUNTS = -5  # expected sequences that end in each state, if there are end weights
 START_COUNTS, STATE_COUNTS = -4, -3  # expected sequences that start, and rows, in each state
 PEAKS = -2  # the exponent of each state's largest posterior, on the extended semiring
 UNDERFLOW_BOUND = -1  # in column 0: the most weight that a state may have lost to underflow
-COUNT_ROWS = 4
+COUNT_ROWS = 5
 
 
 class Job(IntEnum):
@@ -90,6 +91,7 @@ class Rows(NamedTuple):
     bounds: Integers  # each sequence's first row, then the number of rows
     support: tuple[float, float, bool]  # that values are checked against, if it is finite
     weights: Floats  # (sequences,), or empty if all are one
+    known_sets: Floats  # (any, K); the known state K + n is one of those with a 1 in row n
 
 
 class Boundaries(NamedTuple):

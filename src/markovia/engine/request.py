@@ -42,6 +42,7 @@ class Answer(NamedTuple):
     impossible_row: int | None = None  # the first that no path explains
     # For an extent, the `BoundaryMessages` at its two ends, as one array.
     messages: Floats = NO_TABLE
+    first_posteriors: Floats = NO_TABLE  # γ at each sequence's first row, with `Request.posteriors`
 
 
 def add_up(parts: Sequence[SufficientStatistics]) -> SufficientStatistics:

@@ -31,6 +31,8 @@ class Runner:
         Each sequence's first row, then the number of rows. No sequence is empty.
     known : int, optional
         The column that holds the state where it is known, and NaN elsewhere.
+    known_sets : ndarray, (any, K), optional
+        K + n in that column means one of the states that have a 1 in row n of these.
     transition : int, optional
         The first column that a time-varying transition reads. The emission's come first of all.
     weights : ndarray, (sequences,), optional
@@ -51,6 +53,7 @@ class Runner:
         states: int,
         *,
         known: int = -1,
+        known_sets: Floats | None = None,
         transition: int = -1,
         device: str = "cpu",
         weights: Floats = r.NO_NUMBERS,
@@ -61,7 +64,8 @@ class Runner:
         resident = None if isinstance(table, np.ndarray) else table
         raw = raw_bytes(table if isinstance(table, np.ndarray) else r.NO_INTEGERS)
         dtype, width = DTYPES.index(table.dtype), (*table.shape, 1)[1]
-        self.rows = r.Rows(raw, dtype, width, known, transition, bounds, support[:], weights)
+        sets = r.NO_TABLE if known_sets is None else known_sets
+        self.rows = r.Rows(raw, dtype, width, known, transition, bounds, support[:], weights, sets)
         card = None if device == "cpu" else cuda.card(self.rows, resident)
         self.planner = Planner(self.rows, states, extent, card, tuning)
         self._e_step: tuple[Plan | None, PreparedCall | None] = None, None

@@ -400,7 +400,7 @@ def _contents(value: Any) -> Any:
 
 
 def _warn_of_doubts(learner: Learner, e_step: EStep) -> None:
-    collapsed = {k // leaf.size for leaf in learnt_leaves(learner, e_step) for k in leaf.narrow()}
+    collapsed = {leaf.owners[k] for leaf in learnt_leaves(learner, e_step) for k in leaf.narrow()}
     for state, weight in enumerate(e_step.found.state_counts.tolist()):
         if weight < IDLE or state in collapsed:
             doubt = "is never visited" if weight < IDLE else "has collapsed onto a few values"

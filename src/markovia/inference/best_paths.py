@@ -14,7 +14,9 @@ from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, as_count, check_memory
 from markovia.datasets import MemoryDataset
+from markovia.datasets.known import possible_states
 from markovia.engine.primitives.compiler import compiled
+from markovia.engine.records import Job
 from markovia.inference import beliefs
 from markovia.inference.forecast import require_one_sequence
 from markovia.inference.marginal import log_densities
@@ -33,11 +35,13 @@ def best_paths(model: BaseModel, data: Data, n: int) -> list[Path]:
     )
     strides = np.diff(rows, prepend=rows[0] - 1)
     matrices, which = beliefs.spanning(model, data, rows, strides, np.maximum)
-    scores = log_densities(model, data)[rows]
-    scores[0] += simplex.log(model.initial)
+    scores = np.where(possible_states(data, states), log_densities(model, data), -np.inf)[rows]
+    scores[0] += model._initial._log_starts(dataset.firsts)[0]
+    if model.final is not None:
+        scores[-1] += simplex.log(model.final)
     best = _maximise(scores, matrices, which)
     if best == -math.inf:
-        beliefs.filtered(model, dataset)  # raises the error that names the row
+        dataset.rows(model, Job.DECODE)  # raises the error that names the row
 
     found: list[tuple[float, Integers]] = []
     detours = [(0.0, 0, len(rows), 0)]  # the loss, the path left, the row, and the state taken
@@ -59,7 +63,9 @@ def best_paths(model: BaseModel, data: Data, n: int) -> list[Path]:
                 detours = sorted(detours)[:wanted]
                 cutoff = detours[-1][0]
     order = slice(None) if data.positions is None else np.searchsorted(rows, data.positions)
-    return [Path(path[order], float(best - loss), model.states) for loss, path in found]
+    return [
+        Path(path[order], float(best - loss), model.states, model.groups) for loss, path in found
+    ]
 
 
 @compiled

@@ -9,7 +9,7 @@ from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, as_count, as_list, check_memory
 from markovia.engine.primitives.compiler import compiled
 from markovia.inference.marginal import rows_before
-from markovia.inference.simulate import blank_rows
+from markovia.inference.simulate import blank_rows, first_probabilities
 from markovia.sequences import Sequences, arrays, as_sequences
 from markovia.sequences.covariates import decoded
 
@@ -73,7 +73,7 @@ def after(
     places = rows.bounds[1:, None] + np.arange(-steps, 0)
 
     weights = np.empty((count, steps, states))
-    weights[:, 0] = model.initial if beliefs is None else beliefs
+    weights[:, 0] = first_probabilities(model, rows) if beliefs is None else beliefs
     first = int(beliefs is None)  # no transition leads into the first row of all
     for block, logs in model._transition._log_matrices(rows, places.ravel()[first:]):
         _carry(np.exp(logs), weights.reshape(-1, states), steps, first, len(block))

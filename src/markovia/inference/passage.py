@@ -43,7 +43,7 @@ def _moves(model: BaseModel, covariates: Any) -> tuple[Floats, Floats]:
     else:
         moves = matrices_at(model, blank_rows(model, 1, covariates))[0]
     np.fill_diagonal(moves, 0)
-    final = getattr(model, "final", None)
+    final = transition._end_probabilities
     return moves, np.zeros(len(moves)) if final is None else final
 
 

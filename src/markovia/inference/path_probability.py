@@ -8,6 +8,7 @@ from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Integers, as_states
 from markovia.datasets import MemoryDataset
+from markovia.datasets.base import first_rows
 from markovia.inference import beliefs
 from markovia.inference.viterbi import Path
 from markovia.sequences import Data, Sequences, as_sequences
@@ -20,8 +21,8 @@ def path_log_probability(model: BaseModel, states: Any, data: Data | None) -> fl
     path = _numbered(model, states)
     rows = np.arange(len(path))
     if data is None:
-        if model._transition._varies:
-            raise ValueError("the transition depends on covariates; give the data that hold them")
+        if model._transition._varies or model._initial._varies:
+            raise ValueError("the chain depends on covariates; give the data that hold them")
         return _chain(model, as_sequences(path), rows, np.minimum(rows, 1), path)
     dataset = MemoryDataset(model, data)
     data, positions = dataset.data, dataset.data.positions
@@ -38,7 +39,11 @@ def _chain(
     model: BaseModel, data: Sequences, rows: Integers, strides: Integers, path: Integers
 ) -> float:
     """Each state lies a stride after the one before, or starts a sequence if that is zero."""
-    total = simplex.log(model.initial[path[strides == 0]]).sum()
+    firsts = np.flatnonzero(strides == 0)
+    starts = model._initial._log_starts(first_rows(data))
+    total = starts[np.arange(len(firsts)) % len(starts), path[firsts]].sum()
+    if model.final is not None:
+        total += simplex.log(model.final[path[firsts - 1]]).sum()  # the row before each start
     later = np.flatnonzero(strides)
     size = _MATRIX_ENTRIES // model.n_states**2 + 1 if model._transition._varies else len(path)
     for begin in range(0, len(later), size):

@@ -6,10 +6,12 @@ from functools import partial
 
 import numpy as np
 
+from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
 from markovia.datasets import MemoryDataset
 from markovia.engine.primitives.compiler import compiled
+from markovia.engine.records import Job
 from markovia.inference import beliefs
 from markovia.sequences import Data
 
@@ -17,6 +19,10 @@ from markovia.sequences import Data
 def sample_paths(model: BaseModel, data: Data, n: int, rng: Seed) -> Integers:
     n, dataset, rng = as_count("n", n, 1), MemoryDataset(model, data), as_generator(rng)
     logs = beliefs.in_logarithms(model, dataset, beliefs.filtered(model, dataset))
+    if model.final is not None:
+        logs[dataset.data.bounds[1:] - 1] += simplex.log(model.final)
+        if logs.max(1).min() == -np.inf:
+            dataset.rows(model, Job.DECODE)  # raises the error that names the row
     log_matrices = partial(model._transition._log_matrices, dataset.data)
     return dataset.data.restore(draw_back(logs, log_matrices, dataset.data.bounds, n, rng)).T
 

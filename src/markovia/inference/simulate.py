@@ -7,6 +7,10 @@ import numpy as np
 from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
+from markovia.datasets.base import first_rows
+from markovia.emissions import Poisson
+from markovia.errors import ImpossibleDataError
+from markovia.inference.sampled_paths import sample_paths
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.coercion import count_rows_in, with_covariates
 from markovia.transitions.stationary import stationary as long_run
@@ -22,16 +26,38 @@ def blank_rows(model: BaseModel, rows: int, covariates: Any) -> Sequences:
 def sample(model: BaseModel, n: int, covariates: Any, rng: Seed) -> tuple[np.ndarray, Integers]:
     check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
     rng = as_generator(rng)
-    given, uniforms = blank_rows(model, n, covariates), rng.random(n)
-    states = simplex.walk(model.initial[None, None], 0, uniforms[:1]).repeat(n)
-    for block, logs in model._transition._log_matrices(given, np.arange(1, n)):
-        if len(block):
-            own = slice(block[0], block[-1] + 1)
-            states[own] = simplex.walk(np.exp(logs), states[block[0] - 1], uniforms[own])
+    given = blank_rows(model, n, covariates)
+    states = _walk(model, given, rng) if model.final is None else _walk_to_end(model, given, rng)
     rows = model.emission.sample(states, emission_covariates(model, given), rng)
     if model._constants:
         rows = with_constants(model, rows.reshape(n, -1)).reshape(rows.shape)
     return rows, states
+
+
+def first_probabilities(model: BaseModel, data: Sequences) -> Floats:
+    """P(first state) for each sequence, or one row for all."""
+    initial = model._initial
+    return np.exp(initial._log_starts(first_rows(data))) if initial._varies else model.initial[None]
+
+
+def _walk(model: BaseModel, given: Sequences, rng: np.random.Generator) -> Integers:
+    uniforms = rng.random(n := len(given.values))
+    states = simplex.walk(first_probabilities(model, given)[None], 0, uniforms[:1]).repeat(n)
+    for block, logs in model._transition._log_matrices(given, np.arange(1, n)):
+        if len(block):
+            own = slice(block[0], block[-1] + 1)
+            states[own] = simplex.walk(np.exp(logs), states[block[0] - 1], uniforms[own])
+    return states
+
+
+def _walk_to_end(model: BaseModel, given: Sequences, rng: np.random.Generator) -> Integers:
+    """A draw from the posterior given nothing but the length. Any emission serves missing rows."""
+    chain = model._with(_emission=Poisson(np.ones(model.n_states)), columns=None, _constants={})
+    try:
+        return sample_paths(chain, given, 1, rng)[0]
+    except ImpossibleDataError:
+        count = len(given.values)
+        raise ValueError(f"no path can end after {count:,} rows; choose another n") from None
 
 
 def with_constants(model: BaseModel, table: np.ndarray) -> np.ndarray:
@@ -52,6 +78,8 @@ def emission_covariates(model: BaseModel, data: Sequences) -> Floats | None:
 
 def stationary(model: BaseModel, covariates: Any) -> Floats:
     transition = model._transition
+    if transition._end_probabilities is not None:
+        raise ValueError("a chain that ends has no long run; see mean_stays and time_to instead")
     if not transition._varies:
         return long_run(model.transition)
     if covariates is None and transition._n_covariates:

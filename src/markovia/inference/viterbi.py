@@ -31,11 +31,19 @@ class Path:
     states: Integers
     log_probability: float
     _names: tuple[Hashable, ...] = field(repr=False)
+    _groups: tuple[Hashable, ...] | None = field(default=None, repr=False)
 
     @cached_property
     def labels(self) -> np.ndarray:
         """The states by name, with shape (rows,)."""
         return as_labels(self._names)[self.states]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """The group of each row's state, with shape (rows,), for a model that has `groups`."""
+        if self._groups is None:
+            raise ValueError("the model has no groups; give it groups=, a name for each state")
+        return as_labels(self._groups)[self.states]
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.states, dtype, copy=copy)
@@ -43,6 +51,6 @@ class Path:
 
 def viterbi(model: BaseModel, data: Data, out: Out | None) -> Path:
     if out is None and (found := small.answer(model, data, Job.DECODE)):
-        return Path(found[1], found[0], model.states)
+        return Path(found[1], found[0], model.states, model.groups)
     answer = prepare(model, data, has_out=out is not None).run(model, Request(Job.DECODE), out)
-    return Path(answer.rows, answer.total, model.states)
+    return Path(answer.rows, answer.total, model.states, model.groups)

@@ -2,9 +2,20 @@
 
 from markovia.learning.backtest import Backtest, backtest
 from markovia.learning.baum_welch import baum_welch
+from markovia.learning.clusters import Clusters
 from markovia.learning.each import fit_each
 from markovia.learning.fit import fit
 from markovia.learning.result import Fit
 from markovia.learning.selection import Selection, select
 
-__all__ = ["Backtest", "Fit", "Selection", "backtest", "baum_welch", "fit", "fit_each", "select"]
+__all__ = [
+    "Backtest",
+    "Clusters",
+    "Fit",
+    "Selection",
+    "backtest",
+    "baum_welch",
+    "fit",
+    "fit_each",
+    "select",
+]

@@ -1,6 +1,7 @@
 """Textbook Baum-Welch."""
 
 from markovia.checks import as_amount, as_count
+from markovia.datasets.known import KnownStates
 from markovia.learning.em import EMRun
 from markovia.learning.fixed import FixedArgument
 from markovia.learning.learner import Learner
@@ -10,7 +11,13 @@ from markovia.sequences import Data
 
 
 def baum_welch(
-    model: HMM, data: Data, *, max_iter: int = 1000, tol: float = 1e-6, fixed: FixedArgument = ()
+    model: HMM,
+    data: Data,
+    *,
+    max_iter: int = 1000,
+    tol: float = 1e-6,
+    fixed: FixedArgument = (),
+    known_states: KnownStates = None,
 ) -> Fit:
     """Climb from `model` to the nearest optimum by EM, iterate for iterate as in the textbooks.
 
@@ -26,9 +33,11 @@ def baum_welch(
     fixed : list of str, or dict of str to mask
         What to leave as it is: "initial", "transition", "emission", or a parameter such as
         "emission.means". A mask holds single entries, as in `{"emission.rates": [True, False]}`.
+    known_states : optional
+        As for the methods of `HMM`.
     """
     if not isinstance(model, HMM):
         raise ValueError(f"model is a {type(model).__name__}; give an HMM first, then the data")
     limit, tol = as_count("max_iter", max_iter, 0), as_amount("tol", tol)
-    learner = Learner(model, data, fixed=fixed)
+    learner = Learner(model, model._knowing(data, known_states), fixed=fixed)
     return conclude(EMRun.plain(learner, limit, tol), tol)

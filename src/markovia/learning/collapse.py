@@ -29,7 +29,7 @@ def collapsed_states(learner: Learner, e_step: EStep) -> list[int]:
     if any(map(learner.held.all, ("variances", "covariances", "scale_matrices"))):
         return []
     found = {
-        state // leaf.size
+        int(leaf.owners[state])
         for leaf in learnt_leaves(learner, e_step)
         for state in leaf.narrow()
         if not _is_real(leaf, state, learner)

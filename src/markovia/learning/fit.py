@@ -1,12 +1,17 @@
 """Find the best model of a family, without being told where to start."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Seed, as_amount, as_count, as_generator
+from markovia.datasets.known import KnownStates, Labels, column_of
 from markovia.learning import collapse, notes, ordering, outliers, template
+from markovia.learning.clusters import Clusters, as_clusters
 from markovia.learning.fixed import FixedArgument
 from markovia.learning.prior import Prior
 from markovia.learning.request import Request
@@ -21,12 +26,15 @@ _DEFAULT_LIMIT = 5000
 def fit(
     data: Data,
     family: Any = None,
-    n_states: int | None = None,
+    n_states: int | Sequence[int] | None = None,
     *,
-    known_states: Any = None,
+    known_states: KnownStates = None,
     start: HMM | None = None,
     fixed: FixedArgument = (),
+    initial: str | None = None,
     transition: Any = None,
+    final: ArrayLike | None = None,
+    clusters: int | Clusters | None = None,
     topology: Any = None,
     stationary: bool | None = None,
     pseudocount: float | None = None,
@@ -48,18 +56,28 @@ def fit(
     Parameters
     ----------
     family : class of emission, or `Class.family(...)`
-        By default `Categorical` for text and `Gaussian` for numbers.
+        By default `Categorical` for text and `Gaussian` for numbers. A table with both gets a
+        `Categorical` for each text, and one `Gaussian` for the numbers.
     n_states : int
-    known_states : list, optional
-        A state's name, or None, for each row. The states are then these names, sorted, and the
-        log-likelihood is that of the data together with the known states.
+        With `clusters`, the number in each, or a list of such numbers.
+    known_states : list or the name of a column, optional
+        A state's name, a set of names or None, for each row. The states are then these names,
+        sorted, and the log-likelihood is that of the data together with the known states.
     start : HMM, optional
         Climb from this model, keeping its order of states and the zeros that you gave it. There is
         then no search, unless `restarts` asks for one.
     fixed : list of str, or dict of str to mask
         What to keep from `start`, as in `baum_welch`.
+    initial : str, optional
+        A formula, such as "~ age", for the log odds of each first state against state 0.
     transition : `LogitTransition.family(...)`, or a `Transition` of your own, optional
         Let covariates drive the transitions. Give an instance, or a class that has `start`.
+    final : array, (K,), or True, optional
+        Fixed weights of ending in each state, where a zero forbids it. With True, the probabilities
+        of ending are learnt; a left-right chain then ends in its last state.
+    clusters : int or Clusters, optional
+        Fit a mixture of so many HMMs. State k of cluster c is called `(c, k)`, and of clusters with
+        equally many states the larger comes first. `known_states` may give a cluster's number.
     topology : "left-right" or a (K, K) mask, optional
         The moves that are allowed. A left-right chain starts in state 0, and stays or moves on by
         one. The states keep the order that the topology gives them.
@@ -97,28 +115,34 @@ def fit(
     prior = Prior.checked(pseudocount, stay)
     if start is not None and not isinstance(start, HMM):
         raise ValueError(f"start is a {type(start).__name__}; give an HMM, such as a fit's .model")
-    names, lazily = None, known_states is None
-    if start is None:
-        data = as_sequences(
-            data, None, template.covariates_named(family, transition), lazily=lazily
-        )
-    else:
-        data = start._matched(data, lazily=lazily)
     if start is None and fixed:
         raise ValueError("fixed needs values to hold; give them in start, an HMM")
+    final = None if final is False else final
+    kind = template.Specification(
+        family, n_states, initial, transition, final, topology, as_clusters(clusters)
+    )
+    data, known_states = column_of(data, known_states)
+    lazily = known_states is None
+    if start is None:
+        data = as_sequences(data, None, kind.covariates, lazily=lazily)
+    else:
+        data = start._matched(data, lazily=lazily)
     if known_states is not None:
-        data, names = template.with_known_states(
-            data, known_states, n_states, start.states if start else None
-        )
-        restarts = 0 if restarts is None and not np.isnan(data.known).any() else restarts
+        labels = Labels(known_states, data)
+        if start is None:
+            kind, data = kind.knowing(labels, data)
+        else:
+            kind = replace(kind, names=start.states)
+            data = labels.attached(data, start.states, start._group_members)
+        if restarts is None and kind.names and np.all(np.less(data.known, len(kind.names))):
+            restarts = 0
+    if kind.clusters and len(data) < kind.clusters.n_clusters:
+        counts = f"{kind.clusters.n_clusters:,} clusters, but {len(data):,} sequences"
+        raise ValueError(f"there are {counts}; a cluster is made of whole sequences, so use fewer")
     request = Request(
-        family=family,
-        n_states=n_states,
-        names=names,
+        kind=kind,
         start=start,
         fixed=fixed,
-        transition=transition,
-        topology=topology,
         stationary=stationary,
         prior=prior,
         order_by=order_by,
@@ -149,9 +173,11 @@ def fit(
         twins = [] if variety or not limit else collapse.twin_states(learner, run.e_step)
     if max_iter is None and tol and run.gain >= tol:
         remarks.append(f"the fit has not converged in {limit:,} updates; raise max_iter or tol")
+    if not answer.is_smoothed:
+        remarks.append("the smoothness of s() or re() has not settled; use fewer such terms")
 
-    order = None
-    if order_by is not None or is_unguided:
+    order, has_new_clusters = None, bool(kind.clusters) and start is None and known_states is None
+    if order_by is not None or is_unguided or has_new_clusters:
         order = ordering.order_for(order_by, learner, run.e_step)
     elif answer.are_interchangeable and answer.rival:
         with suppress(ValueError):  # a user's component may not allow it
@@ -161,7 +187,7 @@ def fit(
         tol,
         order=order,
         names=None
-        if order_by is None or order is None
+        if order_by is None or order is None or has_new_clusters
         else ordering.names_for(order_by, model, order),
         remarks=tuple(remarks),
         twins=tuple(twins),

@@ -21,8 +21,12 @@ class Fixed(NamedTuple):
     @property
     def in_emission(self) -> Held:
         """The emission's `entries`, under its own names."""
-        own = (name for name in self.entries if name.startswith("emission."))
-        return Held({name.removeprefix("emission."): self.entries[name] for name in own})
+        return self.within("emission")
+
+    def within(self, part: str) -> Held:
+        """The `entries` of one part, under its own names."""
+        own = (name for name in self.entries if name.startswith(f"{part}."))
+        return Held({name.removeprefix(f"{part}."): self.entries[name] for name in own})
 
     def mask(self, name: str, parameter: Parameter) -> np.ndarray:
         """The fixed entries of one parameter."""

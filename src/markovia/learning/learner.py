@@ -2,14 +2,14 @@
 
 import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from markovia import simplex
-from markovia.checks import Floats
+import numpy as np
+
 from markovia.components.parameter import Parameter
 from markovia.datasets import prepare
 from markovia.engine.expectations import Expectations
-from markovia.initial import ConstantInitial
+from markovia.initial.component import InitialComponent
 from markovia.learning.fixed import Fixed, FixedArgument, parse_fixed
 from markovia.learning.prior import Prior, Pseudocounts
 from markovia.learning.survey import Survey
@@ -44,9 +44,13 @@ class Updater:
         self.held = self.fixed.in_emission
         self.learns_transition = "transition" not in self.fixed.parts
         self.learns_emission = "emission" not in self.fixed.parts
-        varies = template._transition._varies
-        if stationary and (varies or "initial" in {*self.fixed.parts, *self.fixed.entries}):
-            cause = "a transition that covariates drive" if varies else "a fixed initial"
+        obstacles = {
+            "a transition that covariates drive": template._transition._varies,
+            "an initial distribution that has a formula": template._initial._varies,
+            "probabilities of ending": template._transition._end_probabilities is not None,
+            "a fixed initial": "initial" in {*self.fixed.parts, *self.fixed.entries},
+        }
+        if cause := stationary and next(filter(obstacles.get, obstacles), None):
             raise ValueError(f"stationary does not go with {cause}; leave one of them out")
 
     def maximise(self, e_step: EStep) -> HMM:
@@ -55,20 +59,19 @@ class Updater:
         emission = model._emission
         if self.learns_emission:
             emission = emission._m_step(found.emission, self.held)
-        initial = model._initial if self.stationary else self.initial(found.start_counts)
+        initial = model._initial if self.stationary else self.initial(model._initial, found.initial)
         transition = self._transition(model, found)
         return self.with_held(
             model._with(_initial=initial, _transition=transition, _emission=emission)
         )
 
-    def initial(self, start_counts: Floats) -> ConstantInitial:
+    def initial(self, initial: InitialComponent, statistics: Any) -> InitialComponent:
         """The initial distribution's part of the M-step."""
         if "initial" in self.fixed.parts:
             return self.template._initial
-        extra = self.pseudocounts
-        return self.template._initial._m_step(
-            start_counts + extra.starts if extra else start_counts
-        )
+        if self.pseudocounts:
+            statistics = initial._with_counts(statistics, self.pseudocounts.starts)
+        return initial._m_step(statistics)
 
     def with_held(self, model: HMM) -> HMM:
         """The model with the template's values in the fixed entries of `partly_fixed`."""
@@ -92,7 +95,7 @@ class Updater:
         if self.pseudocounts:
             statistics = transition._with_counts(statistics, self.pseudocounts.transitions)
         if not self.stationary:
-            return transition._m_step(statistics)
+            return transition._m_step(statistics, self.fixed.within("transition"))
         held = self.fixed.entries.get("transition")
         return ConstantTransition(improved(model.transition, found.start_counts, statistics, held))
 
@@ -129,7 +132,9 @@ class Learner(Updater):
         emission = template._emission._for_learning(self.sample.values)
         if self.learns_emission and (amount := prior.for_emission(template)):
             emission = emission._with_pseudocount(amount)
+        initial = template._initial
         self.template = template._with(
+            _initial=initial._for_learning(self.dataset.firsts) if initial._varies else initial,
             _emission=emission,
             _transition=template._transition._for_learning(rows),
             columns=template.columns or rows.columns,
@@ -167,8 +172,9 @@ class Learner(Updater):
 
     def _log_prior(self, model: HMM) -> float:
         prior, extra = model.emission._log_prior(), self.pseudocounts
+        prior += model._transition._log_penalty()
         if extra:
             prior += model._transition._log_prior(extra.transitions)
-        if extra and not self.stationary:
-            prior += float(extra.starts @ simplex.logarithms(model.initial))
+        if (extra and not self.stationary) or model._initial._varies:
+            prior += model._initial._log_prior(extra.starts if extra else np.zeros(model.n_states))
         return prior

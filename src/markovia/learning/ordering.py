@@ -1,6 +1,6 @@
 """The order in which a fit gives its states."""
 
-from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -51,12 +51,25 @@ def order_for(order_by: OrderBy, learner: Learner, e_step: EStep) -> Integers | 
             order = _increasing(_keys(order_by, model))
         else:
             order = _by_what_differs(model.emission, e_step.found.state_counts)
+        if model._has_clusters and not isinstance(order_by, HMM):
+            order = _within_clusters(order, model, e_step.found.start_counts, order_by is None)
         _check_reordering(model, order, learner.sample.data)
     except NotImplementedError as error:
         if order_by is None:
             return None
         raise ValueError(f"order_by cannot be followed: {error}") from None
     return order
+
+
+def _within_clusters(order: Integers, model: HMM, starts: Floats, keeps_topology: bool) -> Integers:
+    """Of clusters with equally many states, the larger comes first. In each, the `order` holds."""
+    cluster = model._group_numbers
+    sizes, shares = np.bincount(cluster), np.bincount(cluster, starts)
+    places = np.empty(len(sizes), np.int64)
+    places[np.lexsort((-shares, sizes))] = sizes.argsort(kind="stable")
+    is_open = model._transition._allowed | (cluster[:, None] != cluster)
+    within = np.arange(len(order)) if keeps_topology and not is_open.all() else order.argsort()
+    return np.lexsort((within, places[cluster]))
 
 
 def _check_reordering(model: HMM, order: Integers, data: Sequences) -> None:
@@ -71,11 +84,12 @@ def _check_reordering(model: HMM, order: Integers, data: Sequences) -> None:
             raise NotImplementedError(f"{kind}.reordered does not just permute the states")
 
 
-def names_for(order_by: OrderBy, model: HMM, order: Integers) -> tuple[Hashable, ...]:
+def names_for(order_by: OrderBy, model: HMM, order: Integers) -> dict[str, Any]:
     """Named states take their names along. Others are numbered anew, or named after a model's."""
+    groups = model.groups and tuple(model.groups[k] for k in order)
     if model.states != tuple(range(model.n_states)):
-        return tuple(model.states[k] for k in order)
-    return order_by.states if isinstance(order_by, HMM) else model.states
+        return {"states": tuple(model.states[k] for k in order), "groups": groups}
+    return {"states": (order_by if isinstance(order_by, HMM) else model).states, "groups": groups}
 
 
 def like(other: HMM, model: HMM, learner: Learner) -> Integers:
@@ -86,11 +100,16 @@ def like(other: HMM, model: HMM, learner: Learner) -> Integers:
     even, data = np.full(model.n_states, 1 / model.n_states), learner.sample.data
     data = data._with(known=None) if len(data.values) < 2**20 else data.excerpt([(0, 2**20)])
     theirs, ours = (
-        MemoryDataset(each, data).rows(each._starting_from(even), Job.SMOOTH)
+        MemoryDataset(each, data).rows(_open_ended(each._starting_from(even)), Job.SMOOTH)
         for each in (other, model)
     )
     # In logarithms, a state's size counts the same whichever partner it gets.
     return linear_sum_assignment(np.log(theirs.T @ ours + 1e-6), maximize=True)[1]
+
+
+def _open_ended(model: HMM) -> HMM:
+    """The model with any end allowed, since a digest also ends sequences anywhere."""
+    return model if model.final is None else model._with(_end_weights=np.ones(model.n_states))
 
 
 def _keys(name: str, model: HMM) -> Floats:

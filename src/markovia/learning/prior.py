@@ -48,7 +48,10 @@ class Prior(NamedTuple):
         if self.pseudocount == 0 and self.stay is None:
             return None
         allowed = model._transition._allowed
-        starts, transitions = self._spread_over(model.initial > 0), self._spread_over(allowed)
+        starts, transitions = (
+            self._spread_over(model._initial._weights > 0),
+            self._spread_over(allowed),
+        )
         if self.stay is not None:
             if not model._transition._takes_counts:
                 kind = type(model.transition).__name__

@@ -1,18 +1,18 @@
 """What `fit` was asked for, and the best run of EM that answers it on some data."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from markovia.datasets.base import first_rows
 from markovia.errors import ImpossibleDataError
-from markovia.learning import collapse, ordering, structure, template
+from markovia.learning import collapse, ordering, smoothing, structure, template
 from markovia.learning.em import EMRun
 from markovia.learning.fixed import FixedArgument, parse_fixed
 from markovia.learning.learner import Learner
 from markovia.learning.prior import Prior
-from markovia.learning.rules import Start
+from markovia.learning.rules import Rules, Start
 from markovia.learning.search import subsample_search
 from markovia.model import HMM
 from markovia.progress import Report
@@ -27,19 +27,16 @@ class Answer(NamedTuple):
     start: Start
     are_interchangeable: bool  # whether nothing but the data tells the states apart
     rival: HMM | None  # where the caller's start led, if another run has won
+    is_smoothed: bool  # whether any smoothness has settled
 
 
 @dataclass(frozen=True)
 class Request:
     """The arguments of `fit`, as far as they can be checked without a model."""
 
-    family: Any
-    n_states: int | None
-    names: tuple[Hashable, ...] | None  # of the known states
+    kind: template.Specification
     start: HMM | None
     fixed: FixedArgument
-    transition: Any
-    topology: Any
     stationary: bool | None
     prior: Prior
     order_by: ordering.OrderBy
@@ -63,23 +60,26 @@ class Request:
             [run.until(lambda run: run.has_settled(self.tol)) for run in runs], are_interchangeable
         )
         rival = runs[0].model if self.start and best is not runs[0] else None
-        return Answer(best, start, are_interchangeable, rival)
+        best, is_smoothed = smoothing.with_best_smoothness(best, start, self.tol)
+        return Answer(best, start, are_interchangeable, rival, is_smoothed)
 
     def _learner(self, data: Sequences) -> tuple[Learner, Start, bool]:
         sample = (
             data.read() if len(data.values) <= 2 * subsample_search.SEARCHED_ROWS else digest(data)
         )
-        shape = self.transition, self.topology
         if self.start is None:
-            model = template.build(sample, self.family, self.n_states, self.names, *shape)
+            model = self.kind.build(sample, first_rows(data) if self.kind.covariates else None)
         else:
-            model = template.from_start(self.start, self.family, self.n_states, *shape)
+            model = self.kind.check_start(self.start)
         fixed = parse_fixed(self.fixed, model)
         ordering.check_order_by(self.order_by, model, fixed)
+        smoothing.check_size(Rules(data, model, fixed, "estimated", self.prior))
         model = structure.reopened(model, fixed)
         model = model._with(_transition=model._transition._for_learning(sample))
 
-        are_interchangeable = model._is_open and not (self.names or fixed.parts or fixed.entries)
+        are_interchangeable = model._is_open and not (
+            self.kind.names or fixed.parts or fixed.entries
+        )
         start = template.choose_start(model, len(data), fixed, self.stationary)
         if start == "even":
             model = model._starting_from(np.full(model.n_states, 1 / model.n_states))

@@ -2,10 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from markovia.checks import Floats, Integers, Seed, frozen
 from markovia.display import html_lines
 from markovia.errors import FitWarning
-from markovia.learning import collapse, notes, structure, summary
+from markovia.learning import collapse, notes, smoothing, structure, summary
 from markovia.learning.em import EMRun
 from markovia.learning.rules import Rules, Start
 from markovia.learning.survey import count_rows
@@ -77,11 +77,20 @@ class Fit:
         return self._rules.start == "stationary"
 
     @property
-    def n_parameters(self) -> int:
-        """The free parameters: those that are neither fixed nor structural zeros."""
+    def n_parameters(self) -> float:
+        """The free parameters: those that are neither fixed nor structural zeros.
+
+        Splines and random effects count by their effective degrees of freedom.
+        """
         if self._n_parameters is None:  # let the component say why
             return sum(component.n_parameters for component in self.model._components.values())
-        return self._n_parameters
+        terms = self.smooth_terms.values()
+        return self._n_parameters - sum(t.n_coefficients - t.degrees_of_freedom for t in terms)
+
+    @cached_property
+    def smooth_terms(self) -> dict[str, smoothing.SmoothTerm]:
+        """The smoothness, or variance, and the degrees of freedom of each s() and re() term."""
+        return smoothing.smooth_terms(self._rules)
 
     @property
     def aic(self) -> float:
@@ -220,13 +229,13 @@ def conclude(
     tol: float,
     *,
     order: Integers | None = None,
-    names: tuple[Hashable, ...] | None = None,
+    names: Mapping[str, Any] | None = None,
     remarks: tuple[str, ...] = (),
     twins: tuple[int, ...] = (),
     start: Start | None = None,
     adjustment: float = 0.0,
 ) -> Fit:
-    """Report a run, with its states in this order and so named, and warn about what is doubtful.
+    """Report a run, with its states in this order and these `names`, and warn of any doubts.
 
     The criteria add the `adjustment` to the log-likelihood.
     """
@@ -239,12 +248,17 @@ def conclude(
     if order is not None:
         model, weights, places = structure.reordered(model, order), weights[order], order.argsort()
         collapsed, twins = sorted(places[collapsed].tolist()), tuple(places[list(twins)].tolist())
-    model = model._with(states=names) if names else model
+    model = model._with(**names) if names else model
 
     if learner.learns_emission:
         remarks += tuple(notes.on_columns(model, learner.sample.data))
         constants = {column: v for column, v in model._emission._constants().items() if v == v}
         model = model._with(_constants=constants) if constants or model._constants else model
+    if "initial" not in learner.fixed.parts and len(run.history) > 1:
+        remarks += tuple(e_step.model._initial._remarks(e_step.found.initial))
+    if learner.learns_transition and len(run.history) > 1:
+        held = learner.fixed.within("transition")
+        remarks += tuple(e_step.model._transition._remarks(e_step.found.transition, held))
     remarks += (*notes.on_states(model, weights, collapsed), *notes.on_twins(model, list(twins)))
     n_rows = learner.dataset.count_rows(model) or count_rows(learner.sample.data)
     n_rows = max(round(n_rows), 1)

@@ -68,7 +68,7 @@ class Selection:
                 "collapsed": found.collapsed,
                 "not converged": not found.converged,
             }
-            scores = f"{found.log_likelihood:.3f}", f"{found.n_parameters:,}"
+            scores = f"{found.log_likelihood:.3f}", f"{round(found.n_parameters, 1):,}"
             criteria = [f"{found.aic:.2f}", f"{found.bic:.2f}"]
             criteria += [f"{self.held_out[count]:.2f}"] if self.held_out else []
             rows.append([str(count), *scores, *criteria, ", ".join(filter(remarks.get, remarks))])

@@ -179,7 +179,8 @@ def _within_reach(rules: Rules) -> Rules:
         if not component._declares_domains:
             rules = rules._replace(fixed=rules.fixed.with_part(part))
     rows = len(data.values)
-    if rows <= 2 * _RUNS * _RUN or data.known is not None or model._initial._penalised_terms():
+    needs_all = data.known is not None or model.final is not None or model._initial._varies
+    if rows <= 2 * _RUNS * _RUN or needs_all:
         return rules
     firsts = (np.arange(_RUNS) * rows // _RUNS).tolist()
     excerpt = data.excerpt([(first, first + _RUN) for first in firsts]).to("cpu")

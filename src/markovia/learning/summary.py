@@ -9,7 +9,7 @@ import numpy as np
 from markovia.base_model import full_name
 from markovia.checks import Floats
 from markovia.display import Text, label, text_table
-from markovia.emissions import Categorical, Independent, Regression
+from markovia.emissions import Categorical, ConditionalCategorical, Independent, Regression, Tied
 from markovia.emissions.combined.combination import Combination
 from markovia.learning.uncertainty.errors import Errors
 from markovia.model import HMM
@@ -69,7 +69,8 @@ def _state_rows(fit: "Fit") -> list[list[str]]:
     rows += [[label(s), f"{p:.1%}"] for s, p in zip(model.states, fit.occupancy, strict=True)]
     if model._transition._varies:
         return rows
-    leaving = (model.transition * ~np.eye(model.n_states, dtype=bool)).sum(1).tolist()
+    rows_of = model._transition._attributes()[""]  # with any column for ending
+    leaving = (rows_of * ~np.eye(*rows_of.shape, dtype=bool)).sum(1).tolist()
     stays = ["mean stay", *(f"{1 / p:.4g}" if p > 1e-12 else "for ever" for p in leaving)]
     return [[*row, stay] for row, stay in zip(rows, stays, strict=True)]
 
@@ -120,12 +121,22 @@ def _entry(model: HMM, name: str, index: tuple[int, ...], axes: Axes) -> str:
 
 def _axes(model: HMM) -> dict[str, Axes]:
     found: dict[str, Axes] = {"initial": []}
+    if model._initial._varies:
+        outcomes = model.states if model.initial.within is None else model.group_names
+        outcomes = outcomes or range(len(model.initial.coefficients))
+        found["initial.coefficients"] = [outcomes, model.initial.design.names]
+        found["initial.within"] = [outcomes, model.states]
     for name, values in model._transition._attributes().items():
         axes: Axes = [*map(range, values.shape)]
         if values.shape[:2] == (model.n_states,) * 2:
             covariates = _covariates(model._transition, model._transition._n_covariates)
+            covariates = list(getattr(model._transition, "terms", covariates))
             axes[:2] = [model.states]
             axes[1:] = [covariates if len(covariates) == len(axis) else axis for axis in axes[1:]]
+        elif model._transition._end_probabilities is not None:
+            axes = [[*model.states, "end"]]
+        elif name == "shared":
+            axes = [getattr(model._transition, "shared_terms", axes[0])]
         found[full_name("transition", name)] = axes
     own = _emission_axes(model.emission, model.columns)
     return found | {f"emission.{name}": axes for name, axes in own.items()}
@@ -138,16 +149,22 @@ def _emission_axes(emission: Any, columns: Sequence[Any] | None) -> dict[str, Ax
         for index, part in enumerate(emission._parts):
             own = emission._layout.groups[index] if isinstance(emission, Independent) else columns
             found |= {emission._name(index, n): a for n, a in _emission_axes(part, own).items()}
+        if isinstance(emission, Tied):  # whose parameters have no axis for the model's states
+            for name, values in emission._attributes().items():
+                front = values.shape[: values.ndim - len(found[name])]
+                found[name] = [*([f"tied {k}" for k in range(n)] for n in front), *found[name]]
         return found
     for name, parameter in emission._parameters().items():
         shape, names = np.shape(getattr(emission, name)), columns
-        if isinstance(emission, Categorical):
+        if isinstance(emission, Categorical | ConditionalCategorical):
             names = emission.symbols
-        elif isinstance(emission, Regression):
-            names = [f"lag {lag + 1}" for lag in range(emission._n_lags)]
+        elif isinstance(emission, Regression) and name == "coefficients":
+            names = emission._lag_names(columns)
             names += _covariates(emission, emission._n_covariates)
         sides = shape[-2:] if parameter.domain == "covariance" else shape[1:]
         found[name] = [names if names and len(names) == side else range(side) for side in sides]
+        if isinstance(emission, Regression) and name == "coefficients" and len(sides) == 2:
+            found[name][0] = columns or range(sides[0])
     return found
 
 
@@ -155,5 +172,5 @@ def _covariates(part: Any, count: int) -> list[Any]:
     return list(part.covariates or (f"covariate {c}" for c in range(count)))
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+def _count(number: float, noun: str) -> str:
+    return f"{round(number, 1):,} {noun}{'s' * (number != 1)}"

@@ -1,20 +1,26 @@
 """From `fit`'s arguments to a template: a model of the right kind with every allowed path open."""
 
 import inspect
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_count
-from markovia.emissions import Categorical, Emission, Family, Gaussian, alphabet, as_family
+from markovia.datasets.known import Labels
+from markovia.emissions import Emission, Family, Tied, as_family
 from markovia.emissions.component import emission_component
+from markovia.formulas import Design, covariates_in
+from markovia.initial.logit import LogitInitial
+from markovia.learning.clusters import Clusters, cluster_of_states, state_names
+from markovia.learning.default_family import default_family
 from markovia.learning.fixed import Fixed
 from markovia.learning.rules import Start
 from markovia.learning.survey import count_rows
 from markovia.model import HMM
-from markovia.sequences import Sequences, as_sequences
-from markovia.sequences.arrays import NESTED, NUMERIC, is_missing
+from markovia.sequences import Sequences
 from markovia.transitions import Transition
 from markovia.transitions.stationary import is_irreducible
 
@@ -29,7 +35,7 @@ def covariates_named(*families: Any) -> tuple[Hashable, ...]:
             names += covariates_named(*family.values())
         else:
             own = (
-                family.options.get("covariates")
+                family.options.get("covariates") or family.covariates
                 if isinstance(family, Family)
                 else getattr(family, "covariates", None)
             )
@@ -37,22 +43,33 @@ def covariates_named(*families: Any) -> tuple[Hashable, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def with_known_states(
-    data: Sequences, known: Any, n_states: int | None, names: tuple[Hashable, ...] | None
-) -> tuple[Sequences, tuple[Hashable, ...]]:
-    """The data with their known states attached, and the names of all states."""
-    if isinstance(known, list | tuple) and len(known) and isinstance(known[0], NESTED):
-        known = Sequences(known)
-    labels = as_sequences(np.asarray(as_sequences(known)))
-    rows = len(data.values if data.positions is None else data.positions)
-    if labels.values.shape not in ((rows,), (rows, 1)):
-        shape = labels.values.shape
-        raise ValueError(
-            f"known_states has shape {shape}; give a name or None for each of {rows} rows"
-        )
-    if names is None:
-        names = tuple(alphabet.infer(labels))
-        count = len(names) if n_states is None else as_count("n_states", n_states, 1)
+@dataclass(frozen=True)
+class Specification:
+    """The arguments of `fit` that say what kind of model it is to find."""
+
+    family: Any
+    n_states: int | Sequence[int] | None
+    initial: str | None
+    transition: Any
+    final: ArrayLike | None
+    topology: Any
+    clusters: Clusters | None
+    names: tuple[Hashable, ...] | None = None  # of the states, if some are known
+
+    @property
+    def covariates(self) -> tuple[Hashable, ...]:
+        """Those that it mentions, so that they can be told apart in a bare frame."""
+        own = () if self._formula is None else covariates_in(self._formula)
+        return tuple(dict.fromkeys([*covariates_named(self.family, self.transition), *own]))
+
+    def knowing(self, labels: Labels, data: Sequences) -> tuple["Specification", Sequences]:
+        """With the states named after the labels, and the data with those attached."""
+        if self.clusters:
+            sizes = self.clusters.sizes(self.n_states)
+            members = dict(enumerate(np.eye(len(sizes)).repeat(sizes, 1)))
+            return self, labels.attached(data, state_names(sizes), members)
+        names = labels.names()
+        count = len(names) if self.n_states is None else as_count("n_states", self.n_states, 1)
         if not count or count < len(names):
             raise ValueError(
                 f"known_states names {len(names)} states; give n_states at least that, or omit it"
@@ -60,55 +77,104 @@ def with_known_states(
         if set(names) <= set(range(count)):
             names = tuple(range(count))
         names += tuple(f"unnamed {k}" for k in range(len(names), count))
-    codes = alphabet.Alphabet(len(names), names).look_up(
-        np.ascontiguousarray(labels.values.ravel())
-    )
-    blank = is_missing(labels.values.ravel())
-    labels.require(
-        blank | (codes >= 0) & (codes < len(names)), f"choose from {list(names)}", "known_states"
-    )
-    numbers = np.full(len(data.values), np.nan)
-    numbers[slice(None) if data.positions is None else data.positions] = np.where(
-        blank, np.nan, codes
-    )
-    return data._with(known=numbers), names
+        return replace(self, names=names), labels.attached(data, names, {})
 
+    def build(self, data: Sequences, firsts: Sequences | None) -> HMM:
+        """The template for a fit without a start. A formula for the first state needs `firsts`."""
+        clusters = self.clusters
+        sizes = clusters.sizes(self.n_states) if clusters else [self._count_states()]
+        states, rows = sum(sizes), count_rows(data)
+        if states > min(rows, MOST_STATES):
+            bound = (
+                f"the data have only {rows:,} rows"
+                if states > rows
+                else f"the limit is {MOST_STATES:,}"
+            )
+            raise ValueError(f"n_states is {states:,}, but {bound}; use fewer states")
+        family = default_family(data) if self.family is None else self.family
+        if clusters and clusters.share_emission:
+            of_state = np.arange(states) % sizes[0]
+            family = (Tied if isinstance(family, Emission) else Tied.family)(family, of_state)
+        emission = family if isinstance(family, Emission) else as_family(family).start(data, states)
 
-def build(
-    data: Sequences,
-    family: Any,
-    n_states: int | None,
-    names: tuple[Hashable, ...] | None,
-    transition: Any,
-    topology: Any,
-) -> HMM:
-    """The template for a fit without a start."""
-    if names is not None:
-        n_states = len(names)
-    elif n_states is None and topology is not None and not isinstance(topology, str):
-        n_states = len(topology)
-    elif n_states is None and isinstance(family, Emission):
-        n_states = getattr(family, "n_states", None)
-    elif n_states is None and isinstance(transition, Transition):
-        n_states = transition.n_states
-    states, rows = as_count("n_states", n_states, 1), count_rows(data)
-    if states > min(rows, MOST_STATES):
-        bound = (
-            f"the data have only {rows:,} rows"
-            if states > rows
-            else f"the limit is {MOST_STATES:,}"
+        cluster, allowed = cluster_of_states(sizes), np.zeros((states, states), bool)
+        for number, size in enumerate(sizes):
+            allowed[np.ix_(*[cluster == number] * 2)] = _allowed(self.topology, size)
+        is_left_right = isinstance(self.topology, str)
+        may_start = (np.diff(cluster, prepend=-1) > 0) | (not is_left_right)
+        may_end = (np.diff(cluster, append=len(sizes)) > 0) | (not is_left_right)
+        transition, final = _transition(self.transition, data, allowed), self.final
+        if final is True:
+            if self.transition is not None:
+                remedy = "give fixed weights in final, or leave transition out"
+                raise ValueError(f"final=True needs a plain transition matrix; {remedy}")
+            final = may_end / (len(data.values) / len(data) / states + 1)
+            transition = transition * (1 - final[:, None])
+        names = state_names(sizes) if clusters else self.names
+        initial = self._initial(may_start * (cluster == np.arange(len(sizes))[:, None]), firsts)
+        return HMM(
+            initial,
+            transition,
+            emission,
+            names,
+            final=final,
+            groups=cluster.tolist() if clusters else None,
         )
-        raise ValueError(f"n_states is {states:,}, but {bound}; use fewer states")
-    if family is None:
-        family = Gaussian if data.values.dtype.kind in NUMERIC else Categorical
-    emission = family if isinstance(family, Emission) else as_family(family).start(data, states)
 
-    allowed = _allowed(topology, states)
-    initial = np.eye(states)[0] if isinstance(topology, str) else np.full(states, 1 / states)
-    return HMM(initial, _transition(transition, data, allowed), emission, names)
+    def check_start(self, start: HMM) -> HMM:
+        """The caller's start, once it is clear that the other arguments do not contradict it."""
+        lacks = {
+            "initial": self.initial is not None and not start._initial._varies,
+            "clusters": self.clusters is not None and not start._has_clusters,
+            "final": self.final is not None
+            and (
+                start._transition._end_probabilities is None
+                if self.final is True
+                else not np.array_equal(self.final, start.final)  # type: ignore[arg-type]
+            ),
+        }
+        if name := next(filter(lacks.get, lacks), None):
+            raise ValueError(f"{name} is given, but start has no such part; give it to start alone")
+        if self.clusters:
+            return _from_start(start, None, None, self.transition, None)
+        return _from_start(start, self.family, self.n_states, self.transition, self.topology)
+
+    @property
+    def _formula(self) -> str | None:
+        """That of the first state or of the cluster."""
+        if not isinstance(self.initial, str | None):
+            remedy = "give a formula such as '~ age', or put probabilities into start"
+            raise ValueError(f"initial is {self.initial!r:.40}; {remedy}")
+        if self.clusters and self.initial:
+            remedy = "give the formula to mk.Clusters as its membership"
+            raise ValueError(f"initial does not go with clusters; {remedy}")
+        return self.clusters.membership if self.clusters else self.initial
+
+    def _count_states(self) -> int:
+        count, topology = self.n_states, self.topology
+        if self.names is not None:
+            count = len(self.names)
+        elif count is None and topology is not None and not isinstance(topology, str):
+            count = len(topology)
+        elif count is None and isinstance(self.family, Emission):
+            count = getattr(self.family, "n_states", None)
+        elif count is None and isinstance(self.transition, Transition):
+            count = self.transition.n_states
+        return as_count("n_states", count, 1)
+
+    def _initial(self, may_start: np.ndarray, firsts: Sequences | None) -> Floats | LogitInitial:
+        """From the states in which each cluster may start, (clusters, K)."""
+        within = may_start / may_start.sum(1, keepdims=True)
+        if self._formula is None or firsts is None:
+            return within.mean(0)
+        if not (self.clusters or may_start.all()):
+            raise ValueError("a left-right chain always starts in state 0; leave initial out")
+        design = Design.learn(self._formula, firsts)
+        zeros = np.zeros((len(within) if self.clusters else within.shape[1], len(design.names)))
+        return LogitInitial(zeros, design, within if self.clusters else None)
 
 
-def _transition(given: Any, data: Sequences, allowed: np.ndarray) -> Transition | Floats:
+def _transition(given: Any, data: Sequences, allowed: np.ndarray) -> Any:
     if given is None:
         return allowed / allowed.sum(1, keepdims=True)
     family = Family(given) if isinstance(given, type) else given
@@ -124,10 +190,7 @@ def _transition(given: Any, data: Sequences, allowed: np.ndarray) -> Transition 
     return kind.start(data, len(allowed), **family.options | {"allowed": allowed})
 
 
-def from_start(
-    start: HMM, family: Any, n_states: int | None, transition: Any, topology: Any
-) -> HMM:
-    """The caller's start, once it is clear that the other arguments do not contradict it."""
+def _from_start(start: HMM, family: Any, n_states: Any, transition: Any, topology: Any) -> HMM:
     kind = family.kind if isinstance(family, Family) else family
     if isinstance(kind, type) and not isinstance(start.emission, kind):
         found = type(start.emission).__name__
@@ -161,6 +224,8 @@ def choose_start(model: HMM, sequences: int, fixed: Fixed, stationary: bool | No
         return "stationary"
     if "initial" in fixed.parts:
         return "fixed"
+    if model._initial._varies or model._transition._end_probabilities is not None:
+        return "estimated"
     is_given = "initial" in fixed.entries or not model.initial.all()
     if (
         stationary is not None

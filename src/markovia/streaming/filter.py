@@ -58,8 +58,9 @@ class OnlineFilter(Stream):
     @property
     def belief(self) -> Floats:
         """P(state at the latest row | rows so far), (K,), whatever the lag; at first, `initial`."""
-        if self._is_fresh:
-            return self._model.initial.copy()
+        if self._is_fresh:  # a formula has yet to see the covariates
+            varies = self._model._initial._varies
+            return np.full(self._states, np.nan) if varies else self._model.initial.copy()
         mantissas, powers = self._state[BELIEF, :-1].T
         return np.ldexp(mantissas, np.maximum(powers, -2000).astype(np.int32))
 

@@ -29,6 +29,9 @@ class OnlineEM:
     """A model, and the fading statistics that it is the best for."""
 
     def __init__(self, start: HMM, fixed: FixedArgument) -> None:
+        if start.final is not None or start._initial._varies:
+            part = "final" if start.final is not None else "a formula for the first state"
+            raise ValueError(f"start has {part}, which one endless stream cannot use; leave it out")
         given = parse_fixed(fixed, start)
         held = given.with_part("initial")  # one sequence has too few starts
         start = reopened(start, given)._with(_constants={})
@@ -100,8 +103,8 @@ class OnlineEM:
             sums += transition._sums_at_rest(spared, data)
         self._departures = kept + found.transition_counts.sum(1)
         self._transition_sums = transition._after_m_step(sums)
-        kernels = transition._kernels(data)
-        better = transition._m_step(kernels.statistics(sums) if kernels else sums)
+        kernels, held = transition._kernels(data), self._rules.fixed.within("transition")
+        better = transition._m_step(kernels.statistics(sums) if kernels else sums, held)
         return self._rules.with_held(self.model._with(_transition=better))._transition
 
     def _emission(

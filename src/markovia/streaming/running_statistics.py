@@ -119,7 +119,9 @@ class RunningStatistics:
         if like.covariates is not None:
             covariates = np.resize(like.covariates, (len(states), like.covariates.shape[1]))
         data = as_sequences(np.zeros(len(states)), covariates=covariates)
-        data = data._with(covariate_names=like.covariate_names)
+        data = data._with(
+            covariate_names=like.covariate_names, covariate_levels=like.covariate_levels
+        )
         if names := model.emission.covariates:
             covariates = data.covariate_table(tuple(names), len(names))
         values = arrays.as_array("the sample", model.emission.sample(states, covariates, self._rng))

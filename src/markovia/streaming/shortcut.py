@@ -8,6 +8,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.emissions import Gaussian
 from markovia.emissions.standard.continuous import Continuous
+from markovia.inference.simulate import blank_rows
 from markovia.model import HMM
 from markovia.sequences.checked import LARGEST, REALS
 
@@ -22,7 +23,8 @@ class Shortcut:
     def __init__(self, model: HMM, columns: int) -> None:
         emission, self.row = model._emission, np.zeros((1, columns))
         self._n_covariates = model._transition._n_covariates
-        self._own = columns - self._n_covariates
+        self._own, self._model = columns - model._transition._n_columns, model
+        self._has_formula = getattr(model._transition, "design", None) is not None
         calls_python = emission._calls_python or model._transition._calls_python
         self._applies = not (calls_python or emission._n_lags or emission._n_covariates)
         self._has_interval = self._applies and isinstance(emission, Gaussian | Continuous)
@@ -45,12 +47,16 @@ class Shortcut:
             return False
         if covariates is None or not self._n_covariates:
             return covariates is None and not self._n_covariates
+        if self._has_formula:
+            given = blank_rows(self._model, 1, covariates)
+            self.row[:, self._own :] = self._model._transition._encode(given)
+            return True
         if type(covariates) is np.ndarray and covariates.ndim == 1:
             covariates = covariates.tolist()
-        given = covariates if type(covariates) in (list, tuple) else [covariates]
-        if len(given) != self._n_covariates:
+        listed = covariates if type(covariates) in (list, tuple) else [covariates]
+        if len(listed) != self._n_covariates:
             return False
-        for place, value in enumerate(given, self._own):
+        for place, value in enumerate(listed, self._own):
             if type(value) not in _REALS or not abs(value) <= LARGEST:
                 return False
             self.row[0, place] = value

@@ -64,11 +64,9 @@ class Stepper:
         address = self._memory.ctypes.data + -self._memory.ctypes.data % 64
         prepare, self.advance = _kernels(semiring, transition._varies)
         self.start = np.zeros((2, states + 1, 2))
-        prepare(address, model.initial, transition._weights, NO_TABLE, self.start)
+        prepare(address, model._initial._weights, transition._weights, NO_TABLE, self.start)
         densities, weights = _pair(model._emission, states), _pair(transition, states**2)
-        first_column = columns - (
-            states**2 if transition._calls_python else transition._n_covariates
-        )
+        first_column = columns - (states**2 if transition._calls_python else transition._n_columns)
         tables = densities.values, densities.table, weights.values, weights.table
         self.constants = address, *tables, first_column
 

@@ -11,6 +11,7 @@ from markovia.checks import Floats
 from markovia.datasets.base import impossible
 from markovia.engine.records import FORWARD, BoundaryMessages, Job
 from markovia.engine.request import Answer, Request
+from markovia.inference.simulate import first_probabilities
 from markovia.model import HMM
 from markovia.sequences import Data, Sequences
 from markovia.streaming import intake
@@ -95,7 +96,17 @@ class Stream:
         return None if given is None else self._encode(given)
 
     def _encode(self, given: Sequences) -> NewRows:
-        return intake.encode(self._model, given, self._earlier)
+        model = self._model
+        if self._is_fresh and model._initial._varies:
+            first = model._starting_from(first_probabilities(model, given)[0])
+            self._state = Stepper(self._semiring, first, self._columns).start
+        return intake.encode(self._under_way, given, self._earlier)
+
+    @property
+    def _under_way(self) -> HMM:
+        """The model without any formula for the first state, whose covariates only it needs."""
+        initial = self._model._initial
+        return self._model._starting_from(initial._weights) if initial._varies else self._model
 
     def _accept(self, new: NewRows) -> None:
         self._earlier, self._is_fresh = new.tail(self._model), False
@@ -113,7 +124,7 @@ class Stream:
         predicted: bool = False,
     ) -> Floats:
         """Move `state` through a range of rows, one by one, and return their beliefs."""
-        x = new.rows(self._model, first, last)
+        x = new.rows(self._under_way, first, last)
         if x.shape[1] != self._columns:
             self._equip(x.shape[1])
         beliefs = np.empty((len(x), self._states)) if beliefs is None else beliefs
@@ -170,7 +181,7 @@ class Stream:
         self._advance(new, 1, 2, ahead)
         runner = new.dataset.runner_on((new.lags + 1, new.lags + last))
         request = Request(job, incoming=(ahead[PREDICTION], end))
-        answer = runner.run(request, new.dataset.operands(self._model))
+        answer = runner.run(request, new.dataset.operands(self._under_way))
         if answer.impossible_row is not None:
             raise self._refusal(answer.impossible_row - new.lags)
         state[PREDICTION, :-1] = BoundaryMessages(*answer.messages).found[FORWARD, -1, :-1]

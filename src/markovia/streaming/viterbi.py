@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from markovia import simplex
 from markovia.checks import Floats, Integers
 from markovia.engine.primitives.compiler import compiled, inner
 from markovia.engine.records import BACKWARD, BoundaryMessages, Job
@@ -61,7 +62,12 @@ class OnlineViterbi(Stream):
 
     def finish(self) -> Integers:
         """End the sequence, and return the pending states. A further row starts a new one."""
-        path = self._trellis.path_to(int(self._state[BELIEF, :-1, 0].argmax()))
+        scores, final = self._state[BELIEF, :-1, 0], self._model.final
+        if final is not None and self.n_rows:
+            scores = scores + simplex.log(final)
+            if scores.max() == -np.inf:
+                raise self._refusal(-1)
+        path = self._trellis.path_to(int(scores.argmax()))
         self.reset()
         return path
 

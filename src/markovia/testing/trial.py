@@ -82,7 +82,12 @@ class Trial:
         rows = np.arange(self.lags, len(x), self.lags + 1)
         own, step = (rows, states[rows]), np.zeros(x.shape)
         step[rows] = 1e-6 * x.std()
+        if x.ndim > 1:  # judge the first column alone
+            x, step = x.copy(), step[:, :1]
+            x[rows, 1:] = np.nan
         lower, upper = (self.emission.cdf(x + sign * step, given)[own] for sign in (-1, 1))
+        if x.ndim > 1:
+            lower, upper, step = lower[:, 0], upper[:, 0], step[:, 0]
         gap = cdf_gap(lower, lower, "right")
         self.expect(not gap, f"cdf of its own samples is not uniform, but off by {gap:.2g}")
         density = np.exp(self.emission.log_density(x, given)[own])

@@ -8,7 +8,9 @@ import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.components.base import Component
+from markovia.components.parameter import Held
 from markovia.components.reparameterisation import ExactScores
+from markovia.engine.expectations import Expectations
 from markovia.sequences import Sequences
 
 
@@ -43,6 +45,20 @@ class TransitionComponent(Component):
         """Which moves are possible."""
         return self._weights > 0
 
+    @property
+    def _end_probabilities(self) -> Floats | None:
+        """Each state's, if the chain may end where it would otherwise move."""
+        return None
+
+    def _statistics(self, found: Expectations) -> Any:
+        """What its M-step takes of an E-step."""
+        return found.transition
+
+    @property
+    def _n_columns(self) -> int:
+        """The columns that `_encode` makes for its compiled kernels."""
+        return self._n_covariates
+
     def _for_learning(self, data: Sequences) -> Self:
         """A copy that knows what the data are like."""
         return self
@@ -62,6 +78,14 @@ class TransitionComponent(Component):
     def _log_prior(self, counts: Floats) -> float:
         """What those counts add to the objective that EM climbs."""
         return 0.0
+
+    def _log_penalty(self) -> float:
+        """What its `_penalised_terms` add to that objective."""
+        return 0.0
+
+    def _remarks(self, sums: Any, held: Held) -> Iterator[str]:
+        """What is doubtful about it as an estimate, given its sums."""
+        yield from ()
 
     def _exact_scores(self, free: dict[str, np.ndarray], values: np.ndarray) -> ExactScores | None:
         """Its own derivative. Without one, standard errors take differences of its kernels."""

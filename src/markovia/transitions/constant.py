@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Self
 
-import numpy as np
-
 from markovia import simplex
 from markovia.checks import Floats, Integers
 from markovia.components.probabilities import Probabilities
@@ -17,21 +15,11 @@ class ConstantTransition(Probabilities, TransitionComponent):
 
     _varies = False
 
-    @property
-    def _weights(self) -> Floats:
-        return self.values
-
     def _log_matrices(self, data: Sequences, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
-        yield rows, simplex.log(self.values)[None]
+        yield rows, simplex.log(self._weights)[None]
 
     def _from_matrix(self, matrix: Floats, weights: Floats, data: Sequences) -> Self:
         return type(self)(matrix)
 
     def _sums_at_rest(self, departures: Floats, data: Sequences) -> Floats:
         return departures[:, None] * self.values
-
-    def _with_counts(self, statistics: Floats, counts: Floats) -> Floats:
-        return statistics + counts
-
-    def _log_prior(self, counts: Floats) -> float:
-        return float(np.vdot(counts, simplex.logarithms(self.values)))

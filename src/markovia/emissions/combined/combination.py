@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
 from markovia.components.public import Family, Statistics
 from markovia.emissions.base import Emission
@@ -46,6 +46,10 @@ class Combination(CompiledEmission):
     def _rows_of_parts(self, rows: Floats) -> Floats:
         """The expected rows in each of a part's states, from those in the states of the whole."""
         return rows
+
+    def _owners_of_parts(self) -> Integers:
+        """For each of a part's states, one of the whole that emits through it."""
+        return np.arange(self.n_states)
 
     def _places_of(self, part: int) -> tuple[int, ...] | None:
         """Where a part's columns stand among all, if it has only some."""
@@ -211,7 +215,7 @@ class Combination(CompiledEmission):
                 columns = leaf.columns
                 if places:
                     columns = tuple(places[place] for place in columns) if columns else places
-                yield leaf._replace(size=len(leaf.rows) // self.n_states, columns=columns)
+                yield leaf._replace(owners=self._owners_of_parts()[leaf.owners], columns=columns)
 
     def _of_part(self, name: str) -> Floats:
         """A parameter of the only part, for `__getattr__`."""

@@ -146,6 +146,37 @@ def inflated_statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums:
     memory[0] = 0
 
 
+@inner
+def tied_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> None:
+    """The own parameters are K, the part's number of states, and what each state emits as."""
+    states = int(table[0, RECORD])
+    memory, part, _ = batch_tiles(int(table[0, RECORD + 1]), 0)
+    for begin in range(0, steps, BATCH):
+        count = min(BATCH, steps - begin)
+        call_part(DENSITIES, 0, from_step(x, begin), count, table, part, sums)
+        for t in range(count):
+            for k in range(states):
+                store(tile, begin + t, k, load(part, t, int(table[0, RECORD + 2 + k])))
+    memory[0] = 0
+
+
+@inner
+def tied_statistics(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
+    """Pool the weights of the states that emit alike."""
+    states = int(table[0, RECORD])
+    memory, pooled, _ = batch_tiles(int(table[0, RECORD + 1]), 0)
+    for begin in range(0, steps, BATCH):
+        count = min(BATCH, steps - begin)
+        for t in range(count):
+            for own in range(pooled[1]):
+                store(pooled, t, own, splat(0.0))
+            for k in range(states):
+                own = int(table[0, RECORD + 2 + k])
+                store(pooled, t, own, load(pooled, t, own) + load(weights, begin + t, k))
+        call_part(STATISTICS, 0, from_step(x, begin), count, table, pooled, sums)
+    memory[0] = 0
+
+
 @inline
 def _copy_columns(x: Tile, first: int, steps: int, table: Floats, part: int, into: Tile) -> Tile:
     """A part's columns as a tile of their own, whose height tells the part their number."""

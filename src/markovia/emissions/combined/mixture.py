@@ -209,6 +209,9 @@ class Mixture(Combination):
     def _rows_of_parts(self, rows: Floats) -> Floats:
         return (rows[:, None] * self.weights).ravel()
 
+    def _owners_of_parts(self) -> Integers:
+        return np.arange(self.n_states).repeat(self.weights.shape[1])
+
     def _sort_variances(self) -> Floats | None:
         if (within := self.components._sort_variances()) is None:
             return None

@@ -32,11 +32,12 @@ _READ_BYTES, _READ_FLAGS, _READ_VECTOR = (
 )
 _SUPPORT = types.Tuple((_FLOAT, _FLOAT, _BOOL))
 _PAIR = _record(r.KernelPair, _INT, _INT, _READ_TABLE, _BOOL)
+_ROWS = _READ_BYTES, _INT, _INT, _INT, _INT, _READ_INTS, _SUPPORT, _READ_VECTOR, _READ_TABLE
 _CHAIN = _INT, _TABLE, _TABLE, _FLOAT, _READ_TABLE, _READ_TABLE, _READ_INTS
 _ARGUMENTS = _record(
     r.KernelArguments,
     _record(r.Work, _INT, _READ_INTS, _INT, _INTS, _INT, _array(_INT, 2)),
-    _record(r.Rows, _READ_BYTES, _INT, _INT, _INT, _INT, _READ_INTS, _SUPPORT, _READ_VECTOR),
+    _record(r.Rows, *_ROWS),
     _record(r.Boundaries, _READ_INTS, _READ_FLAGS, _INT),
     _record(r.BoundaryMessages, _MESSAGES, _MESSAGES),
     _record(r.ChainTables, *_CHAIN),

@@ -30,6 +30,7 @@ from markovia.engine.primitives.tiles import (
 from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import (
     BREAK,
+    END_COUNTS,
     FIRST_ROW,
     LENGTH,
     PEAKS,
@@ -134,13 +135,14 @@ def _count_panel(
 
 
 @inner
-def count_starts(tiles: Tiles, steps: int, counts: Floats) -> None:
-    """Add the posteriors of the rows that start a sequence."""
+def count_ends(tiles: Tiles, steps: int, counts: Floats, side: int) -> None:
+    """Add the posteriors of the rows that start a sequence or, on side 1, that end one."""
+    row = END_COUNTS if side else START_COUNTS
     for t in range(steps):
-        first = load(tiles.scales, BREAK, t) > 0.0
-        if any_lane(first & (load(tiles.scales, LENGTH, 0) > t)):
+        is_end = load(tiles.scales, BREAK, t + side) > 0.0
+        if any_lane(is_end & (load(tiles.scales, LENGTH, 0) > t)):
             for k in range(counts.shape[1]):
-                counts[START_COUNTS, k] += lane_sum(where(first, load(tiles.predicted, t, k), 0.0))
+                counts[row, k] += lane_sum(where(is_end, load(tiles.predicted, t, k), 0.0))
 
 
 @inner

@@ -19,7 +19,7 @@ from markovia.engine.kernels.chain import Chain, chain_at
 from markovia.engine.kernels.messages import enter, latest, sweep_between
 from markovia.engine.kernels.posterior import (
     combine,
-    count_starts,
+    count_ends,
     count_states,
     count_transitions,
     pool_posteriors,
@@ -161,7 +161,8 @@ def _conclude(
     if job != Job.EXPECT:
         return True
 
-    count_starts(tiles, steps, sums.counts)
+    for side in range(2 if arguments.chain.log_ends.size else 1):
+        count_ends(tiles, steps, sums.counts, side)
     transition, emission = arguments.transition, arguments.emission
     if TIME_VARYING:
         count_varying_transitions(tiles, transition, rows.transition, steps, sums)

@@ -60,7 +60,7 @@ def open_window(tiles: Tiles, arguments: KernelArguments, steps: int) -> bool:
         for t in range(steps):
             store(tiles.density, t, k, load(emitted, t, own))
     if rows.known >= 0:
-        _rule_out(tiles, rows.known, chain.states, steps, -math.inf if emission.is_log else 0.0)
+        _rule_out(tiles, rows, chain.states, steps, -math.inf if emission.is_log else 0.0)
     for side in range(2):
         logs = chain.log_ends if side else chain.log_starts
         if logs.size:
@@ -122,12 +122,18 @@ def _mark_breaks(tiles: Tiles, bounds: Integers, steps: int) -> None:
 
 
 @inner
-def _rule_out(tiles: Tiles, column: int, states: int, steps: int, impossible: float) -> None:
+def _rule_out(tiles: Tiles, rows: Rows, states: int, steps: int, impossible: float) -> None:
+    """Give the density `impossible` to the states that a row is known not to be in."""
     for t in range(steps):
-        known = load(tiles.x, t, column)
+        known = load(tiles.x, t, rows.known)
         for k in range(states):
-            other = (known < k) | (known > k)  # false for NaN
+            other = ((known < k) | (known > k)) & (known < states)  # false for NaN
             store(tiles.density, t, k, where(other, impossible, load(tiles.density, t, k)))
+        for lane in range(WIDTH if any_lane(known >= states) else 0):
+            number = peek(tiles.x, t, rows.known, lane) - states
+            for k in range(states if number >= 0 else 0):
+                if not rows.known_sets[int(number), k]:
+                    poke(tiles.density, t, k, lane, impossible)
 
 
 @inner

@@ -11,6 +11,7 @@ from markovia.learning import collapse
 from markovia.learning.em import EMRun
 from markovia.learning.learner import Learner
 from markovia.learning.search import split_merge
+from markovia.learning.search.cluster_starts import starts_for
 from markovia.learning.search.starts import Starts
 from markovia.model import HMM
 
@@ -60,7 +61,7 @@ class Search:
 
     def run(self, restarts: int | None) -> None:
         """Try `restarts` fresh starts or, with None, as many as the data turn out to need."""
-        starts, states = Starts(self.learner, self.rng), self.learner.template.n_states
+        starts, states = starts_for(self.learner, self.rng), self.learner.template.n_states
         fresh, round_size = starts.fresh(), len(starts.views)
         self.race(islice(fresh, round_size if restarts is None else restarts))
         cycles = self.learner.sample.runner.planner.plan.cycles
@@ -92,6 +93,7 @@ class Search:
         self.race(
             split_merge.split_and_merge(starts, model, idle), counts=False, head_start=head_start
         )
+        self.race(starts.regrouped(model, idle), counts=False, head_start=head_start)
 
     def race(self, starts: Iterable[HMM], *, counts: bool = True, head_start: int = 1) -> None:
         """Give each start its first cycles, then pursue them in order of promise."""

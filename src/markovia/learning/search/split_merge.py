@@ -31,9 +31,11 @@ def split_and_merge(starts: Starts, model: HMM, turn: int) -> Iterator[HMM]:
     """Starts near `model`. Later turns try less obvious merges, and other ways to split."""
     dataset, states, rng = starts.learner.sample, model.n_states, starts.rng
     posterior = dataset.rows(model, Job.SMOOTH) + 1e-3 / len(dataset.values)
-    pairs = ranked_merges(starts, model, posterior)
+    ranked, cluster = ranked_merges(starts, model, posterior), starts.cluster_of_state
     targets = np.argsort(-posterior.sum(0) * rng.exponential(size=states))[:_MOST_SPLITS]
     for place, target in enumerate(targets):
+        if not (pairs := [pair for pair in ranked if cluster[pair[0]] == cluster[target]]):
+            continue
         kept, freed = pairs[min(rng.geometric(1 / (1 + turn)) - 1, len(pairs) - 1)]
         if target == freed:  # the merged pair is split anyway as `kept`, so try another pair
             kept, freed = pairs[rng.integers(len(pairs))]
@@ -52,11 +54,13 @@ def split_and_merge(starts: Starts, model: HMM, turn: int) -> Iterator[HMM]:
 
 
 def ranked_merges(starts: Starts, model: HMM, posterior: Floats) -> list[tuple[int, int]]:
-    """Pairs of states, those whose merger loses the least first."""
+    """Pairs of states in one cluster, those whose merger loses the least first."""
     dataset, sizes = starts.learner.sample, np.linalg.norm(posterior, axis=0)
     overlap = posterior.T @ posterior / np.outer(sizes, sizes)
     smaller = np.minimum.outer(posterior.sum(0), posterior.sum(0))
-    first, second = np.triu_indices(model.n_states, 1)
+    first, second = np.triu(
+        starts.cluster_of_state[:, None] == starts.cluster_of_state, 1
+    ).nonzero()
     likely = np.argsort((-np.log(overlap) * np.sqrt(smaller))[first, second])[:_MOST_SPLITS]
     scores = {}
     for pair in zip(first[likely].tolist(), second[likely].tolist(), strict=True):

@@ -5,7 +5,8 @@ from itertools import count
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
+from markovia.datasets.known import possible_states, single_states
 from markovia.learning.learner import Learner
 from markovia.learning.search import features
 from markovia.model import HMM
@@ -29,37 +30,36 @@ class Starts:
         self._continues[dataset.data.bounds[:-1]] = False
         possible = dataset.operands(template).emission.log_values(dataset.values) > -np.inf
         if data.known is not None:
-            possible &= np.isnan(data.known)[:, None] | (
-                data.known[:, None] == np.arange(template.n_states)
-            )
+            possible &= possible_states(data, template.n_states)
         self._possible = None if possible.all() else possible
+        self._haze = 0.2 if self.symbolic else 0.002  # a row's weight in the states it is not given
+        self.cluster_of_state = np.zeros(template.n_states, np.int64)
 
     def fresh(self) -> Iterator[HMM]:
         """Starts without end, of each kind in turn."""
         template = self.learner.template
         states, rows = template.n_states, len(self._continues)
         ordered = not np.tril(template._transition._allowed, -1).any()
-        if (known := self.learner.sample.data.known) is not None:
+        if (known := single_states(self.learner.sample.data, states)) is not None:
             yield self.from_weights(self._from_known(known), template)
         for turn in count():
             if ordered and turn % 2 == 0:
                 labels = self._by_time(evenly=not turn)
             else:
-                labels = _cluster(
-                    self.views[turn // (1 + ordered) % len(self.views)](), states, self.rng
-                )
-                if ordered:
-                    times = np.bincount(labels, self._progress(), states) / (
-                        np.bincount(labels, None, states) + 1e-9
-                    )
-                    labels = np.argsort(np.argsort(times))[labels]
+                view = self.views[turn // (1 + ordered) % len(self.views)]()
+                labels = k_means(view, states, self.rng)
+                labels = self._in_time_order(labels, states) if ordered else labels
             if known is not None:
                 labels = matching(labels, known, states)[labels]
-            weights = np.full((rows, states), (0.2 if self.symbolic else 0.002) / states)
+            weights = np.full((rows, states), self._haze / states)
             weights[np.arange(rows), labels] += 1
             yield self.from_weights(
                 weights, template, scrambled=turn >= len(self.views) and turn % 3 == 2
             )
+
+    def regrouped(self, model: HMM, turn: int) -> Iterator[HMM]:
+        """Starts that give some of a model's sequences to another cluster, if it has several."""
+        return iter(())
 
     def vague(self) -> HMM:
         """For symbols: states that barely differ, which the strongest patterns then part."""
@@ -85,10 +85,12 @@ class Starts:
             counts = counts * transition._allowed
             if learner.pseudocounts:
                 counts += learner.pseudocounts.transitions
-            transition = transition._from_matrix(
-                counts / counts.sum(1, keepdims=True), weights, data
-            )
-        initial = learner.initial((weights[~self._continues].sum(0) + 1) * (template.initial > 0))
+            matrix = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
+            transition = transition._from_matrix(matrix, weights, data)
+        starts, initial = weights[~self._continues], template._initial
+        starts = (starts + 1 / len(starts)) * (initial._weights > 0)
+        firsts = learner.sample.firsts if initial._varies else data
+        initial = learner.initial(initial, initial._statistics(starts, firsts))
         return template._with(_initial=initial, _transition=transition, _emission=emission)
 
     def _from_known(self, known: Floats) -> Floats:
@@ -97,6 +99,13 @@ class Starts:
         blank = np.isnan(known)
         weights[blank] = self.rng.random(weights[blank].shape) / len(weights)
         return weights
+
+    def _in_time_order(self, labels: Integers, states: int) -> Integers:
+        """The labels, renumbered by how early their rows come."""
+        times = np.bincount(labels, self._progress(), states) / (
+            np.bincount(labels, None, states) + 1e-9
+        )
+        return times.argsort().argsort()[labels]
 
     def _progress(self) -> Floats:
         """How far through its sequence each row is, from 0 to 1."""
@@ -121,10 +130,12 @@ def matching(labels: np.ndarray, others: np.ndarray, states: int) -> np.ndarray:
     return linear_sum_assignment(together, maximize=True)[1]
 
 
-def _cluster(view: features.View, clusters: int, rng: np.random.Generator) -> np.ndarray:
-    """Labels by k-means, from centres that are seeded far apart."""
-    size = max(_CLUSTERED_ROWS, 20 * clusters)
-    points = view if len(view) <= size else view[rng.integers(len(view), size=size)]
+def k_means(
+    view: features.View, clusters: int, rng: np.random.Generator, among: np.ndarray | None = None
+) -> np.ndarray:
+    """Labels for all rows, from centres that are seeded far apart `among` some, or all."""
+    size, points = max(_CLUSTERED_ROWS, 20 * clusters), view if among is None else view[among]
+    points = points if len(points) <= size else points[rng.integers(len(points), size=size)]
     centres = np.empty((clusters, view.shape[1]), np.float32)
     distances = np.full(len(points), 1e30)
     for k in range(clusters):

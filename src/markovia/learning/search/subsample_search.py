@@ -54,6 +54,9 @@ def search(
         return runs
 
     spans = _spread(len(data.values), size, rng) + _around_known(data)
+    if _minds_ends(model) and data.lengths.max() <= size // _PIECES:
+        edges = data.bounds[data.bounds.searchsorted(spans, "right") - 1]
+        spans = [(first, last) for first, last in edges.tolist() if first < last]
     final = Search(learner, rng, limit, report)
     runs = explore(learner.on(data.excerpt(spans).to("cpu"))).contenders(np.inf)
     final.race([split_merge.loosened(learner, run.model, 1e-4) for run in runs])
@@ -70,7 +73,14 @@ def _bears_excerpt(data: Sequences, model: HMM, is_open: bool) -> bool:
     """
     if data.known is not None and not (is_open and np.isnan(data.known).any()):
         return False
+    if model.final is not None and not is_open and data.lengths.max() > SEARCHED_ROWS // _PIECES:
+        return False
     return data.is_stored or model._emission._declares_domains
+
+
+def _minds_ends(model: HMM) -> bool:
+    """Whether the model has more to learn from whole sequences than from their parts."""
+    return model.final is not None or model._initial._varies or model._has_clusters
 
 
 def _spread(rows: int, size: int, rng: np.random.Generator) -> list[Extent]:
@@ -104,7 +114,7 @@ def _find_rare_state(final: Search, spans: list[Extent]) -> bool:
     if not leader or not leader.updates_left or not learner.learns_emission:
         return False
     data, model = learner.dataset.data, split_merge.loosened(learner, leader.model, 1e-6)
-    if not (odd := _unusual_ranges(data, model._starting_from(learner.template.initial))):
+    if not (odd := _unusual_ranges(data, model._with(_initial=learner.template._initial))):
         return False
     spans += [_around((first + last) // 2, len(data.values)) for first, last in odd]
     rows = np.unique(np.concatenate([np.arange(*span) for span in spans]))

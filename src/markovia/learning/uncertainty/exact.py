@@ -21,7 +21,8 @@ class ChainScores:
         for part, component in (("initial", model._initial), ("transition", model._transition)):
             if part in rules.fixed.parts or (part == "initial" and self._is_stationary):
                 continue
-            values = component._encode(dataset.data)
+            is_of_firsts = part == "initial" and model._initial._varies
+            values = component._encode(dataset.firsts if is_of_firsts else dataset.data)
             if scores := component._exact_scores(rules.free_in(part), values):
                 self.parts[part] = scores
         self.size = sum(scores.size for scores in self.parts.values())
@@ -37,9 +38,9 @@ class ChainScores:
     def gradient(self, model: HMM) -> Floats:
         """At a model near by, from its E-step. Pseudocounts count as data."""
         found, extra = self._dataset.expect(model, "transition" in self.parts, False), self._extra
-        statistics = {"initial": found.start_counts, "transition": found.transition}
+        statistics = {"initial": found.initial, "transition": found.transition}
         if extra:
-            statistics["initial"] = found.start_counts + extra.starts
+            statistics["initial"] = model._initial._with_counts(found.initial, extra.starts)
             statistics["transition"] = model._transition._with_counts(
                 found.transition, extra.transitions
             )
