@@ -24,7 +24,7 @@ from markovia.emissions.combined.combination import (
     told_apart,
 )
 from markovia.emissions.combined.layout import Layout
-from markovia.emissions.compiled import Kernel
+from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.covariates import for_part, with_names
 from markovia.sequences import Sequences, as_sequences
 
@@ -136,7 +136,11 @@ class Independent(Combination):
     def _split(self, data: Sequences) -> Iterator[tuple[Any, Sequences]]:
         """Each part with its columns and its covariates."""
         named = with_names(data, self.covariates) if data.covariates is not None else data
-        return zip(self._parts, self._layout.split(named), strict=True)
+        for part, own in zip(self._parts, self._layout.split(named), strict=True):
+            if part.covariates and not isinstance(part, CompiledEmission):  # it reads by position
+                table = own.covariate_table(names := tuple(part.covariates), len(names))
+                own = own._with(covariates=table, covariate_names=names, covariate_levels={})
+            yield part, own
 
     def _covariates_of(self, part: Emission, covariates: Any) -> Any:
         return for_part(covariates, self.covariates, part.covariates)
