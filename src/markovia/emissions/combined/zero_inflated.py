@@ -58,19 +58,16 @@ class ZeroInflated(Combination):
         self, zero_probabilities: Any, emission: Emission, *, discrete: bool | None = None
     ) -> None:
         if isinstance(zero_probabilities, Emission):
-            gates, zeros = [_as_gate(zero_probabilities)], zero_probabilities
-            states = gates[0].n_states
-            self._set(_domains={})
+            gate = _as_gate(zero_probabilities)
+            part = checked_part("emission", emission, gate.n_states)
+            self._adopt([part, gate], n_states=gate.n_states, _domains={})
         else:
-            gates, zeros = [], _as_zeros(zero_probabilities)
-            states = len(zeros)
-        part = checked_part("emission", emission, states)
-        self._adopt(
-            [part, *gates], n_states=states, **{} if gates else {"zero_probabilities": zeros}
-        )
+            zeros = _as_zeros(zero_probabilities)
+            part = checked_part("emission", emission, len(zeros))
+            self._adopt([part], zero_probabilities=zeros, n_states=len(zeros))
         if self._n_lags:
             raise ValueError("emission is autoregressive; use a Regression on columns of lags")
-        if gates and (not self._has_kernels or angles.resultants(part)):
+        if self._gate and (not self._has_kernels or angles.resultants(part)):
             raise ValueError(
                 "a formula for zero_probabilities needs a built-in family, not of angles"
             )

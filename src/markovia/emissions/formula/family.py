@@ -194,7 +194,7 @@ class GLM(FormulaLearner):
 
     def _values_given(self) -> dict[str, Floats]:
         """As the constructor takes them."""
-        known = self._attributes() | self.coefficients
+        known = self._attributes() | dict(self.coefficients)
         return {name: known[name] for name in self._predictors.form.links}
 
     def _build(

@@ -16,7 +16,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.emissions.combined.nesting import BATCH, batch_tiles
 from markovia.emissions.standard.formulas import named_kernel
 from markovia.engine.component_kernels import Kernel
@@ -39,7 +39,7 @@ _FIRST, _SLOPES, _HAS_OFFSET, _AT, _LOWEST, _HIGHEST, _RECORD = range(7)
 
 
 def table_for(
-    records: Floats,
+    records: Integers,
     limits: Floats,
     centres: Floats,
     coefficients: Floats,

@@ -120,7 +120,7 @@ class FormulaLearner(FormulaEmission):
         elif self._predictors.form.has_outcomes:
             responses = np.eye(count) * (trials or 1)
         else:
-            responses = np.outer([0, 1], np.ones(count) * trials)
+            responses = np.outer([0, 1], np.ones(count) * self._plain.trials)
         columns = np.tile(self._landmarks, (len(responses), 1))
         rows = np.hstack([responses.repeat(len(self._landmarks), 0), columns])
         return rows, amount / len(self._landmarks) / responses.max()

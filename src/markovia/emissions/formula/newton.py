@@ -42,7 +42,7 @@ def damped_step(
     return np.where(np.isfinite(step).all(1, keepdims=True), step, 0.0)
 
 
-def _factors(correlations: Floats) -> Floats:
+def _factors(correlations: Floats) -> np.ndarray:
     """Cholesky's, with a unit diagonal restored. Sums kept online may need a larger ridge."""
     identity = np.eye(correlations.shape[1])
     others = np.where(identity, 0.0, correlations)

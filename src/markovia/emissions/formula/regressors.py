@@ -39,7 +39,7 @@ def landmarks(columns: Floats) -> Floats:
 def redundant(matrix: Floats) -> np.ndarray:
     """Which columns of a (rows, P) matrix follow from those before them."""
     if len(matrix) > matrix.shape[1]:
-        matrix = np.linalg.qr(matrix, "r")
+        matrix = np.asarray(np.linalg.qr(matrix, "r"))
     basis, flags = matrix[:, :0], []
     for column in matrix.T:
         left = column - basis @ (column @ basis)
