@@ -155,7 +155,8 @@ class Polynomial(Curve):
         for _ in range(degree):
             shift = np.mean(sample * last**2)
             following = (sample - shift) * last - norm * earlier
-            recurrence.append([shift, norm, norm := np.sqrt(np.mean(following**2))])
+            weight, norm = norm, float(np.sqrt(np.mean(following**2)))
+            recurrence.append([float(shift), weight, norm])
             earlier, last = last, following / norm
         return cls(factor, recurrence)
 

@@ -44,8 +44,9 @@ class _Product(NamedTuple):
             if (copies := math.prod(self.sizes) // basis.size) and basis.penalty is not None:
                 matrices = [np.eye(size) for size in self.sizes]
                 matrices[place] = basis.penalty
+                matrix = reduce(lambda first, second: np.kron(first, second), matrices)
                 name = ":".join(basis.factor.text for basis in self.bases)
-                yield Penalty(name, columns, frozen(reduce(np.kron, matrices)), basis.rank * copies)
+                yield Penalty(name, columns, frozen(matrix), basis.rank * copies)
 
 
 class Design(Immutable):

@@ -111,6 +111,7 @@ class Expression(NamedTuple):
                 return Text(np.zeros(len(data.values), np.int64), (self.value,))
             return np.full(len(data.values), self.value)
         values = [argument._value(data, standards) for argument in self.arguments]
+        numbers: list[np.ndarray]
         if self.function in ("Eq", "NotEq") and any(isinstance(value, Text) for value in values):
             first, second = map(Text.of, values)
             numbers = [first.codes, second.places_in({v: n for n, v in enumerate(first.levels)})]

@@ -150,7 +150,8 @@ class _Quadratic:
                 break
         return factors
 
-    def _solve(self, factors: Floats) -> tuple[Floats, Floats]:
+    def _solve(self, factors: Floats) -> tuple[np.ndarray, np.ndarray]:
+        """Each term's degrees of freedom, and twice its penalty."""
         precisions = factors[self._owners]
         covariance = np.linalg.inv(self._information + np.diag(precisions))
         degrees = np.maximum(1 - precisions * covariance.diagonal(), 0)

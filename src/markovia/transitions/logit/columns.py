@@ -8,10 +8,8 @@ from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_numbers, frozen, require
 from markovia.formulas import Design, PenalisedTerm, Penalty
-from markovia.transitions.logit.newton import Step
+from markovia.transitions.logit.newton import Move, Step
 from markovia.transitions.logit.spread import Spread
-
-Move = tuple[int, int] | None  # None stands for all, which share a coefficient
 
 
 class Columns(NamedTuple):

@@ -28,14 +28,14 @@ class Moments:
         self._triangles = by_move[..., 1 + side :].reshape(shape)
 
     def information(self) -> Floats:
-        """Minus the Hessian for each origin, (K, K · side, K · side)."""
+        """Minus the Hessian for each origin and two of its moves, (K, K, K, side, side)."""
         states, _, side = self.gradient.shape
         own, others = np.arange(states), _partners(states)
         pairs = np.zeros((states, states, states, side, side))
         pairs[:, own[:, None], others] = -self._triangles[..., _unpacking(side)]
         pairs += pairs.swapaxes(1, 2)
         pairs[:, own, own] = -pairs.sum(2)
-        return pairs.swapaxes(2, 3).reshape(states, states * side, -1)
+        return pairs
 
     def add_at_centre(self, counts: Floats, matrix: Floats) -> None:
         """Count in these (K, K) moves, made where the transition matrix is `matrix`."""

@@ -58,10 +58,6 @@ class Spread(NamedTuple):
         metric[1:, 1:] = self.root @ self.root.T
         return metric
 
-    def size_of_gradient(self, gradient: Floats) -> Floats:
-        """The length that is dual to the `metric`, along the last axis."""
-        return np.hypot(gradient[..., 0], np.hypot.reduce(gradient[..., 1:] @ self.whitening, -1))
-
     def reach(self, steps: Floats) -> Floats:
         """The most that a step in the central score and the slopes changes any row's score."""
         level, slopes = steps[..., 0], steps[..., 1:]

@@ -62,6 +62,7 @@ class LogitTransition(TimeVaryingTransition, Transition):
     design: Design | None
     smoothness: dict[str, Floats]
     allowed: np.ndarray  # (K, K)
+    free: np.ndarray  # the moves that have parameters: those that are allowed, but staying
     _columns: Columns
     _spread: Spread
 
@@ -104,6 +105,7 @@ class LogitTransition(TimeVaryingTransition, Transition):
             design=design,
             smoothness=columns.checked_smoothness(smoothness or {}, len(levels)),
             allowed=allowed,
+            free=allowed & moves,
             n_states=len(levels),
             _n_covariates=len(design.covariates) if design else slopes.shape[2],
             _columns=columns,
@@ -175,7 +177,7 @@ class LogitTransition(TimeVaryingTransition, Transition):
 
     def reordered(self, order: Integers) -> Self:
         """The transition whose state k is this one's state `order[k]`."""
-        both, names = np.ix_(order, order), (*self.parameters, "allowed")
+        both, names = np.ix_(order, order), (*self.parameters, "allowed", "free")
         smoothness = {term: frozen(weights[both]) for term, weights in self.smoothness.items()}
         return self._with(**{n: getattr(self, n)[both] for n in names}, smoothness=smoothness)
 
@@ -206,11 +208,6 @@ class LogitTransition(TimeVaryingTransition, Transition):
     @property
     def shared_terms(self) -> tuple[str, ...]:
         return tuple(self._columns.names[place] for place in self._columns.shared)
-
-    @property
-    def free(self) -> np.ndarray:
-        """Which moves have parameters: those that are allowed and off the diagonal."""
-        return self.allowed & ~np.eye(len(self.allowed), dtype=bool)
 
     def __repr__(self) -> str:
         details = f", covariates={list(self.covariates)}" if self.covariates else ""
@@ -263,11 +260,13 @@ class LogitTransition(TimeVaryingTransition, Transition):
 
     def _central(self) -> Floats:
         """For each move, its score at the covariates' centre and then its slopes."""
-        own, shared = self._values()
-        table = own + shared * self.free[..., None]
-        scores = table[..., 0] + table[..., 1:] @ self._spread.centre
-        table[..., 0] = np.where(self.allowed, scores, -np.inf)
-        return table
+        if self._memo is None:
+            own, shared = self._values()
+            table = own + shared * self.free[..., None]
+            scores = table[..., 0] + table[..., 1:] @ self._spread.centre
+            table[..., 0] = np.where(self.allowed, scores, -np.inf)
+            self._set(_memo=table)
+        return self._memo
 
     def _central_logs(self) -> Floats:
         """The log matrix at the covariates' centre, with zero for a forbidden move."""
@@ -287,11 +286,9 @@ class LogitTransition(TimeVaryingTransition, Transition):
     def _after_m_step(self, sums: Floats) -> Floats:
         """The curvature is left, and no gradient but that which balances the penalties."""
         moments = self._moments(sums.copy())
-        moments.gradient[:] = self._m_step(sums)._balance() if self.smoothness else 0
+        better = self._m_step(sums) if self.smoothness else self
+        moments.gradient[:] = self._problem(NOTHING_HELD).penalty_gradient(better._values())
         return moments.sums
-
-    def _balance(self) -> Floats:
-        return self._problem(NOTHING_HELD).balance()
 
     def _with_counts(self, statistics: Floats, counts: Floats) -> Floats:
         """They count as made at the covariates' centre."""
@@ -336,12 +333,12 @@ class LogitTransition(TimeVaryingTransition, Transition):
             offset=False,
         )
         penalties = self._columns.penalty_matrices(self.smoothness, self.n_states)
-        return Problem(moves, self._values(), free, penalties, self._spread)
+        return Problem(moves, free, penalties, self._spread)
 
     def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         """One step that is sure to gain, whatever the covariates' units."""
         problem = self._problem(held)
-        return self._changed(problem.change(problem.ascent(self._moments(sums))))
+        return self._changed(problem.change(problem.ascent(self._values(), self._moments(sums))))
 
     def _changed(self, change: Step) -> Self:
         return self._with(
@@ -351,7 +348,7 @@ class LogitTransition(TimeVaryingTransition, Transition):
         )
 
     def _remarks(self, sums: Floats, held: Held) -> Iterator[str]:
-        places = np.flatnonzero(self._problem(held).separating(self._moments(sums)))
+        places = np.flatnonzero(self._problem(held).separating(self._values(), self._moments(sums)))
         if names := [self._columns.names[place] for place in places]:
             yield (
                 f"the covariates separate the moves: {show(names)} can tell for certain whether "
@@ -383,16 +380,16 @@ class LogitTransition(TimeVaryingTransition, Transition):
         held = {name: ~mask for name, mask in free.items()}
         problem = self._problem(held)
         units = problem.units(len(values))
-        edges = np.cumsum([0, *(basis.shape[1] for _, basis in units)])
+        edges = np.cumsum([0, *(basis.shape[1] for basis in units.values())])
 
         def moved(offset: Floats) -> LogitTransition:
             step = Step(*(np.zeros(mask.shape) for mask in problem.free))
-            for (move, basis), own in zip(units, np.split(offset, edges[1:]), strict=False):
-                (step.own[move] if move else step.shared)[:] = basis @ own
+            for (move, basis), own in zip(units.items(), np.split(offset, edges[1:]), strict=False):
+                step.of(move)[:] = basis @ own
             return self._changed(problem.change(step))
 
         def gradient(near: LogitTransition, sums: Floats) -> Floats:
-            own, shared = problem._replace(values=near._values()).gradient(self._moments(sums))
-            return np.concatenate([[], *((own[m] if m else shared) @ basis for m, basis in units)])
+            found = problem.gradient(near._values(), self._moments(sums))
+            return np.concatenate([[], *(found.of(move) @ basis for move, basis in units.items())])
 
         return ExactScores(int(edges[-1]), moved, gradient)
