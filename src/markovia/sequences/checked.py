@@ -1,7 +1,7 @@
 """Rows that can be read in the form a model needs, and can say where a bad value lies."""
 
-from collections.abc import Container, Hashable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Hashable, Sequence
+from typing import NoReturn
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from markovia.checks import Floats, Integers
 from markovia.engine.kernels.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import arrays
-from markovia.sequences.covariates import Levels, Text, decoded
+from markovia.sequences.covariates import Levels, Text
 
 LARGEST = 1e100  # squares, and sums of them, must not overflow
 REALS = Support(-LARGEST, LARGEST)
@@ -108,20 +108,6 @@ class CheckedRows(Immutable):
         place = self.covariate_names.index(name)
         column, levels = self.covariates[:, place], self.covariate_levels.get(place)
         return column if levels is None else Text(column.astype(np.int64), levels)
-
-    def usual_covariates(self, factors: Container[Hashable] = ()) -> Any:
-        """One row: each covariate's mean or, for text and the `factors`, its commonest value.
-
-        It is a dict if they have names, and otherwise an array of shape (1, covariates).
-        """
-        assert self.covariates is not None
-        names, row = self.covariate_names, self.covariates.mean(0, keepdims=True)
-        for place, column in enumerate(self.covariates.T):
-            if place in self.covariate_levels or (names and names[place] in factors):
-                values, counts = np.unique(column, return_counts=True)
-                row[0, place] = values[counts.argmax()]
-        usual = decoded(row, self.covariate_levels)
-        return dict(zip(names, usual[0].tolist(), strict=True)) if names else usual
 
     def typical(self, rows: Floats) -> Floats:
         """Of an array with an entry for each row, a fair sample: a digest favours rare rows."""
