@@ -189,14 +189,16 @@ def _means(horizon: Horizon) -> Floats:
     model, weights = horizon.model, horizon.weights
     if isinstance(model.emission, Autoregressive):
         return autoregression.means(horizon)
-    means = np.asarray(model.emission.mean(emission_covariates(model, horizon.rows)))
+    covariates = emission_covariates(model, horizon.rows)
+    means = np.asarray(model.emission.mean(covariates))
     means = means.reshape(-1, model.n_states, horizon.width)
     if len(means) > 1:
         mixed = np.einsum("osk,oskd->osd", weights, means[horizon.places])
     else:
         mixed = (weights.reshape(-1, model.n_states) @ means[0]).reshape(*weights.shape[:2], -1)
-    for column, resultant in angles.resultants(model.emission).items():
-        mixed[..., column] = np.angle(weights @ resultant)
+    for column, resultant in angles.resultants(model.emission, covariates).items():
+        own = resultant[horizon.places] if resultant.ndim > 1 else resultant
+        mixed[..., column] = np.angle((weights * own).sum(-1))
     return mixed
 
 

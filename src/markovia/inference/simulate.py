@@ -9,6 +9,7 @@ from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
 from markovia.datasets.base import first_rows
 from markovia.emissions import Poisson
+from markovia.emissions.covariates import picked
 from markovia.errors import ImpossibleDataError
 from markovia.inference.sampled_paths import sample_paths
 from markovia.sequences import Sequences, as_sequences
@@ -73,7 +74,7 @@ def with_constants(model: BaseModel, table: np.ndarray) -> np.ndarray:
 def emission_covariates(model: BaseModel, data: Sequences) -> Floats | None:
     """The covariates that the emission names, or else all of them."""
     names = model._emission.covariates
-    return data.covariate_table(names, len(names)) if names else data.numeric_covariates
+    return picked(data, names) if names else data.numeric_covariates
 
 
 def stationary(model: BaseModel, covariates: Any) -> Floats:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+from markovia.learning.backtracking import uphill
 from markovia.learning.fused_em import FusedSteps, fused_em
 from markovia.learning.learner import EStep, Learner
 from markovia.learning.squarem import Squarem
@@ -104,5 +105,5 @@ class EMRun:
             self.gain = steps.history[-1] - steps.history[-2]
 
     def _accept(self, e_step: EStep) -> None:
-        self.e_step = e_step
+        self.e_step = e_step = uphill(self.learner, self.e_step, e_step) if self.history else e_step
         self.history.append(e_step.found.log_likelihood)

@@ -169,7 +169,8 @@ def fit(
     ]
     twins, is_unguided = list[int](), answer.are_interchangeable and start is None
     if is_unguided:
-        remarks += (variety := list(notes.on_variety(sample, model.n_states)))
+        is_plain = not model._emission._n_covariates  # or else two values can tell many states
+        remarks += (variety := list(notes.on_variety(sample, model.n_states) if is_plain else ()))
         twins = [] if variety or not limit else collapse.twin_states(learner, run.e_step)
     if max_iter is None and tol and run.gain >= tol:
         remarks.append(f"the fit has not converged in {limit:,} updates; raise max_iter or tol")

@@ -10,7 +10,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.emissions import Gaussian, LogNormal, MultivariateT, Regression, StudentT, VonMises
+from markovia.emissions import (
+    GLM,
+    Gaussian,
+    LogNormal,
+    MultivariateT,
+    Regression,
+    StudentT,
+    VonMises,
+)
 from markovia.emissions.compiled import HANDFUL, Leaf
 from markovia.learning.collapse import learnt_leaves
 from markovia.learning.em import EMRun
@@ -46,10 +54,12 @@ def find(run: EMRun) -> list[Outlier]:
             leaf.column(place)
             for place in range(leaf.emission._straightened(leaf.values[:1]).shape[1])
         }
-        bears_them = isinstance(leaf.emission, StudentT | MultivariateT | VonMises)
+        emission = leaf.emission
+        kind = emission._predictors.form.family if isinstance(emission, GLM) else type(emission)
+        bears_them = issubclass(kind, StudentT | MultivariateT | VonMises)
         if not bears_them or leaf.rows.min() < HANDFUL:
             places |= {(row, column) for row, column in learner.survey.wild if column in own}
-        if isinstance(leaf.emission, Gaussian | LogNormal | Regression):
+        if issubclass(kind, Gaussian | LogNormal | Regression):
             places.update(_widening(leaf))
     table = learner.sample.data.values.reshape(len(learner.sample.values), -1)
     return [Outlier(row, column, float(table[row, column])) for row, column in sorted(places)]

@@ -9,7 +9,14 @@ import numpy as np
 from markovia.base_model import full_name
 from markovia.checks import Floats
 from markovia.display import Text, label, text_table
-from markovia.emissions import Categorical, ConditionalCategorical, Independent, Regression, Tied
+from markovia.emissions import (
+    GLM,
+    Categorical,
+    ConditionalCategorical,
+    Independent,
+    Regression,
+    Tied,
+)
 from markovia.emissions.combined.combination import Combination
 from markovia.learning.uncertainty.errors import Errors
 from markovia.model import HMM
@@ -61,6 +68,8 @@ def summary(fit: "Fit", errors: Errors | str) -> Text:
 def _kind(emission: Any) -> str:
     if isinstance(emission, Independent):
         return "/".join(dict.fromkeys(map(_kind, emission._parts)))
+    if isinstance(emission, GLM):
+        return emission._title
     return "Categorical" if isinstance(emission, Categorical) else type(emission).__name__
 
 
@@ -143,6 +152,8 @@ def _axes(model: HMM) -> dict[str, Axes]:
 
 
 def _emission_axes(emission: Any, columns: Sequence[Any] | None) -> dict[str, Axes]:
+    if isinstance(emission, GLM):
+        return emission._axes(columns)
     found: dict[str, Axes] = {}
     if isinstance(emission, Combination):
         found = {name: [] for name in emission._domains}

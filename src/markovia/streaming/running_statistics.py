@@ -13,6 +13,7 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.datasets import MemoryDataset
 from markovia.emissions.component import EmissionComponent
+from markovia.emissions.covariates import picked
 from markovia.engine.component_kernels import Kernels
 from markovia.model import HMM
 from markovia.sequences import Sequences, arrays, as_sequences
@@ -123,7 +124,7 @@ class RunningStatistics:
             covariate_names=like.covariate_names, covariate_levels=like.covariate_levels
         )
         if names := model.emission.covariates:
-            covariates = data.covariate_table(tuple(names), len(names))
+            covariates = picked(data, tuple(names))
         values = arrays.as_array("the sample", model.emission.sample(states, covariates, self._rng))
         return MemoryDataset(model, data._with(values=values.reshape(-1, *like.values.shape[1:])))
 

@@ -186,6 +186,26 @@ class Combination(CompiledEmission):
     def _log_prior(self) -> float:
         return self._own_log_prior() + sum(part._log_prior() for part in self._parts)
 
+    @property
+    def _may_overshoot(self) -> bool:  # type: ignore[override]
+        return any(part._may_overshoot for part in self._parts)
+
+    def _penalised_terms(self) -> dict[str, Any]:
+        return {
+            self._name(index, name): term._replace(parameter=self._name(index, term.parameter))
+            for index, part in enumerate(self._parts)
+            for name, term in part._penalised_terms().items()
+        }
+
+    def _with_smoothness(self, values: dict[str, float]) -> Self:
+        parts = []
+        for index, part in enumerate(self._parts):
+            names = {self._name(index, name): name for name in part._penalised_terms()}
+            parts.append(
+                part._with_smoothness({names[n]: values[n] for n in values.keys() & names})
+            )
+        return self._with(_parts=tuple(parts))
+
     def _constants(self) -> dict[int, float]:
         return self._parts[0]._constants()
 
@@ -248,8 +268,8 @@ def checked_part(name: str, part: Any, n_states: int | None) -> Emission:
 
 def count_states(part: Emission) -> int | None:
     """None for a user's emission that does not say."""
-    listed = [len(getattr(part, name)) for name in part.parameters[:1]]
-    return getattr(part, "n_states", listed[0] if listed else None)
+    listed = (len(getattr(part, name)) for name in part.parameters[:1])
+    return getattr(part, "n_states", None) or next(listed, None)
 
 
 def count_covariates(part: Emission) -> int:

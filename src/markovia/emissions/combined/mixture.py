@@ -106,7 +106,7 @@ class Mixture(Combination):
         means = np.asarray(self.components.mean(covariates))
         by_row = means.ndim == 3 or (covariates is not None and self._n_covariates)
         mixed = self._averaged(means) if by_row else self._averaged(means[None])[0]
-        return angles.with_directions(self, mixed)
+        return angles.with_directions(self, mixed, covariates)
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self.components.cdf, x, covariates)
@@ -204,7 +204,11 @@ class Mixture(Combination):
         return self._with(_parts=(part,))
 
     def _combined_resultants(self, parts: list[dict[int, Any]]) -> dict[int, Any]:
-        return {column: self._averaged(own[None])[0] for column, own in parts[0].items()}
+        shape = self.weights.shape
+        return {
+            d: (self.weights * own.reshape(*own.shape[:-1], *shape)).sum(-1)
+            for d, own in parts[0].items()
+        }
 
     def _rows_of_parts(self, rows: Floats) -> Floats:
         return (rows[:, None] * self.weights).ravel()

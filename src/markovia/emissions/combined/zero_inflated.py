@@ -135,7 +135,7 @@ class ZeroInflated(Combination):
         means, rest = np.asarray(self.emission.mean(own)), 1 - self._zeros_at(covariates)
         in_columns = means.shape[-2:] == (self.n_states, 1)
         means = means * (rest[..., None] if in_columns else rest)
-        return angles.with_directions(self, means)
+        return angles.with_directions(self, means, covariates)
 
     def cdf(self, x: Any, covariates: Floats | None = None) -> Floats:
         return self._shares(self.emission.cdf, np.greater_equal, x, covariates)
