@@ -147,7 +147,7 @@ def _in_batches(
 def _learner(
     data: Sequences, family: Any, n_states: int, prior: Prior, stationary: bool | None
 ) -> Learner:
-    model = template.build(data, family, n_states, None, None, None)
+    model = template.Specification(family, n_states).build(data)
     fixed = parse_fixed((), model)
     is_tied = template.choose_start(model, 1, fixed, stationary) == "stationary"
     return Learner(model, data, sample=data, fixed=fixed, prior=prior, stationary=is_tied)

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from markovia.datasets.known import column_of
 from markovia.errors import FitWarning
 from markovia.learning import template
+from markovia.learning.clusters import as_clusters
 from markovia.learning.fit import fit
 from markovia.learning.result import Fit
 from markovia.model import HMM
@@ -30,12 +32,15 @@ class Refits:
     """
 
     def __init__(self, data: Data, family: Any, options: dict[str, Any]) -> None:
+        data, known = column_of(data, options.get("known_states"))
         if isinstance(start := options.get("start"), HMM):
             self.data = start._matched(data)
         else:
-            named = template.covariates_named(family, options.get("transition"))
-            self.data = as_sequences(data, None, named)
-        self.options, known = options, options.get("known_states")
+            chain = {part: options.get(part) for part in ("initial", "transition")}
+            clusters = as_clusters(options.get("clusters"))
+            kind = template.Specification(family, None, **chain, clusters=clusters)
+            self.data = as_sequences(data, None, kind.covariates)
+        self.options = options
         self._known = None if known is None else _for_each_row(known, self.data)
 
     def fit(
@@ -80,6 +85,8 @@ def _for_each_row(known: Any, data: Sequences) -> np.ndarray:
     if isinstance(known, list | tuple):
         is_nested = len(known) == len(data) and isinstance(known[0], NESTED)
         entries = [*chain.from_iterable(known)] if is_nested else known
+    elif getattr(known, "dtype", None) == np.dtype(object):  # which may hold sets
+        entries = list(known)
     else:
         entries = np.asarray(as_sequences(known)).ravel().tolist()
     if len(entries) != len(places):

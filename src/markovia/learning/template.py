@@ -49,11 +49,11 @@ class Specification:
 
     family: Any
     n_states: int | Sequence[int] | None
-    initial: str | None
-    transition: Any
-    final: ArrayLike | None
-    topology: Any
-    clusters: Clusters | None
+    initial: str | None = None
+    transition: Any = None
+    final: ArrayLike | None = None
+    topology: Any = None
+    clusters: Clusters | None = None
     names: tuple[Hashable, ...] | None = None  # of the states, if some are known
 
     @property
@@ -79,7 +79,7 @@ class Specification:
         names += tuple(f"unnamed {k}" for k in range(len(names), count))
         return replace(self, names=names), labels.attached(data, names, {})
 
-    def build(self, data: Sequences, firsts: Sequences | None) -> HMM:
+    def build(self, data: Sequences, firsts: Sequences | None = None) -> HMM:
         """The template for a fit without a start. A formula for the first state needs `firsts`."""
         clusters = self.clusters
         sizes = clusters.sizes(self.n_states) if clusters else [self._count_states()]

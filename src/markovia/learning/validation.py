@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from markovia.learning import template
+from markovia.learning.clusters import as_clusters
 from markovia.learning.refits import Refits, within
 
 
@@ -14,7 +15,9 @@ def held_out(refits: Refits, family: Any, states: int, folds: int) -> float:
     data = refits.data
     if refits.options.get("start") is None:
         # Every fold must know all the symbols, or it could not score one that it has not seen.
-        family = template.build(data, family, states, None, None, None).emission
+        clusters = as_clusters(refits.options.get("clusters"))
+        copies = clusters.n_clusters if clusters and not clusters.share_emission else 1
+        family = template.Specification(family, states * copies).build(data).emission
     score = _by_sequences if len(data) > 1 else _forward
     return score(refits, family, states, folds)
 
