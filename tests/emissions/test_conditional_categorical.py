@@ -42,6 +42,14 @@ def test_saving_streams_and_forecasts(tmp_path):
     assert_allclose(model.forecast(TEXT, 1).probability("b"), [chance])
 
 
+def test_simulated_futures_follow_the_last_symbols():
+    model = chain(TRIPLES)
+    futures = model.forecast(TEXT, 2).simulate(20_000, rng=0)
+    for pair in ("ab", "cc", "ba"):
+        chance = np.exp(model.log_likelihood(TEXT + pair) - model.log_likelihood(TEXT))
+        assert (futures == [*pair]).all(1).mean() == pytest.approx(chance, abs=0.01)
+
+
 def test_order_zero_is_the_plain_family():
     assert mk.Categorical.family(order=0).kind is mk.Categorical
 

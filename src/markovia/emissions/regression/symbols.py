@@ -117,6 +117,27 @@ class ConditionalCategorical(CompiledEmission):
         path = np.append(states[:1].repeat(_BURN_IN), states)
         history = int(rng.integers(self._rows.shape[1]))
         codes = _walk(self._rows.cumsum(2), path, history, rng.random(len(path)))[_BURN_IN:]
+        return self._labels(codes)
+
+    def _draw_next(
+        self,
+        states: Integers,
+        lags: np.ndarray,
+        covariates: Floats | None,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        """One new symbol for each of n paths, (n, 1), given its latest, (n, p, 1), newest first."""
+        size, histories = self._alphabet.size, self._rows.shape[1]
+        codes = self._alphabet.look_up(np.ascontiguousarray(lags).ravel()).reshape(len(lags), -1)
+        rows = states * histories + codes.astype(np.int64) @ size ** np.arange(self.order)
+        is_known = (codes < size).all(1)  # or else the new symbol is missing too
+        drawn = simplex.draw(self._rows.reshape(-1, size), rows * is_known, rng.random(len(rows)))
+        labels = self._labels(drawn)
+        return (labels if is_known.all() else np.where(is_known, labels.astype(object), None))[
+            :, None
+        ]
+
+    def _labels(self, codes: Integers) -> np.ndarray:
         return codes if self.symbols is None else alphabet.as_labels(self.symbols)[codes]
 
     def reordered(self, order: Integers) -> Self:
