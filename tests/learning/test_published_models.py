@@ -1,7 +1,6 @@
 """Published fits to real data, each from a default call."""
 
 import csv
-import itertools
 
 import numpy as np
 import pandas as pd
@@ -66,20 +65,37 @@ def test_gnp_with_a_switching_intercept_matches_statsmodels(read):
     assert (fit.n_rows, fit.n_parameters) == (131, 9)
 
 
-def test_hamiltons_model_through_compound_states(read):
-    frame, means = read("us_gnp"), np.array([-0.358811, 1.163516])
-    lags = np.array([0.013486, -0.057521, -0.246983, -0.212923])
-    moves = np.array([[0.754673, 0.245327], [0.095915, 0.904085]])
-    histories = np.array(list(itertools.product(range(2), repeat=5)))  # the present comes first
-    follows = (histories[:, None, :-1] == histories[None, :, 1:]).all(2)
-    transition = follows * moves[np.ix_(histories[:, 0], histories[:, 0])]
-    intercepts = means[histories] @ np.append(1, -lags)
-    emission = mk.Autoregressive(intercepts, np.tile(lags, (32, 1)), np.exp(2 * -0.262658))
-    initial = mk.HMM(np.full(32, 1 / 32), transition, emission).stationary()
-    model = mk.HMM(initial, transition, emission)
-    assert model.log_likelihood(frame["growth"]) == pytest.approx(-181.26339, abs=1e-5)
-    high = model.smooth(frame["growth"]) @ histories[:, 0]
-    assert_allclose(high[4:], frame["ref_smoothed_high"][4:], atol=2e-5)
+def test_hamiltons_model_of_gnp(read):
+    frame = read("us_gnp")
+    fit = mk.fit(frame["growth"], mk.Autoregressive.family(order=4, switching="mean"), 2)
+    assert fit.log_likelihood == pytest.approx(-181.26339, abs=1e-4)
+    found = fit.model.emission
+    assert_allclose(found.means, [-0.358811, 1.163516], atol=2e-3)
+    assert_allclose(
+        found.coefficients, [[0.013486, -0.057521, -0.246983, -0.212923]] * 2, atol=2e-3
+    )
+    assert_allclose(fit.model.transition.diagonal(), [0.754673, 0.904085], atol=2e-3)
+    assert_allclose(
+        fit.model.smooth(frame["growth"])[4:, 1], frame["ref_smoothed_high"][4:], atol=5e-3
+    )
+    assert (fit.n_rows, fit.n_parameters) == (131, 9)
+
+
+def test_filardos_model_of_industrial_production(read):
+    frame = read("filardo").assign(z=lambda f: f["dmdlleading"].shift())[1:]
+    data = mk.Sequences.from_frame(frame, "dlip", covariates="z")
+    lags = [[0.189474, 0.079344, 0.110944, 0.122251]] * 2
+    emission = mk.SwitchingMean([0.517298, -0.865888], lags, np.exp(2 * -0.362469))
+    slopes = [[[0], [-1.7702123]], [[0.9945672], [0]]]
+    moves = mk.LogitTransition([[0, -4.35941747], [-1.6493936, 0]], slopes, ["z"])
+    first = mk.HMM([0.5, 0.5], moves, emission).stationary(covariates=frame["z"].iloc[0])
+    model = mk.HMM(first, moves, emission)
+    assert model.log_likelihood(data) == pytest.approx(-586.57183, abs=1e-5)
+    assert_allclose(model.smooth(data)[4:, 0], frame["ref_smoothed_high"][4:], atol=1e-5)
+    family = mk.Autoregressive.family(order=4, switching="mean")
+    assert (
+        maximum(data, family, 2, transition=mk.LogitTransition.family()).log_likelihood > -586.5718
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from markovia.emissions.regression.autoregressive import Autoregressive, VectorAutoregressive
 from markovia.emissions.regression.family import Regression
+from markovia.emissions.regression.switching_mean import SwitchingMean
 from markovia.emissions.regression.symbols import ConditionalCategorical
 from markovia.emissions.regression.vector import VectorRegression
 
@@ -9,6 +10,7 @@ __all__ = [
     "Autoregressive",
     "ConditionalCategorical",
     "Regression",
+    "SwitchingMean",
     "VectorAutoregressive",
     "VectorRegression",
 ]

@@ -5,7 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from markovia.checks import Floats, Integers, as_count, as_list, as_states, check_memory
+from markovia.checks import (
+    Floats,
+    Integers,
+    as_count,
+    as_list,
+    as_states,
+    check_choice,
+    check_memory,
+)
+from markovia.components.public import Family
 from markovia.emissions.regression import kernels
 from markovia.emissions.regression.family import Names, Regression
 from markovia.emissions.regression.lags import has_lags
@@ -62,6 +71,30 @@ class Autoregressive(Regression):
         columns = self._n_columns
         slopes = self._slopes[..., : self.order * columns]
         return slopes.reshape(self.n_states, columns, self.order, columns)
+
+    @classmethod
+    def family(cls, **options: Any) -> Family:
+        """The options are `order`, `covariates`, and either `shared` or `switching`.
+
+        `switching` lists what differs between the states, from "intercept" or "mean",
+        "coefficients" and "variance". With "mean", the family is Hamilton's `SwitchingMean`.
+        """
+        from markovia.emissions.regression.switching_mean import SwitchingMean
+
+        if (switching := as_list(options.pop("switching", None))) is None:
+            return super().family(**options)
+        if "shared" in options:
+            raise ValueError("what is not switching is shared; give only one of the two options")
+        shareable = ("intercept", "coefficients", "variance")
+        for name in switching:
+            check_choice("switching", name, ("mean", *shareable))
+        shared = [name for name in shareable if name not in switching]
+        if "mean" not in switching:
+            return super().family(shared=shared, **options)
+        if "intercept" in switching:
+            raise ValueError("switching has both 'mean' and 'intercept'; choose one of them")
+        shared.remove("intercept")
+        return SwitchingMean.family(shared=shared, **options)
 
     @classmethod
     def start(

@@ -132,10 +132,11 @@ class ConditionalCategorical(CompiledEmission):
         rows = states * histories + codes.astype(np.int64) @ size ** np.arange(self.order)
         is_known = (codes < size).all(1)  # or else the new symbol is missing too
         drawn = simplex.draw(self._rows.reshape(-1, size), rows * is_known, rng.random(len(rows)))
-        labels = self._labels(drawn)
-        return (labels if is_known.all() else np.where(is_known, labels.astype(object), None))[
-            :, None
-        ]
+        labels = self._labels(drawn)[:, None]
+        if not is_known.all():
+            labels = labels.astype(object)
+            labels[~is_known] = None
+        return labels
 
     def _labels(self, codes: Integers) -> np.ndarray:
         return codes if self.symbols is None else alphabet.as_labels(self.symbols)[codes]

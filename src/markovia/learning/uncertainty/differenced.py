@@ -15,6 +15,7 @@ from markovia.checks import Floats, check_memory
 from markovia.components.base import Component
 from markovia.components.reparameterisation import Reparameterisation
 from markovia.datasets import MemoryDataset
+from markovia.datasets.expansion import ExpandedDataset, expanded
 from markovia.engine.records import Job
 from markovia.learning.rules import Rules
 from markovia.model import HMM
@@ -38,7 +39,9 @@ class DifferencedScores:
     """
 
     def __init__(self, rules: Rules, dataset: MemoryDataset, part: str) -> None:
-        self.part, self._dataset = part, dataset
+        # Where the model expands, the states here are those of its chain.
+        dataset = dataset.inner.sample if isinstance(dataset, ExpandedDataset) else dataset
+        self.part, self._dataset, self._model = part, dataset, rules.model
         self._component = component = rules.model._components[part]
         self._parameters = {} if part in rules.fixed.parts else component._parameters()
         self._coordinates = Reparameterisation(self._parameters, rules.free_in(part))
@@ -52,7 +55,7 @@ class DifferencedScores:
         if self._rows.shape[1] == 1:  # symbols and counts repeat
             distinct, self._copies = np.unique(self._rows[:, 0], return_inverse=True)
             self._rows = distinct[:, None]
-        width = rules.model.n_states ** (2 if part == "transition" else 1)
+        width = expanded(rules.model).n_states ** (2 if part == "transition" else 1)
         check_memory("the scores", (size + 4 * width, len(self._rows)))
         self._weights = self._posterior(rules.model)
         self._centre = self._densities(self.moved(np.zeros(size)))
@@ -113,7 +116,8 @@ class DifferencedScores:
         return groups
 
     def _posterior(self, model: HMM) -> Floats:
-        table = self._dataset.rows(model, Job.PAIRWISE if self.part == "transition" else Job.SMOOTH)
+        job = Job.PAIRWISE if self.part == "transition" else Job.SMOOTH
+        table = self._dataset.rows(expanded(model), job)
         if (data := self._dataset.data).weights is not None:
             table *= data.weights.repeat(data.lengths - (self.part == "transition"))[:, None]
         if self._copies is None:
@@ -122,7 +126,10 @@ class DifferencedScores:
 
     def _densities(self, component: Any) -> tuple[Floats, float]:
         """The logarithms, with zero for what has no weight, and an emission's log prior."""
-        table = component._kernels(self._dataset.data).log_values(self._rows)
+        chain = expanded(self._model._with(**{f"_{self.part}": component}))
+        kernels = chain._components[self.part]._kernels(self._dataset.data)
+        assert kernels
+        table = kernels.log_values(self._rows)
         table[self._weights == 0] = 0
         return table, component._public._log_prior() if self.part == "emission" else 0.0
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.datasets import MemoryDataset
+from markovia.datasets.expansion import in_memory
 from markovia.learning.prior import WEAK
 from markovia.learning.rules import Rules
 from markovia.learning.uncertainty.differenced import STEP, DifferencedScores
@@ -58,7 +58,7 @@ class Information:
         """If the `log_likelihood` of the fit is given, the data must still have it."""
         self.rules, model = rules, rules.model
         rules = rules._replace(data=rules.data.read())
-        dataset = MemoryDataset(model, rules.data)
+        dataset = in_memory(model, rules.data)
         if log_likelihood is not None and not math.isclose(
             dataset.score(model), log_likelihood, rel_tol=1e-9, abs_tol=1e-6
         ):

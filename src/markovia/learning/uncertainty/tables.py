@@ -67,7 +67,10 @@ def coefficients(rules: Rules, errors: Errors, level: float) -> "pl.DataFrame":
     estimates, reach = list(_estimates(rules)), normal_quantile(as_level(level))
     places = [estimate.place for estimate in estimates]
     values, sizes = flat(rules.model._attributes().values())[places], _in_a_row(errors)[places]
-    scales, steps = np.array([each.scale for each in estimates], str), [[-reach], [reach]] * sizes
+    scales, steps = (
+        np.array([each.scale for each in estimates], str),
+        np.outer([-reach, reach], sizes),
+    )
     with np.errstate(all="ignore"):  # each scale is computed for all, and used for its own
         by_log = values * np.exp(steps / values)
         by_logit = expit(logit(values) + steps / (values * (1 - values)))
