@@ -190,6 +190,22 @@ def test_a_variance_stays_above_the_floor_in_a_level_with_one_row():
     assert fit.model.emission.parameters_at({"level": "rare"})["variances"] > 1e-20
 
 
+def test_a_variance_rests_on_the_floor_of_rounded_data():
+    frame = covariates(300)[["x"]]
+    y = np.round(3 * frame.x)
+    y[::50] += 1
+    start = mk.HMM(
+        [1], [[1]], mk.GLM(mk.Gaussian.family(means="~ x"), frame, means=[[0, 3]], variances=[1])
+    )
+    emission = start.emission._for_learning(
+        start.emission._encode(start._matched(frame.assign(y=y)))
+    )
+    for _ in range(12):  # on rows that lie closer to their line than the rounding explains
+        rows = 3 * frame.x + np.resize([0.4, 0, 0, 0], 300)
+        emission = emission.updated(emission.statistics(rows, frame, np.ones((300, 1))))
+    assert emission.variances == pytest.approx([1 / 12])
+
+
 def test_a_spline_recovers_a_curve():
     frame = covariates(500)[["z"]]
     noise = np.random.default_rng(1).normal(0, 0.3, 500)

@@ -184,10 +184,10 @@ def _add_moments(
     for j in range(eta[1]):
         lowest = table[cell, _HEAD + _RECORD * j + _LOWEST]
         highest = table[cell, _HEAD + _RECORD * j + _HIGHEST]
-        for t in range(steps):  # at a limit, nothing is gained by pressing on
-            value, score = load(eta, t, j), load(terms, t, j)
-            is_stopped = ((value <= lowest) & (score < 0.0)) | ((value >= highest) & (score > 0.0))
-            store(terms, t, j, where(is_stopped, 0.0, score))
+        if _field(table, j, _SLOPES) + _field(table, j, _HAS_OFFSET):
+            for t in range(steps):  # beyond its limits, a predictor changes nothing
+                is_within = (load(eta, t, j) > lowest) & (load(eta, t, j) < highest)
+                store(terms, t, j, where(is_within, load(terms, t, j), 0.0))
         at = _field(table, j, _AT)
         for a in range(at, at + 1 + _field(table, j, _SLOPES)):
             sums[cell, size * size + a] += _dot(terms, steps, j, start + a)

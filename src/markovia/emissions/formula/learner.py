@@ -98,16 +98,27 @@ class FormulaLearner(FormulaEmission):
         free = np.tile(predictors.is_term, shape[:2])
         for name, mask in held.items():
             free[:, predictors.groups[name].places] = ~mask
+        likelihood = Quadratic.of(total, shape)
         change = change_of(
             predictors,
-            Quadratic.of(total, shape),
+            likelihood,
             self._penalty(),
-            free=free.reshape(shape),
+            free=free.reshape(shape) & ~self._is_stopped(likelihood.gradient),
             centres=self._centres,
             landmarks=predictors.multiplied(self._landmarks - self._regressors.centres),
         )
         last = sums.reshape(self.n_states, -1).copy()
         return self._with_coefficients(self._coefficients + change, _last_sums=last)
+
+    def _is_stopped(self, gradient: Floats) -> np.ndarray:
+        """Which of the (K, D, Q) coefficients are constants that press against a limit."""
+        stopped = np.zeros(gradient.shape, bool)
+        for j, own in enumerate(self._predictors.each):
+            if own.design is None:
+                value, (lowest, highest) = self._coefficients[..., own.at], self._limits[:, j].T
+                rises = gradient[..., own.at] > 0
+                stopped[..., own.at] = np.where(rises, value >= highest, value <= lowest)
+        return stopped
 
     def _imagined(self) -> tuple[Floats, float] | None:
         """The encoded rows that a pseudocount stands for, and the weight of each."""
