@@ -130,3 +130,19 @@ def test_too_many_coefficients_are_refused_at_once():
     frame = pd.DataFrame({"id": np.arange(999).repeat(2), "y": np.arange(1998.0)})
     with pytest.raises(ValueError, match=r"coefficients, but s\(\) and re\(\) allow 2,000"):
         fitted(frame, "~ re(id)")
+
+
+def test_an_emissions_terms_are_recovered_in_any_units():
+    rng = np.random.default_rng(4)
+    frame = pd.DataFrame({"x": rng.random(1200), "id": np.arange(12).repeat(100)})
+    states, effects = np.cumsum(rng.random(1200) < 0.05) % 2, rng.normal(size=12)
+    effects *= 0.5 / effects.std(ddof=1)
+    y = rng.normal(states * (6 + np.sin(6 * frame.x)) + effects[frame.id])
+    family, degrees = mk.Gaussian.family(means="~ s(x, k=6) + shared(re(id))"), []
+    for unit in (1e-8, 1, 1e8):
+        data = mk.Sequences.from_frame(frame.assign(y=unit * y), "y", "id", covariates=["x", "id"])
+        *curves, groups = mk.fit(data, family, 2).smooth_terms.values()
+        assert groups.variance / unit**2 == pytest.approx(0.25, rel=0.3)
+        degrees.append([term.degrees_of_freedom for term in curves])
+    assert_allclose(degrees, [degrees[1]] * 3, atol=0.05)
+    assert degrees[1][0] < 2.5 < 4 < degrees[1][1]

@@ -58,6 +58,17 @@ def check_size(rules: Rules) -> None:
         )
 
 
+def with_first_smoothness(model: HMM) -> HMM:
+    """The model with a light penalty on each term, whatever the units of its coefficients."""
+    values = {}
+    for part, component in model._components.items():
+        for name, term in component._penalised_terms().items():
+            parameter = component._parameters()[term.parameter]
+            scales = np.broadcast_to(parameter.scale, parameter.values.shape).flat[term.entries]
+            values[part, name] = float(np.median(scales)) ** -2
+    return _with_smoothness(model, values)
+
+
 def with_best_smoothness(run: EMRun, start: Start, tol: float) -> tuple[EMRun, bool]:
     """The run, taken on until its smoothness suits its own estimates, and whether it came to."""
     learner = run.learner
@@ -67,8 +78,8 @@ def with_best_smoothness(run: EMRun, start: Start, tol: float) -> tuple[EMRun, b
             return run, True
         quadratic = _Quadratic(rules, terms)
         factors = quadratic.best_factors()
-        change = quadratic.degrees(np.ones(len(terms))) - quadratic.degrees(factors)
-        if ((np.abs(np.log(factors)) < _SETTLED) | ((factors > 1) & (change < _NOTHING))).all():
+        has_vanished = (factors > 1) & (quadratic.degrees(np.ones(len(terms))) < 2 * _NOTHING)
+        if ((np.abs(np.log(factors)) < _SETTLED) | has_vanished).all():
             return run, True
         factors **= 1 if turn < _ROUNDS // 3 else 0.5  # in case it swings to and fro
         values = {key: t.smoothness * f for (key, t), f in zip(terms.items(), factors, strict=True)}
@@ -87,7 +98,7 @@ def smooth_terms(rules: Rules) -> dict[str, SmoothTerm]:
     degrees = _Quadratic(rules, terms).degrees(np.ones(len(terms))).tolist()
     return {
         f"{part}: {name}": SmoothTerm(
-            term.smoothness, own + len(term.entries) - int(term.rank), len(term.entries)
+            float(term.smoothness), own + len(term.entries) - int(term.rank), len(term.entries)
         )
         for ((part, name), term), own in zip(terms.items(), degrees, strict=True)
     }
