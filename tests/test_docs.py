@@ -1,6 +1,7 @@
-"""The Python examples of the README and the manual run, and print what they say."""
+"""The Python examples of the README, the manual and the docstrings run, and print what they say."""
 
 import doctest
+import importlib
 import re
 import shutil
 from pathlib import Path
@@ -19,6 +20,8 @@ UNBUNDLED = {"movement.md": ["elk.csv"], "tagging.md": ["pos_en_train.tsv", "pos
     "page", [p for p in PAGES if FENCE.search(p.read_text("utf-8"))], ids=lambda p: p.name
 )
 def test_examples(page, tmp_path, monkeypatch, shared):
+    if ">>> import torch" in page.read_text("utf-8"):
+        pytest.importorskip("torch")
     for name in UNBUNDLED.get(page.name, ()):
         shutil.copy(shared(f"data/{name}"), tmp_path)
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -30,3 +33,17 @@ def test_examples(page, tmp_path, monkeypatch, shared):
     failures = runner.run(examples).failed
     plt.close("all")
     assert failures == 0
+
+
+@pytest.mark.parametrize(
+    "path",
+    [p for p in sorted(ROOT.glob("src/markovia/**/*.py")) if ">>> " in p.read_text("utf-8")],
+    ids=lambda p: p.stem,
+)
+def test_docstrings(path):
+    name = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts).removesuffix(".__init__")
+    results = doctest.testmod(
+        importlib.import_module(name), optionflags=doctest.NORMALIZE_WHITESPACE
+    )
+    assert results.attempted
+    assert not results.failed

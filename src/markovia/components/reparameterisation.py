@@ -18,7 +18,7 @@ class ExactScores(NamedTuple):
 
     size: int
     moved: Callable[[Floats], Any]  # the component at an offset
-    gradient: Callable[[Any, Floats], Floats]  # at a component near by, from its statistics
+    gradient: Callable[[Any, Any], Floats]  # at a component near by, from its statistics
 
 
 class Reparameterisation:

@@ -86,7 +86,7 @@ class Labels:
                 raise ValueError(f"{problem}; {remedy}")
             masks = (others.get(name, [state == name for state in states]) for name in members)
             codes[rows] = count + len(sets)
-            sets.append(np.any([*masks], 0) * 1.0)
+            sets.append(np.array([*masks], np.float64).max(0))
         known = np.full(len(data.values), np.nan)
         known[slice(None) if data.positions is None else data.positions] = codes
         has_sets = bool((known >= count).any())

@@ -114,7 +114,8 @@ class LogitInitial(InitialComponent):
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        return cls(**fields | {"design": Design.from_dict(fields["design"])})
+        others = {name: value for name, value in fields.items() if name != "design"}
+        return cls(**others, design=Design.from_dict(fields["design"]))
 
     def __repr__(self) -> str:
         within = "" if self.within is None else f", within={show(self.within)}"
@@ -127,7 +128,9 @@ class LogitInitial(InitialComponent):
 
     @property
     def _weights(self) -> Floats:
-        return np.ones(len(self.coefficients)) if self.within is None else self.within.any(0) * 1.0
+        return (
+            np.ones(len(self.coefficients)) if self.within is None else np.sign(self.within.sum(0))
+        )
 
     def _rows(self, firsts: Sequences) -> tuple[Floats, Floats]:
         offset = self.design.offset(firsts)

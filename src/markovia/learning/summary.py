@@ -79,7 +79,7 @@ def _state_rows(fit: "Fit") -> list[list[str]]:
     if model._transition._varies:
         return rows
     rows_of = model._transition._attributes()[""]  # with any column for ending
-    leaving = (rows_of * ~np.eye(*rows_of.shape, dtype=bool)).sum(1).tolist()
+    leaving = (rows_of * (1 - np.eye(len(rows_of), rows_of.shape[1]))).sum(1).tolist()
     stays = ["mean stay", *(f"{1 / p:.4g}" if p > 1e-12 else "for ever" for p in leaving)]
     return [[*row, stay] for row, stay in zip(rows, stays, strict=True)]
 
@@ -132,7 +132,7 @@ def _axes(model: HMM) -> dict[str, Axes]:
     found: dict[str, Axes] = {"initial": []}
     if model._initial._varies:
         outcomes = model.states if model.initial.within is None else model.group_names
-        outcomes = outcomes or range(len(model.initial.coefficients))
+        outcomes = outcomes or tuple(range(len(model.initial.coefficients)))
         found["initial.coefficients"] = [outcomes, model.initial.design.names]
         found["initial.within"] = [outcomes, model.states]
     for name, values in model._transition._attributes().items():

@@ -66,7 +66,7 @@ class Specification:
         """With the states named after the labels, and the data with those attached."""
         if self.clusters:
             sizes = self.clusters.sizes(self.n_states)
-            members = dict(enumerate(np.eye(len(sizes)).repeat(sizes, 1)))
+            members = dict[Hashable, Floats](enumerate(np.eye(len(sizes)).repeat(sizes, 1)))
             return self, labels.attached(data, state_names(sizes), members)
         names = labels.names()
         count = len(names) if self.n_states is None else as_count("n_states", self.n_states, 1)
@@ -91,7 +91,7 @@ class Specification:
                 else f"the limit is {MOST_STATES:,}"
             )
             raise ValueError(f"n_states is {states:,}, but {bound}; use fewer states")
-        family = default_family(data) if self.family is None else self.family
+        family: Any = default_family(data) if self.family is None else self.family
         if clusters and clusters.share_emission:
             of_state = np.arange(states) % sizes[0]
             family = (Tied if isinstance(family, Emission) else Tied.family)(family, of_state)

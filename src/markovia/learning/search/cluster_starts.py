@@ -33,8 +33,8 @@ class ClusterStarts(Starts):
 
     def regrouped(self, model: HMM, turn: int) -> Iterator[HMM]:
         """Keep the clusters and find their states anew, or merge two and split another."""
-        posterior = self.learner.sample.rows(model, Job.SMOOTH)[self._data.bounds[:-1]]
-        labels = model.by_group(posterior).argmax(1)
+        posterior = self.learner.sample.rows(model, Job.SMOOTH)
+        labels = model.by_group(posterior[self._data.bounds[:-1]]).argmax(1)
         count, view = len(self._members), self.views[turn % len(self.views)]()
         yield self._from_clusters(self.rng.permutation(count)[labels], view)
         if count > 2:

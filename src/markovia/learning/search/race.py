@@ -46,6 +46,7 @@ class Search:
         self.tried = self.confirmations = 0
         self.rivals: list[float] = []
         self.rugged = False  # symbols leave many optima close together, and plateaus between them
+        self.has_clusters = False  # they leave many optima far apart
 
     @property
     def leader(self) -> EMRun | None:
@@ -67,8 +68,8 @@ class Search:
         cycles = self.learner.sample.runner.planner.plan.cycles
         has_symbols = isinstance(self.learner.template.emission, Categorical)
         self.rugged = has_symbols and restarts is None and cycles < _CHEAP
-        idle = 0
-        for turn in range(int(np.clip(_EFFORT / cycles, 6, 80))):
+        self.has_clusters, idle = bool(starts.cluster_of_state.any()), 0
+        for turn in range(int(np.clip(_EFFORT / cycles, 12 if self.has_clusters else 6, 80))):
             leader = self.leader
             if leader and (states == 1 or restarts == 1 or not leader.updates_left):
                 break
@@ -86,7 +87,11 @@ class Search:
     def _move(self, starts: Starts, model: HMM, idle: int) -> None:
         """Race the starts near a leader that has stood for `idle` turns."""
         shares = [] if idle else [0.03]
-        shares += [_SMOOTHING_WEIGHTS[idle % len(_SMOOTHING_WEIGHTS)]] if self.rugged else []
+        shares += (
+            [_SMOOTHING_WEIGHTS[idle % len(_SMOOTHING_WEIGHTS)]]
+            if self.rugged or self.has_clusters
+            else []
+        )
         head_start = 4 if self.rugged else 1
         smoothed = (split_merge.loosened(self.learner, model, share) for share in shares)
         self.race(smoothed, counts=False, head_start=head_start)
