@@ -17,6 +17,7 @@ from markovia.checks import (
     as_numbers,
     require,
 )
+from markovia.datasets.expansion import expanded, expansion_of
 from markovia.datasets.known import KnownStates, Labels, column_of
 from markovia.datasets.out import Out
 from markovia.display import html_lines, html_table, label, show
@@ -221,11 +222,11 @@ class HMM(BaseModel):
 
         `covariates` are those of the rows to come, given as for `sample`.
         """
-        return forecast.forecast(self, data, steps, covariates)
+        return forecast.through_expansion(forecast.forecast, self, data, steps, covariates)
 
     def predict(self, data: Data) -> Forecast:
         """The distribution of each row, given the earlier rows of its sequence."""
-        return prediction.predict(self, data)
+        return forecast.through_expansion(prediction.predict, self, data)
 
     def residuals(self, data: Data) -> Floats:
         """Φ⁻¹(P(value ≤ x | earlier rows)), which is standard normal if the model is right.
@@ -234,7 +235,7 @@ class HMM(BaseModel):
         its probability, and each of several columns is judged without the rest of its row.
         Angles count from half a turn before the mean direction that was forecast.
         """
-        return residuals.residuals(self, data)
+        return residuals.residuals(expanded(self), data)
 
     def sample(
         self, n: int, *, covariates: Any = None, rng: Seed = None
@@ -263,6 +264,16 @@ class HMM(BaseModel):
     def mean_stays(self, *, covariates: Any = None) -> Floats:
         """The expected number of rows in a stay in each state, with shape (K,)."""
         return passage.mean_stays(self, covariates)
+
+    def expanded(self) -> "HMM":
+        """The larger chain that a model such as a `SwitchingMean` stands for, or else this model.
+
+        It has the same likelihood, and its `groups` are this model's states.
+        """
+        if not (expansion := expansion_of(self)):
+            return self
+        groups = tuple(self.states[k] for k in expansion.states)
+        return expansion.chain(self)._with(states=expansion.names(self), groups=groups)
 
     def _knowing(self, data: Data, known: KnownStates) -> Data:
         """The data, with any known states attached."""

@@ -4,6 +4,7 @@ from markovia.base_model import BaseModel
 from markovia.datasets.base import Dataset
 from markovia.datasets.blocks import BlockDataset
 from markovia.datasets.device import on_device
+from markovia.datasets.expansion import ExpandedDataset, expansion_of
 from markovia.datasets.memory import MemoryDataset
 from markovia.sequences import Data, Sequences
 from markovia.sequences import blocks as block_sizes
@@ -19,6 +20,10 @@ def prepare(
     A caller that has the `digest` of the data can pass it as `sample`.
     """
     data = model._matched(data, lazily=True)
+    if expansion := expansion_of(model):
+        chain, digest = expansion.chain(model), sample and expansion.data(sample)
+        inner = prepare(chain, expansion.data(data), has_out=has_out, sample=digest)
+        return ExpandedDataset.around(expansion, inner, data)
     if data.resident is not None:
         return on_device(model, data, sample)
     fills_much = has_out and data.positions is None and len(data.values) > block_sizes.MARGIN

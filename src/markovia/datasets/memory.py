@@ -102,6 +102,10 @@ class MemoryDataset(Dataset):
             model.__dict__["_memo"] = operands
         return operands
 
+    def typical_log_densities(self, model: BaseModel, values: np.ndarray) -> np.ndarray:
+        """log P(row | state) for encoded rows, (rows, K); see `Expansion.typical`."""
+        return model._emission._kernels(self.data).log_values(values)
+
     def answer(self, model: BaseModel, request: Request) -> Answer:
         """Like `run`, with the results for rows in the order of `values`."""
         try:

@@ -1,7 +1,7 @@
 """The distribution of rows that are yet to be seen."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,6 +20,7 @@ from markovia.checks import (
     require,
 )
 from markovia.datasets import MemoryDataset
+from markovia.datasets.expansion import expansion_of
 from markovia.emissions import Autoregressive
 from markovia.emissions.combined import angles
 from markovia.inference import autoregression, beliefs, futures, marginal
@@ -47,6 +48,7 @@ class Forecast:
     _model: BaseModel = field(repr=False)
     _rows: Sequences = field(repr=False)  # see `Horizon`
     _steps: int | None = field(repr=False)  # at the end of each sequence; None for every row
+    _weights: Floats | None = field(default=None, repr=False)  # of `_model`, if that is expanded
 
     @cached_property
     def mean(self) -> Floats:
@@ -118,7 +120,8 @@ class Forecast:
 
     @cached_property
     def _horizon(self) -> Horizon:
-        rows, weights = self._model._matched(self._rows), self.state_probabilities
+        rows, weights = self._model._matched(self._rows), self._weights
+        weights = self.state_probabilities if weights is None else weights
         if self._steps is None:
             places = rows.restore(np.arange(len(rows.values)))[:, None]
         else:
@@ -154,6 +157,15 @@ def forecast(model: BaseModel, data: Data, steps: int, covariates: Any) -> Forec
     dataset = MemoryDataset(model, data)
     lasts = beliefs.filtered(model, dataset)[dataset.data.bounds[1:] - 1]
     return onward(model, dataset.data, lasts, steps, covariates)
+
+
+def through_expansion(compute: Callable[..., Forecast], model: BaseModel, *others: Any) -> Forecast:
+    """The forecast of the chain that a model expands into, with its own states' probabilities."""
+    if not (expansion := expansion_of(model)):
+        return compute(model, *others)
+    found = compute(expansion.chain(model), *others)
+    summed = frozen(expansion.summed(found.state_probabilities, -1))
+    return replace(found, state_probabilities=summed, _weights=found.state_probabilities)
 
 
 def onward(

@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, as_numbers, check_choice, check_memory
-from markovia.datasets import MemoryDataset, prepare, small
+from markovia.datasets import prepare, small
+from markovia.datasets.expansion import in_memory
 from markovia.datasets.out import Out
 from markovia.engine.records import Job
 from markovia.engine.request import Request
@@ -32,13 +33,13 @@ def beliefs(model: BaseModel, data: Data, job: Job, out: Out | None = None) -> F
 
 def logarithms(model: BaseModel, data: Data, job: Job) -> Floats:
     """The (rows, K) result of `LOG_ALPHA` or `LOG_BETA`."""
-    dataset = MemoryDataset(model, data)
+    dataset = in_memory(model, data)
     check_memory("the result", (len(dataset.values), model.n_states))
     return dataset.data.restore(dataset.rows(model, job))
 
 
 def pairwise(model: BaseModel, data: Data) -> Floats:
-    dataset, states = MemoryDataset(model, data), model.n_states
+    dataset, states = in_memory(model, data), model.n_states
     positions, bounds = dataset.data.positions, dataset.data.bounds
     shape = (len(dataset.values) - len(dataset.data), states, states)
     check_memory("pairwise", shape, "use expected_transitions for its sum, or fewer rows")

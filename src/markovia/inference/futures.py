@@ -5,7 +5,7 @@ import numpy as np
 from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers
-from markovia.emissions import Autoregressive, Independent
+from markovia.emissions import Autoregressive, ConditionalCategorical, Independent
 from markovia.inference import marginal
 from markovia.inference.horizon import Horizon
 from markovia.inference.simulate import emission_covariates
@@ -44,17 +44,18 @@ def draw_rows(horizon: Horizon, states: Integers, rng: np.random.Generator) -> n
     if not model._emission._n_lags:
         own = None if covariates is None else covariates[places.ravel()]
         return np.reshape(emission.sample(states.ravel(), own, rng), (*states.shape, -1))
-    if not isinstance(emission, Autoregressive):
+    if not isinstance(emission, Autoregressive | ConditionalCategorical):
         raise NotImplementedError(f"{type(emission).__name__} hides an autoregression")
 
-    lags = np.tile(horizon.lags().astype(np.float64), (len(states), 1, 1))
-    rows = np.empty((*states.shape, horizon.width))
+    lags, rows = np.tile(horizon.lags(), (len(states), 1, 1)), []
+    if isinstance(emission, Autoregressive):
+        lags = lags.astype(np.float64)
     for step in range(states.shape[2]):
         own = None if covariates is None else covariates[places[..., step].ravel()]
         new = emission._draw_next(states[..., step].ravel(), lags, own, rng)
-        rows[:, :, step] = new.reshape(*states.shape[:2], -1)
+        rows.append(new.reshape(*states.shape[:2], -1))
         lags = np.concatenate([new.reshape(len(lags), 1, -1), lags[:, :-1]], 1)
-    return rows
+    return np.stack(rows, 2)
 
 
 def densities(horizon: Horizon, x: np.ndarray) -> Floats:

@@ -10,6 +10,7 @@ from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, Seed, as_count, as_generator, check_memory
 from markovia.datasets import MemoryDataset
+from markovia.datasets.expansion import expansion_of
 from markovia.engine.primitives.compiler import compiled
 from markovia.engine.records import Job
 from markovia.inference import beliefs
@@ -17,6 +18,9 @@ from markovia.sequences import Data
 
 
 def sample_paths(model: BaseModel, data: Data, n: int, rng: Seed) -> Integers:
+    if expansion := expansion_of(model):
+        chain, data = expansion.chain(model), expansion.data(model._matched(data))
+        return expansion.states[sample_paths(chain, data, n, rng)]
     n, dataset, rng = as_count("n", n, 1), MemoryDataset(model, data), as_generator(rng)
     logs = beliefs.in_logarithms(model, dataset, beliefs.filtered(model, dataset))
     if model.final is not None:

@@ -136,7 +136,7 @@ def twin_states(learner: Learner, e_step: EStep) -> list[int]:
     if len(visited) < 2 or not learner.learns_emission:
         return []
     values, shares = learner.survey.distinct
-    table = e_step.model._emission._kernels(learner.sample.data).log_values(values)[:, visited]
+    table = learner.sample.typical_log_densities(e_step.model, values)[:, visited]
     chances = np.exp(table - np.maximum(table.max(1, keepdims=True), -1e300))
     roots = np.sqrt(chances / np.maximum(chances.sum(1, keepdims=True), 1) * shares[:, None])
     overlaps = roots.T @ roots * weights.sum()

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.datasets import MemoryDataset
+from markovia.datasets.expansion import in_memory
 from markovia.emissions import Emission
 from markovia.engine.records import Job
 from markovia.inference.simulate import matrices_at
@@ -100,7 +100,7 @@ def like(other: HMM, model: HMM, learner: Learner) -> Integers:
     even, data = np.full(model.n_states, 1 / model.n_states), learner.sample.data
     data = data._with(known=None) if len(data.values) < 2**20 else data.excerpt([(0, 2**20)])
     theirs, ours = (
-        MemoryDataset(each, data).rows(_open_ended(each._starting_from(even)), Job.SMOOTH)
+        in_memory(each, data).rows(_open_ended(each._starting_from(even)), Job.SMOOTH)
         for each in (other, model)
     )
     # In logarithms, a state's size counts the same whichever partner it gets.

@@ -28,7 +28,7 @@ class Starts:
             self.views.insert(0, features.over_a_stay(self.views[0], stay))
         self._continues = np.ones(len(dataset.values), bool)
         self._continues[dataset.data.bounds[:-1]] = False
-        possible = dataset.operands(template).emission.log_values(dataset.values) > -np.inf
+        possible = dataset.typical_log_densities(template, dataset.values) > -np.inf
         if data.known is not None:
             possible &= possible_states(data, template.n_states)
         self._possible = None if possible.all() else possible

@@ -7,6 +7,7 @@ import numpy as np
 from markovia.checks import Integers, check_memory
 from markovia.datasets import MemoryDataset
 from markovia.datasets.blocks import blocks_for
+from markovia.datasets.expansion import expanded
 from markovia.engine.records import Extent, Job
 from markovia.engine.request import Request
 from markovia.learning.em import EMRun
@@ -166,6 +167,7 @@ def _judge(block: Block, model: HMM) -> list[Oddity]:
     A window's score is set against those of windows with the same states, since broad states always
     score low. One that is too high is the mark of a state that is narrower than any in the model.
     """
+    model = expanded(model)
     dataset = MemoryDataset(model, block.data.window(*block.extent))
     data, rows, states = dataset.data, len(dataset.values), model.n_states
     bounds = np.union1d(np.arange(0, rows, _WINDOW), data.bounds)
