@@ -94,7 +94,7 @@ def large(request, tmp_path, monkeypatch):
     monkeypatch.setattr(subsample_search, "SEARCHED_ROWS", 4000)
     rows, rng = 40_000, np.random.default_rng(0)
     columns = {"t": np.arange(rows) ** 2.0, "h": rng.choice(["bb", "cc"], rows)}
-    columns |= {"id": np.arange(rows) % 2 * 2, "y": rng.normal(np.arange(rows) // 20 % 2 * 5)}
+    columns |= {"id": np.arange(rows) % 3 * 2, "y": rng.normal(np.arange(rows) // 20 % 2 * 5)}
     columns["h"][23_456], columns["id"][34_567] = "aa", 1
     names, frame = ["t", "h", "id"], pd.DataFrame(columns)
     in_memory = mk.Sequences.from_frame(frame, "y", covariates=names)
@@ -116,7 +116,7 @@ def test_large_data_give_the_design_and_the_fit_of_all_their_rows(large):
     assert_allclose(ours, theirs, atol=0.01)
     assert covariates(data) == covariates(in_memory)
 
-    options = {"transition": mk.LogitTransition.family("~ shared(re(h)) + t"), "restarts": 0}
+    options = {"transition": mk.LogitTransition.family("~ shared(re(h)) + t + id"), "restarts": 0}
     fit, twin = (mk.fit(given, mk.Gaussian, 2, tol=1e-3, **options) for given in large)
     assert fit.log_likelihood == pytest.approx(twin.log_likelihood, abs=0.1)
     assert fit.model.log_likelihood(in_memory) == pytest.approx(fit.log_likelihood, rel=1e-10)
