@@ -48,6 +48,8 @@ class Request:
     def answer(self, data: Sequences, report: Report) -> Answer:
         """Climb from the caller's start, search, or both."""
         learner, start, are_interchangeable = self._learner(data)
+        if not self.start:
+            learner.template = smoothing.with_first_smoothness(learner.template)
         runs = []
         if self.start:
             runs.append(EMRun(learner, learner.template, self.limit, accelerated=True))
