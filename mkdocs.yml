@@ -56,13 +56,23 @@ nav:
       - genome.md
       - movement.md
       - classifying.md
+      - choices.md
+      - copy-number.md
   - Using models:
       - data.md
       - fitting.md
       - untidy-data.md
-      - covariates.md
+      - uncertainty.md
+      - validation.md
       - forecasting.md
       - plots.md
+  - Richer models:
+      - covariates.md
+      - formulas.md
+      - clusters.md
+      - alignment.md
+      - custom-transitions.md
+      - arrays.md
   - Emissions:
       - families.md
       - combining-families.md
