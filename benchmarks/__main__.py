@@ -6,7 +6,7 @@ import sys
 NAMES = (
     *("speed", "shapes", "survey", "interfaces", "scaling", "limits", "startup", "optimum"),
     *("families", "applications", "estimators", "streaming", "large", "gradients", "gpu"),
-    *("everyday", "formulas", "coverage"),
+    *("everyday", "formulas", "transition_formulas", "coverage"),
     *("switching", "rbf", "hybrid_control"),
 )
 

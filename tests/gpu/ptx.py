@@ -24,7 +24,7 @@ PAIR = BaseTuple.from_types((int64, int64, MATRIX, boolean), r.KernelPair)
 SUPPORT = Tuple((float64, float64, boolean))
 RECORDS = {
     r.Work: (int64, WORDS, int64, WORDS, int64, int64[:, ::1]),
-    r.Rows: (uint8[::1], int64, int64, int64, int64, WORDS, SUPPORT, VECTOR),
+    r.Rows: (uint8[::1], int64, int64, int64, int64, WORDS, SUPPORT, VECTOR, MATRIX),
     r.Boundaries: (WORDS, boolean[::1], int64),
     r.BoundaryMessages: (float64[:, :, :, ::1],) * 2,
     r.ChainTables: (int64, MATRIX, MATRIX, float64, MATRIX, MATRIX, WORDS),
