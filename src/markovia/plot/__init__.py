@@ -11,6 +11,13 @@ sequence : key, optional
 times : array, (rows,), optional
     Numbers, dates or labels for the horizontal axis, in the order of the caller's rows. By default,
     the index of pandas data, or else the rows' numbers.
+covariate : name or position, optional
+    The one that varies, over its range in the data; by default the first that matters.
+at : dict, optional
+    Values for other covariates. The rest stay at their medians or commonest levels, and random
+    effects at zero.
+level : float or None
+    That of the confidence bands, which hold at each point separately. Only a `Fit` has them.
 """
 
 try:
@@ -21,6 +28,12 @@ except ModuleNotFoundError as error:
     ) from error
 
 from markovia.plot.diagnostics import residuals, selection
+from markovia.plot.effects import (
+    initial_effect,
+    parameter_effect,
+    stationary_effect,
+    transition_effect,
+)
 from markovia.plot.fan import forecast
 from markovia.plot.graph import transitions
 from markovia.plot.histogram import densities
@@ -32,12 +45,16 @@ from markovia.plot.series import probabilities, states
 __all__ = [
     "densities",
     "forecast",
+    "initial_effect",
+    "parameter_effect",
     "probabilities",
     "report",
     "residuals",
     "selection",
     "sequences",
     "states",
+    "stationary_effect",
+    "transition_effect",
     "transitions",
     "trellis",
 ]

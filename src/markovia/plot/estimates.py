@@ -1,20 +1,23 @@
 """The parameters of a fit as a reader thinks of them, in tables with intervals."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.display import label
+from markovia.emissions import ConditionalCategorical, Tied
 from markovia.emissions.combined import angles
 from markovia.learning import Fit, summary
 from markovia.learning.uncertainty.errors import is_slow
 from markovia.model import HMM
+from markovia.plot import style
+from markovia.plot.intervals import Function, ends_of
+from markovia.transitions import LogitTransition
 
 MOST_STATES = 12  # that get a column
-_MOST_ENTRIES = 12  # of one parameter
-_DRAWS = 1024
+MOST_ENTRIES = 24  # of one parameter
 
 
 class _Quantity(NamedTuple):
@@ -32,22 +35,25 @@ class Estimates:
     ----------
     obstacle : str or None
         Why there are no intervals.
+    other_ends : list
+        For each of the `others`, which are functions of the model, its intervals or None.
     """
 
-    def __init__(self, fit: Fit) -> None:
+    def __init__(self, fit: Fit, others: Sequence[Function] = ()) -> None:
         self._model = model = fit.model
         self._parameters, self._axes = model._parameters(), summary._axes(model)
         self._attributes = model._attributes()
         self._is_initial_shown = not fit.stationary
         self._quantities = list(self._quantities_of(model))
         self.obstacle: str | None = None
+        self.other_ends: Sequence[Floats | None] = [None] * len(others)
         sizes = [quantity.values.size for quantity in self._quantities]
         ends = np.full((2, sum(sizes)), np.nan)
         if "_errors" not in vars(fit) and is_slow(fit._rules, fit._n_parameters or 0):
             self.obstacle = "at this size they take a while; call standard_errors() first"
         else:
             try:
-                ends = np.array(fit.interval(self._in_a_row, draws=_DRAWS))
+                ends, *self.other_ends = ends_of(fit, [self._in_a_row, *others])
             except ValueError as error:
                 self.obstacle = getattr(error, "reason", str(error))
         self._ends = [
@@ -57,34 +63,60 @@ class Estimates:
             )
         ]
 
-    def matrix(self, matrix: Floats, names: Sequence[str]) -> list[list[str]]:
-        """A transition matrix, with intervals if it is a parameter."""
-        ends = np.full((2, *matrix.shape), np.nan)
-        for quantity, own in zip(self._quantities, self._ends, strict=True):
-            if quantity.parameter == "transition":
-                matrix, ends = quantity.values, own
-        rows = [["", *(f"to {name}" for name in [*names, "the end"][: matrix.shape[1]])]]
-        for k, name in enumerate(names):
-            rows.append([f"from {name}", *map(_probability_cell, matrix[k], *ends[:, k])])
+    def of(self, parameter: str) -> tuple[Floats, np.ndarray]:
+        """Its estimates and their ends, (3, *its shape), and which are in s() or re() terms."""
+        place = [quantity.parameter for quantity in self._quantities].index(parameter)
+        table = np.concatenate([self._quantities[place].values[None], self._ends[place]])
+        return table, self._is_penalised(parameter)
+
+    def _is_penalised(self, parameter: str) -> np.ndarray:
+        part, _, name = parameter.partition(".")
+        mask = np.zeros(self._parameters[parameter].values.size, bool)
+        for term in self._model._components[part]._penalised_terms().values():
+            if term.parameter == name:
+                mask[term.entries] = True
+        return np.resize(mask, self._attributes[parameter].shape)  # repeats what is shared
+
+    def matrix(self, matrix: Floats, names: Mapping[int, str]) -> list[list[str]]:
+        """The moves among some states, by their numbers. With intervals if they are parameters."""
+        table = np.stack([matrix, *np.full((2, *matrix.shape), np.nan)])
+        if "transition" in self._attributes:
+            table = self.of("transition")[0]
+        targets = {**names, **{place: "the end" for place in range(*table.shape[1:])}}
+        rows = [["", *(f"to {name}" for name in targets.values())]]
+        for k, name in names.items():
+            rows.append([f"from {name}", *map(_probability_cell, *table[:, k, list(targets)])])
         return rows
 
     def by_state(self, names: Sequence[str]) -> list[list[str]]:
-        """All else, with a column for each state. What belongs to no state stands in the first."""
+        """What has no table of its own, with a column for each state.
+
+        What belongs to no state stands in the first.
+        """
+        elsewhere = {"transition", "initial.coefficients"}
+        elsewhere |= set() if self._is_initial_shown else {"initial"}
+        if len(self._attributes.get("initial.within", ())) == self._model.n_states:
+            elsewhere.add("initial.within")  # each cluster has one state
+        if isinstance(self._model.transition, LogitTransition):
+            elsewhere |= {f"transition.{name}" for name in ("intercepts", "coefficients", "shared")}
         rows = [["", *names[:MOST_STATES]]]
         for quantity, ends in zip(self._quantities, self._ends, strict=True):
-            is_idle = quantity.parameter == "initial" and not self._is_initial_shown
-            if quantity.parameter != "transition" and not is_idle:
+            if quantity.parameter not in elsewhere:
                 rows += self._rows(quantity, ends)
         return rows
 
     def _rows(self, quantity: _Quantity, ends: Floats) -> Iterator[list[str]]:
-        values, axes = quantity.values, self._axes[quantity.parameter]
-        domain = self._parameters[quantity.parameter].domain
+        name, values, emission = quantity.parameter, quantity.values, self._model.emission
+        domain, axes = self._parameters[name].domain, self._axes[name]
+        of_state: Integers | slice = slice(None)
+        if isinstance(emission, Tied) and name.startswith("emission"):
+            inner = summary._emission_axes(emission.emission, self._model.columns)
+            axes, of_state = inner[name.removeprefix("emission.")], emission.of_state
+        axes = [] if name == "initial.within" else axes
         is_correlation = quantity.title.endswith("correlations")
         axes = axes[:-1] if domain == "covariance" and not is_correlation else axes
         table = np.concatenate([values[None], ends])
-        if values.ndim <= len(axes):
-            table = table[:, None]
+        table = table[:, None] if values.ndim <= len(axes) else table[:, of_state]
         shape = table.shape[2:]
         axes = [
             [f"component {m}" for m in range(n)] for n in shape[: len(shape) - len(axes)]
@@ -93,18 +125,23 @@ class Estimates:
             self._model.n_states,
         )
         if is_move:
-            axes[0] = [f"to {label(name)}" for name in self._model.states]
+            axes[0] = [f"to {state}" for state in style.short_names(self._model)]
         is_shown = np.triu(np.ones(shape, bool), 1) if is_correlation else np.ones(shape, bool)
+        if (is_penalised := self._is_penalised(name)).any():
+            is_shown &= ~is_penalised.reshape(-1, *shape).any(0)
         entries = np.argwhere(is_shown)
         if domain == "simplex":  # of many, the largest say the most
             largest = np.argsort(-table[0].max(0).ravel(), kind="stable")
-            entries = entries[np.sort(largest[:_MOST_ENTRIES])]
-        cell = _probability_cell if domain in ("simplex", "unit") else _cell
-        for index in entries[:_MOST_ENTRIES]:
-            words = ", ".join(label(axis[i]) for axis, i in zip(axes, index, strict=True))
+            entries = entries[np.sort(largest[:MOST_ENTRIES])]
+        written = _probability_cell if domain in ("simplex", "unit") else cell
+        for index in entries[:MOST_ENTRIES]:
+            labels = [label(axis[i]) for axis, i in zip(axes, index, strict=True)]
+            words = ", ".join(labels)
+            if isinstance(emission, ConditionalCategorical) and name.startswith("emission"):
+                words = f"{labels[-1]} after {' '.join(labels[:-1])}"
             title = f"{quantity.title}: {words}" if words else quantity.title
-            yield [title, *map(cell, *table[:, :MOST_STATES][(..., *index)])]
-        if (more := int(is_shown.sum()) - _MOST_ENTRIES) > 0:
+            yield [title, *map(written, *table[:, :MOST_STATES][(..., *index)])]
+        if (more := int(is_shown.sum()) - MOST_ENTRIES) > 0:
             yield [f"{quantity.title}: {more:,} more"]
 
     def _quantities_of(self, model: HMM) -> Iterator[_Quantity]:
@@ -120,7 +157,9 @@ class Estimates:
                 kind = "deviations" if own == "covariances" else "scales"
                 yield _Quantity(name, f"{part} {kind}".lstrip(), deviations)
                 yield _Quantity(name, f"{part} correlations".lstrip(), correlations)
-            elif own == "variances":
+            elif name == "initial.within":
+                yield _Quantity(name, "initial, within the cluster", values.sum(0))
+            elif own == "variances" and domain != "real":  # as against a formula's coefficients
                 yield _Quantity(name, f"{part} deviations".lstrip(), np.sqrt(values))
             elif domain == "angle":  # an interval must not be cut in two at ±π
                 yield _Quantity(name, title, angles.around(values, self._attributes[name]))
@@ -139,7 +178,7 @@ def number_format(spread: float, value: float) -> str:
     return f".{int(np.clip(np.log10(abs(value) or spread) - place + 2, 2, 16))}g"
 
 
-def _cell(value: float, low: float, high: float) -> str:
+def cell(value: float, low: float, high: float) -> str:
     """With the digits that the interval's width calls for."""
     if not 0 < (width := high - low) < np.inf or width < 1e-13 * abs(value):
         return f"{value:.5g}"

@@ -1,5 +1,6 @@
 """What a fit has found, in plain sentences: the states, the present one, and the doubts."""
 
+import textwrap
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from markovia.checks import Floats
 from markovia.display import label
 from markovia.emissions.combined import angles
 from markovia.learning import Fit, Selection
+from markovia.plot import style
 from markovia.plot.estimates import number_format
 from markovia.plot.view import Column, View, commonest
 from markovia.sequences import arrays
@@ -24,8 +26,7 @@ _CLOSE = 6  # a difference in AIC or BIC that is no strong evidence
 
 
 def state_name(view: View, state: int) -> str:
-    name = view.model.states[state]
-    return f"state {name}" if isinstance(name, int) else label(name)
+    return style.full_names(view.model)[state]
 
 
 def figure(value: float) -> str:
@@ -107,6 +108,27 @@ def _symbols(column: Column, weights: Floats, shares: Floats) -> Iterator[str]:
             yield f"{subject}much as in all rows"
 
 
+def groups(fit: Fit, view: View) -> list[list[str]]:
+    """A table of the groups' shares of the rows or, for clusters, of the sequences."""
+    model, names = view.model, style.group_names(view.model)
+    if not model._has_clusters:
+        states, numbers = np.array(style.short_names(model)), model._group_numbers
+        return [["", "share of rows", "states"]] + [
+            [name, f"{share:.1%}", textwrap.shorten(", ".join(states[numbers == number]), 60)]
+            for number, (name, share) in enumerate(
+                zip(names, model.by_group(fit.occupancy), strict=True)
+            )
+        ]
+    chances, weights = view.memberships, view.weights[view.data.bounds[:-1]]
+    rows = [["", "share of sequences", "likeliest for", "with mean probability"]]
+    for number, name in enumerate(names):
+        own = weights * (chances.argmax(1) == number)
+        sureness = _chance(own @ chances[:, number] / own.sum()) if own.any() else ""
+        share = np.average(chances[:, number], weights=weights)
+        rows.append([name, f"{share:.1%}", f"{own.sum():,.0f}", sureness])
+    return rows
+
+
 def present(view: View, matrix: Floats) -> list[str]:
     """The state at the last row of each sequence, or their shares if there are many."""
     data = view.data
@@ -114,8 +136,8 @@ def present(view: View, matrix: Floats) -> list[str]:
     if len(data) > _MOST_LISTED:
         shares = np.average(lasts, axis=0, weights=data.weights)
         order = np.argsort(-shares)[:_MOST_LISTED]
-        parts = ", ".join(f"{_chance(shares[k])} in {state_name(view, k)}" for k in order)
-        parts += ", and the rest in other states" * (len(shares) > _MOST_LISTED)
+        parts = "; ".join(f"{_chance(shares[k])} in {state_name(view, k)}" for k in order)
+        parts += "; and the rest in other states" * (len(shares) > _MOST_LISTED)
         return [f"At their last rows, the {len(data):,} sequences are {parts}."]
     sentences = []
     for key, belief, first, end in zip(
@@ -132,7 +154,8 @@ def present(view: View, matrix: Floats) -> list[str]:
         others = np.flatnonzero(view.path[first:end] != state)
         if run := int(end - first - (others[-1] + 1 if len(others) else 0)):
             sentence += f" On the best path, that stay has lasted {run:,} row{'s' * (run > 1)}."
-        if len(data) == 1 and isinstance(view.model.transition, np.ndarray):
+        goes_on = len(data) == 1 and view.model.final is None
+        if goes_on and isinstance(view.model.transition, np.ndarray):
             chance = _chance(belief @ matrix[:, state])
             sentence += f" The chance of that state at the next row is {chance}."
         sentences.append(sentence)
@@ -156,8 +179,8 @@ def doubts(
     starts[view.data.bounds[:-1]] = True
     stays = np.bincount(view.path[starts], view.weights[starts], view.model.n_states)
     if view.model.n_states > 1 and len(rare := np.flatnonzero(stays < _FEW_STAYS)):
-        listed = ", ".join(f"{stays[k]:.2g} in {state_name(view, k)}" for k in rare[:_MOST_LISTED])
-        listed += ", and so on" * (len(rare) > _MOST_LISTED)
+        listed = "; ".join(f"{stays[k]:.2g} in {state_name(view, k)}" for k in rare[:_MOST_LISTED])
+        listed += "; and so on" * (len(rare) > _MOST_LISTED)
         yield f"The data hold few stays ({listed}), so they say little about how long these last."
     if not isinstance(view.residuals, ValueError):
         for column in columns:

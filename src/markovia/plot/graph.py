@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
+from matplotlib.colors import PowerNorm, to_rgba
 from matplotlib.patches import Circle, FancyArrowPatch
 from matplotlib.path import Path
 
@@ -28,6 +28,8 @@ def transitions(
 ) -> Axes:
     """The moves between the states, with their probabilities.
 
+    Where the chain may end, the end is drawn like one more state.
+
     Parameters
     ----------
     kind : {"auto", "graph", "matrix"}
@@ -44,6 +46,7 @@ def transitions(
         if covariates is None and model._transition._n_covariates:
             raise ValueError("the transition depends on covariates; give them in covariates=")
         matrix = matrices_at(model, blank_rows(model, 1, covariates))[0]
+    matrix = with_ends(model, matrix)
     shown = matrix > as_amount("threshold", threshold)
     tangled = shown.sum() - shown.trace() > _MOST_ARROWS or len(matrix) > len(style.PALETTE)
     ax = style.axes(ax, style.SMALL)
@@ -54,13 +57,20 @@ def transitions(
     return ax
 
 
+def with_ends(model: HMM, matrix: Floats) -> Floats:
+    """With a last column for the probabilities of ending, if the model has them."""
+    ends = model._transition._end_probabilities
+    return matrix if ends is None else np.column_stack([matrix, ends])
+
+
 def draw_matrix(model: HMM, matrix: Floats, ax: Axes) -> None:
+    names = [*style.short_names(model), "end"][: matrix.shape[1]]
     # The square root keeps rare moves visible beside a heavy diagonal.
     image = ax.imshow(matrix, cmap="Blues", norm=PowerNorm(0.5, 0), interpolation="nearest")
     style.colour_bar(ax, image, "probability")
-    style.name_ticks(ax.xaxis, model.states, 18)
-    style.name_ticks(ax.yaxis, model.states, 18)
-    style.slant(ax, model.states[:18], 36)
+    style.name_ticks(ax.xaxis, names, 18)
+    style.name_ticks(ax.yaxis, names[: len(matrix)], 18)
+    style.slant(ax, names[:18], 36)
     ax.tick_params(labelsize="small" if len(matrix) <= _MOST_NUMBERED else "x-small", length=0)
     ax.spines[:].set_visible(False)
     ax.set(xlabel="to state", ylabel="from state")
@@ -73,11 +83,12 @@ def draw_matrix(model: HMM, matrix: Floats, ax: Axes) -> None:
 
 def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
     """Points are complex numbers, and the states stand clockwise on the unit circle."""
-    count, colours = len(matrix), style.colours(len(matrix))
+    count, colours = matrix.shape[1], np.vstack([style.colours(len(matrix)), to_rgba(style.GREY)])
     first = np.pi / 2 + np.pi / count * (1 if count % 2 == 0 else 2 * (count == 3))
     centres = np.exp(1j * (first - 2 * np.pi * np.arange(count) / count))
     radius, reach = min(0.3, 1.4 / count), [*centres, -1, 1]
-    names = [textwrap.wrap(str(s)[:40], 9, max_lines=3, placeholder="…") for s in model.states]
+    titles = [*style.short_names(model), "end"][:count]
+    names = [textwrap.wrap(title[:40], 9, max_lines=3, placeholder="…") for title in titles]
     widest = max((len(line) for lines in names for line in lines), default=0)
     size = "medium" if widest * 0.06 <= radius else "x-small"
     for k, centre in enumerate(centres):
@@ -106,7 +117,7 @@ def _graph(model: HMM, matrix: Floats, shown: np.ndarray, ax: Axes) -> None:
         ax.text(label.real, label.imag, text, ha="center", va="center", size=size, bbox=box)
         reach.append(label)
     real, imaginary = np.real(reach), np.imag(reach)
-    margin = 0.2 if shown.diagonal().all() and count > 2 else radius + 0.05
+    margin = 0.2 if shown.trace() == count > 2 else radius + 0.05
     ax.set_xlim(real.min() - margin - 0.1, real.max() + margin + 0.1)
     ax.set_ylim(imaginary.min() - margin, imaginary.max() + margin)
     ax.set_aspect("equal")

@@ -84,7 +84,7 @@ def trellis(
     labels = as_texts(view.data.values.ravel()[:rows] if view.n_columns == 1 else np.arange(rows))
     style.name_ticks(ax.xaxis, labels, 20)
     style.slant(ax, labels[:20], 100)
-    style.name_ticks(ax.yaxis, view.model.states, 18)
+    style.name_ticks(ax.yaxis, style.short_names(view.model), 18)
     ax.set(xlim=(-0.45, rows - 0.55), ylim=(count - 0.6, -0.4), ylabel="state")
     ax.set_xlabel("observed" if view.n_columns == 1 else "row")
     ax.set_title(_CAPTIONS[show], loc="left", size="medium")

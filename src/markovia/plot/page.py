@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from html import escape
 from importlib.resources import files
+from itertools import islice
 from typing import Any
 
 import matplotlib.style
@@ -18,13 +19,28 @@ from matplotlib.figure import Figure
 from markovia.atomic import replacing
 from markovia.checks import Floats
 from markovia.display import html_lines, html_table
+from markovia.emissions import GLM
 from markovia.learning import Fit, Selection, summary
-from markovia.plot import diagnostics, fan, findings, graph, histogram, panel, series, style
-from markovia.plot.estimates import MOST_STATES, Estimates
+from markovia.model import HMM
+from markovia.plot import (
+    coefficients,
+    curves,
+    diagnostics,
+    effects,
+    fan,
+    findings,
+    graph,
+    histogram,
+    panel,
+    series,
+    style,
+)
+from markovia.plot.estimates import MOST_ENTRIES, MOST_STATES, Estimates
 from markovia.plot.view import Column, View
 from markovia.sequences import Data
 
 _MOST_COLUMNS = 6
+_MOST_EFFECTS = 12  # figures
 _MOST_END_TO_END = 12  # sequences; more are drawn side by side
 # The browser sets the text, so it can draw any script. A fixed salt makes the page reproducible.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "markovia"}
@@ -58,15 +74,21 @@ def report(
         raise ValueError(f"selection is a {type(selection).__name__}; give what mk.select returns")
     columns = [view.column(d) for d in range(view.n_columns)[:_MOST_COLUMNS]]
     numeric, matrix = [column for column in columns if not column.is_symbols], _matrix(view)
+    shown, more = _chosen_effects(view)
+    estimates = Estimates(fit, [effect.function for effect in shown])
     heading = escape("Hidden Markov model" if title is None else str(title))
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
         parts = [
             *_states(fit, view, columns, matrix),
+            *_groups(fit, view),
             *_present(view, matrix),
             *_doubts(fit, view, numeric, selection),
             *_over_time(view, numeric or columns[:1]),
-            *_parameters(fit, view, columns, matrix),
+            *_parameters(view, estimates, columns),
+            *_moves(view, estimates, matrix),
+            *_formulas(fit, estimates),
+            *_effects(view, shown, estimates, more),
             *_forecast(view, columns, data, times),
             *_checks(view, numeric),
             *_comparison(selection),
@@ -107,13 +129,14 @@ def _states(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> Iter
         lead += f" These are the {MOST_STATES} commonest states."
     yield _section("The states", lead)
     phrases, colours = findings.descriptions(view, columns), style.colours(count)
+    stays = [f"{_stay(1 - p)}." * _has_moves(view) for p in matrix.diagonal()]
     yield '<ul class="states">'
     for k in np.sort(np.argsort(-fit.occupancy)[:MOST_STATES]):
         yield (
             f'<li style="border-color: {to_hex(colours[k])}">'
             f"<strong>{escape(findings.state_name(view, k))}</strong>: "
             f"{escape('; '.join(phrases[k]) or 'no rows')}."
-            f"<p>{fit.occupancy[k]:.1%} of the rows. {_stay(1 - matrix[k, k])}.</p></li>"
+            f"<p>{fit.occupancy[k]:.1%} of the rows. {stays[k]}</p></li>"
         )
     yield "</ul>"
 
@@ -126,8 +149,22 @@ def _stay(leaving: float) -> str:
     return f"A stay lasts {findings.figure(1 / leaving)} rows on average"
 
 
+def _has_moves(view: View) -> bool:
+    """Whether any sequence is long enough for one."""
+    return len(view.data.values) > len(view.data)
+
+
+def _groups(fit: Fit, view: View) -> Iterator[str]:
+    if view.model._has_clusters:
+        yield _section("The clusters", "Each sequence belongs to one, and stays within its states.")
+    elif view.model.groups:
+        yield _section("The groups", "States that are reported as one.")
+    if view.model.groups:
+        yield _table(findings.groups(fit, view)[: 1 + MOST_ENTRIES])
+
+
 def _present(view: View, matrix: Floats) -> Iterator[str]:
-    if view.model.n_states > 1:
+    if view.model.n_states > 1 and _has_moves(view):
         yield "<h2>The present state</h2>"
         yield from (
             f'<p class="finding">{escape(line)}</p>' for line in findings.present(view, matrix)
@@ -149,6 +186,8 @@ def _doubts(
 
 
 def _over_time(view: View, columns: list[Column]) -> Iterator[str]:
+    if not _has_moves(view):
+        return
     low = style.WIDE[0], 2.2
     if len(view.data) > _MOST_END_TO_END:
         lead = (
@@ -165,8 +204,8 @@ def _over_time(view: View, columns: list[Column]) -> Iterator[str]:
     yield _image(draw, "State probabilities over time", size=low)
 
 
-def _parameters(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> Iterator[str]:
-    model, estimates = view.model, Estimates(fit)
+def _parameters(view: View, estimates: Estimates, columns: list[Column]) -> Iterator[str]:
+    model = view.model
     lead = (
         "Under each estimate is its 95% interval, unless it is fixed, at a limit or undetermined."
     )
@@ -175,25 +214,95 @@ def _parameters(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> 
     if model.n_states > MOST_STATES:
         lead += f" The table has the first {MOST_STATES} states."
     yield _section("Parameters", lead)
-    names = [findings.state_name(view, k) for k in range(model.n_states)]
-    yield _table(estimates.by_state(names))
+    if formulas := _linked_formulas(model):
+        yield html_lines(["These coefficients are on the scale of their links:", *formulas])
+    yield _table(estimates.by_state(style.full_names(model)))
     for column in columns:
         draw = partial(histogram.draw_densities, view, column)
         yield _optional(draw, "Fitted distributions", column, style.SMALL)
-    if model.n_states == 1:
+
+
+def _linked_formulas(model: HMM) -> list[str]:
+    """Such as "log(rates) ~ dose"."""
+    found = {}
+    for response in curves.responses(model):
+        if isinstance(family := response.family(model), GLM):
+            link, name = family._predictors.form.links[response.key].name, response.title
+            left = name if link == "identity" else f"{link}({name})"
+            found[left] = f"{left} {family.formulas[response.key].strip()}"
+    return list(found.values())
+
+
+def _moves(view: View, estimates: Estimates, matrix: Floats) -> Iterator[str]:
+    model = view.model
+    if not curves.allowed_moves(model) and model._transition._end_probabilities is None:
         return
     lead = "The chance of each move from one row to the next"
     lead += ", averaged over the data" * (not isinstance(model.transition, np.ndarray))
     yield _section("Moves between the states", f"{lead}.")
-    if model.n_states <= MOST_STATES:
-        yield _table(estimates.matrix(matrix, names))
+    names = dict(enumerate(style.full_names(model)))
+    clusters = model._group_numbers if model._has_clusters else np.zeros(len(names), int)
+    if np.bincount(clusters).max() <= MOST_STATES > clusters.max():
+        for cluster in np.unique(clusters):
+            own = {k: name for k, name in names.items() if clusters[k] == cluster}
+            yield _table(estimates.matrix(matrix, own))
     else:
-        yield _image(partial(graph.draw_matrix, model, matrix), "Moves", size=style.SMALL)
+        draw = partial(graph.draw_matrix, model, graph.with_ends(model, matrix))
+        yield _image(draw, "Moves", size=style.SMALL)
+    if (weights := model._end_weights) is not None and not weights.all():
+        lasts = [name for name, w in zip(style.full_names(model), weights, strict=True) if w]
+        yield html_lines(
+            [
+                f"A sequence can end only in {' or '.join(lasts[:MOST_STATES])}"
+                + " and others" * (len(lasts) > MOST_STATES)
+                + "."
+            ]
+        )
+
+
+def _formulas(fit: Fit, estimates: Estimates) -> Iterator[str]:
+    tables = [
+        *coefficients.of_first_state(fit.model, estimates),
+        *coefficients.of_moves(fit.model, estimates),
+        *coefficients.of_smooth_terms(fit),
+    ]
+    if tables:
+        yield "<h2>Formulas</h2>"
+    for lead, rows in tables:
+        yield html_lines([lead]) + _table(rows)
+
+
+def _chosen_effects(view: View) -> tuple[list[curves.Curves], str]:
+    """As many as the page has room for, and a sentence on any that are left out."""
+    shown: list[curves.Curves] = []
+    try:
+        for effect in islice(effects.all_effects(view.model, view.data), _MOST_EFFECTS + 1):
+            shown.append(effect)
+    except ValueError as error:  # a formula need not be defined between the values of the data
+        return shown, f" Some are left out: {error}."
+    more = f" These are the first {_MOST_EFFECTS}; mk.plot can draw the rest."
+    return shown[:_MOST_EFFECTS], more * (len(shown) > _MOST_EFFECTS)
+
+
+def _effects(
+    view: View, shown: list[curves.Curves], estimates: Estimates, more: str
+) -> Iterator[str]:
+    if not shown and not more:
+        return
+    lead = "One covariate varies, and the others stay at their medians or commonest levels."
+    lead += " Bands and bars are 95% intervals." * (not estimates.obstacle)
+    yield _section("Effects of the covariates", f"{lead} The axis shows where the data lie.{more}")
+    for effect, ends in zip(shown, estimates.other_ends, strict=True):
+        name = f"{effect.title} against {effect.grid.covariate.title}"
+        draw = partial(effects.draw_effect, view.model, effect, ends)
+        yield _image(draw, name[:1].upper() + name[1:], size=style.SMALL)
 
 
 def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iterator[str]:
     if len(view.data) > _MOST_END_TO_END:
         return  # no one sequence stands for the rest
+    if view.model.final is not None:
+        return  # the sequences have ended
     if view.data.covariates is not None and view.model.covariates:
         return  # those of the rows to come are unknown
     key, steps = view.data.keys[-1], min(max(int(view.data.lengths[-1]) // 5, 5), 30)
@@ -216,7 +325,9 @@ def _checks(view: View, columns: list[Column]) -> Iterator[str]:
     if isinstance(table := view.residuals, ValueError):
         yield _omission("Residuals", table)
         return
-    names = {"qq": "against normal quantiles", "acf": "by lag"}
+    names = {"qq": "against normal quantiles"}
+    if _has_moves(view):
+        names["acf"] = "by lag"
     if len(view.data) <= _MOST_END_TO_END:
         names["time"] = "over time"
     for column in columns:

@@ -104,7 +104,9 @@ def state_key(view: View, ax: Axes, handles: Sequence[Artist]) -> None:
         style.legend(ax, handles, style.state_names(view.model))
     else:
         scale = ScalarMappable(Normalize(-0.5, count - 0.5), ListedColormap(style.colours(count)))
-        style.name_ticks(style.colour_bar(ax, scale, "state").ax.yaxis, view.model.states, 8)
+        style.name_ticks(
+            style.colour_bar(ax, scale, "state").ax.yaxis, style.short_names(view.model), 8
+        )
 
 
 def draw_probabilities(
@@ -122,7 +124,7 @@ def draw_probabilities(
         mesh = ax.pcolormesh(edges, np.arange(count + 1) - 0.5, shares.T, cmap="Blues", vmin=0)
         mesh.set_rasterized(True)
         style.colour_bar(ax, mesh, label)
-        style.name_ticks(ax.yaxis, view.model.states, 18)
+        style.name_ticks(ax.yaxis, style.short_names(view.model), 18)
         ax.tick_params("y", labelsize="x-small")
         ax.set_ylabel("state")
     return ax
@@ -185,7 +187,8 @@ def _lanes(view: View, column: Column, ax: Axes) -> None:
         ax.set_xticks(view.timeline.x, texts, size="small")
         ax.set_xlabel(column.name)
         style.slant(ax, texts, 0)
-    style.name_ticks(ax.yaxis, [view.model.states[k] for k in visited], 18)
+    names = style.short_names(view.model)
+    style.name_ticks(ax.yaxis, [names[k] for k in visited], 18)
     if many:
         ax.tick_params("y", labelsize="x-small")
     ax.set(xlim=(edges[0], edges[-1]), ylim=(-0.55, len(visited) - 0.45), ylabel="state")

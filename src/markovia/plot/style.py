@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from markovia.checks import Floats
+from markovia.display import label
 from markovia.model import HMM
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -58,9 +59,45 @@ def plain(value: object, longest: int = 24) -> str:
     return text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
 
 
+def short_names(model: HMM) -> list[str]:
+    """The states' names for an axis. State 1 of cluster or group 0 is "0/1"."""
+    return ["/".join(map(label, s)) if isinstance(s, tuple) else label(s) for s in model.states]
+
+
+def full_names(model: HMM) -> list[str]:
+    """The states' names for a sentence, with a word before each bare number."""
+    names, groups = [], dict(zip(model.group_names, group_names(model), strict=True))
+    for k, state in enumerate(model.states):
+        if model.groups and isinstance(state, tuple) and state[:-1] == (model.groups[k],):
+            is_alone = model.groups.count(state[0]) == 1
+            names.append(groups[state[0]] + ("" if is_alone else f", {_named('state', state[1])}"))
+        else:
+            names.append(_named("state", state))
+    return names
+
+
 def state_names(model: HMM) -> list[str]:
-    """The states' names for a legend, with "state" before a bare number."""
-    return [plain(f"state {s}" if isinstance(s, int) else s) for s in model.states]
+    """The same for a legend."""
+    return [plain(name) for name in full_names(model)]
+
+
+def group_names(model: HMM) -> list[str]:
+    """The names of the clusters or groups, for a sentence."""
+    word = "cluster" if model._has_clusters else "group"
+    return [_named(word, name) for name in model.group_names]
+
+
+def outcome_names(model: HMM) -> list[str]:
+    """The states, or the clusters, that a `LogitInitial` chooses between."""
+    if (within := model.initial.within) is None:
+        return full_names(model)
+    if not model.groups:
+        return [f"cluster {number}" for number in range(len(within))]
+    return [group_names(model)[number] for number in model._group_numbers[within.argmax(1)]]
+
+
+def _named(word: str, name: Hashable) -> str:
+    return f"{word} {name}" if isinstance(name, int) else label(name)
 
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
@@ -81,8 +118,8 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
         handletextpad=0.5,
         columnspacing=1.3,
     )
-    for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set_text(label)
+    for text, words in zip(box.get_texts(), labels, strict=True):
+        text.set_text(words)
 
 
 def patches(count: int) -> list[Patch]:
@@ -90,9 +127,9 @@ def patches(count: int) -> list[Patch]:
     return [Patch(color=colour) for colour in colours(count)]
 
 
-def colour_bar(ax: Axes, image: ScalarMappable, label: str) -> Colorbar:
+def colour_bar(ax: Axes, image: ScalarMappable, title: str) -> Colorbar:
     """A colour bar beside the axes, which does not move them relative to others in their column."""
-    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.025, 1)), label=label)
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.025, 1)), label=title)
     bar.outline.set_visible(False)
     return bar
 
@@ -110,6 +147,6 @@ def name_ticks(axis: Axis, names: Sequence[Hashable] | np.ndarray, most: int = 1
 
 def slant(ax: Axes, labels: Sequence[object], room: int) -> None:
     """Tilt the horizontal axis's labels if they would take more than `room` characters."""
-    if len(labels) * (1 + max(len(plain(label)) for label in labels)) > room:
+    if len(labels) * (1 + max(len(plain(text)) for text in labels)) > room:
         for text in ax.get_xticklabels():
             text.set(rotation=50, horizontalalignment="right", rotation_mode="anchor", size="small")

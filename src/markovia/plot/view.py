@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers
+from markovia.emissions import Tied
 from markovia.plot import style
 from markovia.plot.timeline import Timeline
 from markovia.sequences import Data, arrays
@@ -63,6 +64,13 @@ class View:
         return self.model.smooth(self.data)
 
     @cached_property
+    def memberships(self) -> Floats:
+        """P(cluster | sequence), (sequences, clusters). A model without clusters is one."""
+        if not self.model._has_clusters:
+            return np.ones((len(self.data), 1))
+        return self.model.by_group(self.posterior[self.data.bounds[:-1]])
+
+    @cached_property
     def residuals(self) -> Floats | ValueError:
         """The pseudo-residuals, (rows, columns), or the reason why the model has none."""
         try:
@@ -80,7 +88,9 @@ class View:
     def is_conditional(self) -> bool:
         """Whether a state's distribution may depend on covariates or on earlier rows."""
         lags: int = getattr(self.model.emission, "_n_lags", 0)
-        return lags > 0 or self.data.covariates is not None
+        emission = self.model._emission
+        may_read = bool(emission._n_covariates or emission._calls_python)
+        return lags > 0 or (may_read and self.data.covariates is not None)
 
     def column(self, column: Hashable | None) -> Column:
         """By name or position; the first for None."""
@@ -111,7 +121,7 @@ def commonest(column: Column, count: int) -> tuple[list[Hashable], Floats]:
         counts = dict(zip(distinct.tolist(), totals.tolist(), strict=True))
     symbols = list(getattr(column.part, "symbols", None) or counts)
     if not hasattr(column.part, "symbols") or column.part.symbols is None:
-        size = np.shape(getattr(column.part, "probabilities", ()))[1:]
+        size = np.shape(getattr(column.part, "probabilities", ()))[1:][-1:]
         symbols = list(range(*size)) if size else symbols
     if len(symbols) > count:
         symbols = sorted(counts, key=counts.__getitem__, reverse=True)[:count]
@@ -119,6 +129,8 @@ def commonest(column: Column, count: int) -> tuple[list[Hashable], Floats]:
 
 
 def _part(emission: Any, place: int, name: Hashable) -> Any:
+    if isinstance(emission, Tied):
+        return _part(emission.emission, place, name)
     for key, part in getattr(emission, "parts", {}).items():
         if {place, name} & set(key if isinstance(key, tuple) else (key,)):
             return _part(part, place, name)
