@@ -40,7 +40,8 @@ def regression():
         errors = np.sqrt(np.einsum("ti,ij,tj->t", rows, covariance, rows))
         return np.exp(rows @ estimates + np.outer([0, -reach, reach], errors))
 
-    return mk.fit(DATA, mk.Poisson.family(rates="~ x + site"), 1), expected
+    data = mk.Sequences.from_frame(FRAME, "y", covariates=["x", "site"])
+    return mk.fit(data, mk.Poisson.family(rates="~ x + site"), 1), expected
 
 
 def legend(ax):

@@ -160,3 +160,75 @@ def test_many_sequences_stand_side_by_side(tmp_path):
     text = text_of(mk.baum_welch(model, data, max_iter=1), data, tmp_path)
     assert "Each line is a sequence" in text
     assert re.search("1,000 sequences are 5[01]% in state", text)
+
+
+def test_formulas_get_tables_and_figures(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=600), "pen": rng.choice(["<u>", "b", "c"], 600)})
+    moves = mk.LogitTransition([[0, -2], [-1, 0]], [[[0], [1]], [[0], [0]]], ["x"])
+    chain = mk.HMM([1, 0], moves, mk.Poisson([2, 20]))
+    frame["y"] = chain.sample(600, covariates=frame[["x"]], rng=rng)[0]
+    data = mk.Sequences.from_frame(frame, "y", covariates=["x", "pen"])
+    family = mk.Poisson.family(rates="~ x + re(pen)")
+    fit = mk.fit(data, family, 2, transition=mk.LogitTransition.family("~ x + pen"))
+    plot.report(fit, data, path := tmp_path / "a.html")
+    page = Page(path.read_text("utf-8"))
+    titles = "Rates", "Probability of the move", "Stationary probability"
+    assert {f"{a} against {b}" for a in titles for b in ("x", "pen")} <= page.images.keys()
+    assert "u" not in page.tags
+    assert "log(rates) ~ x + re(pen)" in page.text
+    slope = fit.model.transition.coefficients[0, 1, 0]
+    error = fit.standard_errors()["transition.coefficients"][0, 1, 0]
+    cell = re.search(r"<td>x</td><td>(\S+)\n(\S+) to (\S+?)</td>", path.read_text("utf-8"))
+    expected = slope + np.array([0, -1.96, 1.96]) * error
+    assert [*map(float, cell.groups())] == pytest.approx(expected, abs=0.02)
+    for name, term in fit.smooth_terms.items():
+        assert f"{name}{term.degrees_of_freedom:z.1f} of 3{term.variance**0.5:.2g}" in page.text
+    assert "rates coefficients: re(pen)" not in page.text
+
+
+def test_clusters_are_counted_and_kept_together(tmp_path):
+    rates, rng = ([1, 20], [60, 120]), np.random.default_rng(0)
+    parts = [mk.HMM([0.5, 0.5], STICKY, mk.Poisson(own)) for own in rates]
+    data = mk.Sequences([parts[int(n % 4 == 0)].sample(12, rng=rng)[0] for n in range(40)])
+    fit = mk.baum_welch(mk.mix(parts), data)
+    ax = plot.sequences(fit, data)
+    assert (ax.images[0].get_array()[:, 0] // 2).tolist() == [0] * 30 + [1] * 10
+    assert [text.get_text() for text in ax.texts] == ["cluster 0", "cluster 1"]
+    text = text_of(fit, data, tmp_path)
+    assert "cluster 075.0%30over 99%cluster 125.0%10" in text
+    assert "cluster 1, state 0: " in text
+    assert text.count("to cluster 1, state 0") == 1
+
+
+def test_ends_and_ties(tmp_path):
+    emission = mk.Tied(mk.Poisson([1, 30]), [0, 1, 0])
+    moves = [[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 0.5]]
+    model = mk.HMM([1, 0, 0], moves, emission, final=[0, 0, 0.5], groups=["off", "on", "off"])
+    data = mk.Sequences([[1, 30, 30, 2, 0, 1, 1]] * 3)
+    fit = mk.baum_welch(model, data, pseudocount=0)
+    text = text_of(fit, data, tmp_path)
+    assert re.search(r"to the end.*from state 2000\.750\n.*0\.250", text, re.DOTALL)
+    assert re.search(r"rates(1\.0+\n\S+ to \S+?)30\.0\n\S+ to \S+?\1", text)
+    assert "off71.4%0, 2" in text
+    assert "Forecast" not in text
+    assert {"end", "0.25"} <= {text.get_text() for text in plot.transitions(fit).texts}
+
+
+def test_symbols_that_depend_on_the_last(tmp_path, ax):
+    table = [[[0.1, 0.9], [0.7, 0.3]]]
+    model = mk.HMM([1], [[1]], mk.ConditionalCategorical(table))
+    rows = np.append(model.sample(200, rng=0)[0], 0)
+    outline = plot.forecast(model, rows, 2, ax=ax).collections[0].get_paths()[0].vertices
+    assert np.unique(outline[:, 1]) == pytest.approx([0, 0.1, 0.64], abs=0.02)
+    text = text_of(mk.baum_welch(model, rows), rows, tmp_path)
+    assert "probabilities: 1 after 0" in text
+    assert "left out" not in text
+
+
+def test_a_switching_mean_has_densities(tmp_path, ax):
+    model = mk.HMM([0.5, 0.5], STICKY, mk.SwitchingMean([0, 8], [0.4, 0.4], 1))
+    rows, states = model.sample(150, rng=0)
+    x, y = plot.densities(model, rows, ax=ax).lines[1].get_data()
+    assert np.trapezoid(y, x) == pytest.approx(states.mean(), abs=0.02)
+    assert "left out" not in text_of(mk.baum_welch(model, rows, max_iter=5), rows, tmp_path)

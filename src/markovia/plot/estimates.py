@@ -82,7 +82,7 @@ class Estimates:
         table = np.stack([matrix, *np.full((2, *matrix.shape), np.nan)])
         if "transition" in self._attributes:
             table = self.of("transition")[0]
-        targets = {**names, **{place: "the end" for place in range(*table.shape[1:])}}
+        targets = {**names, len(matrix): "the end"} if table.shape[2] > len(matrix) else names
         rows = [["", *(f"to {name}" for name in targets.values())]]
         for k, name in names.items():
             rows.append([f"from {name}", *map(_probability_cell, *table[:, k, list(targets)])])

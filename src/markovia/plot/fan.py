@@ -19,6 +19,8 @@ from markovia.plot.timeline import Timeline
 from markovia.plot.view import Column, View, commonest
 from markovia.sequences import Data
 
+_FUTURES = 10_000
+
 
 def forecast(
     model: object,
@@ -35,7 +37,8 @@ def forecast(
 ) -> Axes:
     """A fan of central intervals for each of the next rows; for symbols, their probabilities.
 
-    Times to come are spaced as those shown were on average.
+    Times to come are spaced as those shown were on average. Where a symbol depends on those before
+    it, the probabilities are shares of 10,000 simulated futures.
 
     Parameters
     ----------
@@ -94,7 +97,11 @@ def _symbols(view: View, column: Column, ahead: Forecast, ax: Axes | None) -> Ax
     symbols = commonest(column, sys.maxsize)[0]
     rows = np.full((len(symbols), view.n_columns), None)
     rows[:, column.place] = np.fromiter(symbols, object)
-    table = ahead.probability(rows)
+    if view.model._emission._n_lags:  # beyond one step, such probabilities have no formula
+        futures = ahead.simulate(_FUTURES, rng=0).reshape(_FUTURES, -1, view.n_columns)
+        table = np.column_stack([(futures[..., column.place] == s).mean(0) for s in symbols])
+    else:
+        table = ahead.probability(rows)
     shown = np.sort(np.argsort(-table.sum(0), kind="stable")[: len(style.PALETTE) - 1])
     table, names = table[:, shown], [style.plain(symbols[place]) for place in shown]
     if (rest := 1 - table.sum(1)).max() > 1e-9:

@@ -149,7 +149,7 @@ def present(view: View, matrix: Floats) -> list[str]:
             f"{subject} in {state_name(view, state)}, with probability {_chance(belief[state])}."
         )
         if belief[state] < _SURE:
-            rival = int(np.argsort(belief)[-2])
+            rival = int(np.argsort(-belief, kind="stable")[1])
             sentence += f" It may also be {state_name(view, rival)} ({_chance(belief[rival])})."
         others = np.flatnonzero(view.path[first:end] != state)
         if run := int(end - first - (others[-1] + 1 if len(others) else 0)):
@@ -173,8 +173,12 @@ def doubts(
     yield from (f"{note[:1].upper()}{note[1:]}." for note in fit.notes)
     if not fit.converged and not any("converged" in note for note in fit.notes):
         yield "The fit stopped before it had converged."
-    if (unclear := np.mean(view.posterior.max(1) < _SURE)) > 0.2:
-        yield f"The states overlap: in {unclear:.0%} of the rows, none has probability {_SURE:.0%}."
+    model = view.model
+    chances, what = view.posterior, "states"
+    if model.groups and not model._has_clusters:  # a group's states need not be told apart
+        chances, what = model.by_group(chances), "groups"
+    if (unclear := np.mean(chances.max(1) < _SURE)) > 0.2:
+        yield f"The {what} overlap: in {unclear:.0%} of the rows, none has probability {_SURE:.0%}."
     starts = np.diff(view.path, prepend=-1) != 0
     starts[view.data.bounds[:-1]] = True
     stays = np.bincount(view.path[starts], view.weights[starts], view.model.n_states)

@@ -140,4 +140,4 @@ def _is_random(name: Hashable, designs: list[Design]) -> bool:
 
 
 def _short(value: object, is_level: bool) -> str:
-    return f"{value:.6g}" if isinstance(value, float) and not is_level else label(level_of(value))
+    return f"{value:.5g}" if isinstance(value, float) and not is_level else label(level_of(value))

@@ -41,10 +41,10 @@ def densities(
 def draw_densities(view: View, column: Column, ax: Axes | None) -> Axes:
     seen = ~arrays.is_missing(column.values)
     if view.is_conditional:
-        seen &= marginal.log_densities(view.model, view.data).any(1)  # it has its lags
+        seen &= marginal.log_densities(view.emitting.model, view.data).any(1)  # it has its lags
     if not seen.any():
         raise ValueError(f"every value of {column.name} is missing; choose another column")
-    weights = view.posterior * (seen / seen.sum())[:, None]
+    weights = view.emitting.posterior * (seen / seen.sum())[:, None]
     ax = style.axes(ax, style.SMALL)
     count = view.model.n_states
     handles: list[Artist] = [Patch(color=style.PALE)]
@@ -84,7 +84,7 @@ def _symbols(view: View, column: Column, weights: Floats, ax: Axes) -> None:
 def _numbers(view: View, column: Column, values: Floats, weights: Floats, ax: Axes) -> None:
     total, notes = len(values), []
     seen_row = int(weights.sum(1).argmax())
-    whole = marginal.Marginal(view.model, view.data, column.place, seen_row).whole
+    whole = marginal.Marginal(view.emitting.model, view.data, column.place, seen_row).whole
     if not whole and type(column.part).__name__ == "ZeroInflated" and values.any():
         values = values[values != 0]  # a single value's probability has no place among densities
         notes += [f"{total - len(values):,} at zero"] * (len(values) < total)
@@ -131,7 +131,7 @@ def _edges(values: Floats) -> Floats:
 
 def _fitted(view: View, column: Column, grid: np.ndarray, weights: Floats) -> Floats:
     """The joint density of value and state, (len(grid), K), with the other columns summed out."""
-    model, data, rows = view.model, view.data, np.flatnonzero(weights.any(1))
+    model, data, rows = view.emitting.model, view.data, np.flatnonzero(weights.any(1))
     rows = rows[:: len(rows) // _CONTEXTS + 1] if view.is_conditional else rows[:1]
     values = np.full((len(grid), view.n_columns), None if grid.dtype == object else np.nan)
     values[:, column.place] = grid
@@ -140,4 +140,7 @@ def _fitted(view: View, column: Column, grid: np.ndarray, weights: Floats) -> Fl
     for row, share in zip(rows, shares / shares.sum(0), strict=True):
         placed = marginal.replaced(model, data, np.full(len(grid), row), values)
         table += share * np.exp(marginal.log_densities(model, placed)[placed.bounds[1:] - 1])
-    return table * weights.sum(0)
+    table *= weights.sum(0)
+    if model is view.model:
+        return table
+    return model.by_group(table)[:, [*map(model.group_names.index, view.model.states)]]

@@ -36,7 +36,7 @@ def trellis(
     """Each state at each of the first rows, shaded by its share of that row's values.
 
     The values are written out for up to 8 states and 10 rows. With more states, only the strongest
-    edge of each node is drawn.
+    edge of each node is drawn. A model that stands for a larger chain shows that chain.
 
     Parameters
     ----------
@@ -49,7 +49,7 @@ def trellis(
     check_choice("show", show, _CAPTIONS)
     if as_count("rows", rows, 1) > _MOST_ROWS:
         raise ValueError(f"rows is {rows}; draw at most {_MOST_ROWS}, or use plot.states")
-    view = View(model, data, None, sequence)
+    view = View(style.as_model(model).expanded(), data, None, sequence)
     require_one_sequence(view.data, "trellis")
     count, rows = view.model.n_states, min(rows, len(view.data.values))
     logs, edges = _recursion(view, show, rows)

@@ -303,7 +303,7 @@ def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iter
         return  # no one sequence stands for the rest
     if view.model.final is not None:
         return  # the sequences have ended
-    if view.data.covariates is not None and view.model.covariates:
+    if view.model._transition.covariates or view.model._emission.covariates:
         return  # those of the rows to come are unknown
     key, steps = view.data.keys[-1], min(max(int(view.data.lengths[-1]) // 5, 5), 30)
     which = f" of sequence {key}" * (len(view.data) > 1)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers
-from markovia.emissions import Tied
+from markovia.emissions import SwitchingMean, Tied
 from markovia.plot import style
 from markovia.plot.timeline import Timeline
 from markovia.sequences import Data, arrays
@@ -64,10 +64,14 @@ class View:
         return self.model.smooth(self.data)
 
     @cached_property
+    def emitting(self) -> "View":
+        """The view of the chain whose states each have a distribution: usually this one."""
+        is_own = not isinstance(self.model.emission, SwitchingMean)
+        return self if is_own else View(self.model.expanded(), self.data)
+
+    @cached_property
     def memberships(self) -> Floats:
-        """P(cluster | sequence), (sequences, clusters). A model without clusters is one."""
-        if not self.model._has_clusters:
-            return np.ones((len(self.data), 1))
+        """P(cluster | sequence), (sequences, clusters)."""
         return self.model.by_group(self.posterior[self.data.bounds[:-1]])
 
     @cached_property
