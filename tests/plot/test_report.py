@@ -206,7 +206,7 @@ def test_ends_and_ties(tmp_path):
     moves = [[0.5, 0.5, 0], [0, 0.5, 0.5], [0, 0, 0.5]]
     model = mk.HMM([1, 0, 0], moves, emission, final=[0, 0, 0.5], groups=["off", "on", "off"])
     data = mk.Sequences([[1, 30, 30, 2, 0, 1, 1]] * 3)
-    fit = mk.baum_welch(model, data, pseudocount=0)
+    fit = mk.baum_welch(model, data)
     text = text_of(fit, data, tmp_path)
     assert re.search(r"to the end.*from state 2000\.750\n.*0\.250", text, re.DOTALL)
     assert re.search(r"rates(1\.0+\n\S+ to \S+?)30\.0\n\S+ to \S+?\1", text)
