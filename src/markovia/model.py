@@ -257,7 +257,8 @@ class HMM(BaseModel):
     def time_to(self, states: Any, *, covariates: Any = None) -> Floats:
         """From each state, the expected number of rows until one of these is reached, shape (K,).
 
-        `states` holds names or numbers. A `Transition` needs `covariates` to hold still at.
+        `states` holds names, numbers or the names of groups. A `Transition` needs `covariates` to
+        hold still at.
         """
         return passage.time_to(self, states, covariates)
 
@@ -306,9 +307,9 @@ class HMM(BaseModel):
 
     def __repr__(self) -> str:
         fields = {"initial": self.initial, "transition": self.transition, "emission": self.emission}
+        fields |= {} if self.final is None else {"final": self.final}
         names = {
             "states": self.states != tuple(range(self.n_states)) and list(self.states),
-            "final": self.final is not None and self.final.tolist(),
             "groups": self.groups and list(self.groups),
             "columns": self.columns and list(self.columns),
         }

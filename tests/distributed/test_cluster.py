@@ -119,3 +119,25 @@ def test_a_cluster_of_processes_that_loses_a_worker(monkeypatch):
         monkeypatch.setattr(EMRun, "cycle", cycle_and_kill)
         assert_same_fit(mk.baum_welch(model, spread, max_iter=5, tol=0), expected)
         assert killed[0] not in client.run(os.getpid).values()
+
+
+@pytest.mark.filterwarnings("ignore::markovia.FitWarning")
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        (mk.Gaussian.family(means="~ z"), {"initial": "~ z", "final": True}),
+        (mk.Autoregressive.family(order=1, switching="mean"), {}),
+        (mk.Gaussian, {"clusters": mk.Clusters(2, "~ z", share_emission=True)}),
+    ],
+)
+def test_formulas_ends_and_clusters(family, options):
+    frame = table("gaussian")[1]
+    frame["z"] = np.random.default_rng(0).normal(size=len(frame))
+    frame["id"] = np.arange(len(frame)) // 70
+    spread, data = both(frame, by="id", covariates="z")
+    model = mk.fit(data, family, 2, max_iter=3, restarts=0, **options).model
+    assert_same_answers(model, spread, data)
+    np.testing.assert_allclose(*(model.row_log_likelihoods(given) for given in (spread, data)))
+    np.testing.assert_allclose(
+        *(mk.baum_welch(model, given, max_iter=2).history for given in (spread, data))
+    )

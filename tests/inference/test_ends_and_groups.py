@@ -184,3 +184,28 @@ def test_a_sequence_too_short_to_end_is_impossible():
         model.sample(1)
     with pytest.raises(ValueError, match="no long run"):
         model.stationary()
+
+
+@pytest.mark.parametrize("ending", ["weights", "stops"])
+def test_row_scores_and_forecasts_take_it_that_the_sequence_goes_on(ending):
+    rng = np.random.default_rng(6)
+    model, x = random_model(rng, ending), rng.integers(4, size=5)
+    last = model.filter(x)[-1]
+    total = model.row_log_likelihoods(x).sum() + np.log(last @ model.final)
+    assert_allclose(total, np.log(enumerated(model, x)[1].sum()))
+    later = last @ model.transition @ model.transition
+    forecast = model.forecast(x, 2)
+    assert_allclose(forecast.state_probabilities[1], later / later.sum())
+    drawn = np.ravel(forecast.simulate(20_000, rng=0)[:, 1]).astype(int)
+    expected = forecast.state_probabilities[1] @ model.emission.probabilities
+    assert_allclose(np.bincount(drawn) / len(drawn), expected, atol=0.012)
+
+
+def test_stays_count_an_end_only_if_it_has_a_probability():
+    moves, emission = np.array([[0.5, 0.5], [0.25, 0.75]]), mk.Poisson([1, 2])
+    weighted = mk.HMM([1, 0], moves, emission, final=[0, 3], groups=["near", "far"])
+    assert_allclose(weighted.mean_stays(), [2, 4])
+    assert_allclose(weighted.time_to("far"), [2, 0])
+    ending = mk.HMM([1, 0], moves * [[1], [0.8]], emission, final=[0, 0.2])
+    assert_allclose(ending.mean_stays(), [2, 2.5])
+    assert_allclose(ending.time_to(0), [0, np.inf])

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import markovia as mk
 from markovia.formulas import Design
+from markovia.learning.search import subsample_search
 
 pytestmark = pytest.mark.filterwarnings("ignore::markovia.FitWarning")
 
@@ -196,3 +197,13 @@ def test_sets_of_known_states_guide_a_fit():
 def test_contradictions_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         mk.fit(mk.Sequences([[1, 2, 3], [4, 5, 6]]), mk.Poisson, 2, **options)
+
+
+def test_an_excerpt_keeps_sequences_whole(monkeypatch):
+    monkeypatch.setattr(subsample_search, "SEARCHED_ROWS", 2000)
+    rng = np.random.default_rng(6)
+    rows = [rng.normal(3 * np.repeat([0, 1, 2], rng.integers(1, 9, 3))) for _ in range(600)]
+    fit = mk.fit(mk.Sequences(rows), mk.Gaussian, 3, topology="left-right", final=True)
+    assert_allclose(fit.model.emission.means.ravel(), [0, 3, 6], atol=0.1)
+    with pytest.raises(ValueError, match="keeps the sequences' lengths"):
+        fit.bootstrap()

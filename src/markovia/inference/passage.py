@@ -54,6 +54,10 @@ def _numbers(model: BaseModel, states: Any) -> Integers:
     listed = list(states) if isinstance(states, Iterable) and not is_name else [states]
     if not listed:
         raise ValueError("states is empty; give at least one state to reach")
+    members = {name: np.flatnonzero(own) for name, own in model._group_members.items()}
+    groups = [s for s in listed if isinstance(s, str) and s in members and s not in numbers]
+    listed = [s for s in listed if s not in groups]
+    listed += [model.states[k] for group in groups for k in members[group]]
     for state in listed:
         is_number = isinstance(state, int | np.integer) and not isinstance(state, bool)
         if not is_number and (isinstance(state, bool | np.bool_) or state not in model.states):

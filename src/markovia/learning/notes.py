@@ -31,8 +31,8 @@ def on_covariates(model: HMM, data: Sequences) -> Iterator[str]:
     given = data.covariate_names or range(data.covariates.shape[1])
     if unused := [name for name in given if name not in model.covariates]:
         yield (
-            f"nothing in the model reads the covariates {show(unused)}; fit with "
-            "transition=mk.LogitTransition.family() or mk.Regression, or leave them out"
+            f"nothing in the model reads the covariates {show(unused)}; name them in a formula, "
+            "such as transition=mk.LogitTransition.family('~ x'), or leave them out"
         )
 
 

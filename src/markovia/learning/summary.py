@@ -68,6 +68,8 @@ def summary(fit: "Fit", errors: Errors | str) -> Text:
 def _kind(emission: Any) -> str:
     if isinstance(emission, Independent):
         return "/".join(dict.fromkeys(map(_kind, emission._parts)))
+    if isinstance(emission, Tied):
+        return _kind(emission.emission)
     if isinstance(emission, GLM):
         return emission._title
     return "Categorical" if isinstance(emission, Categorical) else type(emission).__name__

@@ -62,6 +62,11 @@ def bootstrap(rules: Rules, n: int, rng: Seed) -> Bootstrap:
             "the sequences have weights, so there is no telling how many to draw; repeat each as "
             "often as it was seen, or use fit.interval"
         )
+    if rules.model._transition._end_probabilities is not None:
+        raise ValueError(
+            "the bootstrap keeps the sequences' lengths, which this model's probabilities of "
+            "ending would have to draw; use fit.interval"
+        )
     data = rules.data.read()._with(positions=None)
     copies = (simulated(rules.model, data, generator) for generator in rng.spawn(n))
     return Bootstrap(tuple(_refitted(rules, copy) for copy in copies))
