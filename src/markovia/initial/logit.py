@@ -22,6 +22,14 @@ _FLAT = 0.05  # information that leaves the log odds uncertain by about five
 _FAR = 10.0  # in log odds
 
 
+class Distinct(NamedTuple):
+    """The distinct rows of a design, and for each sequence the place of its own."""
+
+    matrix: Floats
+    offset: Floats
+    places: Integers
+
+
 class Starts(NamedTuple):
     """The expected starts in each state, (N, K), at each of some rows of the design."""
 
@@ -132,13 +140,20 @@ class LogitInitial(InitialComponent):
             np.ones(len(self.coefficients)) if self.within is None else np.sign(self.within.sum(0))
         )
 
-    def _rows(self, firsts: Sequences) -> tuple[Floats, Floats]:
-        offset = self.design.offset(firsts)
-        offset = np.zeros(len(firsts.values)) if offset is None else offset
-        return self.design.matrix(firsts), offset[:, None]
+    def _rows(self, firsts: Sequences) -> Distinct:
+        """EM asks for these at every update, so the data remember them."""
+        if (memo := firsts._memo) is None or memo[0] is not self.design:
+            offset = self.design.offset(firsts)
+            offset = np.zeros(len(firsts.values)) if offset is None else offset
+            table = np.column_stack([self.design.matrix(firsts), offset])
+            rows, places = np.unique(table, axis=0, return_inverse=True)
+            memo = self.design, Distinct(rows[:, :-1], rows[:, -1:], places.ravel())
+            firsts.__dict__["_memo"] = memo
+        return memo[1]
 
     def _log_starts(self, firsts: Sequences) -> Floats:
-        return self._logs(*self._rows(firsts))
+        matrix, offset, places = self._rows(firsts)
+        return self._logs(matrix, offset)[places]
 
     def _logs(self, matrix: Floats, offset: Floats) -> Floats:
         logs = log_softmax(matrix @ self.coefficients.T + offset * self._free)
@@ -149,13 +164,16 @@ class LogitInitial(InitialComponent):
         )
 
     def _for_learning(self, firsts: Sequences) -> Self:
-        matrix, offset = self._rows(firsts)
+        matrix, offset, places = self._rows(firsts)
+        matrix, offset = matrix[places], offset[places]
         spreads = matrix.std(0)
         centre = np.append(matrix.mean(0), offset.mean())
         return self._with(_centre=centre, _scales=1 / np.where(spreads > 0, spreads, 1))
 
     def _statistics(self, posteriors: Floats, firsts: Sequences) -> Starts:
-        return Starts(*self._rows(firsts), posteriors)
+        matrix, offset, places = self._rows(firsts)
+        counts = [np.bincount(places, column, len(matrix)) for column in posteriors.T]
+        return Starts(matrix, offset, np.column_stack(counts))
 
     def _with_counts(self, statistics: Starts, counts: Floats) -> Starts:
         """They count as seen at the covariates' centre."""

@@ -13,6 +13,7 @@ from markovia.learning.search.starts import Starts, k_means
 from markovia.model import HMM
 
 _COLUMNS = 24  # of a view, that describe a sequence
+_RENEWED = 3  # clusters whose states are found anew in one turn
 _OTHERS = 0.05  # the weight of a sequence in the clusters that it is not given to
 
 
@@ -32,10 +33,16 @@ class ClusterStarts(Starts):
             yield self._from_clusters(self._divide(view, len(self._members)), view)
 
     def regrouped(self, model: HMM, turn: int) -> Iterator[HMM]:
-        """Keep the clusters and find their states anew, or merge two and split another."""
+        """Find the states of one cluster anew, or of all; or merge two and split another."""
         posterior = self.learner.sample.rows(model, Job.SMOOTH)
         labels = model.by_group(posterior[self._data.bounds[:-1]]).argmax(1)
         count, view = len(self._members), self.views[turn % len(self.views)]()
+        for members in (self._members[c] for c in self.rng.permutation(count)[:_RENEWED]):
+            weights, share = posterior.copy(), posterior[:, members].sum(1, keepdims=True)
+            weights[:, members] = self._weights(view, members, share[:, 0] > 0.5) * (
+                share + _OTHERS
+            )
+            yield self.from_weights(weights + 1e-6, model)
         yield self._from_clusters(self.rng.permutation(count)[labels], view)
         if count > 2:
             freed, kept, split = self.rng.permutation(count)[:3]
@@ -60,22 +67,21 @@ class ClusterStarts(Starts):
         return k_means(points.astype(np.float32), clusters, self.rng)
 
     def _from_clusters(self, labels: Integers, view: View) -> HMM:
-        of_row, rows = labels.repeat(self._data.lengths), np.arange(len(view))
-        weights, states = np.zeros((len(view), len(self.cluster_of_state))), None
+        of_row, own = labels.repeat(self._data.lengths), None
+        weights = np.zeros((len(view), len(self.cluster_of_state)))
         for cluster, members in enumerate(self._members):
-            is_own = of_row == cluster
-            if states is None or not self._shares_emission:
-                is_few = self._shares_emission or is_own.sum() < len(members)
-                states = self._states(view, members, None if is_few else is_own)
-            own: Floats = np.full((len(view), len(members)), self._haze / len(members))
-            own[rows, states] += 1
-            weights[:, members] = own * np.where(is_own, 1, _OTHERS)[:, None]
+            if own is None or not self._shares_emission:
+                own = self._weights(view, members, (of_row == cluster) | self._shares_emission)
+            weights[:, members] = own * np.where(of_row == cluster, 1, _OTHERS)[:, None]
         return self.from_weights(weights, self.learner.template)
 
-    def _states(self, view: View, members: Integers, among: np.ndarray | None) -> Integers:
-        allowed = self.learner.template._transition._allowed[np.ix_(members, members)]
-        labels = k_means(view, len(members), self.rng, among)
-        return labels if np.tril(allowed, -1).any() else self._in_time_order(labels, len(members))
+    def _weights(self, view: View, members: Integers, among: np.ndarray) -> Floats:
+        """For all rows, weights in one cluster's states, which are found `among` some rows."""
+        states, allowed = len(members), self.learner.template._transition._allowed
+        labels = k_means(view, states, self.rng, among if among.sum() >= states else None)
+        if not np.tril(allowed[np.ix_(members, members)], -1).any():
+            labels = self._in_time_order(labels, states)
+        return np.eye(states)[labels] + self._haze / states
 
 
 def starts_for(learner: Learner, rng: np.random.Generator) -> Starts:

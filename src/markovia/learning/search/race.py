@@ -149,4 +149,4 @@ class Search:
             return 4
         reach, most = (20, 20) if self.rugged else (8, 8)
         near = sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
-        return min((1 if self.confirmations >= 3 else 3) + near, most)
+        return 4 * self.has_clusters + min((1 if self.confirmations >= 3 else 3) + near, most)
