@@ -13,6 +13,7 @@ from markovia.cli.forecast import forecast
 from markovia.cli.options import flag
 from markovia.cli.sample import sample
 from markovia.cli.score import score
+from markovia.cli.steps import steps
 from markovia.cli.stream import stream
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (fit, decode, score, forecast, backtest, sample, stream, compile):
+for verb in (fit, decode, score, forecast, backtest, sample, stream, steps, compile):
     app.command()(verb)
 
 

@@ -1,6 +1,5 @@
 """`markovia backtest`."""
 
-from collections import defaultdict
 from typing import Annotated
 
 import numpy as np
@@ -31,9 +30,12 @@ def backtest(
     expanding: Expanding = False,
     observed: fit.Observed = None,
     family: fit.Family = None,
+    formula: fit.Formulas = None,
+    transition: fit.Transition = None,
     covariate: fit.Covariates = None,
     regressor: fit.Regressors = None,
     lags: fit.Lags = None,
+    switching: fit.Switching = None,
     trials: fit.Trials = None,
     components: fit.Components = None,
     covariance: fit.Covariance = None,
@@ -51,11 +53,12 @@ def backtest(
     """
     import polars as pl
 
+    from markovia.cli.specification import from_columns
+
     forecast.check_level(level)
     files, asked = fit.files_and_columns(files, observed or [])
     output.check(target, *files)
-    given = defaultdict(lambda: None, context.params, files=files, observed=asked)
-    _, rows, shape = fit.from_columns(given)
+    _, rows, arguments = from_columns({**context.params, "files": files, "observed": asked})
     if len(rows) > 1:
         raise ValueError(f"the data hold {len(rows):,} sequences, but backtest takes one; keep one")
     walk = mk.backtest(
@@ -66,7 +69,7 @@ def backtest(
         expanding=expanding,
         order_by=order_by,
         rng=seed,
-        **shape,
+        **arguments,
     )
     model, names = walk.fits[0].model, rows.columns or ()
     is_judged = ~np.isnan(walk.filtered[:, 0])

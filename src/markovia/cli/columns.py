@@ -67,7 +67,7 @@ def described(table: Table, choices: Mapping[str, Choice]) -> list[Column]:
     columns = []
     for name, choice in choices.items():
         is_tagger = choice.name == "words"
-        has_words = is_tagger or (choice.takes_words and not _holds_only_numbers(table, name))
+        has_words = is_tagger or (choice.takes_words and not holds_only_numbers(table, name))
         if has_words and not _is_letters(table, name):
             _refuse_whole_lines(table, words(table, name))
         columns.append(Column(name, name, has_words))
@@ -96,7 +96,7 @@ def _is_letters(table: Table, name: str) -> bool:
     return isinstance(table, Letters) and table.find(name) == SYMBOL
 
 
-def _holds_only_numbers(table: Table, name: str) -> bool:
+def holds_only_numbers(table: Table, name: str) -> bool:
     """A symbol such as "5+" or "1B" among numbers makes words of them all."""
     try:
         if not table.holds_numbers(name) or not table.numbers(name).count():

@@ -57,13 +57,13 @@ def _examples(choice: families.Choice, rows: int) -> Iterator[tuple[mk.Family, m
         values = np.column_stack([successes, 1 - successes])
     if choice.is_inflated:
         values[::7] = 0
-    covariates = [rng.random(rows)] if choice.name == "regression" else None
+    covariates = [rng.random(rows)] if choice.name.endswith("regression") else None
     options = dict.fromkeys(choice.accepted.values()) | {"trials": 1}
 
     if choice.name != "multinomial":
         yield choice.family(options), mk.Sequences([values[:, 0]], covariates=covariates)
     if choice.is_joint:
-        yield choice.family(options), mk.Sequences([values])
+        yield choice.family(options), mk.Sequences([values], covariates=covariates)
     if choice.is_joint and "covariance" in options:
         yield choice.family(options | {"covariance": "diagonal"}), mk.Sequences([values])
 

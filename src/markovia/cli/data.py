@@ -1,20 +1,20 @@
 """A saved model, and the data in the form that it takes."""
 
 import json
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import markovia as mk
+from markovia.cli import covariates
 from markovia.cli.rows import Column, Rows, gather
 from markovia.cli.source import Source, check_order
 from markovia.cli.tables.fasta import Letters
 from markovia.cli.tables.names import numbered
 from markovia.cli.tables.options import OPTIONS, check_option
 from markovia.cli.terminal import note
-from markovia.sequences.layout import as_number
 from markovia.streaming.intake import width_of
 
 
@@ -29,16 +29,18 @@ def open_model(options: Mapping[str, Any]) -> tuple[mk.HMM, Source]:
     return model, Source.of(options, layout)
 
 
-def load(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[mk.HMM, Source, Rows]:
+def load(
+    options: Mapping[str, Any], others: Sequence[str | None] = ()
+) -> tuple[mk.HMM, Source, Rows]:
     """A saved model, and the files' rows in the form that it takes. `others` are read too."""
     model, source = open_model(options)
-    covariates = [*map(str, model.covariates), *others]
+    taken = [*map(str, model.covariates), *filter(None, others)]
     names = options["observed"] or [*map(str, model.columns or ())]
-    source, table = source.read([*(names or _unnamed(model)), *covariates])
+    source, table = source.read([*(names or _unnamed(model)), *taken])
     if not names or isinstance(table, Letters):
-        names = source.spare(table, covariates)
+        names = source.spare(table, taken)
     elif options["observed"]:
-        names = source.expand(table, names, covariates)
+        names = source.expand(table, names, taken)
     elif absent := [name for name in names if not table.has(name)]:
         raise ValueError(
             f"the model takes a column {absent[0]!r}, but {table.source} has {table.listing}; "
@@ -49,7 +51,7 @@ def load(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[mk.HMM
     tags = isinstance(model.emission, mk.Words)
     source, table = source.in_sentences(table, has_words=has_words, tags=tags)
     check_order(source, table)
-    rows = gather(source, table, columns, model.covariates)
+    rows = gather(source, table, columns, covariates.read(table, covariates.of_model(model)))
     for name in rows.unfilled:
         note(f"column {name!r} has no values")
     return model, source, rows
@@ -57,7 +59,8 @@ def load(options: Mapping[str, Any], others: Sequence[str] = ()) -> tuple[mk.HMM
 
 def takes_words(emission: mk.Emission) -> bool:
     """Whether an emission's values are text."""
-    return any(isinstance(symbol, str) for symbol in getattr(emission, "symbols", None) or ())
+    symbols = getattr(_untied(emission), "symbols", None)
+    return any(isinstance(symbol, str) for symbol in symbols or ())
 
 
 def observed_by(model: mk.HMM, names: Sequence[str]) -> list[Column]:
@@ -76,25 +79,13 @@ def observed_by(model: mk.HMM, names: Sequence[str]) -> list[Column]:
 
 def emissions_of(model: mk.HMM, titles: Sequence[Hashable]) -> list[mk.Emission]:
     """For each of the model's columns, the part that it has to itself, or else the whole."""
-    parts = getattr(model.emission, "parts", {})
-    return [parts.get(title, parts.get(n, model.emission)) for n, title in enumerate(titles)]
+    whole = _untied(model.emission)
+    parts = getattr(whole, "parts", {})
+    return [_untied(parts.get(title, parts.get(n, whole))) for n, title in enumerate(titles)]
 
 
-def held_at(model: mk.HMM, pairs: Iterable[str] | None) -> dict[str, float] | None:
-    """The covariates that `--covariate NAME=VALUE` gives, which must be those of the model."""
-    held = {}
-    for pair in pairs or ():
-        name, _, value = pair.rpartition("=")
-        if name not in model.covariates or isinstance(number := as_number(value), str):
-            known = ", ".join(map(repr, model.covariates)) or "it has none"
-            raise ValueError(
-                f"--covariate is {pair!r}; give NAME=NUMBER for a covariate of the model ({known})"
-            )
-        held[name] = number
-    for needed in model.covariates:
-        if needed not in held:
-            raise ValueError(f"the model depends on {needed!r}; add --covariate {needed}=NUMBER")
-    return held or None
+def _untied(emission: mk.Emission) -> mk.Emission:
+    return emission.emission if isinstance(emission, mk.Tied) else emission
 
 
 def _unnamed(model: mk.HMM) -> list[str]:

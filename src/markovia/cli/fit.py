@@ -1,11 +1,11 @@
 """`markovia fit`."""
 
 import importlib
-import re
 import sys
+from itertools import combinations
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Context, Option
 
@@ -13,13 +13,7 @@ import markovia as mk
 from markovia.cli import families, options, output, summary, terminal
 from markovia.storage import to_document
 
-if TYPE_CHECKING:
-    from markovia.cli.rows import Rows
-    from markovia.cli.source import Source
-
 _DNA_STAY = 1000  # bases
-# The options that say what kind of model to fit, which `--start` already fixes.
-_MODEL_OPTIONS = ("family", "covariate", "regressor", "lags", "trials", "components", "covariance")
 
 
 def _model(help: str, metavar: str | None = None, **settings: Any) -> Any:
@@ -28,6 +22,14 @@ def _model(help: str, metavar: str | None = None, **settings: Any) -> Any:
 
 def _flag(name: str, help: str) -> Any:
     return options.flag(name, help, rich_help_panel="Shape of the model")
+
+
+def _formula(help: str, metavar: str = "FORMULA") -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Covariates")
+
+
+def _clusters(name: str, help: str, metavar: str, **settings: Any) -> Any:
+    return Option(name, help=help, metavar=metavar, rich_help_panel="Clusters", **settings)
 
 
 def _search(help: str, metavar: str = "N", min: int | None = 0) -> Any:
@@ -59,15 +61,36 @@ States = Annotated[
     ),
 ]
 Saved = Annotated[
-    Path | None, Option("--output", "-o", metavar="PATH", help="Save the model, as JSON.")
+    Path | None,
+    Option(
+        "--output", "-o", metavar="PATH", help="Save the model, as JSON; with --each, a folder."
+    ),
 ]
+Formulas = Annotated[
+    list[str] | None,
+    _formula(
+        "For a column's mean, as 'count ~ dose + site', or for another parameter, "
+        "as 'rt:variance ~ age'; repeat it for several."
+    ),
+]
+Transition = Annotated[str | None, _formula("For the moves between states, as '~ s(depth) + sex'.")]
 Covariates = Annotated[
-    list[str] | None, _model("A column that drives the moves between states.", "COL")
+    list[str] | None, _formula("Instead, a column of numbers that drives the moves.", "COL")
 ]
 Regressors = Annotated[
-    list[str] | None, _model("A column that a regression's mean depends on.", "COL")
+    list[str] | None, _formula("A column that a regression's mean depends on.", "COL")
 ]
-Lags = Annotated[int | None, _model("The order of an autoregression.", "N", min=1)]
+Lags = Annotated[
+    int | None, _model("The order of an autoregression, or of a chain of symbols.", "N", min=1)
+]
+Switching = Annotated[
+    list[str] | None,
+    _model(
+        "What differs between an autoregression's states: "
+        "intercept or mean, coefficients, variance.",
+        "NAME",
+    ),
+]
 Trials = Annotated[int | None, _model("The trials of a binomial.", "N", min=1)]
 Components = Annotated[int | None, _model("Make each state a mixture.", "N", min=2)]
 Covariance = Annotated[
@@ -87,22 +110,36 @@ def fit(
     report: Annotated[
         Path | None, Option(metavar="PATH", help="Write an HTML page with figures.")
     ] = None,
+    coefficients: Annotated[
+        Path | None,
+        Option(
+            metavar="PATH", help="Write the estimates and their intervals as CSV; - prints them."
+        ),
+    ] = None,
+    each: Annotated[bool, options.flag("--each", "Fit a separate model to each sequence.")] = False,
     as_json: options.Json = False,
     device: options.Device = "cpu",
     by: options.By = None,
     time: options.Time = None,
     step: options.Step = None,
     weights: options.Weights = None,
+    formula: Formulas = None,
+    transition: Transition = None,
+    initial: Annotated[str | None, _formula("For the first state, as '~ age'.")] = None,
     covariate: Covariates = None,
     known_states: Annotated[
         str | None, _model("A column that names the state of some rows or all.", "COL")
     ] = None,
     regressor: Regressors = None,
     lags: Lags = None,
+    switching: Switching = None,
     trials: Trials = None,
     components: Components = None,
     covariance: Covariance = None,
     left_right: Annotated[bool, _flag("--left-right", "Stay, or move on by one.")] = False,
+    final: Annotated[
+        str | None, _model("The weight of ending in each state, as 0,0,1; or learn.", "WEIGHTS")
+    ] = None,
     stationary: Annotated[
         bool | None,
         _flag(
@@ -121,6 +158,18 @@ def fit(
     order_by: Annotated[
         str | None, _model("mean, variance, a parameter, or a saved model to match.", "KEY")
     ] = None,
+    clusters: Annotated[
+        int | None,
+        _clusters(
+            "--clusters", "Sort the sequences into so many, each with its own HMM.", "N", min=1
+        ),
+    ] = None,
+    membership: Annotated[
+        str | None, _clusters("--membership", "For a sequence's cluster, as '~ sex'.", "FORMULA")
+    ] = None,
+    share_emission: Annotated[
+        bool, _clusters("--share-emission", "Clusters differ only in how they start and move.", " ")
+    ] = False,
     start: Annotated[Path | None, _search("Climb from a saved model.", "MODEL", min=None)] = None,
     criterion: Annotated[
         Literal["bic", "aic", "cv"],
@@ -139,23 +188,34 @@ def fit(
     markovia fit quakes.csv --observed count:poisson --states 3 -o model.json
     markovia fit genome.fasta --states 2-4 --report report.html
     markovia fit elk.csv --observed step:gamma angle:von-mises --by id -k 2
+    markovia fit cases.csv --formula 'cases ~ region + offset(log(people))' --family poisson
     ```
     """
-    from markovia.cli import columns
+    from markovia.cli import specification
+    from markovia.cli.each import check_folder, fit_each
     from markovia.cli.rows import named, weighted
 
-    counts = [] if states is None else _counts(states)
+    counts = [] if states is None else specification.state_counts(states)
+    if counts and isinstance(counts[0], tuple):
+        clusters = clusters or len(counts[0])
     files, asked = files_and_columns(files, observed or [])
     guide = Path(order_by) if order_by and order_by.lower().endswith(".json") else None
-    output.check(target, *files, *filter(None, [start, guide]), suffix=".json")
+    inputs: list[str | Path] = [*files, *filter(None, [start, guide])]
+    _check_apart(target, report, coefficients)
+    if each:
+        _check_each(context.params, len(counts))
+        check_folder(target)
+    else:
+        output.check(target, *inputs, suffix=".json")
+    if coefficients:
+        output.check(coefficients, *inputs)
     if report:
         output.check(report, *files, suffix=".html")
-        if target and target.resolve() == report.resolve():
-            raise ValueError(f"writing {report} would replace {target}; choose another name")
         _plot()  # so that a missing Matplotlib is reported before the fit
 
-    given = {**context.params, "files": files, "observed": asked}
-    source, rows, shape = _from_start(given) if start else from_columns(given)
+    given = {**context.params, "files": files, "observed": asked, "clusters": clusters}
+    specified = (specification.from_start if start else specification.from_columns)(given)
+    source, rows, arguments = specified
     rows = weighted(rows, weights)
     if stay is None and rows.is_dna and not (start or known_states or left_right):
         stay = _DNA_STAY
@@ -163,10 +223,8 @@ def fit(
             f"this is DNA, so stays are taken to last about {stay:,} bases; "
             "--stay sets another length, and --stay 0 none"
         )
-    labels = columns.words(rows.origin, known_states).to_list() if known_states else None
     settings: dict[str, Any] = {
-        "known_states": labels,
-        **shape,
+        **arguments,
         "topology": "left-right" if left_right else None,
         "stationary": stationary,
         "pseudocount": pseudocount,
@@ -175,18 +233,25 @@ def fit(
         "restarts": restarts,
         "max_iter": max_iter,
         "rng": seed,
-        "progress": sys.stderr.isatty(),
     }
+    settings = {name: value for name, value in settings.items() if value is not None}
     if not counts and guide:
         counts = [settings["order_by"].n_states]
-    if not counts and not (known_states or start):
+    n_states = counts[0] if counts else None
+    if each:
+        settings["n_states"] = n_states
+        outputs = {"folder": target, "coefficients": coefficients}
+        fit_each(specified, settings, **outputs, as_json=as_json, inputs=inputs)
+        return
+    settings["progress"] = sys.stderr.isatty()
+    if not counts and not (start or (known_states and not clusters)):
         counts = list(range(1, min(5, len(rows.values)) + 1))
         terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
     if len(counts) > 1:
         selection = mk.select(rows, n_states=counts, criterion=criterion, **settings)
         result = selection.best
     else:
-        selection, result = None, mk.fit(rows, n_states=counts[0] if counts else None, **settings)
+        selection, result = None, mk.fit(rows, n_states=n_states, **settings)
 
     document = to_document(result.model._with(layout=source.layout))
     if target:
@@ -195,67 +260,27 @@ def fit(
         times = None if rows.times is None else rows.times.to_numpy()
         title, shown = Path(rows.origin.source).name, named(source, rows)
         _plot().report(result, shown, report, selection=selection, times=times, title=title)
+    is_printed = [output.is_standard_output(path) for path in (target, coefficients) if path]
+    if coefficients and not (as_json and output.is_standard_output(coefficients)):
+        output.write_rows([result.coefficients()], coefficients, as_json=False)
     if as_json:
-        output.write_json(summary.as_document(result, selection) | {"model": document})
-    elif target is None or not output.is_standard_output(target):
+        table = {"coefficients": result.coefficients().to_dicts()} if coefficients else {}
+        output.write_json(summary.as_document(result, selection) | table | {"model": document})
+    elif not any(is_printed):
         summary.show(result, selection, files=files, target=target, report=report)
 
 
-def from_columns(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]]:
-    """The rows that the options name, and the arguments of `mk.fit` for their kind of model."""
-    from markovia.cli import columns
-    from markovia.cli.rows import gather
-    from markovia.cli.source import Source, check_order
-
-    asked = given["observed"]
-    reserved = _reserved(given)
-    of_transition, regressors = given["covariate"] or [], given["regressor"] or []
-    wanted = [*columns.candidates(asked), *of_transition, *regressors, *reserved]
-    source, table = Source.of(given).read(wanted)
-    of_transition = source.expand(table, of_transition, reserved)
-    regressors = source.expand(table, regressors, reserved)
-    covariates = list(dict.fromkeys([*of_transition, *regressors]))
-    others = [*covariates, *reserved]
-    asked = asked or [columns.only_spare(source, table, others)]
-    default = given["family"] or ("regression" if regressors else None)
-    choices = columns.choose(source, table, asked, default, others)
-    for name in others:
-        if table.find(name) in map(table.find, choices):
-            raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
-    described = columns.described(table, choices)
-    has_words = all(column.has_words for column in described)
-    tags = bool(given["known_states"]) or families.Choice("words") in choices.values()
-    source, table = source.in_sentences(table, has_words=has_words, tags=tags)
-    rows = gather(source, table, described, covariates)
-    if rows.unfilled:
-        raise ValueError(
-            f"{table.source} has no values in column {rows.unfilled[0]!r}; use another"
-        )
-    check_order(source, table)
-    family = families.build(choices, {**given, "regressor": regressors})
-    transition = mk.LogitTransition.family(covariates=of_transition) if of_transition else None
-    return source, rows, {"family": family, "transition": transition}
+def _check_apart(*paths: Path | None) -> None:
+    for first, second in combinations(filter(None, paths), 2):
+        if first.resolve() == second.resolve():
+            raise ValueError(f"writing {second} would replace {first}; choose another name")
 
 
-def _from_start(given: dict[str, Any]) -> tuple["Source", "Rows", dict[str, Any]]:
-    """The same for a saved model, which reads the files as the other verbs do."""
-    from markovia.cli import columns, data
-
-    if shaping := [name for name in _MODEL_OPTIONS if given[name]]:
-        raise ValueError(f"--start gives the kind of model already; leave out --{shaping[0]}")
-    # The start's own family holds, so the same `--observed` serves as for the first fit.
-    names = [
-        text.rpartition(":")[0] if columns.has_family(text) else text for text in given["observed"]
-    ]
-    model, source, rows = data.load(
-        {**given, "model": given["start"], "observed": names}, _reserved(given)
-    )
-    return source, rows, {"start": model}
-
-
-def _reserved(given: dict[str, Any]) -> list[str]:
-    """The columns that are read, but are neither observed nor covariates."""
-    return [*filter(None, [given["known_states"], given["weights"]])]
+def _check_each(given: dict[str, Any], n_counts: int) -> None:
+    for name in filter(given.get, ["report", "weights", "clusters"]):
+        raise ValueError(f"--{name} is about all sequences together; leave it or --each out")
+    if n_counts > 1 or not (n_counts or given["start"] or given["known_states"]):
+        raise ValueError("--each takes one number of states; give it as in --states 2")
 
 
 def files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[str], list[str]]:
@@ -270,17 +295,6 @@ def files_and_columns(arguments: list[str], observed: list[str]) -> tuple[list[s
         else:
             columns.append(argument)
     return files, columns
-
-
-def _counts(states: str) -> list[int]:
-    """The numbers of states in "3", "2-5" or "2,4,8"."""
-    counts = set[int]()
-    for piece in states.split(","):
-        match = re.fullmatch(r" *([1-9]\d{0,4}) *(?:(?:-|–|\.\.|:) *(\d{1,5}) *)?", piece)
-        if not match or int(match[2] or match[1]) < int(match[1]):
-            raise ValueError(f"--states is {states!r}; give a number such as 3, or a range as 2-5")
-        counts.update(range(int(match[1]), int(match[2] or match[1]) + 1))
-    return sorted(counts)
 
 
 def _plot() -> ModuleType:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from markovia.cli import data, output
+from markovia.cli import covariates, data, output
 from markovia.cli.beliefs import Beliefs
 from markovia.cli.rows import gather
 from markovia.cli.source import BLOCK_NAMES, Source
@@ -48,7 +48,7 @@ class Follower:
         self._model, self._as_json = model, as_json
         self._source = replace(source, time=(), step=None)
         self._observed = observed or [*map(str, model.columns or ())]
-        self._covariates = [*map(str, model.covariates)]
+        self._covariates = covariates.of_model(model)
         self._has_words = data.takes_words(model.emission)
         self._header: Row = ()
         self._comments: dict[int, str] = {}  # those above the first row, by line
@@ -177,7 +177,7 @@ class Follower:
         source, table = self._source.suited_to(table)
         given = source.expand(table, self._observed)
         columns = data.observed_by(self._model, given or source.spare(table, self._covariates))
-        rows = gather(source, table, columns, self._covariates)
+        rows = gather(source, table, columns, covariates.read(table, self._covariates))
 
         ids = pl.DataFrame(table.words(n).gather(pl.Series(rows.keys)) for n in source.ids(table))
         if known.filters and [*map(loosely, ids.columns)] != [*map(loosely, known.ids)]:
@@ -196,8 +196,8 @@ class Follower:
         known.ids = ids.columns
         self._source = source
         found, scores = (rows.restore(np.concatenate(part)) for part in zip(*answers, strict=True))
-        states = output.state_column(self._model, found.argmax(1))
-        results = [states, *output.belief_columns(self._model, found), output.score_column(scores)]
+        labels = output.likeliest_columns(self._model, found)
+        results = [*labels, *output.belief_columns(self._model, found), output.score_column(scores)]
         return output.beside(table.cells.get_columns(), results)
 
 

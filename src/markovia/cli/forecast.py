@@ -48,7 +48,7 @@ def forecast(
     """
     import polars as pl
 
-    from markovia.cli import data
+    from markovia.cli import covariates, data
     from markovia.cli.rows import ids_of
 
     check_level(level)
@@ -57,7 +57,8 @@ def forecast(
     if (size := steps * len(rows) * (futures or 1)) > _MOST_ROWS:
         count = f"{size:,} rows, but the limit is {_MOST_ROWS:,}"
         raise ValueError(f"the forecast would have {count}; ask for fewer --steps")
-    ahead = hmm.forecast(rows, steps, covariates=data.held_at(hmm, held))
+    coming = covariates.to_come(hmm, rows, covariates.held(hmm, held, steps))
+    ahead = hmm.forecast(rows, steps, covariates=coming)
     owners = np.arange(len(rows)).repeat(steps)
     given = [*(ids.gather(owners) for ids in ids_of(source, rows)), *_times(source, rows, steps)]
     numbers = pl.Series("step", np.tile(np.arange(1, steps + 1), len(rows)))
@@ -148,9 +149,10 @@ def alphabets(model: mk.HMM, names: Sequence[Hashable]) -> list[list[Hashable]]:
 
 
 def _symbols(emission: mk.Emission) -> list[Hashable]:
-    if not isinstance(emission, mk.Categorical):
+    plain = emission._plain if isinstance(emission, mk.GLM) else emission
+    if not isinstance(plain, mk.Categorical | mk.ConditionalCategorical):
         return []
-    return list(emission.symbols or range(emission.probabilities.shape[1]))
+    return list(plain.symbols or range(plain.probabilities.shape[-1]))
 
 
 def _chances(name: Hashable, symbols: list[Hashable], table: np.ndarray) -> Iterator["pl.Series"]:

@@ -45,7 +45,15 @@ Device = Annotated[
 ]
 Held = Annotated[
     list[str] | None,
-    Option("--covariate", metavar="NAME=VALUE", help="Hold a covariate of the model at a value."),
+    Option(
+        "--covariate",
+        metavar="NAME=VALUE",
+        help="Hold a covariate of the model at a value, or list one for each row, as in 1,2,3.",
+    ),
+]
+Known = Annotated[
+    str | None,
+    Option(metavar="COL", help="A column that gives the state or group of some rows, or a|b."),
 ]
 
 By = Annotated[list[str] | None, _rows("Rows with the same value here form one sequence.")]
@@ -83,9 +91,10 @@ Dates = Annotated[
 Missing = Annotated[list[str] | None, _file("A value that means missing, such as -999.", "TEXT")]
 
 
-def _data_options(
-    device: Device = "cpu",
-    observed: Observed = None,
+def _model_options(device: Device = "cpu", observed: Observed = None) -> None: ...
+
+
+def _file_options(
     by: By = None,
     time: Time = None,
     step: Step = None,
@@ -101,9 +110,20 @@ def _data_options(
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the `_data_options` that a command does not declare. It finds them in its context."""
+    """Add the options of a command that applies a model to files."""
+    return _with_options(command, _model_options, _file_options)
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how files are read."""
+    return _with_options(command, _file_options)
+
+
+def _with_options(command: Callable[..., None], *lists: Callable[..., None]) -> Callable[..., None]:
+    """Add those that a command does not declare. It finds them in its context."""
     own = inspect.signature(command).parameters
-    added = [p for p in inspect.signature(_data_options).parameters.values() if p.name not in own]
+    listed = (p for each in lists for p in inspect.signature(each).parameters.values())
+    added = [parameter for parameter in listed if parameter.name not in own]
 
     @wraps(command)
     def extended(**arguments: object) -> None:

@@ -105,20 +105,60 @@ def write_bed(frame: "pl.DataFrame", target: Path | None) -> None:
         write_table(frame, file, separator="\t", header=False)
 
 
+def spelled(name: Hashable) -> str:
+    """The name of a state or a group as text. State 2 of cluster 1 is 1_2."""
+    return "_".join(map(spelled, name)) if isinstance(name, tuple) else str(name)
+
+
 def state_column(model: HMM, states: np.ndarray) -> "pl.Series":
     """States by name."""
-    import polars as pl
+    return _labels("state", model.states)[states]
 
-    are_numbers = all(isinstance(name, int) for name in model.states)
-    return pl.Series("state", model.states if are_numbers else [*map(str, model.states)])[states]
+
+def group_column(model: HMM, groups: np.ndarray) -> "pl.Series":
+    """Groups, or clusters, by name, from their places in `model.group_names`."""
+    return _labels(_group_title(model), model.group_names)[groups]
+
+
+def path_columns(model: HMM, states: np.ndarray) -> list["pl.Series"]:
+    """The states of a path and, if the model has them, their groups."""
+    groups = [group_column(model, model._group_numbers[states])] if model.groups else []
+    return [state_column(model, states), *groups]
+
+
+def likeliest_columns(model: HMM, probabilities: np.ndarray) -> list["pl.Series"]:
+    """Each row's likeliest state and group. That state need not be in that group."""
+    groups = [group_column(model, model.by_group(probabilities).argmax(1))] if model.groups else []
+    return [state_column(model, probabilities.argmax(1)), *groups]
 
 
 def belief_columns(model: HMM, probabilities: np.ndarray) -> list["pl.Series"]:
-    """A column for each state's probability."""
+    """A column for each state's probability, and then for each group's."""
+    groups = group_belief_columns(model, model.by_group(probabilities)) if model.groups else []
+    return [*_probabilities("p", model.states, probabilities), *groups]
+
+
+def group_belief_columns(model: HMM, probabilities: np.ndarray) -> list["pl.Series"]:
+    """A column for each group's probability, from (rows, groups)."""
+    return _probabilities(f"p_{_group_title(model)}", model.group_names, probabilities)
+
+
+def _group_title(model: HMM) -> str:
+    return "cluster" if model._has_clusters else "group"
+
+
+def _labels(title: str, names: Sequence[Hashable]) -> "pl.Series":
     import polars as pl
 
-    pairs = zip(model.states, probabilities.T, strict=True)
-    return [pl.Series(f"p_{name}", column) for name, column in pairs]
+    are_numbers = all(isinstance(name, int) for name in names)
+    return pl.Series(title, names if are_numbers else [*map(spelled, names)])
+
+
+def _probabilities(prefix: str, names: Sequence[Hashable], table: np.ndarray) -> list["pl.Series"]:
+    import polars as pl
+
+    pairs = zip(names, table.T, strict=True)
+    return [pl.Series(f"{prefix}_{spelled(name)}", column) for name, column in pairs]
 
 
 def score_column(scores: np.ndarray) -> "pl.Series":

@@ -1,6 +1,6 @@
 """From a table to `Sequences`."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -59,7 +59,7 @@ class Rows(mk.Sequences):
 
 
 def gather(
-    source: Source, table: Table, columns: Sequence[Column], covariates: Sequence[Hashable] = ()
+    source: Source, table: Table, columns: Sequence[Column], covariates: Sequence[pl.Series] = ()
 ) -> Rows:
     """Read, group and order the rows."""
     if source.step and not source.time:
@@ -75,7 +75,7 @@ def gather(
         (table.words if column.has_words else table.numbers)(column.name).alias(column.title)
         for column in columns
     ]
-    frame = pl.DataFrame(observed).with_columns(covariates_in(table, covariates))
+    frame = pl.DataFrame(observed).with_columns(covariates)
     keys = _key_of(table, source.ids(table))
     frame = frame if keys is None else frame.with_columns(keys.alias(_BY))
     times = read_times(table, source.time, source.step_size) if source.time else None
@@ -93,7 +93,7 @@ def gather(
             by=None if keys is None else _BY,
             time=None if times is None else _TIME,
             step=source.step_size,
-            covariates=list(covariates) or None,
+            covariates=[column.name for column in covariates] or None,
         )
     except SpacingError as error:
         first, second = error.rows
@@ -101,15 +101,6 @@ def gather(
         raise ValueError(f"{place}: the times, {error.problem}") from None
     unfilled = [column.name for column in observed if not column.count()]
     return rows._with(origin=table, times=times, unfilled=unfilled).to(source.device)
-
-
-def covariates_in(table: Table, names: Iterable[Hashable]) -> list[pl.Series]:
-    """These columns as numbers, none of them missing."""
-    columns = [table.numbers(str(name)) for name in names]
-    for column in columns:
-        if column.has_nulls():
-            table.refuse(column.name, column.is_null(), "a covariate needs one, so fill it in")
-    return columns
 
 
 def weighted(rows: Rows, name: str | None) -> Rows:

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 from typer import Option
 
 import markovia as mk
@@ -27,13 +28,14 @@ def sample(
     """
     import polars as pl
 
-    from markovia.cli import data
+    from markovia.cli import covariates
 
     output.check(target, model)
     hmm = mk.load(model)
-    covariates = data.held_at(hmm, held)
-    values, states = hmm.sample(count, covariates=covariates, rng=seed)
+    given = covariates.held(hmm, held, count)
+    covariates.require(hmm, given)
+    values, states = hmm.sample(count, covariates=given or None, rng=seed)
     columns = output.observed_columns(hmm.columns, values.reshape(count, -1))
-    columns += [pl.repeat(v, count, eager=True).alias(n) for n, v in (covariates or {}).items()]
-    frame = output.beside(columns, [output.state_column(hmm, states)])
+    columns += [pl.Series(name, np.resize(own, count)) for name, own in given.items()]
+    frame = output.beside(columns, output.path_columns(hmm, states))
     output.write_rows([frame], target, as_json)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from markovia.checks import Integers
+from markovia.checks import Floats, Integers
 from markovia.cli import output
 from markovia.cli.rows import Rows, time_text
 from markovia.cli.source import Source, parts_of
@@ -34,7 +34,35 @@ class Segments(NamedTuple):
     sizes: Integers
 
 
-def as_table(model: HMM, source: Source, rows: Rows, states: np.ndarray) -> pl.DataFrame:
+class Legend:
+    """What segments are labelled with: the model's groups, or else its states.
+
+    A sequence never leaves its cluster, so with clusters too the labels are states.
+    """
+
+    def __init__(self, model: HMM) -> None:
+        self.model = model
+        self._is_by_group = bool(model.groups) and not model._has_clusters
+
+    def of_states(self, states: np.ndarray) -> np.ndarray:
+        """The number of each state's label."""
+        if not self._is_by_group:
+            return states
+        return self.model._group_numbers.astype(states.dtype)[states]
+
+    def likeliest(self, probabilities: Floats) -> Integers:
+        """The number of each row's likeliest label, from (rows, K)."""
+        table = self.model.by_group(probabilities) if self._is_by_group else probabilities
+        return table.argmax(1)
+
+    def columns(self, labels: np.ndarray) -> list[pl.Series]:
+        """These labels by name, and then any clusters that they belong to."""
+        if self._is_by_group:
+            return [output.group_column(self.model, labels)]
+        return output.path_columns(self.model, labels)
+
+
+def as_table(legend: Legend, source: Source, rows: Rows, states: np.ndarray) -> pl.DataFrame:
     """The segments in order of time, each with its first and last time or place."""
     table, found = rows.origin, _find(rows, states)
 
@@ -49,12 +77,12 @@ def as_table(model: HMM, source: Source, rows: Rows, states: np.ndarray) -> pl.D
         places(found.firsts).alias("start"),
         places(found.lasts).alias("end"),
         pl.Series("rows", found.sizes),
-        output.state_column(model, states[found.firsts]),
+        *legend.columns(states[found.firsts]),
     ]
     return output.beside([table.text(name, found.firsts) for name in source.ids(table)], results)
 
 
-def as_bed(model: HMM, source: Source, rows: Rows, states: np.ndarray) -> pl.DataFrame:
+def as_bed(legend: Legend, source: Source, rows: Rows, states: np.ndarray) -> pl.DataFrame:
     """The chromosome, the start counted from 0, the position after the end, and the state."""
     table = rows.origin
     if isinstance(table, Letters):
@@ -66,7 +94,7 @@ def as_bed(model: HMM, source: Source, rows: Rows, states: np.ndarray) -> pl.Dat
         starts, ends = _intervals(source, rows)
         found = _find(rows, states, lambda order: _jumps(names[order], starts[order], ends[order]))
         names, starts, ends = names[found.firsts], starts[found.firsts], ends[found.lasts]
-    labels = output.state_column(model, states[found.firsts])
+    labels = legend.columns(states[found.firsts])[0]
     return pl.DataFrame({"chrom": names, "start": starts, "end": ends, "name": labels})
 
 

@@ -1,0 +1,157 @@
+"""From the options of `fit` and `backtest` to the rows, and the arguments of `mk.fit`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import markovia as mk
+from markovia.cli import columns, covariates, data, families, formulas, known
+from markovia.cli.rows import Rows, gather
+from markovia.cli.source import Source, check_order
+from markovia.cli.tables.table import Table
+from markovia.sequences.layout import as_number
+
+# A command's arguments, by name. One that the command lacks counts as not given.
+Options = Mapping[str, Any]
+
+# The options that say what kind of model to fit, which `--start` already fixes.
+_MODEL_OPTIONS = (
+    *("family", "regressor", "lags", "switching", "trials", "components", "covariance"),
+    *("formula", "covariate", "transition", "initial", "final"),
+    *("clusters", "membership", "share_emission"),
+)
+_CHAIN_FORMULAS = ("transition", "initial", "membership")
+
+
+class Specification(NamedTuple):
+    """What is to be fitted."""
+
+    source: Source
+    rows: Rows
+    arguments: dict[str, Any]  # those of `mk.fit` that say what kind of model it is
+
+
+def from_columns(given: Options) -> Specification:
+    """The rows that the options name, and their kind of model."""
+    requests = [*map(formulas.Request.of, given["formula"] or ())]
+    of_chain = {name: formulas.right_side(name, given.get(name)) for name in _CHAIN_FORMULAS}
+    in_formulas = [request.formula for request in requests]
+    kinds = covariates.of_formulas([*in_formulas, *filter(None, of_chain.values())])
+    asked, reserved = given["observed"], _reserved(given)
+    subjects = [request.subject for request in requests if not asked and request.subject]
+    wanted = [*columns.candidates(asked), *subjects, *kinds, *reserved]
+    wanted += [*(given["covariate"] or ()), *(given["regressor"] or ())]
+
+    source, table = Source.of(given).read(wanted)
+    of_transition = source.expand(table, given["covariate"] or (), reserved)
+    regressors = source.expand(table, given["regressor"] or (), reserved)
+    kinds |= dict.fromkeys([*of_transition, *regressors], covariates.Kind.NUMBERS)
+    others = [*kinds, *reserved]
+    asked = asked or [*dict.fromkeys(filter(None, (own.column(table.has) for own in requests)))]
+    asked = asked or [columns.only_spare(source, table, others)]
+    default = given["family"] or ("regression" if regressors else None)
+    choices = columns.choose(source, table, asked, default, others)
+    for name in others:
+        if table.find(name) in map(table.find, choices):
+            raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
+
+    options = {**given, "regressor": regressors}
+    arguments = {
+        "family": families.build(choices, options, formulas.assign(requests, choices)),
+        "transition": _transition(of_transition, of_chain["transition"]),
+        "initial": of_chain["initial"],
+        "final": _final(given.get("final")),
+        "clusters": _clusters(given, of_chain["membership"]),
+    }
+    source, rows = _read(given, source, table, choices, kinds)
+    if column := given.get("known_states"):
+        arguments["known_states"] = _labels(rows.origin, column, arguments["clusters"])
+    return Specification(source, rows, arguments)
+
+
+def from_start(given: Options) -> Specification:
+    """The same for a saved model, which reads the files as the other verbs do."""
+    if shaping := [name.replace("_", "-") for name in _MODEL_OPTIONS if given[name]]:
+        raise ValueError(f"--start gives the kind of model already; leave out --{shaping[0]}")
+    # The start's own family holds, so the same `--observed` serves as for the first fit.
+    names = [
+        text.rpartition(":")[0] if columns.has_family(text) else text for text in given["observed"]
+    ]
+    model, source, rows = data.load(
+        {**given, "model": given["start"], "observed": names}, _reserved(given)
+    )
+    labels = known.of_model(rows.origin, given["known_states"], model)
+    return Specification(source, rows, {"start": model, "known_states": labels})
+
+
+def state_counts(states: str) -> list[int] | list[tuple[int, ...]]:
+    """The numbers of states in "3", "2-5" or "2,4,8". For "5+4", those of each cluster."""
+    if re.fullmatch(r" *[1-9]\d{0,4} *(\+ *[1-9]\d{0,4} *)+", states):
+        return [tuple(map(int, states.split("+")))]
+    counts = set[int]()
+    for piece in states.split(","):
+        match = re.fullmatch(r" *([1-9]\d{0,4}) *(?:(?:-|–|\.\.|:) *(\d{1,5}) *)?", piece)
+        if not match or int(match[2] or match[1]) < int(match[1]):
+            raise ValueError(f"--states is {states!r}; give a number such as 3, or a range as 2-5")
+        counts.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+    return sorted(counts)
+
+
+def _read(
+    given: Options,
+    source: Source,
+    table: Table,
+    choices: Mapping[str, families.Choice],
+    kinds: covariates.Kinds,
+) -> tuple[Source, Rows]:
+    described = columns.described(table, choices)
+    has_words = all(column.has_words for column in described)
+    tags = bool(given.get("known_states")) or families.Choice("words") in choices.values()
+    source, table = source.in_sentences(table, has_words=has_words, tags=tags)
+    rows = gather(source, table, described, covariates.read(table, kinds))
+    if rows.unfilled:
+        raise ValueError(
+            f"{table.source} has no values in column {rows.unfilled[0]!r}; use another"
+        )
+    check_order(source, table)
+    return source, rows
+
+
+def _reserved(given: Options) -> list[str]:
+    """The columns that are read, but are neither observed nor covariates."""
+    return [*filter(None, map(given.get, ["known_states", "weights"]))]
+
+
+def _transition(names: list[str], formula: str | None) -> mk.Family | None:
+    if names and formula:
+        raise ValueError("--transition names its own covariates; leave out --covariate")
+    if formula:
+        return mk.LogitTransition.family(formula)
+    return mk.LogitTransition.family(covariates=names) if names else None
+
+
+def _final(text: str | None) -> list[float | str] | bool | None:
+    if text is None:
+        return None
+    weights = [*map(as_number, text.split(","))]
+    if text != "learn" and str in map(type, weights):
+        remedy = "give learn, or a weight for each state, as in 0,0,1"
+        raise ValueError(f"--final is {text!r:.40}; {remedy}")
+    return text == "learn" or weights
+
+
+def _clusters(given: Options, membership: str | None) -> mk.Clusters | None:
+    count, is_shared = given.get("clusters"), bool(given.get("share_emission"))
+    if count:
+        return mk.Clusters(count, membership, is_shared)
+    if membership or is_shared:
+        option = "--membership" if membership else "--share-emission"
+        raise ValueError(f"{option} is about clusters; say how many with --clusters N")
+    return None
+
+
+def _labels(table: Table, column: str, clusters: mk.Clusters | None) -> list[Any] | None:
+    """The names that the states are to have or, with clusters, the numbers of those."""
+    if clusters:
+        return known.among(table, column, range(clusters.n_clusters))
+    return columns.words(table, column).to_list()
