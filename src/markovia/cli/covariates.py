@@ -1,6 +1,6 @@
 """Which covariates are numbers and which are text, and their values in a file or an option."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import Any
 
@@ -84,12 +84,15 @@ def held(model: mk.HMM, pairs: Iterable[str] | None, count: int) -> dict[str, An
     return values
 
 
-def require(model: mk.HMM, given: Iterable[Hashable]) -> None:
+def require(model: mk.HMM, given: Collection[Hashable]) -> None:
     """Refuse to go on without a value for each of the model's covariates."""
-    for name in model.covariates:
-        if name not in given:
-            value = "NUMBER" if of_model(model)[str(name)] == Kind.NUMBERS else "VALUE"
-            raise ValueError(f"the model depends on {name!r}; add --covariate {name}={value}")
+    absent = {name: kind for name, kind in of_model(model).items() if name not in given}
+    if absent:
+        values = {
+            name: "NUMBER" if own == Kind.NUMBERS else "VALUE" for name, own in absent.items()
+        }
+        remedy = " ".join(f"--covariate {name}={value}" for name, value in values.items())
+        raise ValueError(f"the model depends on {', '.join(map(repr, absent))}; add {remedy}")
 
 
 def to_come(model: mk.HMM, rows: mk.Sequences, values: dict[str, Any]) -> Any:
@@ -154,5 +157,6 @@ def _column(table: Table, name: str, kind: Kind) -> pl.Series:
             return numbers
     words = columns.words(table, name)
     if kind == Kind.EITHER and (count := words.drop_nulls().n_unique()):
-        note(f"{name!r} holds text, so it is a factor with {count:,} levels")
+        hint = f"; for numbers, write I({name})" * words.str.contains(r"^\d+$").all()
+        note(f"{name!r} holds text, so it is a factor with {count:,} levels{hint}")
     return words

@@ -15,6 +15,7 @@ from markovia.cli.tables.fasta import Letters
 from markovia.cli.tables.names import numbered
 from markovia.cli.tables.options import OPTIONS, check_option
 from markovia.cli.terminal import note
+from markovia.emissions import Tied
 from markovia.streaming.intake import width_of
 
 
@@ -85,7 +86,7 @@ def emissions_of(model: mk.HMM, titles: Sequence[Hashable]) -> list[mk.Emission]
 
 
 def _untied(emission: mk.Emission) -> mk.Emission:
-    return emission.emission if isinstance(emission, mk.Tied) else emission
+    return emission.emission if isinstance(emission, Tied) else emission
 
 
 def _unnamed(model: mk.HMM) -> list[str]:

@@ -13,7 +13,7 @@ from markovia.emissions.formula.forms import parameters_of
 from markovia.learning.default_family import JOINT
 
 _INFLATED = "zero-inflated-"
-_KINDS = {
+_KINDS: dict[str, Any] = {
     re.sub(r"(?<=[a-z])(?=[A-Z])", "-", kind.__name__).lower(): kind
     for kind in (
         *(mk.Categorical, mk.Words),

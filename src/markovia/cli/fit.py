@@ -195,15 +195,15 @@ def fit(
     from markovia.cli.each import check_folder, fit_each
     from markovia.cli.rows import named, weighted
 
-    counts = [] if states is None else specification.state_counts(states)
-    if counts and isinstance(counts[0], tuple):
-        clusters = clusters or len(counts[0])
+    sizes = specification.cluster_sizes(states)
+    counts = [] if states is None or sizes else specification.state_counts(states)
+    clusters = clusters or len(sizes)
     files, asked = files_and_columns(files, observed or [])
     guide = Path(order_by) if order_by and order_by.lower().endswith(".json") else None
     inputs: list[str | Path] = [*files, *filter(None, [start, guide])]
     _check_apart(target, report, coefficients)
     if each:
-        _check_each(context.params, len(counts))
+        _check_each({**context.params, "clusters": clusters}, len(counts))
         check_folder(target)
     else:
         output.check(target, *inputs, suffix=".json")
@@ -237,14 +237,14 @@ def fit(
     settings = {name: value for name, value in settings.items() if value is not None}
     if not counts and guide:
         counts = [settings["order_by"].n_states]
-    n_states = counts[0] if counts else None
+    n_states = sizes or (counts[0] if counts else None)
     if each:
         settings["n_states"] = n_states
         outputs = {"folder": target, "coefficients": coefficients}
         fit_each(specified, settings, **outputs, as_json=as_json, inputs=inputs)
         return
     settings["progress"] = sys.stderr.isatty()
-    if not counts and not (start or (known_states and not clusters)):
+    if not n_states and not (start or (known_states and not clusters)):
         counts = list(range(1, min(5, len(rows.values)) + 1))
         terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
     if len(counts) > 1:

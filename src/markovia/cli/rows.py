@@ -30,6 +30,7 @@ class Rows(mk.Sequences):
     origin: Table
     times: pl.Series | None = None
     unfilled: Sequence[str] = ()  # the observed columns that have no values
+    slots: np.ndarray | None = None  # the whole's `positions`, which its copies may have dropped
     offset = 0  # where `values` starts among those of the whole file
     whole: "Rows | None" = None
 
@@ -47,12 +48,12 @@ class Rows(mk.Sequences):
 
     def place(self, row: int, *, name_sequence: bool = True) -> str:
         if self.whole is not None:
-            return self.whole.place(self.offset + row)
+            return self.whole.place(int(self.offset + row))
         if self._origins is not None and self._origins.shape[1] == 2:  # an excerpt
             sequence = int(self.bounds.searchsorted(row, "right")) - 1
             row += int(self._origins[sequence, 1] - self.bounds[sequence])
-        elif self.positions is not None:
-            if not (found := self.positions == row).any():
+        elif self.slots is not None:
+            if not (found := self.slots == row).any():
                 return "a gap in time"
             row = int(found.argmax())
         return f"{self.origin.place(row)} of {self.origin.source_of(row)}"
@@ -100,7 +101,8 @@ def gather(
         place = f"{table.source_of(second)}, {table.place(first)} and {table.place(second)}"
         raise ValueError(f"{place}: the times, {error.problem}") from None
     unfilled = [column.name for column in observed if not column.count()]
-    return rows._with(origin=table, times=times, unfilled=unfilled).to(source.device)
+    rows = rows._with(origin=table, times=times, unfilled=unfilled, slots=rows.positions)
+    return rows.to(source.device)
 
 
 def weighted(rows: Rows, name: str | None) -> Rows:

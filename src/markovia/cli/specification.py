@@ -56,7 +56,7 @@ def from_columns(given: Options) -> Specification:
             raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
 
     options = {**given, "regressor": regressors}
-    arguments = {
+    arguments: dict[str, Any] = {
         "family": families.build(choices, options, formulas.assign(requests, choices)),
         "transition": _transition(of_transition, of_chain["transition"]),
         "initial": of_chain["initial"],
@@ -84,10 +84,14 @@ def from_start(given: Options) -> Specification:
     return Specification(source, rows, {"start": model, "known_states": labels})
 
 
-def state_counts(states: str) -> list[int] | list[tuple[int, ...]]:
-    """The numbers of states in "3", "2-5" or "2,4,8". For "5+4", those of each cluster."""
-    if re.fullmatch(r" *[1-9]\d{0,4} *(\+ *[1-9]\d{0,4} *)+", states):
-        return [tuple(map(int, states.split("+")))]
+def cluster_sizes(states: str | None) -> list[int]:
+    """The number of states in each cluster, if they are given as in "5+4"."""
+    is_sum = states and re.fullmatch(r" *[1-9]\d{0,4} *(\+ *[1-9]\d{0,4} *)+", states)
+    return [*map(int, str(states).split("+"))] if is_sum else []
+
+
+def state_counts(states: str) -> list[int]:
+    """The numbers of states in "3", "2-5" or "2,4,8"."""
     counts = set[int]()
     for piece in states.split(","):
         match = re.fullmatch(r" *([1-9]\d{0,4}) *(?:(?:-|–|\.\.|:) *(\d{1,5}) *)?", piece)
