@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import zip_longest
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -17,7 +18,7 @@ from markovia.learning.uncertainty.intervals import as_level
 from markovia.model import HMM
 from markovia.plot import curves, style
 from markovia.plot.curves import Curves
-from markovia.plot.grid import Covariate, Covariates, Grid
+from markovia.plot.grid import Covariate
 from markovia.plot.intervals import ends_of
 from markovia.sequences import Data, Sequences
 from markovia.sequences.covariates import level_of
@@ -26,7 +27,7 @@ from markovia.transitions.stationary import is_irreducible
 At = Mapping[Hashable, object] | None
 
 _RUG = 200  # places along the axis
-_MOST_MOVES = 4  # in one figure of a report
+_MOST_MOVES = 6  # in one figure of a report
 
 
 def parameter_effect(
@@ -134,27 +135,38 @@ def initial_effect(
     return _plot(model, hmm, curves.initial(hmm, grid), level, ax)
 
 
-def all_effects(model: HMM, data: Sequences) -> Iterator[Curves]:
-    """Those for a report. Each is worked out only once it is asked for."""
+def all_effects(model: HMM, data: Sequences) -> Iterator[tuple[int, Curves]]:
+    """Those for a report, each worked out only once it is asked for.
 
-    def grids(covariates: Covariates) -> Iterator[Grid]:
-        varied = (name for name in covariates.read if len(covariates.each[name].values) > 1)
-        return map(covariates.grid, varied)
+    The first state, the moves and the emission take turns, so that the first few speak of all.
+    Each comes with the number of its part.
+    """
+    if data.covariates is not None:
+        parts = (of(model, data) for of in (_of_first_state, _of_moves, _of_emission))
+        for turn in zip_longest(*parts):
+            yield from ((part, effect) for part, effect in enumerate(turn) if effect)
 
-    if data.covariates is None:
-        return
+
+def _of_first_state(model: HMM, data: Sequences) -> Iterator[Curves]:
     if model._initial.covariates:
-        yield from (curves.initial(model, g) for g in grids(curves.initial_covariates(model, data)))
+        for grid in curves.initial_covariates(model, data).grids():
+            yield curves.initial(model, grid)
+
+
+def _of_moves(model: HMM, data: Sequences) -> Iterator[Curves]:
     if curves.has_driven_moves(model) and (moves := curves.allowed_moves(model)):
         by_source = [[move for move in moves if move[0] == k] for k in range(model.n_states)]
         sets = [moves] if len(moves) <= _MOST_MOVES else [own for own in by_source if own]
-        for grid in grids(curves.transition_covariates(model, data)):
-            yield from (curves.moves(model, own, grid) for own in sets)
+        for grid in curves.transition_covariates(model, data).grids():
             if is_irreducible(model._transition._allowed):
                 yield curves.stationary(model, grid)
+            yield from (curves.moves(model, own, grid) for own in sets)
+
+
+def _of_emission(model: HMM, data: Sequences) -> Iterator[Curves]:
     for response in curves.responses(model):
         if not response.is_implied:
-            for grid in grids(response.covariates(model, data)):
+            for grid in response.covariates(model, data).grids():
                 yield curves.parameter(model, response, grid)
 
 

@@ -12,12 +12,13 @@ from markovia.emissions.combined import angles
 from markovia.learning import Fit, summary
 from markovia.learning.uncertainty.errors import is_slow
 from markovia.model import HMM
-from markovia.plot import style
+from markovia.plot import curves, style
 from markovia.plot.intervals import Function, ends_of
 from markovia.transitions import LogitTransition
 
 MOST_STATES = 12  # that get a column
 MOST_ENTRIES = 24  # of one parameter
+_MOST_WORK = 1e7  # pairs of coefficients times rows, which take a few seconds
 
 
 class _Quantity(NamedTuple):
@@ -49,7 +50,7 @@ class Estimates:
         self.other_ends: Sequence[Floats | None] = [None] * len(others)
         sizes = [quantity.values.size for quantity in self._quantities]
         ends = np.full((2, sum(sizes)), np.nan)
-        if "_errors" not in vars(fit) and is_slow(fit._rules, fit._n_parameters or 0):
+        if "_errors" not in vars(fit) and _takes_a_while(fit):
             self.obstacle = "at this size they take a while; call standard_errors() first"
         else:
             try:
@@ -168,6 +169,13 @@ class Estimates:
 
     def _in_a_row(self, model: HMM) -> Floats:
         return np.concatenate([quantity.values.ravel() for quantity in self._quantities_of(model)])
+
+
+def _takes_a_while(fit: Fit) -> bool:
+    """The information takes a pass over the rows for each pair of a state's coefficients."""
+    model, rules = fit.model, fit._rules
+    pairs = (model._emission.n_parameters / model.n_states) ** 2 if curves.responses(model) else 0
+    return pairs * len(rules.data.values) > _MOST_WORK or is_slow(rules, fit._n_parameters or 0)
 
 
 def number_format(spread: float, value: float) -> str:

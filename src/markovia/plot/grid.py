@@ -1,6 +1,6 @@
 """Rows of covariates in which one varies over the range of the data, and the others stand still."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -114,6 +114,10 @@ class Covariates:
                 held.append(f"{other.title} = {_short(value, other.is_factor)}")
         return Grid(chosen, points, with_covariates(columns, (), len(points)), held)
 
+    def grids(self) -> Iterator[Grid]:
+        """Along each that matters, unless it is constant."""
+        return (self.grid(name) for name in self.read if len(self.each[name].values) > 1)
+
     def _checked(
         self, at: Mapping[Hashable, object], varied: Hashable
     ) -> Mapping[Hashable, object]:
@@ -140,4 +144,6 @@ def _is_random(name: Hashable, designs: list[Design]) -> bool:
 
 
 def _short(value: object, is_level: bool) -> str:
-    return f"{value:.5g}" if isinstance(value, float) and not is_level else label(level_of(value))
+    if is_level or not isinstance(value, float):
+        return label(level_of(value))
+    return f"{value:.0f}" if 100 <= abs(value) < 1e15 else f"{value:.3g}"

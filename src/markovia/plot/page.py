@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from html import escape
 from importlib.resources import files
-from itertools import islice
 from typing import Any
 
 import matplotlib.style
@@ -274,14 +273,16 @@ def _formulas(fit: Fit, estimates: Estimates) -> Iterator[str]:
 
 def _chosen_effects(view: View) -> tuple[list[curves.Curves], str]:
     """As many as the page has room for, and a sentence on any that are left out."""
-    shown: list[curves.Curves] = []
+    found, more = list[tuple[int, curves.Curves]](), ""
     try:
-        for effect in islice(effects.all_effects(view.model, view.data), _MOST_EFFECTS + 1):
-            shown.append(effect)
+        for effect in effects.all_effects(view.model, view.data):
+            if len(found) == _MOST_EFFECTS:
+                more = f" These are only {_MOST_EFFECTS} of the figures; mk.plot can draw the rest."
+                break
+            found.append(effect)
     except ValueError as error:  # a formula need not be defined between the values of the data
-        return shown, f" Some are left out: {error}."
-    more = f" These are the first {_MOST_EFFECTS}; mk.plot can draw the rest."
-    return shown[:_MOST_EFFECTS], more * (len(shown) > _MOST_EFFECTS)
+        more = f" Some are left out: {error}."
+    return [effect for _, effect in sorted(found, key=lambda pair: pair[0])], more
 
 
 def _effects(
