@@ -10,6 +10,7 @@ from markovia.engine.kernels.support import Support
 from markovia.immutable import Immutable
 from markovia.sequences import arrays
 from markovia.sequences.covariates import Levels, Text
+from markovia.sequences.times import elapsed
 
 LARGEST = 1e100  # squares, and sums of them, must not overflow
 REALS = Support(-LARGEST, LARGEST)
@@ -28,6 +29,8 @@ class CheckedRows(Immutable):
     covariate_names: tuple[Hashable, ...] | None = None
     covariate_levels: Levels = {}  # noqa: RUF012 (replaced, and never changed)
     positions: Integers | None = None
+    time: np.ndarray | None = None
+    _may_have_ties: bool = False  # two rows of a sequence at one time
     _typical_rows: Integers | None = None  # in a digest, those spread evenly over the whole
     _keys: Sequence[Hashable]
     _origins: Integers | None = None  # in a part of the data, a row for each sequence
@@ -108,6 +111,39 @@ class CheckedRows(Immutable):
         place = self.covariate_names.index(name)
         column, levels = self.covariates[:, place], self.covariate_levels.get(place)
         return column if levels is None else Text(column.astype(np.int64), levels)
+
+    def intervals(self, unit: str | None = None) -> Floats:
+        """The time since the row before, (rows,), which is zero at a sequence's first row.
+
+        Dates need a `unit`, such as "1d".
+        """
+        if self.time is None:
+            raise ValueError(
+                "the model needs the time of each row; give it in time=, as in "
+                "mk.Sequences.from_frame(frame, observed, by=..., time=...)"
+            )
+        lengths = np.append(0.0, elapsed(self.time[:-1], self.time[1:], unit))
+        lengths[self.bounds[:-1]] = 0
+        if not (is_valid := (lengths >= 0) & (lengths <= LARGEST)).all():
+            row = int(is_valid.argmin())
+            problem = f"the time goes from {self.time[row - 1]} to {self.time[row]}"
+            raise ValueError(f"{problem} at {self.place(row)}; put the rows in order of time")
+        return lengths
+
+    def refuse_ties(self) -> None:
+        """For a model that takes a step at each row, to which a repeated time is an error."""
+        if not self._may_have_ties or self.time is None:
+            return
+        is_tied = np.append(False, self.time[1:] == self.time[:-1])
+        is_tied[self.bounds[:-1]] = False
+        if is_tied[row := int(is_tied.argmax())]:
+            pair = np.array([row - 1, row])
+            if self.positions is not None:
+                pair = np.flatnonzero(np.isin(self.positions, pair))
+            raise ValueError(
+                f"rows {pair[0]} and {pair[1]} of the data repeat the time {self.time[row]}; "
+                "drop one, tell the sequences apart with by, or use mk.ContinuousTransition"
+            )
 
     def typical(self, rows: Floats) -> Floats:
         """Of an array with an entry for each row, a fair sample: a digest favours rare rows."""

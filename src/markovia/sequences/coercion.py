@@ -23,12 +23,14 @@ def as_sequences(
     covariates: Data = None,
     lazily: bool = False,
     layout: Layout | None = None,
+    ties: bool = True,
 ) -> Sequences:
     """Anything but `Sequences` is one sequence. Named data are matched to `columns` by name.
 
     The `covariate_names` that a bare data frame has become its covariates, and its rows are grouped
     and ordered by the columns of the `layout` that it has. Rows that are not in memory are read,
-    unless the caller takes them `lazily`, to match them block by block.
+    unless the caller takes them `lazily`, to match them block by block. Without `ties`, two rows
+    of a sequence cannot have the same time.
     """
     if covariates is None and stored.is_plain(data):
         return Sequences._of_array(data)
@@ -45,12 +47,14 @@ def as_sequences(
             if picked or extra:
                 rest = list(columns or ()) if picked else [n for n in names if n not in extra]
                 observed = rest if len(rest) > 1 else rest[0]
-                return _laid_out(data, names, observed, extra or None, layout or {})
+                return _laid_out(data, names, observed, extra or None, layout or {}, ties)
         values = stored.open_rows("data", data)
         covariates, given_names = with_names(covariates)
         given = None if covariates is None else arrays.as_array("covariates", covariates)
         data = Sequences.__new__(Sequences)
         data._fill(values, [len(values)], None, names, given, given_names)
+    if not ties:
+        data.refuse_ties()
     if data.is_stored:
         if lazily:
             return data
@@ -111,7 +115,12 @@ def _as_column(name: Hashable, values: Any) -> np.ndarray:
 
 
 def _laid_out(
-    frame: Any, names: Collection[Hashable], observed: Any, covariates: Any, layout: Layout
+    frame: Any,
+    names: Collection[Hashable],
+    observed: Any,
+    covariates: Any,
+    layout: Layout,
+    ties: bool,
 ) -> Sequences:
     by, times = (as_list(layout.get(key)) or [] for key in ("by", "time"))
     read = partial(Sequences.from_frame, frame, observed, covariates=covariates)
@@ -121,7 +130,7 @@ def _laid_out(
     try:
         if len(times) > 1:
             raise ValueError("only the command line reads a time from several columns")
-        return read(grouping, times[0], step_size(layout.get("step")))
+        return as_sequences(read(grouping, times[0], step_size(layout.get("step"))), ties=ties)
     except ValueError as error:  # the command line reads more ways of writing a time
         data = read(grouping)
         remark = (

@@ -16,6 +16,7 @@ from markovia.sequences import arrays, stored
 from markovia.sequences.covariates import with_names
 from markovia.sequences.layout import Layout, layout_of
 from markovia.sequences.parts import Divisible
+from markovia.sequences.times import as_times, joined_times
 
 Data = Any  # an array, flat list, string, series or data frame, or `Sequences`
 
@@ -37,6 +38,8 @@ class Sequences(Divisible):
         of columns. Each column holds numbers or text.
     weights : list or dict, optional
         How often each sequence counts, 0 or more, in `log_likelihood` and in a fit.
+    time : list or dict, optional
+        For each sequence, its rows' times in increasing order: numbers, dates or durations.
 
     Attributes
     ----------
@@ -48,6 +51,8 @@ class Sequences(Divisible):
     covariate_levels : dict
         By the number of each column of text, its sorted levels.
     weights : ndarray, (sequences,), or None
+    time : ndarray, (rows,), or None
+        For a `ContinuousTransition`, in the order of `values`.
     columns, covariate_names : tuple or None
         The names that a data frame gave.
     bounds : ndarray, (sequences + 1,)
@@ -70,6 +75,7 @@ class Sequences(Divisible):
         *,
         covariates: Any = None,
         weights: Any = None,
+        time: Any = None,
     ):
         if isinstance(sequences, str) or arrays.is_table(sequences):
             raise ValueError(
@@ -84,10 +90,18 @@ class Sequences(Divisible):
             if counts != lengths:
                 raise ValueError(f"covariates have {counts} rows; give them {lengths}, as the data")
         self._fill(values, lengths, keys, columns, extra, names)._weigh(weights)
+        if time is not None:
+            self._date(_join_times(time, keys, lengths))
 
     @classmethod
     def from_lengths(
-        cls, x: Data, lengths: ArrayLike, *, covariates: Data = None, weights: Any = None
+        cls,
+        x: Data,
+        lengths: ArrayLike,
+        *,
+        covariates: Data = None,
+        weights: Any = None,
+        time: Any = None,
     ) -> Self:
         """Split the rows of `x` into consecutive sequences of the given lengths."""
         values = stored.open_rows("x", x)
@@ -105,7 +119,8 @@ class Sequences(Divisible):
         covariates, names = with_names(covariates)
         extra = None if covariates is None else stored.open_rows("covariates", covariates)
         columns = arrays.names_of(x)
-        return cls.__new__(cls)._fill(values, counts, None, columns, extra, names)._weigh(weights)
+        data = cls.__new__(cls)._fill(values, counts, None, columns, extra, names)._weigh(weights)
+        return data if time is None else data._date(time)
 
     @classmethod
     def from_frame(
@@ -127,7 +142,8 @@ class Sequences(Divisible):
         by : column name or list of names, optional
             Rows with the same value form a sequence, in order of first appearance.
         time : column name, optional
-            Sorts each sequence. A repeated time is an error.
+            Sorts each sequence, and is what a `ContinuousTransition` reads. Rows at one time keep
+            their order; any other model refuses them.
         step : number, timedelta or text such as "1d", optional
             The time between rows, give or take a fifth. Absent times then count as missing rows,
             which take the covariates of the row before them. Days and months count in local time.
@@ -141,9 +157,13 @@ class Sequences(Divisible):
         extra = names = None
         if covariates is not None:
             extra, names = frames.take(table, "covariates", covariates)
-        keys, lengths, positions = frames.lay_out(table, by, time, step)
+        keys, lengths, positions, times, has_ties = frames.lay_out(
+            table, by, time, step, ties=step is None
+        )
+        if times is not None:
+            times = times.view() if positions is None else frames.carry(times, positions)
         data = cls.__new__(cls)
-        data._set(layout=layout_of(by, time, step), _keys=keys)
+        data._set(layout=layout_of(by, time, step), _keys=keys, time=times, _may_have_ties=has_ties)
         if weights is not None:
             data._weigh(frames.of_each_sequence(table, "weights", weights, by))
         if positions is None:
@@ -191,6 +211,20 @@ class Sequences(Divisible):
                 raise ValueError(f"covariates have {rows}, as the data")
             self._set(covariate_names=covariate_names)
         return self._hold(values, covariates)
+
+    def _date(self, time: Any) -> Self:
+        """Take a time for each row. Those of stored rows are checked as they are read."""
+        stays = self.is_stored and stored.is_stored(time)
+        times = time if stays else as_times("time", time)
+        if times.shape != (len(self.values),):
+            remedy = f"give one for each of the {len(self.values):,} rows"
+            raise ValueError(f"time has shape {times.shape}; {remedy}")
+        self._set(time=times if stays else times.view())
+        if not stays:
+            self._set(
+                _may_have_ties=np.count_nonzero(self.intervals("1s")) < len(times) - len(self)
+            )
+        return self
 
     def _weigh(self, weights: Any) -> Self:
         if weights is None:
@@ -275,6 +309,17 @@ class Sequences(Divisible):
     def restore(self, rows: np.ndarray) -> np.ndarray:
         """Put per-row results into the caller's order."""
         return rows if self.positions is None else rows[self.positions]
+
+
+def _join_times(parts: Any, keys: list[Hashable] | None, lengths: list[int]) -> np.ndarray:
+    """The times of all sequences, which have these lengths."""
+    if isinstance(parts, Mapping) and keys:
+        parts = [parts.get(key, ()) for key in keys]
+    times = [as_times("time", part) for part in parts]
+    if (shapes := [part.shape for part in times]) != [(length,) for length in lengths]:
+        remedy = f"give a list of times for each sequence, of lengths {lengths!r:.60}"
+        raise ValueError(f"time has parts of shapes {shapes!r:.60}; {remedy}")
+    return joined_times(times)
 
 
 def _join_covariates(parts: Any, keys: list[Hashable] | None) -> tuple[Any, list[int], Any]:

@@ -22,6 +22,8 @@ class Layout(NamedTuple):
     keys: list[Hashable]
     lengths: Integers  # of the sequences, gaps included
     positions: Integers | None  # for each row of the frame, unless all stay in place
+    times: np.ndarray | None  # in the frame's order
+    has_ties: bool = False
 
 
 class SpacingError(ValueError):
@@ -62,8 +64,10 @@ def _values(table: Frame, argument: str, name: Hashable) -> np.ndarray:
     return np.where(values == values, np.array(levels, object)[codes], np.array(None))
 
 
-def lay_out(table: Frame, by: object, time: Hashable, step: object) -> Layout:
-    """Sequences in order of first appearance, each sorted by time."""
+def lay_out(
+    table: Frame, by: object, time: Hashable, step: object, *, ties: bool = False
+) -> Layout:
+    """Sequences in order of first appearance, each sorted by time. Any `ties` keep their order."""
     keys, groups = groups_of(table, by)
     if time is None and step is not None:
         raise ValueError("step needs time; name the column of times")
@@ -74,16 +78,17 @@ def lay_out(table: Frame, by: object, time: Hashable, step: object) -> Layout:
     else:
         in_order = ((rises > 0) | (rises == 0) & (times[1:] > times[:-1])).all()
     if in_order and step is None:
-        return Layout(keys, np.diff(groups.searchsorted(np.arange(len(keys) + 1))), None)
+        return Layout(keys, np.diff(groups.searchsorted(np.arange(len(keys) + 1))), None, times)
     order = np.argsort(groups, kind="stable") if times is None else np.lexsort((times, groups))
     groups = groups[order]
-    strides = np.ones(len(order), np.int64)
+    strides, given, has_ties = np.ones(len(order), np.int64), times, False
 
     if times is not None:
         times = times[order]
         within = np.flatnonzero(groups[1:] == groups[:-1]) + 1
         earlier, later = times[within - 1], times[within]
-        if (repeats := within[earlier == later]).size:
+        repeats = within[earlier == later]
+        if (has_ties := bool(repeats.size)) and not ties:
             raise repeated_time(time, order[repeats[0] - 1 :], times[repeats[0]])
         if step is not None:
             strides[within] = count_steps(earlier, later, step)
@@ -95,7 +100,8 @@ def lay_out(table: Frame, by: object, time: Hashable, step: object) -> Layout:
     positions = np.empty_like(order)
     positions[order] = np.cumsum(strides) - 1
     lengths = np.bincount(groups, strides).astype(np.int64)
-    return Layout(keys, lengths, None if in_order and (strides == 1).all() else positions)
+    stay_in_place = (positions == np.arange(len(positions))).all()
+    return Layout(keys, lengths, None if stay_in_place else positions, given, has_ties)
 
 
 def _step_fault(strides: Integers, step: object) -> tuple[int, str] | None:

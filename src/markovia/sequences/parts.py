@@ -89,7 +89,7 @@ class Divisible(CheckedRows):
         return part
 
     def _shell(self) -> Self:
-        rows = dict.fromkeys(["values", "covariates", "positions", "_typical_rows"])
+        rows = dict.fromkeys(["values", "covariates", "positions", "time", "_typical_rows"])
         return self._with(**rows, is_stored=False)
 
     @property
@@ -99,6 +99,8 @@ class Divisible(CheckedRows):
     def _read(self, rows: stored.Selection, part: Self) -> Self:
         if self.known is not None:
             part._set(known=self.known[rows])
+        if self.time is not None:
+            part._set(time=np.asarray(self.time[rows]))
         covariates = None if self.covariates is None else self.covariates[rows]
         part._set(covariate_levels=self.covariate_levels)
         return part._hold(self.values[rows], covariates)
