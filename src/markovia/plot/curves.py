@@ -178,9 +178,13 @@ def stationary(model: HMM, grid: Grid) -> Curves:
 
 def _matrices(model: HMM, grid: Grid) -> Callable[[HMM], Floats]:
     encoded, shape = model._transition._encode(grid.rows), (-1, model.n_states, model.n_states)
-    return lambda near: np.exp(near._transition._kernels(grid.rows).log_values(encoded)).reshape(
-        shape
-    )
+
+    def matrices(near: HMM) -> Floats:
+        kernels = near._transition._kernels(grid.rows)
+        assert kernels is not None  # as the transition varies
+        return np.exp(kernels.log_values(encoded)).reshape(shape)
+
+    return matrices
 
 
 def initial_covariates(model: HMM, data: Sequences) -> Covariates:

@@ -209,8 +209,17 @@ def draw_effect(model: HMM, own: Curves, ends: Floats | None, ax: Axes | None) -
     if notes:
         lines = [line for note in notes for line in textwrap.wrap(note, 64, max_lines=2)]
         text = "\n".join(style.plain(line, 70) for line in lines)
-        place = {"xycoords": ax.xaxis.label, "textcoords": "offset points", "ha": "center"}
-        ax.annotate(text, (0.5, 0), (0, -3), va="top", size="x-small", color="#555555", **place)
+        ax.annotate(
+            text,
+            (0.5, 0),
+            (0, -3),
+            ax.xaxis.label,
+            "offset points",
+            ha="center",
+            va="top",
+            size="x-small",
+            color="#555555",
+        )
     _key(own, ax)
     return ax
 
