@@ -197,11 +197,11 @@ def initial_covariates(model: HMM, data: Sequences) -> Covariates:
 
 def initial(model: HMM, grid: Grid) -> Curves:
     """A curve for each first state or, if the formula is for those, for each cluster."""
-    encoded, within = model.initial._rows(grid.rows), model.initial.within
+    within = model.initial.within
     members = np.eye(model.n_states) if within is None else (within > 0).T
 
     def shares(near: HMM) -> Floats:
-        return np.exp(near.initial._logs(*encoded)) @ members
+        return np.exp(near._initial._log_starts(grid.rows)) @ members
 
     title = "probability of the first state" if within is None else "probability of the cluster"
     colours = style.colours(model.n_states)[members.argmax(0)]
