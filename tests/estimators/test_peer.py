@@ -112,7 +112,7 @@ def test_a_seed_gives_the_same_sample(name, currstate):
 def test_the_constructors_match(name):
     def signature(module):
         found = inspect.signature(getattr(module, name)).parameters.values()
-        return [(p.name, p.kind, p.default) for p in found]
+        return [(p.name, p.kind, p.default) for p in found if p.name != "by"]  # our addition
 
     assert signature(estimators) == signature(hmm)
 

@@ -83,7 +83,8 @@ def fit():
 def test_the_fit_and_its_errors_are_those_of_a_general_optimiser(fit):
     def cost(values):
         rates, means, variances = np.exp(values[:2]), values[2:4], np.exp(values[4:])
-        matrices = log_matrices(np.array([[0, rates[0]], [rates[1], 0]]), TIMES)
+        fading, long_run = np.exp(-rates.sum() * TIMES)[..., None], rates[::-1] / rates.sum()
+        matrices = np.log(fading * np.eye(2) + (1 - fading) * long_run)  # expm, for two states
         densities = mk.Gaussian(means, variances).log_density(X)
         return -mk.functional.log_likelihoods(np.log([0.5, 0.5]), matrices, densities)[0]
 
