@@ -25,7 +25,7 @@ from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.storage import load, save
 from markovia.streaming import *  # noqa: F403
-from markovia.transitions import LogitTransition, Transition
+from markovia.transitions import ContinuousTransition, LogitTransition, Transition
 
 __version__ = "0.1.0"
 
@@ -33,6 +33,7 @@ __all__ = [
     "HMM",
     "Backtest",
     "Clusters",
+    "ContinuousTransition",
     "Fit",
     "FitWarning",
     "Forecast",

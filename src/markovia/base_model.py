@@ -107,9 +107,15 @@ class BaseModel(Immutable):
             return False
         return bool(self._initial._weights.all() and self._transition._allowed.all())
 
+    @property
+    def _n_lags(self) -> int:
+        """The earlier rows of its sequence that a row's encoding needs."""
+        return max(self._emission._n_lags, self._transition._n_lags)
+
     def _matched(self, data: Data, *, lazily: bool = False) -> Sequences:
         """The data as sequences, with the columns, covariates and layout of this model."""
-        return as_sequences(data, self.columns, self.covariates, lazily=lazily, layout=self.layout)
+        names, ties = (self.columns, self.covariates), self._transition._reads_time
+        return as_sequences(data, *names, lazily=lazily, layout=self.layout, ties=ties)
 
     def _starting_from(self, initial: Floats) -> Self:
         """A copy with another initial distribution."""

@@ -37,6 +37,7 @@ from markovia.inference import (
     viterbi,
 )
 from markovia.inference import groups as grouping
+from markovia.inference import times as timing
 from markovia.inference.forecast import Forecast
 from markovia.inference.viterbi import Path
 from markovia.initial import ConstantInitial
@@ -121,14 +122,16 @@ class HMM(BaseModel):
         if columns is not None:
             columns = [columns] if isinstance(columns, str) else list(columns)
             columns = as_names("columns", columns, len(columns))
+        states = getattr(emission, "_state_names", None) if states is None else states
+        names = as_names("states", range(count) if states is None else states, count)
         self._set(
             _initial=start,
             _end_weights=ends if component._end_probabilities is None else None,
             groups=None if groups is None else _as_groups(groups, count),
-            _transition=component,
-            _emission=emission_component(emission, count),
+            _transition=component._for_states(names),
+            _emission=emission_component(emission, count)._for_states(names),
             n_states=count,
-            states=as_names("states", range(count) if states is None else states, count),
+            states=names,
             columns=columns,
         )
 
@@ -163,6 +166,14 @@ class HMM(BaseModel):
     ) -> Floats:
         """γ = P(state at t | all rows of the sequence), with shape (rows, K)."""
         return forward_backward.beliefs(self, self._knowing(data, known_states), Job.SMOOTH, out)
+
+    def smooth_at(self, data: Data, times: ArrayLike) -> Floats:
+        """In continuous time, P(state at each of the `times` | all rows of the sequence).
+
+        `times` is one list for all sequences, or has a row for each. The shape is (times, K), with
+        the sequences in front if there are several. Before a sequence's first row it is NaN.
+        """
+        return timing.smooth_at(self, data, times)
 
     def pairwise(self, data: Data, *, known_states: KnownStates = None) -> Floats:
         """ξ = P(state before, state at t | all rows) for each row but a sequence's first.
@@ -217,12 +228,21 @@ class HMM(BaseModel):
         """P(cluster | sequence), with shape (sequences, clusters), for a mixture of HMMs."""
         return grouping.cluster_probabilities(self, data)
 
-    def forecast(self, data: Data, steps: int, *, covariates: Any = None) -> Forecast:
+    def forecast(
+        self,
+        data: Data,
+        steps: int | None = None,
+        *,
+        times: ArrayLike | None = None,
+        covariates: Any = None,
+    ) -> Forecast:
         """The distribution of each of the `steps` rows that follow each sequence.
 
-        `covariates` are those of the rows to come, given as for `sample`.
+        `covariates` are those of the rows to come, given as for `sample`. In continuous time, the
+        rows are one unit apart or at the `times`, given as for `smooth_at`, and the rates keep the
+        last row's covariates by default.
         """
-        return forecast.through_expansion(forecast.forecast, self, data, steps, covariates)
+        return forecast.through_expansion(forecast.forecast, self, data, steps, covariates, times)
 
     def predict(self, data: Data) -> Forecast:
         """The distribution of each row, given the earlier rows of its sequence."""
@@ -238,14 +258,20 @@ class HMM(BaseModel):
         return residuals.residuals(expanded(self), data)
 
     def sample(
-        self, n: int, *, covariates: Any = None, rng: Seed = None
+        self,
+        n: int | None = None,
+        *,
+        times: ArrayLike | None = None,
+        covariates: Any = None,
+        rng: Seed = None,
     ) -> tuple[np.ndarray, Integers]:
         """Simulate one sequence of `n` rows. Returns the observations and the states.
 
         With `final`, it is one that ends after just so many. `covariates` is an (n, C) array, a
-        data frame or a dict; a single row serves for all.
+        data frame or a dict; a single row serves for all. In continuous time, the rows are one
+        unit apart or at the `times`, and show the state then, even one that is `exact`.
         """
-        return simulate.sample(self, n, covariates, rng)
+        return simulate.sample(self, n, covariates, rng, times)
 
     def stationary(self, *, covariates: Any = None) -> Floats:
         """The long-run share of time in each state, with shape (K,).
@@ -263,7 +289,7 @@ class HMM(BaseModel):
         return passage.time_to(self, states, covariates)
 
     def mean_stays(self, *, covariates: Any = None) -> Floats:
-        """The expected number of rows in a stay in each state, with shape (K,)."""
+        """The expected rows, or units of continuous time, in a stay in each state, shape (K,)."""
         return passage.mean_stays(self, covariates)
 
     def expanded(self) -> "HMM":

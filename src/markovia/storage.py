@@ -15,7 +15,7 @@ from markovia.emissions import BUILT_IN, Emission
 from markovia.initial.logit import LogitInitial
 from markovia.model import HMM
 from markovia.sequences.layout import checked_layout
-from markovia.transitions import LogitTransition, Transition
+from markovia.transitions import ContinuousTransition, LogitTransition, Transition
 
 FORMAT, VERSION = "markovia", 2  # version 1 lacks only keys that are optional
 
@@ -64,6 +64,8 @@ def load(
         fields["emission"] = _component(document["emission"], "emission", [*emissions])
         if isinstance(entry := fields["transition"], dict) and "custom" in entry:
             fields["transition"] = _component(entry, "transition", [*transitions])
+        elif isinstance(entry, dict) and "continuous" in entry:
+            fields["transition"] = ContinuousTransition.from_dict(entry["continuous"])
         elif isinstance(entry, dict):
             fields["transition"] = LogitTransition.from_dict(entry["logit"])
         if isinstance(entry := fields["initial"], dict):
@@ -113,6 +115,8 @@ def _plain(value: Any, name: str) -> Any:
             parameters = _plain(value.to_dict(), name)
         except NotImplementedError as error:
             raise ValueError(f"the model cannot be saved: {error}") from None
+        if kind is ContinuousTransition:
+            return {"continuous": parameters}
         if kind is LogitTransition:
             return {"logit": parameters}
         return {"family" if kind in BUILT_IN else "custom": kind.__name__, "parameters": parameters}

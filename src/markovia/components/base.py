@@ -58,6 +58,10 @@ class Component(Immutable, ABC):
         """For rows encoded from these data. None if it is the same for every row."""
         return None
 
+    def _for_states(self, names: tuple[Hashable, ...]) -> Self:
+        """The component in a model whose states have these names."""
+        return self
+
     def _attributes(self) -> dict[str, Floats]:
         """The `_parameters` as users see them, with a value for each state even if it is shared."""
         return {name: np.asarray(getattr(self, name), np.float64) for name in self._parameters()}

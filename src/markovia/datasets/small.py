@@ -55,6 +55,7 @@ def _is_bare(model: BaseModel, data: Sequences) -> bool:
         and data.known is None
         and data.weights is None
         and not data.is_stored
+        and not data._may_have_ties
     )
     return is_matched and is_plain and data.device == "cpu" and len(data.bounds) <= FEW_SEQUENCES
 

@@ -47,9 +47,9 @@ def from_dask(
 
     data = Partitioned.__new__(Partitioned)
     data._set(bounds=stream.bounds, _keys=stream.keys, columns=columns, covariate_names=names)
-    blocks = _Remote(_with_margins(stream, data), stream.edges)
+    blocks = _Remote(_with_margins(stream, data, time is not None), stream.edges)
     list(blocks.each(_nothing))  # waits for the checks
-    data._set(_blocks=blocks)
+    data._set(_blocks=blocks, time=None if time is None else _Column("time", blocks, ()))
     drivers = None if names is None else _Column("covariates", blocks, (len(names),))
     return data._hold(_Column("values", blocks, values.shape[1:]), drivers)
 
@@ -99,7 +99,7 @@ class _Remote(Blocks):
 
 
 class _Column(Stored):
-    """The values or the covariates of remote blocks."""
+    """The values, the covariates or the times of remote blocks."""
 
     def __init__(self, name: str, blocks: _Remote, row: tuple[int, ...]) -> None:
         super().__init__(name, (), np.diff(blocks.edges), row)
@@ -109,7 +109,7 @@ class _Column(Stored):
         return self._blocks.run(_read, {i: (self.name, rows) for i, rows in wanted.items()})
 
 
-def _with_margins(stream: ordering.Stream, data: Sequences) -> list[Delayed]:
+def _with_margins(stream: ordering.Stream, data: Sequences, has_time: bool) -> list[Delayed]:
     edges, blocks = stream.edges, []
     ranges = zip(pairwise(edges.tolist()), with_margins(edges, stream.bounds), strict=True)
     for (first, last), (low, high) in ranges:
@@ -118,18 +118,18 @@ def _with_margins(stream: ordering.Stream, data: Sequences) -> list[Delayed]:
             rows = slice(*(cuts[i : i + 2] - edges[i]).tolist())
             pieces.append(later(ordering.take, [stream.runs[i]], rows))
         outline = data._outline(np.array([low]), np.array([high]))
-        blocks.append(later(_assemble, pieces, outline, (first - low, last - low)))
+        blocks.append(later(_assemble, pieces, outline, (first - low, last - low), has_time))
     return keep(blocks)
 
 
 def _assemble(*given: Any) -> Block:
-    """From runs of rows, then the outline that they fill and the extent that is its own."""
+    """From runs of rows, then the outline that they fill, its own extent, and if times count."""
     extent: Extent
-    *pieces, outline, extent = given
+    *pieces, outline, extent, has_time = given
     run = ordering.concatenate(pieces)
     places = run.places[slice(*extent)]
     is_range = (np.diff(places) == 1).all()
-    data = outline._with()._hold(run.values, run.covariates)
+    data = outline._with(time=run.times if has_time else None)._hold(run.values, run.covariates)
     return Block(data, extent, slice(places[0], places[-1] + 1) if is_range else places)
 
 

@@ -153,10 +153,12 @@ class Forecast:
         )
 
 
-def forecast(model: BaseModel, data: Data, steps: int, covariates: Any) -> Forecast:
+def forecast(
+    model: BaseModel, data: Data, steps: int | None, covariates: Any, times: Any = None
+) -> Forecast:
     dataset = MemoryDataset(model, data)
     lasts = beliefs.filtered(model, dataset)[dataset.data.bounds[1:] - 1]
-    return onward(model, dataset.data, lasts, steps, covariates)
+    return onward(model, dataset.data, lasts, steps, covariates, times)
 
 
 def through_expansion(compute: Callable[..., Forecast], model: BaseModel, *others: Any) -> Forecast:
@@ -169,10 +171,15 @@ def through_expansion(compute: Callable[..., Forecast], model: BaseModel, *other
 
 
 def onward(
-    model: BaseModel, past: Sequences, belief: Floats | None, steps: int, covariates: Any
+    model: BaseModel,
+    past: Sequences,
+    belief: Floats | None,
+    steps: int | None,
+    covariates: Any,
+    times: Any = None,
 ) -> Forecast:
     """From the belief at each sequence's last row or, without one, from the very start."""
-    horizon = after(model, past, belief, steps, covariates)
+    horizon = after(model, past, belief, steps, covariates, times)
     weights = horizon.weights if len(past) > 1 else horizon.weights[0]
     return Forecast(frozen(weights), model, horizon.rows, horizon.places.shape[1])
 

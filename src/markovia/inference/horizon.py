@@ -8,6 +8,7 @@ import numpy as np
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, as_count, as_list, check_memory
 from markovia.engine.primitives.compiler import compiled
+from markovia.inference import times as timing
 from markovia.inference.marginal import rows_before
 from markovia.inference.simulate import blank_rows, first_probabilities
 from markovia.sequences import Sequences, arrays, as_sequences
@@ -33,7 +34,7 @@ class Horizon(NamedTuple):
 
     def matrices(self) -> Floats:
         """The transitions into all steps but the first, with shape (origins, steps - 1, K, K)."""
-        later, transition = self.places[:, 1:], self.model._transition
+        later, transition = self.places[:, 1:], self.model._transition._as_probabilities()
         shape = *later.shape, self.model.n_states, self.model.n_states
         if not later.size:
             return np.empty(shape)
@@ -49,11 +50,17 @@ class Horizon(NamedTuple):
 
 
 def after(
-    model: BaseModel, past: Sequences, beliefs: Floats | None, steps: int, covariates: Any
+    model: BaseModel,
+    past: Sequences,
+    beliefs: Floats | None,
+    steps: int | None,
+    covariates: Any,
+    times: Any = None,
 ) -> Horizon:
     """From the (sequences, K) beliefs at each one's last row or, without them, from the start."""
+    steps, transition = timing.count_steps("steps", steps, times), model._transition
     steps, count, states = as_count("steps", steps, 1), len(past), model.n_states
-    lags, shape = model._emission._n_lags, past.values.shape[1:]
+    lags, shape = model._n_lags, past.values.shape[1:]
     size = states + past.values[0:1].size
     check_memory("the forecast", (count, lags + steps, size), "ask for fewer steps")
 
@@ -70,12 +77,14 @@ def after(
         bounds=np.arange(count + 1) * (lags + steps),
         _keys=past.keys,
     )
+    if transition._reads_time or times is not None:
+        rows = timing.following(model, past, rows, steps, times)
     places = rows.bounds[1:, None] + np.arange(-steps, 0)
 
     weights = np.empty((count, steps, states))
     weights[:, 0] = first_probabilities(model, rows) if beliefs is None else beliefs
     first = int(beliefs is None)  # no transition leads into the first row of all
-    for block, logs in model._transition._log_matrices(rows, places.ravel()[first:]):
+    for block, logs in transition._as_probabilities()._log_matrices(rows, places.ravel()[first:]):
         _carry(np.exp(logs), weights.reshape(-1, states), steps, first, len(block))
         first += len(block)
     return Horizon(model, rows, places, weights)
@@ -84,6 +93,8 @@ def after(
 def _rows_to_come(model: BaseModel, past: Sequences, steps: int, covariates: Any) -> Sequences:
     """Missing rows with their covariates: `steps` for each of the sequences, one after another."""
     transition = model._transition
+    if covariates is None and transition._reads_time and not model._emission._n_covariates:
+        return timing.last_covariates(past, steps)
     reads_the_past = transition._reads_all_covariates and past.covariates is not None
     reads = reads_the_past or transition._n_covariates or model._emission._n_covariates
     if covariates is None and reads:

@@ -7,7 +7,7 @@ import numpy as np
 
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, as_states
-from markovia.inference.simulate import blank_rows, matrices_at
+from markovia.inference.simulate import blank_rows
 
 
 def time_to(model: BaseModel, states: Any, covariates: Any) -> Floats:
@@ -41,7 +41,7 @@ def _moves(model: BaseModel, covariates: Any) -> tuple[Floats, Floats]:
     elif covariates is None and transition._n_covariates:
         raise ValueError("the transition depends on covariates; give their values in covariates=")
     else:
-        moves = matrices_at(model, blank_rows(model, 1, covariates))[0]
+        moves = transition._per_unit_of_time(blank_rows(model, 1, covariates))
     np.fill_diagonal(moves, 0)
     final = transition._end_probabilities
     return moves, np.zeros(len(moves)) if final is None else final

@@ -2,10 +2,11 @@
 
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, frozen
-from markovia.datasets import prepare
+from markovia.datasets import MemoryDataset, prepare
 from markovia.engine.records import Job
 from markovia.engine.request import Request
 from markovia.inference.forecast import Forecast
+from markovia.inference.times import predicted
 from markovia.sequences import Data
 
 
@@ -15,6 +16,9 @@ def row_log_likelihoods(model: BaseModel, data: Data) -> Floats:
 
 
 def predict(model: BaseModel, data: Data) -> Forecast:
+    if model._transition._has_densities:
+        rows = MemoryDataset(model, data)
+        return Forecast(frozen(rows.data.restore(predicted(model, rows))), model, rows.data, None)
     dataset = prepare(model, data)
     weights = dataset.run(model, Request(Job.PREDICT)).rows
     return Forecast(frozen(weights), model, dataset.data, None)

@@ -9,9 +9,9 @@ from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, check_memory
 from markovia.datasets import MemoryDataset
 from markovia.emissions.combined import angles
-from markovia.engine.records import Job
 from markovia.inference import beliefs, marginal
 from markovia.inference.tails import log_tail
+from markovia.inference.times import predicted
 from markovia.sequences import Data, Sequences
 
 _RESOLVED = {-1: 1e-280, 1: 1e-9}  # the least lower and upper tails that a cdf gives well
@@ -87,12 +87,12 @@ class _Predictions:
 
     def __init__(self, model: BaseModel, dataset: MemoryDataset) -> None:
         self._model, self._dataset = model, dataset
-        self.plain = dataset.rows(model, Job.PREDICT)  # (rows, K)
+        self.plain = predicted(model, dataset)  # (rows, K)
 
     def logarithms(self, rows: Integers) -> Floats:
         """For a few rows, however small."""
         model, data = self._model, self._dataset.data
-        blocks = model._transition._log_matrices(data, rows)
+        blocks = model._transition._as_probabilities()._log_matrices(data, rows)
         table = np.concatenate(
             [
                 np.logaddexp.reduce(self._logs[own - 1, :, None] + matrices, 1)

@@ -12,6 +12,7 @@ from markovia.emissions import Poisson
 from markovia.emissions.covariates import picked
 from markovia.errors import ImpossibleDataError
 from markovia.inference.sampled_paths import sample_paths
+from markovia.inference.times import continuous, count_steps
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.coercion import count_rows_in, with_covariates
 from markovia.transitions.stationary import stationary as long_run
@@ -24,10 +25,17 @@ def blank_rows(model: BaseModel, rows: int, covariates: Any) -> Sequences:
     return with_covariates(covariates, model.covariates, rows)
 
 
-def sample(model: BaseModel, n: int, covariates: Any, rng: Seed) -> tuple[np.ndarray, Integers]:
-    check_memory("the sample", (3 * as_count("n", n, 1),), "ask for fewer rows")
+def sample(
+    model: BaseModel, n: int | None, covariates: Any, rng: Seed, times: Any = None
+) -> tuple[np.ndarray, Integers]:
+    n = as_count("n", count_steps("n", n, times), 1)
+    check_memory("the sample", (3 * n,), "ask for fewer rows")
+    model = model._with(_transition=model._transition._as_probabilities())
     rng = as_generator(rng)
     given = blank_rows(model, n, covariates)
+    if times is not None:
+        continuous(model, "times")
+        given = given._with()._date(times)
     states = _walk(model, given, rng) if model.final is None else _walk_to_end(model, given, rng)
     rows = model.emission.sample(states, emission_covariates(model, given), rng)
     if model._constants:
@@ -93,5 +101,5 @@ def stationary(model: BaseModel, covariates: Any) -> Floats:
 
 def matrices_at(model: BaseModel, data: Sequences) -> Floats:
     """The transition into each row, or one for all, with shape (any, K, K)."""
-    blocks = model._transition._log_matrices(data, np.arange(len(data.values)))
+    blocks = model._transition._as_probabilities()._log_matrices(data, np.arange(len(data.values)))
     return np.exp(np.concatenate([logs for _, logs in blocks]))

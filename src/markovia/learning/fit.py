@@ -71,7 +71,8 @@ def fit(
     initial : str, optional
         A formula, such as "~ age", for the log odds of each first state against state 0.
     transition : `LogitTransition.family(...)`, or a `Transition` of your own, optional
-        Let covariates drive the transitions. Give an instance, or a class that has `start`.
+        Let covariates drive the transitions or, with `ContinuousTransition.family(...)`, let the
+        rows come at any times. Give an instance, or a class that has `start`.
     final : array, (K,), or True, optional
         Fixed weights of ending in each state, where a zero forbids it. With True, the probabilities
         of ending are learnt; a left-right chain then ends in its last state.
@@ -164,6 +165,7 @@ def fit(
     model, sample = run.model, learner.sample.data
     remarks = [
         *notes.on_covariates(model, sample),
+        *notes.on_times(model, sample),
         *notes.on_outliers(left_out, learner, left_out=True),
         *notes.on_outliers(deciding, learner, left_out=False),
     ]

@@ -36,6 +36,21 @@ def on_covariates(model: HMM, data: Sequences) -> Iterator[str]:
         )
 
 
+def on_times(model: HMM, data: Sequences) -> Iterator[str]:
+    """Uneven times under a model that counts rows. Weekends and holidays are too few to matter."""
+    has_gaps = data.positions is not None and len(data.positions) < len(data.values)
+    if data.time is None or has_gaps or model._transition._reads_time:
+        return
+    intervals = data.intervals("1s")
+    if len(intervals := intervals[intervals > 0]) < 4:
+        return
+    if np.mean(np.abs(intervals / np.median(intervals) - 1) > 0.2) > 1 / 3:
+        yield (
+            "the rows are unevenly spaced in time, but the model takes one step for each; fit with "
+            "transition=mk.ContinuousTransition.family(), or give a step so that gaps count"
+        )
+
+
 def on_states(model: HMM, rows: Floats, collapsed: list[int]) -> Iterator[str]:
     """States that the data do not determine."""
     if collapsed:

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from markovia.checks import Floats, Integers, Seed, frozen
 from markovia.display import html_lines
 from markovia.errors import FitWarning
+from markovia.inference.times import continuous
 from markovia.learning import collapse, notes, smoothing, structure, summary
 from markovia.learning.em import EMRun
 from markovia.learning.rules import Rules, Start
@@ -138,6 +139,18 @@ class Fit:
         for zero, and is null unless the parameter can have either sign.
         """
         return tables.coefficients(self._rules, self._errors, level)
+
+    def hazard_ratios(self, level: float = 0.95) -> "pl.DataFrame":
+        """In continuous time, the factor on each rate for one more of each term of its formula.
+
+        The columns are entry, hazard_ratio, low, high and p_value, which tests for a factor of one.
+        """
+        import polars as pl
+
+        continuous(self.model, "hazard_ratios")
+        are_slopes = pl.col("parameter").is_in(["transition.coefficients", "transition.shared"])
+        factors = pl.col("estimate").exp().alias("hazard_ratio"), pl.col("low", "high").exp()
+        return self.coefficients(level).filter(are_slopes).select("entry", *factors, "p_value")
 
     def interval(
         self,

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_count
 from markovia.datasets.known import Labels
-from markovia.emissions import Emission, Family, Tied, as_family
+from markovia.emissions import Emission, Family, Observed, Tied, as_family
 from markovia.emissions.component import emission_component
 from markovia.formulas import Design, covariates_in
 from markovia.initial.logit import LogitInitial
@@ -82,7 +82,7 @@ class Specification:
     def build(self, data: Sequences, firsts: Sequences | None = None) -> HMM:
         """The template for a fit without a start. A formula for the first state needs `firsts`."""
         clusters = self.clusters
-        sizes = clusters.sizes(self.n_states) if clusters else [self._count_states()]
+        sizes = clusters.sizes(self.n_states) if clusters else [self._count_states(data)]
         states, rows = sum(sizes), count_rows(data)
         if states > min(rows, MOST_STATES):
             bound = (
@@ -99,7 +99,9 @@ class Specification:
 
         cluster, allowed = cluster_of_states(sizes), np.zeros((states, states), bool)
         for number, size in enumerate(sizes):
-            allowed[np.ix_(*[cluster == number] * 2)] = _allowed(self.topology, size)
+            allowed[np.ix_(*[cluster == number] * 2)] = _allowed(
+                self.topology, size, self.transition
+            )
         is_left_right = isinstance(self.topology, str)
         may_start = (np.diff(cluster, prepend=-1) > 0) | (not is_left_right)
         may_end = (np.diff(cluster, append=len(sizes)) > 0) | (not is_left_right)
@@ -150,7 +152,7 @@ class Specification:
             raise ValueError(f"initial does not go with clusters; {remedy}")
         return self.clusters.membership if self.clusters else self.initial
 
-    def _count_states(self) -> int:
+    def _count_states(self, data: Sequences) -> int:
         count, topology = self.n_states, self.topology
         if self.names is not None:
             count = len(self.names)
@@ -160,6 +162,8 @@ class Specification:
             count = getattr(self.family, "n_states", None)
         elif count is None and isinstance(self.transition, Transition):
             count = self.transition.n_states
+        elif count is None and getattr(self.family, "kind", self.family) is Observed:
+            count = Observed.start(data, None, **as_family(self.family).options).n_states
         return as_count("n_states", count, 1)
 
     def _initial(self, may_start: np.ndarray, firsts: Sequences | None) -> Floats | LogitInitial:
@@ -201,7 +205,9 @@ def _from_start(start: HMM, family: Any, n_states: Any, transition: Any, topolog
         raise ValueError("transition is given, but start has a matrix; give it such a Transition")
     if (
         topology is not None
-        and (start._transition._allowed > _allowed(topology, start.n_states)).any()
+        and (
+            start._transition._allowed > _allowed(topology, start.n_states, start.transition)
+        ).any()
     ):
         raise ValueError("start makes a move that topology forbids; set it to zero there")
     fields = start.emission.to_dict() if isinstance(family, Family) and family.options else {}
@@ -237,7 +243,7 @@ def choose_start(model: HMM, sequences: int, fixed: Fixed, stationary: bool | No
     return "even" if model._transition._varies else "stationary"
 
 
-def _allowed(topology: Any, states: int) -> np.ndarray:
+def _allowed(topology: Any, states: int, transition: Any) -> np.ndarray:
     if topology is None:
         return np.ones((states, states), bool)
     if isinstance(topology, str) and topology == "left-right":
@@ -248,6 +254,8 @@ def _allowed(topology: Any, states: int) -> np.ndarray:
             f"topology is {topology!r:.40}; "
             f"give 'left-right' or a ({states}, {states}) mask of True and False"
         )
+    if getattr(getattr(transition, "kind", transition), "_reads_time", False):
+        return mask.astype(bool) | np.eye(states, dtype=bool)  # it lists jumps, and not stays
     if not mask.any(1).all():
         raise ValueError(
             f"row {np.argmin(mask.any(1))} of topology allows no move; allow at least one"

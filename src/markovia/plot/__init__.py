@@ -41,12 +41,14 @@ from markovia.plot.lattice import trellis
 from markovia.plot.page import report
 from markovia.plot.panel import sequences
 from markovia.plot.series import probabilities, states
+from markovia.plot.shares import prevalence
 
 __all__ = [
     "densities",
     "forecast",
     "initial_effect",
     "parameter_effect",
+    "prevalence",
     "probabilities",
     "report",
     "residuals",

@@ -7,6 +7,7 @@ import numpy as np
 from markovia.checks import as_numbers
 from markovia.model import HMM
 from markovia.sequences import Sequences, arrays
+from markovia.sequences.covariates import decoded
 from markovia.streaming.filter import OnlineFilter
 from markovia.streaming.step import BELIEF, ROWS
 
@@ -14,15 +15,20 @@ from markovia.streaming.step import BELIEF, ROWS
 def to_checkpoint(stream: OnlineFilter) -> dict[str, Any]:
     """For a filter without a lag. Beliefs keep their exponents, however small they are."""
     checkpoint: dict[str, Any] = {"state": stream._state.tolist()}
-    if (earlier := stream._earlier) is not None:  # the rows that an autoregression looks back on
+    if (earlier := stream._earlier) is not None:  # the rows that the model looks back on
+        table = earlier.covariates
         values = earlier.values.astype(object)
         values[arrays.is_missing(earlier.values)] = None
         checkpoint["earlier"] = {
             "values": values.tolist(),
             "columns": earlier.columns,
-            "covariates": None if earlier.covariates is None else earlier.covariates.tolist(),
+            "covariates": None
+            if table is None
+            else decoded(table, earlier.covariate_levels).tolist(),
             "covariate_names": earlier.covariate_names,
         }
+        if (time := earlier.time) is not None:
+            checkpoint["earlier"]["time"] = [time.astype(str).tolist(), time.dtype.str]
     return checkpoint
 
 
@@ -36,10 +42,11 @@ def from_checkpoint(model: HMM, checkpoint: dict[str, Any]) -> OnlineFilter:
     is_distribution = (state[BELIEF, :-1, 0] >= 0).all() and np.isclose(stream.belief.sum(), 1)
     if state[ROWS] < 1 or not is_distribution:
         raise ValueError("state holds no belief")
-    if model._emission._n_lags:
+    if model._n_lags:
         earlier = checkpoint["earlier"]
         values, names = earlier["values"], earlier["covariate_names"]
         rows = Sequences.from_lengths(values, [len(values)], covariates=earlier["covariates"])
+        rows = rows._date(np.array(*earlier["time"])) if "time" in earlier else rows
         columns = earlier["columns"] and tuple(earlier["columns"])
         stream._earlier = rows._with(columns=columns, covariate_names=names and tuple(names))
     return stream

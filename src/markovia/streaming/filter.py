@@ -10,6 +10,7 @@ from markovia.engine.primitives.compiler import compiled
 from markovia.engine.records import Job
 from markovia.engine.semirings import extended
 from markovia.inference.forecast import Forecast, onward
+from markovia.inference.times import count_steps
 from markovia.model import HMM
 from markovia.sequences import Data
 from markovia.streaming import intake
@@ -64,7 +65,7 @@ class OnlineFilter(Stream):
         mantissas, powers = self._state[BELIEF, :-1].T
         return np.ldexp(mantissas, np.maximum(powers, -2000).astype(np.int32))
 
-    def update(self, observation: Any, *, covariates: Any = None) -> Floats:
+    def update(self, observation: Any, *, covariates: Any = None, time: Any = None) -> Floats:
         """Take in one row, and return the belief, with shape (K,).
 
         Parameters
@@ -72,33 +73,39 @@ class OnlineFilter(Stream):
         observation : value, list of values, or dict
             None or NaN is missing. A dict goes by the model's names, and may hold the covariates.
         covariates : number, list or dict, optional
+        time : number or date, optional
+            For a `ContinuousTransition`. A dict may hold it too, under its name in the fit.
         """
         belief = np.empty(self._states)
         if not self._lag:
-            self._step(observation, covariates, belief, NO_LINKS)
+            self._step(observation, covariates, time, belief, NO_LINKS)
             return belief
         links = np.zeros((1, self._states, self._states))
-        self._step(observation, covariates, belief, links)
+        self._step(observation, covariates, time, belief, links)
         _look_back(self._history, self.n_rows - 1, links, belief[None])
         return belief
 
-    def extend(self, rows: Data, *, covariates: Any = None) -> Floats:
+    def extend(self, rows: Data, *, covariates: Any = None, time: Any = None) -> Floats:
         """Take in any number of rows, and return a belief for each, with shape (rows, K)."""
-        new = self._read(rows, covariates)
+        new = self._read(rows, covariates, time)
         if new is None:
             return np.empty((0, self._states))
         check_memory("the result", (new.size, self._states), "extend by fewer rows at a time")
         beliefs = self._smooth(new) if self._lag else self._filter(new)
         return new.given.restore(beliefs)
 
-    def forecast(self, steps: int, *, covariates: Any = None) -> Forecast:
+    def forecast(
+        self, steps: int | None = None, *, times: Any = None, covariates: Any = None
+    ) -> Forecast:
         """The distribution of each of the next `steps` rows, as `HMM.forecast` gives it."""
         model, belief = self._model, None if self._is_fresh else self.belief
         past = self._earlier
         if past is None:
-            width = self._width or intake.width_of(model, covariates, steps)
+            width = self._width or intake.width_of(
+                model, covariates, count_steps("steps", steps, times) or 1
+            )
             past = intake.read_row(model, None, None, width)
-        return onward(model, past, belief, steps, covariates)
+        return onward(model, past, belief, steps, covariates, times)
 
     def recent(self) -> Floats:
         """P(state | rows so far) for the last `lag` rows, which have had no answer of their own."""

@@ -8,9 +8,11 @@ import numpy as np
 from markovia.checks import Floats
 from markovia.datasets import MemoryDataset
 from markovia.inference.simulate import blank_rows
+from markovia.inference.times import continuous
 from markovia.model import HMM
 from markovia.sequences import Data, Sequences, arrays, as_sequences
 from markovia.sequences.covariates import Levels, coded, decoded
+from markovia.sequences.times import as_times, joined_times
 
 
 class NewRows(NamedTuple):
@@ -45,7 +47,7 @@ class NewRows(NamedTuple):
 
     def tail(self, model: HMM) -> Sequences | None:
         """The rows that the next rows look back on."""
-        data, lags = self.dataset.data, model._emission._n_lags
+        data, lags = self.dataset.data, model._n_lags
         count = len(data.values)
         return data.excerpt([(max(count - lags, 0), count)]) if lags else None
 
@@ -66,8 +68,14 @@ def joined(*parts: Sequences) -> Sequences:
     if all(part.covariates is not None for part in parts):
         covariates, levels = coded(arrays.join([_covariates_like(latest, p) for p in parts], 0))
     bounds = np.array([0, len(values)], np.int64)
+    times = [part.time for part in parts if part.time is not None]
     return latest._with(
-        values=values, covariates=covariates, covariate_levels=levels, bounds=bounds, positions=None
+        time=joined_times(times) if len(times) == len(parts) else None,
+        values=values,
+        covariates=covariates,
+        covariate_levels=levels,
+        bounds=bounds,
+        positions=None,
     )
 
 
@@ -81,7 +89,7 @@ def _covariates_like(latest: Sequences, part: Sequences) -> np.ndarray:
     return decoded(table, levels)
 
 
-def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
+def read_rows(model: HMM, rows: Data, covariates: Any, time: Any = None) -> Sequences | None:
     """The next rows of a stream, or None if there are none. A nested list holds rows."""
     if not isinstance(rows, Sequences):
         rows = rows if arrays.is_table(rows) else arrays.as_array("rows", rows)
@@ -93,6 +101,11 @@ def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
         raise ValueError(f"rows holds {len(data)} sequences; a stream is one, so give each its own")
     if data.weights is not None:
         raise ValueError("rows has a weight, which a stream cannot use; leave it out")
+    if time is None and (name := _time_name(model)) in (arrays.names_of(rows) or ()):
+        time = rows[name]
+    if time is not None:
+        continuous(model, "time")
+        data = data._with()._date(np.atleast_1d(as_times("time", time)).copy())
     if covariates is None:
         return data
     given = blank_rows(model, len(data.values), covariates)
@@ -100,13 +113,16 @@ def read_rows(model: HMM, rows: Data, covariates: Any) -> Sequences | None:
     return data._with(**{field: getattr(given, field) for field in fields})
 
 
-def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -> Sequences:
+def read_row(
+    model: HMM, observation: Any, covariates: Any, width: int | None, time: Any = None
+) -> Sequences:
     """One row: a value, a list of values, or values by name. None stands for `width` gaps."""
     if arrays.is_table(observation) and hasattr(observation, "items"):
         is_named = all(isinstance(name, str) for name in observation.index)
         observation = dict(observation.items()) if is_named else np.asarray(observation)
     if isinstance(observation, Mapping):
         named = {name: observation[name] for name in model.covariates if name in observation}
+        time = observation.get(_time_name(model)) if time is None else time
         names = model.columns or tuple(name for name in observation if name not in named)
         if absent := [name for name in names if name not in observation]:
             raise ValueError(f"observation has no {absent[0]!r}; give it, or None if it is missing")
@@ -123,10 +139,15 @@ def read_row(model: HMM, observation: Any, covariates: Any, width: int | None) -
         values = values[None] if len(values) > 1 else values
     else:
         values = arrays.as_array("observation", [np.asarray(observation, object).item()])
-    data = read_rows(model, values, covariates)
+    data = read_rows(model, values, covariates, time)
     if data is None:
         raise ValueError("observation is empty; give a value, or None if it is missing")
     return data
+
+
+def _time_name(model: HMM) -> Any:
+    """That of the column of times in the fit, if the model reads one."""
+    return model.layout.get("time") if model.layout and model._transition._reads_time else None
 
 
 def width_of(model: HMM, covariates: Any, rows: int = 1) -> int:

@@ -66,14 +66,14 @@ class OnlineLearner:
         """The rows that the emission did not learn from, since they lay far from every state."""
         return self._em.n_outliers
 
-    def update(self, observation: Any, *, covariates: Any = None) -> None:
+    def update(self, observation: Any, *, covariates: Any = None, time: Any = None) -> None:
         """Take in one row, as `OnlineFilter.update` does."""
         filter_ = self._filter
-        self._take(intake.read_row(filter_.model, observation, covariates, filter_._width))
+        self._take(intake.read_row(filter_.model, observation, covariates, filter_._width, time))
 
-    def extend(self, rows: Data, *, covariates: Any = None) -> None:
+    def extend(self, rows: Data, *, covariates: Any = None, time: Any = None) -> None:
         """Take in any number of rows."""
-        if (given := intake.read_rows(self._filter.model, rows, covariates)) is not None:
+        if (given := intake.read_rows(self._filter.model, rows, covariates, time)) is not None:
             self._take(given)
 
     def __copy__(self) -> "OnlineLearner":

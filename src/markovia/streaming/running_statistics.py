@@ -121,7 +121,9 @@ class RunningStatistics:
             covariates = np.resize(like.covariates, (len(states), like.covariates.shape[1]))
         data = as_sequences(np.zeros(len(states)), covariates=covariates)
         data = data._with(
-            covariate_names=like.covariate_names, covariate_levels=like.covariate_levels
+            covariate_names=like.covariate_names,
+            covariate_levels=like.covariate_levels,
+            time=np.arange(len(states)),
         )
         if names := model.emission.covariates:
             covariates = picked(data, tuple(names))

@@ -26,7 +26,7 @@ class Shortcut:
         self._own, self._model = columns - model._transition._n_columns, model
         self._has_formula = getattr(model._transition, "design", None) is not None
         calls_python = emission._calls_python or model._transition._calls_python
-        self._applies = not (calls_python or emission._n_lags or emission._n_covariates)
+        self._applies = not (calls_python or model._n_lags or emission._n_covariates)
         self._has_interval = self._applies and isinstance(emission, Gaussian | Continuous)
         self._takes_arrays = self._applies and isinstance(emission, Gaussian)
         self._low, self._high = math.inf, -math.inf  # all between two valid values are valid

@@ -77,7 +77,9 @@ class Stream:
         self._stepper = Stepper(self._semiring, self._model, columns)
         self._shortcut = Shortcut(self._model, columns)
 
-    def _step(self, observation: Any, covariates: Any, belief: Floats, links: Floats) -> None:
+    def _step(
+        self, observation: Any, covariates: Any, time: Any, belief: Floats, links: Floats
+    ) -> None:
         """Take in one row."""
         shortcut, stepper = self._shortcut, self._stepper
         if not self._is_fresh and shortcut.fill(observation, covariates):
@@ -86,13 +88,13 @@ class Stream:
             )
             if impossible_row < 0:
                 return
-        new = self._encode(intake.read_row(self._model, observation, covariates, self._width))
+        new = self._encode(intake.read_row(self._model, observation, covariates, self._width, time))
         self._advance(new, 0, 1, self._state, belief, links)
         self._accept(new)
         self._shortcut.learn(observation, new.dataset.table[-1].astype(np.float64))
 
-    def _read(self, rows: Data, covariates: Any) -> NewRows | None:
-        given = intake.read_rows(self._model, rows, covariates)
+    def _read(self, rows: Data, covariates: Any, time: Any = None) -> NewRows | None:
+        given = intake.read_rows(self._model, rows, covariates, time)
         return None if given is None else self._encode(given)
 
     def _encode(self, given: Sequences) -> NewRows:

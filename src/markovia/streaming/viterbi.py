@@ -43,15 +43,15 @@ class OnlineViterbi(Stream):
         """log P(best path, rows so far). Read it before `finish`."""
         return float(self._state[TOTAL] + self._state[LOST])
 
-    def update(self, observation: Any, *, covariates: Any = None) -> Integers:
+    def update(self, observation: Any, *, covariates: Any = None, time: Any = None) -> Integers:
         """Take in one row, as `OnlineFilter.update` does. Returns the states now final, if any."""
         scores, links = np.empty(self._states), np.zeros((1, self._states, self._states))
-        self._step(observation, covariates, scores, links)
+        self._step(observation, covariates, time, scores, links)
         return self._trellis.add(links, scores)
 
-    def extend(self, rows: Data, *, covariates: Any = None) -> Integers:
+    def extend(self, rows: Data, *, covariates: Any = None, time: Any = None) -> Integers:
         """Take in any number of rows. Returns the states now final, one for each step in time."""
-        new = self._read(rows, covariates)
+        new = self._read(rows, covariates, time)
         if new is None:
             return np.empty(0, np.int64)
         for tail in _TAILS:

@@ -1,6 +1,7 @@
 """How the chain moves from row to row: one kind a file."""
 
 from markovia.transitions.base import Transition
+from markovia.transitions.continuous import ContinuousTransition
 from markovia.transitions.logit import LogitTransition
 
-__all__ = ["LogitTransition", "Transition"]
+__all__ = ["ContinuousTransition", "LogitTransition", "Transition"]

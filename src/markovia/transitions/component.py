@@ -22,6 +22,8 @@ class TransitionComponent(Component):
 
     _varies: ClassVar[bool]  # whether its matrix may differ from row to row
     _takes_counts: ClassVar[bool] = True  # whether `_with_counts` does anything
+    _reads_time: ClassVar[bool] = False  # whether it goes by the rows' times, and not their count
+    _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
 
     @property
     @abstractmethod
@@ -49,6 +51,19 @@ class TransitionComponent(Component):
     def _end_probabilities(self) -> Floats | None:
         """Each state's, if the chain may end where it would otherwise move."""
         return None
+
+    @property
+    def _has_densities(self) -> bool:
+        """Whether some of its weights are densities of a move at the very time of a row."""
+        return False
+
+    def _as_probabilities(self) -> Self:
+        """For rows that are imagined and not recorded: a copy without any densities."""
+        return self
+
+    def _per_unit_of_time(self, data: Sequences) -> Floats:
+        """The expected moves from each state to each other at the first row, (K, K)."""
+        return np.exp(next(self._log_matrices(data, np.arange(1)))[1][0])
 
     def _statistics(self, found: Expectations) -> Any:
         """What its M-step takes of an E-step."""

@@ -67,6 +67,11 @@ def bootstrap(rules: Rules, n: int, rng: Seed) -> Bootstrap:
             "the bootstrap keeps the sequences' lengths, which this model's probabilities of "
             "ending would have to draw; use fit.interval"
         )
+    if rules.model._transition._has_densities:
+        raise ValueError(
+            "the bootstrap keeps the rows' times, but would have to draw those of exact states; "
+            "use fit.interval"
+        )
     data = rules.data.read()._with(positions=None)
     copies = (simulated(rules.model, data, generator) for generator in rng.spawn(n))
     return Bootstrap(tuple(_refitted(rules, copy) for copy in copies))

@@ -3,12 +3,11 @@
 A move's coefficients are its intercept and then a slope for each column, `side` in all.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.transitions.logit.moments import Moments
 from markovia.transitions.logit.spread import Spread
 
 _RIDGE = 1e-12  # of a state's weight: a move that is rarer than this stops falling
@@ -19,6 +18,18 @@ _FAR = 6.0  # in log odds
 
 
 Move = tuple[int, int] | None  # None stands for all moves, where they share coefficients
+
+
+class Derivatives(Protocol):
+    """Those of the moves' log-likelihood, shaped as in `Moments`."""
+
+    @property
+    def counts(self) -> Floats: ...
+
+    @property
+    def gradient(self) -> Floats: ...
+
+    def information(self) -> Floats: ...
 
 
 class Step(NamedTuple):
@@ -60,7 +71,7 @@ class Problem:
         own[..., 0] -= ((own + step.shared)[..., 1:] @ self.spread.centre) * self.free.own[..., 0]
         return Step(own, step.shared)
 
-    def gradient(self, values: Step, moments: Moments) -> Step:
+    def gradient(self, values: Step, moments: Derivatives) -> Step:
         """That of the penalised log-likelihood, in the coordinates of a step."""
         own = (moments.gradient[..., None, :] @ self._to_central)[..., 0, :]
         if self.penalties:
@@ -75,7 +86,7 @@ class Problem:
         own = (self.penalties.own @ values.own[..., None])[..., 0]
         return (own + shared) * self.moves[..., None]
 
-    def ascent(self, values: Step, moments: Moments) -> Step:
+    def ascent(self, values: Step, moments: Derivatives) -> Step:
         """Newton's step, shortened so that it is sure to gain.
 
         If a step changes no row's log odds by more than R, the curvature along it grows by at most
@@ -103,7 +114,7 @@ class Problem:
                 units[move][free] = _inverse_root(metric[np.ix_(free, free)])
         return units
 
-    def separating(self, values: Step, moments: Moments) -> np.ndarray:
+    def separating(self, values: Step, moments: Derivatives) -> np.ndarray:
         """The coefficients, (side,), that lead far in some direction where the likelihood is flat.
 
         There the covariates tell for sure whether a move is made, so its log odds have no maximum.
