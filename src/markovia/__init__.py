@@ -25,7 +25,7 @@ from markovia.model import HMM
 from markovia.sequences import Sequences
 from markovia.storage import load, save
 from markovia.streaming import *  # noqa: F403
-from markovia.transitions import ContinuousTransition, LogitTransition, Transition
+from markovia.transitions import ContinuousTransition, LogitTransition, SemiMarkov, Transition
 
 __version__ = "0.1.0"
 
@@ -42,6 +42,7 @@ __all__ = [
     "LogitTransition",
     "Path",
     "Selection",
+    "SemiMarkov",
     "Sequences",
     "Transition",
     "backtest",

@@ -68,6 +68,8 @@ def _checked(models: Models) -> dict[Hashable, HMM]:
     for name, model in named.items():
         if not isinstance(model, HMM):
             raise ValueError(f"model {name!r} is a {type(model).__name__}; give an HMM")
+        if model._transition._has_stays:
+            raise ValueError(f"model {name!r} has a SemiMarkov transition; join plain chains")
         if model._initial._varies or model._transition._varies:
             raise ValueError(f"the chain of model {name!r} reads covariates; join constant chains")
     if len({model.columns for model in named.values()} - {None}) > 1:

@@ -34,6 +34,7 @@ from markovia.inference import (
     residuals,
     sampled_paths,
     simulate,
+    stays,
     viterbi,
 )
 from markovia.inference import groups as grouping
@@ -242,6 +243,8 @@ class HMM(BaseModel):
         rows are one unit apart or at the `times`, given as for `smooth_at`, and the rates keep the
         last row's covariates by default.
         """
+        if self._transition._has_stays and times is None:
+            return stays.forecast(self, data, as_count("steps", steps, 1), covariates)
         return forecast.through_expansion(forecast.forecast, self, data, steps, covariates, times)
 
     def predict(self, data: Data) -> Forecast:

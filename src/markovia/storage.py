@@ -15,7 +15,7 @@ from markovia.emissions import BUILT_IN, Emission
 from markovia.initial.logit import LogitInitial
 from markovia.model import HMM
 from markovia.sequences.layout import checked_layout
-from markovia.transitions import ContinuousTransition, LogitTransition, Transition
+from markovia.transitions import ContinuousTransition, LogitTransition, SemiMarkov, Transition
 
 FORMAT, VERSION = "markovia", 2  # version 1 lacks only keys that are optional
 
@@ -66,6 +66,8 @@ def load(
             fields["transition"] = _component(entry, "transition", [*transitions])
         elif isinstance(entry, dict) and "continuous" in entry:
             fields["transition"] = ContinuousTransition.from_dict(entry["continuous"])
+        elif isinstance(entry, dict) and "semi_markov" in entry:
+            fields["transition"] = SemiMarkov(**_with_parts(entry["semi_markov"], [*emissions]))
         elif isinstance(entry, dict):
             fields["transition"] = LogitTransition.from_dict(entry["logit"])
         if isinstance(entry := fields["initial"], dict):
@@ -117,6 +119,8 @@ def _plain(value: Any, name: str) -> Any:
             raise ValueError(f"the model cannot be saved: {error}") from None
         if kind is ContinuousTransition:
             return {"continuous": parameters}
+        if kind is SemiMarkov:
+            return {"semi_markov": parameters}
         if kind is LogitTransition:
             return {"logit": parameters}
         return {"family" if kind in BUILT_IN else "custom": kind.__name__, "parameters": parameters}

@@ -24,6 +24,8 @@ def prepare(
         chain, digest = expansion.chain(model), sample and expansion.data(sample)
         inner = prepare(chain, expansion.data(data), has_out=has_out, sample=digest)
         return ExpandedDataset.around(expansion, inner, data)
+    if model._transition._has_stays:  # no message of fixed size could cross between blocks
+        return MemoryDataset(model, data.read())
     if data.resident is not None:
         return on_device(model, data, sample)
     fills_much = has_out and data.positions is None and len(data.values) > block_sizes.MARGIN

@@ -1,11 +1,14 @@
 """Rows in memory."""
 
+from functools import cached_property
+
 import numpy as np
 
 from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.datasets.base import Dataset, impossible, needs_a_path
 from markovia.datasets.out import Out, check_room
+from markovia.datasets.stays import StayRunner
 from markovia.engine.kernels.support import ANYTHING, OutOfSupportError, Support, has_native_layout
 from markovia.engine.operands import Operands
 from markovia.engine.planner import Tuning
@@ -71,6 +74,11 @@ class MemoryDataset(Dataset):
             self._runner = self.runner_on(None)
         return self._runner
 
+    @cached_property
+    def stays(self) -> StayRunner:
+        """What stands in for the engine under a semi-Markov model."""
+        return StayRunner(self.data, self.values)
+
     def runner_on(self, extent: Extent | None, tuning: Tuning | None = None) -> Runner:
         """The engine, on a range of the rows."""
         return Runner(
@@ -109,7 +117,10 @@ class MemoryDataset(Dataset):
     def answer(self, model: BaseModel, request: Request) -> Answer:
         """Like `run`, with the results for rows in the order of `values`."""
         try:
-            answer = self.runner.run(request, self.operands(model))
+            if model._transition._has_stays:
+                answer = self.stays.run(model, request)
+            else:
+                answer = self.runner.run(request, self.operands(model))
         except OutOfSupportError:
             answer = None  # the full checks name the value, or else they recode it
         if answer is None:

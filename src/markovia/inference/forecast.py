@@ -115,8 +115,11 @@ class Forecast:
         check_memory("the futures", (n, horizon.places.size, horizon.width + 3), "ask for fewer")
         self._require_lags(horizon)
         with marginal.needed_for("futures", "use the forecast's other methods, with steps=1"):
-            rows = futures.draw_rows(horizon, futures.draw_states(horizon, n, rng), rng)
+            rows = futures.draw_rows(horizon, self._draw_states(n, rng), rng)
         return self._shaped(rows, (n,))
+
+    def _draw_states(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return futures.draw_states(self._horizon, n, rng)
 
     @cached_property
     def _horizon(self) -> Horizon:

@@ -58,8 +58,23 @@ def after(
     times: Any = None,
 ) -> Horizon:
     """From the (sequences, K) beliefs at each one's last row or, without them, from the start."""
-    steps, transition = timing.count_steps("steps", steps, times), model._transition
-    steps, count, states = as_count("steps", steps, 1), len(past), model.n_states
+    steps = as_count("steps", timing.count_steps("steps", steps, times), 1)
+    rows, transition = rows_after(model, past, steps, covariates), model._transition
+    if transition._reads_time or times is not None:
+        rows = timing.following(model, past, rows, steps, times)
+    places, states = rows.bounds[1:, None] + np.arange(-steps, 0), model.n_states
+    weights = np.empty((len(past), steps, states))
+    weights[:, 0] = first_probabilities(model, rows) if beliefs is None else beliefs
+    first = int(beliefs is None)  # no transition leads into the first row of all
+    for block, logs in transition._as_probabilities()._log_matrices(rows, places.ravel()[first:]):
+        _carry(np.exp(logs), weights.reshape(-1, states), steps, first, len(block))
+        first += len(block)
+    return Horizon(model, rows, places, weights)
+
+
+def rows_after(model: BaseModel, past: Sequences, steps: int, covariates: Any) -> Sequences:
+    """For each sequence, any lags and then so many missing rows."""
+    count, states = len(past), model.n_states
     lags, shape = model._n_lags, past.values.shape[1:]
     size = states + past.values[0:1].size
     check_memory("the forecast", (count, lags + steps, size), "ask for fewer steps")
@@ -70,24 +85,13 @@ def after(
     coming = _rows_to_come(model, past, steps, covariates)
     # Lags need no covariates, and take those of the first step.
     taken = np.arange(count)[:, None] * steps + np.maximum(np.arange(-lags, steps), 0)
-    rows = coming._with(
+    return coming._with(
         values=values.reshape(-1, *shape),
         covariates=None if coming.covariates is None else coming.covariates[taken.ravel()],
         columns=past.columns,
         bounds=np.arange(count + 1) * (lags + steps),
         _keys=past.keys,
     )
-    if transition._reads_time or times is not None:
-        rows = timing.following(model, past, rows, steps, times)
-    places = rows.bounds[1:, None] + np.arange(-steps, 0)
-
-    weights = np.empty((count, steps, states))
-    weights[:, 0] = first_probabilities(model, rows) if beliefs is None else beliefs
-    first = int(beliefs is None)  # no transition leads into the first row of all
-    for block, logs in transition._as_probabilities()._log_matrices(rows, places.ravel()[first:]):
-        _carry(np.exp(logs), weights.reshape(-1, states), steps, first, len(block))
-        first += len(block)
-    return Horizon(model, rows, places, weights)
 
 
 def _rows_to_come(model: BaseModel, past: Sequences, steps: int, covariates: Any) -> Sequences:

@@ -9,6 +9,7 @@ from markovia.base_model import BaseModel
 from markovia.checks import Integers, as_states
 from markovia.datasets import MemoryDataset
 from markovia.datasets.base import first_rows
+from markovia.emissions import Poisson
 from markovia.inference import beliefs
 from markovia.inference.viterbi import Path
 from markovia.sequences import Data, Sequences, as_sequences
@@ -20,6 +21,9 @@ _MATRIX_ENTRIES = 2**22  # held at a time
 def path_log_probability(model: BaseModel, states: Any, data: Data | None) -> float:
     path = _numbered(model, states)
     rows = np.arange(len(path))
+    if data is None and model._transition._has_stays and not model._initial._varies:
+        blank = model._with(_emission=Poisson(np.ones(model.n_states)), columns=None)
+        return path_log_probability(blank, path, np.full(len(path), np.nan))
     if data is None:
         if model._transition._varies or model._initial._varies:
             raise ValueError("the chain depends on covariates; give the data that hold them")
@@ -30,6 +34,10 @@ def path_log_probability(model: BaseModel, states: Any, data: Data | None) -> fl
         raise ValueError(f"states has {len(path)} entries; give {expected}, one for each row")
     if positions is not None:
         rows, path = np.sort(positions), path[np.argsort(positions)]
+    if model._transition._has_stays:  # which is the likelihood with these states known
+        known = np.full(len(dataset.values), np.nan)
+        known[rows] = path
+        return MemoryDataset(model, data._with(known=known, weights=None)).score(model)
     strides = np.diff(rows, prepend=0)
     strides[rows.searchsorted(data.bounds[:-1])] = 0
     return _chain(model, data, rows, strides, path) + _emissions(model, dataset, rows, path)

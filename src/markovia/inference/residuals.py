@@ -92,6 +92,8 @@ class _Predictions:
     def logarithms(self, rows: Integers) -> Floats:
         """For a few rows, however small."""
         model, data = self._model, self._dataset.data
+        if model._transition._has_stays:
+            return self._dataset.stays.log_predictions(model)[rows]
         blocks = model._transition._as_probabilities()._log_matrices(data, rows)
         table = np.concatenate(
             [

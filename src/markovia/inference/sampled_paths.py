@@ -22,6 +22,8 @@ def sample_paths(model: BaseModel, data: Data, n: int, rng: Seed) -> Integers:
         chain, data = expansion.chain(model), expansion.data(model._matched(data))
         return expansion.states[sample_paths(chain, data, n, rng)]
     n, dataset, rng = as_count("n", n, 1), MemoryDataset(model, data), as_generator(rng)
+    if model._transition._has_stays:
+        return dataset.data.restore(dataset.stays.sample_paths(model, n, rng).T).T
     logs = beliefs.in_logarithms(model, dataset, beliefs.filtered(model, dataset))
     if model.final is not None:
         logs[dataset.data.bounds[1:] - 1] += simplex.log(model.final)

@@ -15,6 +15,7 @@ from markovia.inference.sampled_paths import sample_paths
 from markovia.inference.times import continuous, count_steps
 from markovia.sequences import Sequences, as_sequences
 from markovia.sequences.coercion import count_rows_in, with_covariates
+from markovia.transitions import SemiMarkov
 from markovia.transitions.stationary import stationary as long_run
 
 
@@ -52,6 +53,8 @@ def first_probabilities(model: BaseModel, data: Sequences) -> Floats:
 def _walk(model: BaseModel, given: Sequences, rng: np.random.Generator) -> Integers:
     uniforms = rng.random(n := len(given.values))
     states = simplex.walk(first_probabilities(model, given)[None], 0, uniforms[:1]).repeat(n)
+    if isinstance(model._transition, SemiMarkov):
+        return model._transition._walk(states[0], n, rng)
     for block, logs in model._transition._log_matrices(given, np.arange(1, n)):
         if len(block):
             own = slice(block[0], block[-1] + 1)
@@ -89,8 +92,8 @@ def stationary(model: BaseModel, covariates: Any) -> Floats:
     transition = model._transition
     if transition._end_probabilities is not None:
         raise ValueError("a chain that ends has no long run; see mean_stays and time_to instead")
-    if not transition._varies:
-        return long_run(model.transition)
+    if not transition._varies or transition._has_stays:
+        return long_run(transition._weights)
     if covariates is None and transition._n_covariates:
         raise ValueError("the transition depends on covariates; give their values in covariates=")
     count = count_rows_in(covariates, transition._n_covariates)

@@ -43,7 +43,7 @@ def fused_em(learner: Learner, model: HMM, updates: int, tol: float) -> FusedSte
     has_rules = learner.pseudocounts or learner.stationary or learner.partly_fixed
     if has_rules or not learner.learns_emission or learner.dataset is not dataset:
         return None
-    if model._initial._varies or model.final is not None:
+    if model._initial._varies or model.final is not None or model._transition._has_stays:
         return None
     if not isinstance(emission, CompiledEmission) or emission._log_prior():
         return None

@@ -45,7 +45,8 @@ class Updater:
         self.learns_transition = "transition" not in self.fixed.parts
         self.learns_emission = "emission" not in self.fixed.parts
         obstacles = {
-            "a transition that covariates drive": template._transition._varies,
+            "a transition that covariates drive": template._transition._varies
+            and not template._transition._has_stays,
             "an initial distribution that has a formula": template._initial._varies,
             "probabilities of ending": template._transition._end_probabilities is not None,
             "a fixed initial": "initial" in {*self.fixed.parts, *self.fixed.entries},
@@ -94,7 +95,7 @@ class Updater:
             return transition
         if self.pseudocounts:
             statistics = transition._with_counts(statistics, self.pseudocounts.transitions)
-        if not self.stationary:
+        if not self.stationary or transition._has_stays:
             return transition._m_step(statistics, self.fixed.within("transition"))
         held = self.fixed.entries.get("transition")
         return ConstantTransition(improved(model.transition, found.start_counts, statistics, held))
@@ -127,7 +128,7 @@ class Learner(Updater):
         self.prior = prior
         self._take(data, sample)
         if stationary:
-            long_run(template.transition)  # refuses a chain that has several
+            long_run(template._transition._weights)  # refuses a chain that has several
         rows = self.sample.data
         emission = template._emission._for_learning(self.sample.values)
         if self.learns_emission and (amount := prior.for_emission(template)):
@@ -136,7 +137,7 @@ class Learner(Updater):
         self.template = template._with(
             _initial=initial._for_learning(self.dataset.firsts) if initial._varies else initial,
             _emission=emission,
-            _transition=template._transition._for_learning(rows),
+            _transition=template._transition._for_learning(rows)._starting(stationary or None),
             columns=template.columns or rows.columns,
             layout=rows.layout or template.layout,
         )
@@ -168,7 +169,9 @@ class Learner(Updater):
     def _constrained(self, model: HMM) -> HMM:
         """Starts and extrapolations do not come from the M-step, so the rules apply here too."""
         model = self.with_held(model)
-        return model._starting_from(any_stationary(model.transition)) if self.stationary else model
+        if not self.stationary:
+            return model
+        return model._starting_from(any_stationary(model._transition._weights))
 
     def _log_prior(self, model: HMM) -> float:
         prior, extra = model.emission._log_prior(), self.pseudocounts

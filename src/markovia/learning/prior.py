@@ -55,7 +55,8 @@ class Prior(NamedTuple):
         if self.stay is not None:
             if not model._transition._takes_counts:
                 kind = type(model.transition).__name__
-                raise ValueError(f"stay cannot reach into {kind}; put that prior into its updated")
+                remedy = "leave it out or, in a class of your own, put that prior into its updated"
+                raise ValueError(f"stay cannot reach into {kind}; {remedy}")
             staying = np.diag(allowed.diagonal())
             exits = allowed & ~staying & staying.any(1, keepdims=True)
             leaving = exits / np.maximum(exits.sum(1, keepdims=True), 1) / self.stay

@@ -83,6 +83,8 @@ class Request:
             self.kind.names or fixed.parts or fixed.entries
         )
         start = template.choose_start(model, len(data), fixed, self.stationary)
+        if self.stationary is False:
+            model = model._with(_transition=model._transition._starting(False))
         if start == "even":
             model = model._starting_from(np.full(model.n_states, 1 / model.n_states))
             fixed = fixed.with_part("initial")

@@ -78,9 +78,10 @@ def _kind(emission: Any) -> str:
 def _state_rows(fit: "Fit") -> list[list[str]]:
     model, rows = fit.model, [["state", "share of rows"]]
     rows += [[label(s), f"{p:.1%}"] for s, p in zip(model.states, fit.occupancy, strict=True)]
-    if model._transition._varies:
+    transition = model._transition
+    if transition._varies and not transition._has_stays:
         return rows
-    rows_of = model._transition._attributes()[""]  # with any column for ending
+    rows_of = transition._attributes().get("", transition._weights)  # with any column for ending
     leaving = (rows_of * (1 - np.eye(len(rows_of), rows_of.shape[1]))).sum(1).tolist()
     stays = ["mean stay", *(f"{1 / p:.4g}" if p > 1e-12 else "for ever" for p in leaving)]
     return [[*row, stay] for row, stay in zip(rows, stays, strict=True)]
@@ -139,7 +140,9 @@ def _axes(model: HMM) -> dict[str, Axes]:
         found["initial.within"] = [outcomes, model.states]
     for name, values in model._transition._attributes().items():
         axes: Axes = [*map(range, values.shape)]
-        if values.shape[:2] == (model.n_states,) * 2:
+        if name.startswith("durations."):
+            axes[0] = model.states
+        elif values.shape[:2] == (model.n_states,) * 2:
             covariates = _covariates(model._transition, model._transition._n_covariates)
             covariates = list(getattr(model._transition, "terms", covariates))
             axes[:2] = [model.states]

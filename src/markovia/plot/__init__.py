@@ -42,6 +42,7 @@ from markovia.plot.page import report
 from markovia.plot.panel import sequences
 from markovia.plot.series import probabilities, states
 from markovia.plot.shares import prevalence
+from markovia.plot.stay_lengths import stays
 
 __all__ = [
     "densities",
@@ -56,6 +57,7 @@ __all__ = [
     "sequences",
     "states",
     "stationary_effect",
+    "stays",
     "transition_effect",
     "transitions",
     "trellis",

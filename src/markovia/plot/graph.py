@@ -42,7 +42,9 @@ def transitions(
     check_choice("kind", kind, ("auto", "graph", "matrix"))
     model = style.as_model(model)
     matrix = model.transition
-    if model._transition._varies:
+    if model._transition._has_stays:  # the moves from one stay to the next
+        matrix = matrix.transition
+    elif model._transition._varies:
         if covariates is None and model._transition._n_covariates:
             raise ValueError("the transition depends on covariates; give them in covariates=")
         matrix = matrices_at(model, blank_rows(model, 1, covariates))[0]

@@ -14,6 +14,8 @@ from markovia.streaming.step import BELIEF, ROWS
 
 def to_checkpoint(stream: OnlineFilter) -> dict[str, Any]:
     """For a filter without a lag. Beliefs keep their exponents, however small they are."""
+    if stream.model._transition._has_stays:
+        raise ValueError("the filter of a SemiMarkov model has no JSON form; pickle it instead")
     checkpoint: dict[str, Any] = {"state": stream._state.tolist()}
     if (earlier := stream._earlier) is not None:  # the rows that the model looks back on
         table = earlier.covariates

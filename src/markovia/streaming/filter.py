@@ -39,6 +39,12 @@ class OnlineFilter(Stream):
 
     _semiring = extended
 
+    def __new__(cls, model: HMM | None = None, lag: int = 0) -> "OnlineFilter":
+        from markovia.streaming.stays import StayFilter  # which builds on this module
+
+        has_stays = isinstance(model, HMM) and model._transition._has_stays
+        return super().__new__(StayFilter if has_stays else cls)
+
     def __init__(self, model: HMM, lag: int = 0) -> None:
         super().__init__(model)
         self._lag, states = as_count("lag", lag, 0), model.n_states

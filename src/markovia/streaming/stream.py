@@ -24,9 +24,12 @@ _BLOCK = 2**21  # entries of links held at a time
 
 
 def check_model(model: object) -> None:
-    """Refuse what is no `HMM`."""
+    """Refuse what is no `HMM`, or has no transition matrices."""
     if not isinstance(model, HMM):
         raise ValueError(f"model is a {type(model).__name__}; give an HMM, such as fit.model")
+    if model._transition._has_stays:
+        remedy = "use OnlineFilter, or decode and fit the rows so far as a whole"
+        raise ValueError(f"a SemiMarkov model cannot be decoded or learnt online; {remedy}")
 
 
 class Stream:

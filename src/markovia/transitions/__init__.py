@@ -3,5 +3,6 @@
 from markovia.transitions.base import Transition
 from markovia.transitions.continuous import ContinuousTransition
 from markovia.transitions.logit import LogitTransition
+from markovia.transitions.semi_markov import SemiMarkov
 
-__all__ = ["ContinuousTransition", "LogitTransition", "Transition"]
+__all__ = ["ContinuousTransition", "LogitTransition", "SemiMarkov", "Transition"]

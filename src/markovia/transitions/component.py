@@ -21,6 +21,7 @@ class TransitionComponent(Component):
     """
 
     _varies: ClassVar[bool]  # whether its matrix may differ from row to row
+    _has_stays: ClassVar[bool] = False  # whether its moves depend on how long a stay has lasted
     _takes_counts: ClassVar[bool] = True  # whether `_with_counts` does anything
     _reads_time: ClassVar[bool] = False  # whether it goes by the rows' times, and not their count
     _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
@@ -76,6 +77,10 @@ class TransitionComponent(Component):
 
     def _for_learning(self, data: Sequences) -> Self:
         """A copy that knows what the data are like."""
+        return self
+
+    def _starting(self, stationary: bool | None) -> Self:
+        """A copy for a fit that is stationary, or is not, or for None leaves that as it stands."""
         return self
 
     def _for_more_data(self, data: Sequences) -> Self:

@@ -99,8 +99,8 @@ class NumpyTransition(NumpyComponent, TimeVaryingTransition):
         return self._m_step(self._kernels(data).statistics(self._sums(data, rows, xi)))
 
 
-def transition_component(transition: Transition) -> TimeVaryingTransition:
+def transition_component(transition: Transition) -> TransitionComponent:
     """A built-in transition itself, unless a subclass has changed what its kernels stand for."""
-    if isinstance(transition, TimeVaryingTransition) and transition._has_kernels:
+    if isinstance(transition, TransitionComponent) and transition._has_kernels:
         return transition
     return NumpyTransition(transition, transition.n_states)

@@ -123,8 +123,8 @@ def backward(
     """Add the posterior probability of every stay to its rows, and to the count of its length.
 
     `totals` are the sequences' likelihoods and `ends`, (1, K, 2), the weights of ending; `onward`
-    is spare, with that shape. `pairs` gets the moves into each row or, if it has one row, their sum.
-    Sums take the sequences' `weights`. False if some stay outlasts the tables.
+    is spare, with that shape. `pairs` gets the moves into each row or, if it has one row, their
+    sum. Sums take the sequences' `weights`. False if some stay outlasts the tables.
     """
     states, moves = len(chain.moves), chain.moves
     for sequence in range(len(bounds) - 1):

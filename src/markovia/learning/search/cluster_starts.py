@@ -10,6 +10,7 @@ from markovia.engine.records import Job
 from markovia.learning.learner import Learner
 from markovia.learning.search.features import View
 from markovia.learning.search.starts import Starts, k_means
+from markovia.learning.search.stay_starts import StayStarts
 from markovia.model import HMM
 
 _COLUMNS = 24  # of a view, that describe a sequence
@@ -86,5 +87,7 @@ class ClusterStarts(Starts):
 
 def starts_for(learner: Learner, rng: np.random.Generator) -> Starts:
     """The kind that suits the learner's template."""
+    if learner.template._transition._has_stays and not learner.template._has_clusters:
+        return StayStarts(learner, rng)
     has_clusters = learner.template._has_clusters and len(learner.template.group_names) > 1
     return (ClusterStarts if has_clusters else Starts)(learner, rng)

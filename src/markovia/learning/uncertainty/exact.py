@@ -33,7 +33,9 @@ class ChainScores:
         for part, scores in self.parts.items():
             changes[f"_{part}"], offset = scores.moved(offset[: scores.size]), offset[scores.size :]
         model = self._model._with(**changes)
-        return model._starting_from(stationary(model.transition)) if self._is_stationary else model
+        if not self._is_stationary:
+            return model
+        return model._starting_from(stationary(model._transition._weights))
 
     def gradient(self, model: HMM) -> Floats:
         """At a model near by, from its E-step. Pseudocounts count as data."""
@@ -44,7 +46,7 @@ class ChainScores:
             statistics["transition"] = model._transition._with_counts(
                 found.transition, extra.transitions
             )
-        if self._is_stationary:
+        if self._is_stationary and not model._transition._has_stays:  # which allows for it itself
             implied = start_counts(model.transition, found.start_counts)
             statistics["transition"] = statistics["transition"] + implied
         components = model._components
