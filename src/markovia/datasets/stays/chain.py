@@ -61,10 +61,13 @@ def _built(transition: SemiMarkov, size: int) -> Chain:
         rarities = np.nan_to_num(logs[1] - logs[0], posinf=0)  # minus the log hazards
     slopes = np.column_stack([slopes, transition._durations.slopes_beyond(ages)])
     slopes[transition._is_absorbing] = 0
+    moves = simplex.log(transition.transition)
+    padded = np.pad([moves, moves.T], ((0, 0), (0, 0), (0, WIDTH)), constant_values=-np.inf)
     return Chain(
         size,
         int(transition.stationary),
-        from_logs(simplex.log(transition.transition)),
+        from_logs(moves),
+        np.ascontiguousarray(from_logs(padded).swapaxes(2, 3)),
         np.ascontiguousarray(from_logs(logs).swapaxes(2, 3)),
         _bounds(slopes / LOG_2),
         MARGIN + _HEAVY_TAIL + rarities.max(1) / LOG_2,

@@ -8,7 +8,6 @@ import math
 
 from markovia.checks import Floats, Integers
 from markovia.datasets.stays.window import (
-    ENTERING,
     LEAST,
     LOG_2,
     NEVER,
@@ -17,6 +16,7 @@ from markovia.datasets.stays.window import (
     Window,
     advance,
     mixed,
+    move,
     observe,
     reach,
     restart,
@@ -25,6 +25,7 @@ from markovia.datasets.stays.window import (
     two_to,
 )
 from markovia.engine.primitives.uncounted import compiled, inline, inner
+from markovia.engine.records import BACKWARD, FORWARD
 
 _NEGLIGIBLE = 2.0**-60  # a posterior probability
 
@@ -62,10 +63,10 @@ def forward(
 ) -> bool:
     """False if some stay outlasts the tables. Without `starts`, the window goes on as it stands.
 
-    `exits`, (rows, K, 3), gets the weight of the paths whose stay ends with each row, and the
-    state's `reach`. `predictions`, if it has rows, gets that of being in each state before the row
-    is seen, and `lasts` gets that of being in it once the last row is. No stay begins in the last
-    `closed` rows of a sequence.
+    `exits`, (rows, K, 4), gets the weight of the paths whose stay ends with each row, the state's
+    `reach`, and the power of two of the paths whose stay begins there. `predictions`, if it has
+    rows, gets the weight of being in each state before the row is seen, and `lasts` that of being
+    in it once the last row is. No stay begins in the last `closed` rows of a sequence.
     """
     states, under_way = len(chain.moves), chain.is_under_way
     for sequence in range(len(bounds) - 1):
@@ -81,8 +82,8 @@ def forward(
                 observe(window, k, densities[t, k, 0], densities[t, k, 1])
                 found, unit = total(window, chain, k, 0, under_way, maximises)
                 exits[t, k, 0], exits[t, k, 1] = found * unit[0], max(unit[1], NEVER)
-                exits[t, k, 2] = reach(window, k)
-            _move(window, exits, t, chain.moves, maximises)
+                exits[t, k, 2], exits[t, k, 3] = reach(window, k), window.entering[1, k]
+            move(window, chain, FORWARD, exits, t, maximises)
         for k in range(states):
             _put_survivors(window, chain, k, maximises, lasts, sequence)
     return True
@@ -96,17 +97,9 @@ def _put_survivors(
     results[row, state, 0], results[row, state, 1] = tidy(found * unit[0], unit[1])
 
 
-@inline
-def _move(window: Window, exits: Floats, row: int, moves: Floats, maximises: bool) -> None:
-    for k in range(len(moves)):
-        mantissa, power = mixed(exits, row, moves, k, maximises)
-        window.numbers[ENTERING, k, 0], window.numbers[ENTERING, k, 1] = mantissa, power
-
-
 @compiled
 def backward(
     chain: Chain,
-    reversed_moves: Floats,
     window: Window,
     densities: Floats,
     bounds: Integers,
@@ -123,8 +116,8 @@ def backward(
     """Add the posterior probability of every stay to its rows, and to the count of its length.
 
     `totals` are the sequences' likelihoods and `ends`, (1, K, 2), the weights of ending; `onward`
-    is spare, with that shape. `pairs` gets the moves into each row or, if it has one row, their
-    sum. Sums take the sequences' `weights`. False if some stay outlasts the tables.
+    is spare, with that shape. `pairs` gets the moves into each row or, with one row, their sum.
+    Sums take the sequences' `weights`. False if some stay outlasts the tables.
     """
     states, moves = len(chain.moves), chain.moves
     for sequence in range(len(bounds) - 1):
@@ -140,6 +133,8 @@ def backward(
                 found, (mantissa, power) = total(window, chain, k, table, table + 1, False)
                 onward[0, k, 0], onward[0, k, 1] = found * mantissa, max(power, NEVER)
                 mantissa, power = mantissa / likelihood, power - level
+                if t > first and found * two_to(exits[t, k, 3] + power + 2) < _NEGLIGIBLE:
+                    continue
                 share = 0.0  # the posterior probability of a term of one
                 if t == first:
                     share = starts[sequence, k, 0] * mantissa
@@ -154,7 +149,7 @@ def backward(
                         pairs[0, i, k] += part * found * weight
                 if share * found > _NEGLIGIBLE:
                     _count(window, t, k, table, share, weight, posteriors, lengths)
-            _move(window, onward, 0, reversed_moves, False)
+            move(window, chain, BACKWARD, onward, 0, False)
     return True
 
 

@@ -30,7 +30,7 @@ from markovia.sequences import Sequences
 from markovia.transitions import SemiMarkov
 from markovia.transitions.semi_markov.transition import StayCounts
 
-_GROUP_ROWS, _MOST_GROUPS = 4096, 64  # sequences are shared out among threads in groups
+_GROUP_ROWS, _MOST_GROUPS = 8192, 64  # sequences are shared out among threads in groups
 _NONE = np.empty((0, 0, 2))
 
 
@@ -44,6 +44,8 @@ class Recursion:
     log_starts : ndarray, (sequences, K) or (1, K)
     window : Window, optional
         Where one sequence stood before these rows. The attribute is where it stands after them.
+    spare : dict, optional
+        Keeps the large arrays for the next recursion, which then overwrites them.
     """
 
     exits: Floats  # these three are `kernels.forward`'s
@@ -58,13 +60,16 @@ class Recursion:
         log_starts: Floats,
         size: int = FIRST_SIZE,
         window: Window | None = None,
+        spare: dict[str, Floats] | None = None,
     ) -> None:
         check_memory("the stays' weights", (12, *logs.shape))
         self._transition, self.logs, self.bounds, self._before = transition, logs, bounds, window
         self.chain, self.window = chain_of(transition, size), window
         starts = first_weights(transition, log_starts)
         self.starts = starts.repeat((len(bounds) - 1) // len(starts), 0)
-        self.densities, self._shifts = np.empty((*logs.shape, 2)), np.empty(len(logs))
+        self._spare = {} if spare is None else spare
+        self.densities = self._array("densities", (*logs.shape, 2))
+        self._shifts = self._array("shifts", logs.shape[:1])
         kernels.split_densities(np.ascontiguousarray(logs), self.densities, self._shifts)
         rows = np.arange(0, len(logs), max(_GROUP_ROWS, len(logs) // _MOST_GROUPS))
         edges = np.unique([*bounds.searchsorted(rows), len(bounds) - 1]).tolist()
@@ -73,7 +78,10 @@ class Recursion:
     def forward(self, *, predicts: bool = False, maximises: bool = False, closed: int = 0) -> None:
         """See `kernels.forward`."""
         rows, states = self.logs.shape
-        self.exits, self.lasts = np.empty((rows, states, 3)), np.empty(self.starts.shape)
+        self.exits, self.lasts = (
+            self._array("exits", (rows, states, 4)),
+            np.empty(self.starts.shape),
+        )
         self.predictions = np.empty((rows, states, 2)) if predicts else _NONE
 
         def run(chain: Chain, window: Window, group: slice, bounds: Integers) -> bool:
@@ -102,7 +110,7 @@ class Recursion:
     def backward(self, weights: Floats, *, by_row: bool = False) -> tuple[Floats, Floats, Floats]:
         """After `end`: γ; the moves, `by_row` or summed; and the counts of the stays' lengths."""
         rows, states = self.logs.shape
-        posteriors = np.empty((rows, states))
+        posteriors = self._array("posteriors", (rows, states))
         each = np.zeros((rows + 1 if by_row else 0, states, states))
         sums: dict[int, tuple[Floats, Floats]] = {}
 
@@ -112,7 +120,6 @@ class Recursion:
             sums[group.start], posteriors[bounds[0] : bounds[-1]] = (pairs[0], lengths), 0
             return kernels.backward(
                 chain,
-                chain.moves.swapaxes(0, 1).copy(),
                 window,
                 self.densities,
                 bounds,
@@ -139,6 +146,11 @@ class Recursion:
         found = self.starts, self.exits, self.lasts
         kernels.trace(self.chain, self.densities, self.bounds, *found, uniforms, spare, paths)
         return paths
+
+    def _array(self, name: str, shape: tuple[int, ...]) -> Floats:
+        if name not in self._spare or self._spare[name].shape != shape:
+            self._spare[name] = np.empty(shape)
+        return self._spare[name]
 
     def _on_groups(self, run: Callable[[Chain, Window, slice, Integers], bool]) -> None:
         """Run a kernel on all the groups, with larger tables until no stay outlasts them."""
@@ -168,6 +180,7 @@ class StayRunner:
         if data.device != "cpu":
             raise ValueError("a SemiMarkov model does not run on a GPU; give it data.to('cpu')")
         self._data, self._values, self._size = data, values, FIRST_SIZE
+        self._spare: dict[str, Floats] = {}
 
     def recursion(self, model: BaseModel, blank: int = 0) -> Recursion:
         """On the rows, with so many missing ones after each sequence."""
@@ -180,7 +193,8 @@ class StayRunner:
             bounds = bounds + blank * np.arange(len(bounds))
         initial = model._initial
         starts = initial._log_starts(first_rows(data) if initial._varies else data)
-        return Recursion(cast(SemiMarkov, model._transition), logs, bounds, starts, self._size)
+        transition = cast(SemiMarkov, model._transition)
+        return Recursion(transition, logs, bounds, starts, self._size, spare=self._spare)
 
     def ended(self, model: BaseModel, *, maximises: bool = False) -> tuple[Recursion, Answer]:
         """A forward pass with the weights of ending, and its scores."""
@@ -287,7 +301,7 @@ class StayRunner:
 
 def _longest_reach(recursion: Recursion) -> int:
     """A size of table that leaves room for stays a little longer than those of this pass."""
-    return max(FIRST_SIZE, 2 * int(recursion.exits[::4, :, 2].max()))
+    return max(FIRST_SIZE, 2 * int(recursion.exits[::16, :, 2].max()))
 
 
 def _running_sums(scores: Floats, bounds: Integers) -> Floats:

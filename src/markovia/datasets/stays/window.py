@@ -19,8 +19,10 @@ from markovia.checks import Floats, Integers
 from markovia.engine.primitives.lanes import (
     WIDTH,
     Lanes,
+    exponent,
     lane_max,
     lane_sum,
+    leveller,
     maximum,
     power_of_two,
     splat,
@@ -35,10 +37,11 @@ LEAST = -(2.0**50)  # a lower power has lost its units, and counts as zero
 LOG_2 = math.log(2)
 MARGIN = 62.0  # powers of two by which a stay must trail to be dropped
 
-ENTERING, PRODUCT, FIRST = 0, 1, 2  # the rows of `Window.numbers`
+PRODUCT, FIRST = 0, 1  # the rows of `Window.numbers`
 HEAD, ROWS = -2, -1  # the last places of `Window.counts`
 
 _REBASED = -(2.0**30)  # the power of the product at which it is multiplied into the weights
+_FAINTEST = 1e-300  # the mantissa of a zero, which must not be zero itself
 _DROP_EVERY = 4  # rows
 
 
@@ -48,6 +51,7 @@ class Chain(NamedTuple):
     size: int
     is_under_way: int  # 1 if a sequence starts within its first stay, or else 0
     moves: Floats  # (K, K, 2)
+    padded_moves: Floats  # (direction, K, 2, K + padding): the same, as `move` reads them
     tables: Floats  # (3, K, 2, ages): by the number of a stay's ends that lie outside the data
     bounds: Floats  # (K, ages): no later row favours one age over a younger by more than these do
     first_margins: Floats  # (K,) the like of `MARGIN` for the first stay
@@ -57,9 +61,10 @@ class Window(NamedTuple):
     """Where a recursion stands. Weights are to be multiplied by their state's product."""
 
     weights: Floats  # (K, 2, 2 · size + padding), from `HEAD` on
-    numbers: Floats  # (3, K, 2)
+    numbers: Floats  # (2, K, 2)
     counts: Integers  # the length of each state's window, then `HEAD` and `ROWS`
     terms: Floats  # (size + padding,) what `total` last added up, with the first stay's at the end
+    entering: Floats  # (2, K + padding) the weights of the stays that begin at the next row
 
     @classmethod
     def empty(cls, states: int, size: int) -> "Window":
@@ -67,7 +72,8 @@ class Window(NamedTuple):
         weights[:, 1] = NEVER
         counts = np.zeros(states + 2, np.int64)
         counts[HEAD] = size
-        return cls(weights, np.ones((3, states, 2)), counts, np.empty(size + WIDTH + 1))
+        terms, entering = np.empty(size + WIDTH + 1), np.ones((2, states + WIDTH))
+        return cls(weights, np.ones((2, states, 2)), counts, terms, entering)
 
     def copied(self, size: int) -> "Window":
         """A copy for tables of this size, which is no smaller than its own."""
@@ -75,7 +81,7 @@ class Window(NamedTuple):
         longest = self.counts[:HEAD].max()
         copy.weights[..., size : size + longest] = self.weights[..., head : head + longest]
         copy.numbers[:], copy.counts[:] = self.numbers, self.counts
-        copy.counts[HEAD] = size
+        copy.counts[HEAD], copy.entering[:] = size, self.entering
         return copy
 
 
@@ -103,18 +109,40 @@ def mixed(numbers: Floats, row: int, moves: Floats, state: int, maximises: bool)
         scale = two_to(numbers[row, i, 1] + moves[i, state, 1] - top)
         term = numbers[row, i, 0] * moves[i, state, 0] * scale
         found = max(found, term) if maximises else found + term
-    return tidy(found, top)
+    return tidy(max(found, _FAINTEST), top)
+
+
+@inline
+def move(
+    window: Window, chain: Chain, direction: int, exits: Floats, row: int, maximises: bool
+) -> None:
+    """Let the stays that end, a row of `exits`, begin new ones: `mixed` for all states at once."""
+    states, length = len(chain.moves), window.entering.shape[1]
+    for first in range(0, states, WIDTH):
+        moves, powers = _rows(chain.padded_moves, 2 * direction * states, length, first)
+        tops, found = splat(NEVER), splat(0.0)
+        for i in range(states):
+            tops = maximum(tops, _load(powers, 2 * i * length) + exits[row, i, 1])
+        for i in range(states):
+            gaps = _load(powers, 2 * i * length) + exits[row, i, 1] - tops
+            terms = _load(moves, 2 * i * length) * exits[row, i, 0]
+            terms *= power_of_two(maximum(gaps, -1023.0))
+            found = maximum(found, terms) if maximises else found + terms
+        found = maximum(found, _FAINTEST)
+        entering, entering_powers = _rows(window.entering, 0, length, first)
+        store((entering, 1), 0, 0, found * leveller(found))
+        store((entering_powers, 1), 0, 0, tops + exponent(found))
 
 
 @inline
 def restart(window: Window, starts: Floats, row: int) -> None:
     """Begin a sequence, whose first stays have the weights in a row of `starts`."""
-    weights, numbers, counts, _ = window
+    weights, numbers, counts = window.weights, window.numbers, window.counts
     for k in range(len(weights)):
         for age in range(counts[k]):
             weights[k, 1, counts[HEAD] + age] = NEVER
         counts[k] = 0
-        numbers[ENTERING, k, 0], numbers[ENTERING, k, 1] = 1.0, NEVER
+        window.entering[0, k], window.entering[1, k] = 1.0, NEVER
         numbers[PRODUCT, k, 0], numbers[PRODUCT, k, 1] = 1.0, 0.0
         numbers[FIRST, k, 0], numbers[FIRST, k, 1] = starts[row, k, 0], starts[row, k, 1]
     counts[ROWS] = 0
@@ -123,7 +151,7 @@ def restart(window: Window, starts: Floats, row: int) -> None:
 @inline
 def advance(window: Window, chain: Chain, admits: bool) -> bool:
     """Go on to the next row, where new stays begin if it `admits` them. False if out of table."""
-    weights, numbers, counts, _ = window
+    weights, numbers, counts = window.weights, window.numbers, window.counts
     size = chain.size
     if counts[ROWS] and counts[ROWS] % _DROP_EVERY == 0:
         for k in range(len(weights)):
@@ -138,8 +166,8 @@ def advance(window: Window, chain: Chain, admits: bool) -> bool:
     counts[ROWS] += 1
     head, fits = counts[HEAD], True
     for k in range(len(weights)):
-        weights[k, 0, head] = numbers[ENTERING, k, 0] / numbers[PRODUCT, k, 0]
-        weights[k, 1, head] = numbers[ENTERING, k, 1] - numbers[PRODUCT, k, 1] if admits else NEVER
+        weights[k, 0, head] = window.entering[0, k] / numbers[PRODUCT, k, 0]
+        weights[k, 1, head] = window.entering[1, k] - numbers[PRODUCT, k, 1] if admits else NEVER
         counts[k] += 1
         fits &= reach(window, k) < size
     return fits
@@ -154,7 +182,7 @@ def reach(window: Window, state: int) -> int:
 @inline
 def observe(window: Window, state: int, mantissa: float, power: float) -> None:
     """Multiply a state's stays by the row's density."""
-    weights, numbers, counts, _ = window
+    weights, numbers, counts = window.weights, window.numbers, window.counts
     mantissa, power = tidy(
         numbers[PRODUCT, state, 0] * mantissa, numbers[PRODUCT, state, 1] + power
     )
@@ -174,7 +202,7 @@ def total(
 
     It is the product of the two results. The second is the unit of `Window.terms`.
     """
-    weights, numbers, counts, terms = window
+    weights, numbers, counts, terms, _ = window
     tables, count = chain.tables, counts[state]
     own, own_powers = _rows(weights, 2 * state, weights.shape[2], counts[HEAD])
     masses, mass_powers = _rows(tables, 2 * (table * len(weights) + state), tables.shape[3], 0)
@@ -199,7 +227,7 @@ def total(
 @inline
 def _drop_oldest(window: Window, chain: Chain, state: int) -> None:
     """Drop the stays that have outlasted a finite table, or that a younger one outweighs."""
-    weights, numbers, counts, _ = window
+    weights, numbers, counts = window.weights, window.numbers, window.counts
     head, count, bounds = counts[HEAD], counts[state], chain.bounds
     powers = _rows(weights, 2 * state, weights.shape[2], head)[1]
     own_bounds, tops = _rows(bounds, state, bounds.shape[1], 0)[0], splat(NEVER)

@@ -190,6 +190,8 @@ def as_durations(given: Any, states: int) -> Durations:
     component, name = emission_component(given, states), type(given).__name__
     if component._n_covariates or component._n_lags:
         raise ValueError(f"durations is a {name}, which reads other values; give a plain family")
+    if any(p.values.shape[:1] != (states,) for p in given._parameters().values()):
+        raise ValueError(f"durations is a {name} whose states share parameters; give each its own")
     draws = np.asarray(given.sample(np.arange(states).repeat(20), None, np.random.default_rng(0)))
     if draws.ndim != 1:
         raise ValueError(f"durations has rows of shape {draws.shape[1:]}; give one value a state")

@@ -12,6 +12,7 @@ import numpy as np
 from markovia import simplex
 from markovia.checks import Floats
 from markovia.components.parameter import Held
+from markovia.emissions.standard.base import Standard
 from markovia.transitions.semi_markov.durations import Durations, Table
 
 _STEP = 2.0**-13  # for derivatives
@@ -60,7 +61,7 @@ def _best_table(table: Table, counts: Floats, penalty: Floats, held: Held) -> Ta
 
 
 class _Neighbourhood:
-    """The objective near some durations. One family with copies of the states tries many points."""
+    """The objective near some durations. A standard family tries many points in one copy."""
 
     def __init__(self, durations: Durations, counts: Floats, penalty: Floats, held: Held) -> None:
         self._durations, self._counts, self._penalty = durations, counts, penalty
@@ -97,6 +98,8 @@ class _Neighbourhood:
 
     def _values(self, offsets: Floats) -> Floats:
         """From (points, K, P) to (points, K)."""
+        if len(offsets) > 1 and not isinstance(self._durations.family, Standard):
+            return np.vstack([self._values(point[None]) for point in offsets])
         tables = self._at(offsets).log_tables(self._counts.shape[2])
         means = np.exp(tables[2, :, 0]).reshape(-1, self._states)
         costs = np.where(self._penalty > 0, self._penalty * means, 0)
