@@ -232,3 +232,32 @@ def test_a_switching_mean_has_densities(tmp_path, ax):
     x, y = plot.densities(model, rows, ax=ax).lines[1].get_data()
     assert np.trapezoid(y, x) == pytest.approx(states.mean(), abs=0.02)
     assert "left out" not in text_of(mk.baum_welch(model, rows, max_iter=5), rows, tmp_path)
+
+
+def test_continuous_time_has_rates_and_mean_stays(tmp_path):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"id": np.arange(120).repeat(2), "state": ["well", "dead"] * 120})
+    frame["sex"] = np.where(frame["id"] < 80, "f", "m")
+    frame["t"] = (frame["state"] == "dead") * rng.exponential(np.where(frame["id"] < 80, 8, 4))
+    data = mk.Sequences.from_frame(frame, "state", by="id", time="t", covariates="sex")
+    jumps = mk.ContinuousTransition.family("~ sex", exact=["dead"])
+    family = mk.Observed(["well", "dead"])
+    fit = mk.fit(data, family, 2, transition=jumps)
+    text = text_of(fit, data, tmp_path)
+    mean = frame.query("sex == 'f' and state == 'dead'")["t"].mean()
+    assert f"A stay lasts {mean:.3g} units of time on average" in text
+    assert "mean stay, in units of time, at sex = f" in text
+    assert "for ever" in text
+    assert "hazard ratio" in text
+    assert "left out" not in text
+
+
+def test_a_semi_markov_chain_has_mean_stays(tmp_path):
+    stays = mk.SemiMarkov([[0, 1], [1, 0]], mk.Poisson([10, 5]))
+    model = mk.HMM([0.5, 0.5], stays, mk.Poisson([1, 20]))
+    rows = model.sample(300, rng=0)[0]
+    fit = mk.baum_welch(model, rows)
+    text = text_of(fit, rows, tmp_path)
+    assert f"A stay lasts {1 + fit.model.transition.durations.rates[0]:.3g} rows" in text
+    assert "Where the chain goes when a stay ends" in text
+    assert "left out" not in text

@@ -12,7 +12,7 @@ from markovia.learning import Fit
 from markovia.model import HMM
 from markovia.plot import curves, style
 from markovia.plot.estimates import MOST_ENTRIES, MOST_STATES, Estimates, cell
-from markovia.transitions import LogitTransition
+from markovia.transitions import ContinuousTransition, LogitTransition
 
 _COLUMNS = 6  # in one table
 
@@ -44,7 +44,9 @@ def of_first_state(model: HMM, estimates: Estimates) -> Iterator[Table]:
 def of_moves(model: HMM, estimates: Estimates) -> Iterator[Table]:
     """A column for each move."""
     transition = model.transition
-    if not isinstance(transition, LogitTransition) or not (moves := curves.allowed_moves(model)):
+    if not isinstance(transition, LogitTransition | ContinuousTransition) or not (
+        moves := curves.allowed_moves(model)
+    ):
         return
     (sources, targets), known = np.transpose(moves), transition._parameters()
     terms: dict[str, Floats] = {}
@@ -59,6 +61,8 @@ def of_moves(model: HMM, estimates: Estimates) -> Iterator[Table]:
         if not is_penalised[place]:
             terms[f"{term} (shared)"] = table[:, [place] * len(moves)]
     lead = "The log odds of each move, against staying"
+    if isinstance(transition, ContinuousTransition):
+        lead = "The logarithm of each hazard ratio"
     lead += f": {transition.design.formula}" if transition.design else "."
     short = style.short_names(model)
     yield from _tables(lead, [f"{short[i]} → {short[j]}" for i, j in moves], terms)

@@ -15,6 +15,7 @@ from markovia.model import HMM
 from markovia.plot import style
 from markovia.plot.grid import Covariates, Grid
 from markovia.sequences import Sequences
+from markovia.transitions import ContinuousTransition
 from markovia.transitions import stationary as long_run
 
 Move = tuple[int, int]
@@ -160,8 +161,13 @@ def moves(model: HMM, chosen: Sequence[Move], grid: Grid) -> Curves:
             colours = style.colours(model.n_states)[ends]
     short = style.short_names(model)
     names = [f"{short[i]} → {short[j]}" for i, j in chosen]
-    title = "probability of the move"
-    return Curves(title, grid, lambda near: matrices(near)[:, sources, targets], names, colours)
+    is_rate = isinstance(model.transition, ContinuousTransition)
+    title = "rate of the jump" if is_rate else "probability of the move"
+
+    def values(near: HMM) -> Floats:
+        return matrices(near)[:, sources, targets]
+
+    return Curves(title, grid, values, names, colours, not is_rate)
 
 
 def stationary(model: HMM, grid: Grid) -> Curves:
@@ -177,6 +183,10 @@ def stationary(model: HMM, grid: Grid) -> Curves:
 
 
 def _matrices(model: HMM, grid: Grid) -> Callable[[HMM], Floats]:
+    """In continuous time, they hold the rates of the jumps, which balance as probabilities do."""
+    if isinstance(model.transition, ContinuousTransition):
+        regressors = model.transition.read(grid.rows)
+        return lambda near: near.transition._jump_rates(regressors)
     encoded, shape = model._transition._encode(grid.rows), (-1, model.n_states, model.n_states)
 
     def matrices(near: HMM) -> Floats:

@@ -84,7 +84,7 @@ def transition_effect(
     level: float | None = 0.95,
     ax: Axes | None = None,
 ) -> Axes:
-    """The probability of each move between states, against a covariate.
+    """The probability of each move, or in continuous time its rate, against a covariate.
 
     Parameters
     ----------

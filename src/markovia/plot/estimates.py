@@ -14,7 +14,7 @@ from markovia.learning.uncertainty.errors import is_slow
 from markovia.model import HMM
 from markovia.plot import curves, style
 from markovia.plot.intervals import Function, ends_of
-from markovia.transitions import LogitTransition
+from markovia.transitions import ContinuousTransition, LogitTransition, SemiMarkov
 
 MOST_STATES = 12  # that get a column
 MOST_ENTRIES = 24  # of one parameter
@@ -98,8 +98,10 @@ class Estimates:
         elsewhere |= set() if self._is_initial_shown else {"initial"}
         if len(self._attributes.get("initial.within", ())) == self._model.n_states:
             elsewhere.add("initial.within")  # each cluster has one state
-        if isinstance(self._model.transition, LogitTransition):
-            elsewhere |= {f"transition.{name}" for name in ("intercepts", "coefficients", "shared")}
+        if isinstance(self._model.transition, LogitTransition | ContinuousTransition):
+            elsewhere |= {name for name in self._attributes if name.startswith("transition")}
+        if isinstance(self._model.transition, SemiMarkov):
+            elsewhere.add("transition.transition")
         rows = [["", *names[:MOST_STATES]]]
         for quantity, ends in zip(self._quantities, self._ends, strict=True):
             if quantity.parameter not in elsewhere:
@@ -113,7 +115,8 @@ class Estimates:
         if isinstance(emission, Tied) and name.startswith("emission"):
             inner = summary._emission_axes(emission.emission, self._model.columns)
             axes, of_state = inner[name.removeprefix("emission.")], emission.of_state
-        axes = [] if name == "initial.within" else axes
+        if name == "initial.within" or name.startswith("transition.durations"):
+            axes = axes[len(axes) + 1 - values.ndim :]  # the first is that of the states
         is_correlation = quantity.title.endswith("correlations")
         axes = axes[:-1] if domain == "covariance" and not is_correlation else axes
         table = np.concatenate([values[None], ends])
@@ -122,9 +125,7 @@ class Estimates:
         axes = [
             [f"component {m}" for m in range(n)] for n in shape[: len(shape) - len(axes)]
         ] + axes
-        is_move = quantity.parameter.startswith("transition") and shape[:1] == (
-            self._model.n_states,
-        )
+        is_move = quantity.title.startswith("transition") and shape[:1] == (self._model.n_states,)
         if is_move:
             axes[0] = [f"to {state}" for state in style.short_names(self._model)]
         is_shown = np.triu(np.ones(shape, bool), 1) if is_correlation else np.ones(shape, bool)
@@ -149,7 +150,12 @@ class Estimates:
         attributes = model._attributes()
         for name in sorted(attributes, key=lambda name: not name.startswith("emission")):
             values = attributes[name]
-            title = name.removeprefix("emission.").replace(".", " ").replace("_", " ")
+            title = (
+                name.removeprefix("emission.")
+                .replace("transition.durations", "durations")
+                .replace(".", " ")
+                .replace("_", " ")
+            )
             part, _, own = title.rpartition(" ")
             domain = self._parameters[name].domain
             if domain == "covariance":

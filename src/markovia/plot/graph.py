@@ -13,6 +13,7 @@ from markovia.checks import Floats, as_amount, check_choice
 from markovia.inference.simulate import blank_rows, matrices_at
 from markovia.model import HMM
 from markovia.plot import style
+from markovia.transitions import ContinuousTransition
 
 _MOST_ARROWS = 8  # between states; the labels of more run into each other
 _MOST_NUMBERED = 10  # states
@@ -28,7 +29,8 @@ def transitions(
 ) -> Axes:
     """The moves between the states, with their probabilities.
 
-    Where the chain may end, the end is drawn like one more state.
+    Where the chain may end, the end is drawn like one more state. A `SemiMarkov` shows where a
+    stay leads, and a `ContinuousTransition` the moves in one unit of time.
 
     Parameters
     ----------
@@ -47,7 +49,10 @@ def transitions(
     elif model._transition._varies:
         if covariates is None and model._transition._n_covariates:
             raise ValueError("the transition depends on covariates; give them in covariates=")
-        matrix = matrices_at(model, blank_rows(model, 1, covariates))[0]
+        if isinstance(matrix, ContinuousTransition):
+            matrix = matrix.probabilities(1, covariates=covariates)
+        else:
+            matrix = matrices_at(model, blank_rows(model, 1, covariates))[0]
     matrix = with_ends(model, matrix)
     shown = matrix > as_amount("threshold", threshold)
     tangled = shown.sum() - shown.trace() > _MOST_ARROWS or len(matrix) > len(style.PALETTE)

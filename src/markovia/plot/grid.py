@@ -102,17 +102,29 @@ class Covariates:
             points = chosen.commonest().values
         else:
             points = np.linspace(chosen.values[0], chosen.values[-1], _POINTS)
-        columns: dict[Hashable, object] = {}
-        held = []
-        for key, other in self.each.items():
-            value = columns[key] = points if key == name else at.get(key, other.usual)
-            if key == name or key not in self.read:
-                continue
-            if other.is_random and key not in at:
-                held.append(f"an average {other.title}")
-            else:
-                held.append(f"{other.title} = {_short(value, other.is_factor)}")
-        return Grid(chosen, points, with_covariates(columns, (), len(points)), held)
+        columns, held = self._held(at, name)
+        return Grid(
+            chosen, points, with_covariates(columns | {name: points}, (), len(points)), held
+        )
+
+    def usual(self) -> tuple[Sequences, list[str]]:
+        """One row of usual values, and a phrase for each."""
+        columns, held = self._held({}, None)
+        return with_covariates(columns, (), 1), held
+
+    def _held(
+        self, at: Mapping[Hashable, object], varied: Hashable
+    ) -> tuple[dict[Hashable, object], list[str]]:
+        """A value for each covariate, and a phrase for each that matters but the `varied` one."""
+        columns = {name: at.get(name, own.usual) for name, own in self.each.items()}
+        held = [
+            f"an average {own.title}"
+            if own.is_random and name not in at
+            else f"{own.title} = {_short(columns[name], own.is_factor)}"
+            for name, own in self.each.items()
+            if name != varied and name in self.read
+        ]
+        return columns, held
 
     def grids(self) -> Iterator[Grid]:
         """Along each that matters, unless it is constant."""

@@ -32,6 +32,7 @@ from markovia.plot import (
     histogram,
     panel,
     series,
+    sojourns,
     style,
 )
 from markovia.plot.estimates import MOST_ENTRIES, MOST_STATES, Estimates
@@ -74,18 +75,19 @@ def report(
     columns = [view.column(d) for d in range(view.n_columns)[:_MOST_COLUMNS]]
     numeric, matrix = [column for column in columns if not column.is_symbols], _matrix(view)
     shown, more = _chosen_effects(view)
-    estimates = Estimates(fit, [effect.function for effect in shown])
+    chain = sojourns.of(view)
+    estimates = Estimates(fit, [own.function for own in (*shown, chain) if own])
     heading = escape("Hidden Markov model" if title is None else str(title))
     with matplotlib.style.context(["default", _SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
         parts = [
-            *_states(fit, view, columns, matrix),
+            *_states(fit, view, columns, _stays(view, matrix, chain)),
             *_groups(fit, view),
             *_present(view, matrix),
             *_doubts(fit, view, numeric, selection),
             *_over_time(view, numeric or columns[:1]),
             *_parameters(view, estimates, columns),
-            *_moves(view, estimates, matrix),
+            *(_jumps(view, estimates, chain) if chain else _moves(view, estimates, matrix)),
             *_formulas(fit, estimates),
             *_effects(view, shown, estimates, more),
             *_forecast(view, columns, data, times),
@@ -115,7 +117,7 @@ def _matrix(view: View) -> Floats:
     return counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
 
 
-def _states(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> Iterator[str]:
+def _states(fit: Fit, view: View, columns: list[Column], stays: list[str]) -> Iterator[str]:
     count = view.model.n_states
     sequences = f" in {len(view.data):,} sequences" * (len(view.data) > 1)
     states = f"{count} state{'s' * (count > 1)}"
@@ -128,24 +130,31 @@ def _states(fit: Fit, view: View, columns: list[Column], matrix: Floats) -> Iter
         lead += f" These are the {MOST_STATES} commonest states."
     yield _section("The states", lead)
     phrases, colours = findings.descriptions(view, columns), style.colours(count)
-    stays = [f"{_stay(1 - p)}." * _has_moves(view) for p in matrix.diagonal()]
     yield '<ul class="states">'
     for k in np.sort(np.argsort(-fit.occupancy)[:MOST_STATES]):
         yield (
             f'<li style="border-color: {to_hex(colours[k])}">'
             f"<strong>{escape(findings.state_name(view, k))}</strong>: "
             f"{escape('; '.join(phrases[k]) or 'no rows')}."
-            f"<p>{fit.occupancy[k]:.1%} of the rows. {stays[k]}</p></li>"
+            f"<p>{fit.occupancy[k]:.1%} of the rows. {escape(stays[k])}</p></li>"
         )
     yield "</ul>"
 
 
-def _stay(leaving: float) -> str:
-    if leaving <= 1e-12:
-        return "It is never left"
-    if leaving > 0.995:
-        return "A stay lasts one row"
-    return f"A stay lasts {findings.figure(1 / leaving)} rows on average"
+def _stays(view: View, matrix: Floats, chain: sojourns.Sojourns | None) -> list[str]:
+    """A sentence for each state."""
+    if chain:
+        return [_stay(length, chain.unit) for length in chain.function(view.model)[:, -1]]
+    lengths = 1 / np.maximum(1 - matrix.diagonal(), 1e-300)
+    return [_stay(length, "rows") * _has_moves(view) for length in lengths]
+
+
+def _stay(length: float, unit: str) -> str:
+    if length >= 1e12:
+        return "It is never left."
+    if unit == "rows" and length < 1.005:
+        return "A stay lasts one row."
+    return f"A stay lasts {findings.figure(length)} {unit} on average."
 
 
 def _has_moves(view: View) -> bool:
@@ -259,6 +268,12 @@ def _moves(view: View, estimates: Estimates, matrix: Floats) -> Iterator[str]:
         )
 
 
+def _jumps(view: View, estimates: Estimates, chain: sojourns.Sojourns) -> Iterator[str]:
+    yield _section("Jumps and stays", chain.lead)
+    yield _table(chain.table(view.model, estimates.other_ends[-1]))
+    yield _optional(partial(chain.draw, view.model, view.data), chain.caption, None, chain.size)
+
+
 def _formulas(fit: Fit, estimates: Estimates) -> Iterator[str]:
     tables = [
         *coefficients.of_first_state(fit.model, estimates),
@@ -293,7 +308,7 @@ def _effects(
     lead = "One covariate varies, and the others stay at their medians or commonest levels."
     lead += " Bands and bars are 95% intervals." * (not estimates.obstacle)
     yield _section("Effects of the covariates", f"{lead} The axis shows where the data lie.{more}")
-    for effect, ends in zip(shown, estimates.other_ends, strict=True):
+    for effect, ends in zip(shown, estimates.other_ends, strict=False):
         name = f"{effect.title} against {effect.grid.covariate.title}"
         draw = partial(effects.draw_effect, view.model, effect, ends)
         yield _image(draw, name[:1].upper() + name[1:], size=style.SMALL)
@@ -304,6 +319,8 @@ def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iter
         return  # no one sequence stands for the rest
     if view.model.final is not None:
         return  # the sequences have ended
+    if view.model._transition._reads_time:
+        return  # the times of the rows to come are unknown
     if view.model._transition.covariates or view.model._emission.covariates:
         return  # those of the rows to come are unknown
     key, steps = view.data.keys[-1], min(max(int(view.data.lengths[-1]) // 5, 5), 30)
