@@ -11,12 +11,14 @@ from markovia.sequences.covariates import decoded
 from markovia.streaming.filter import OnlineFilter
 from markovia.streaming.step import BELIEF, ROWS
 
+_LEAST = -1e308  # stands for minus infinity, the exponent of a zero, which JSON lacks
+
 
 def to_checkpoint(stream: OnlineFilter) -> dict[str, Any]:
     """For a filter without a lag. Beliefs keep their exponents, however small they are."""
     if stream.model._transition._has_stays:
         raise ValueError("the filter of a SemiMarkov model has no JSON form; pickle it instead")
-    checkpoint: dict[str, Any] = {"state": stream._state.tolist()}
+    checkpoint: dict[str, Any] = {"state": stream._state.clip(_LEAST).tolist()}
     if (earlier := stream._earlier) is not None:  # the rows that the model looks back on
         table = earlier.covariates
         values = earlier.values.astype(object)
@@ -40,7 +42,7 @@ def from_checkpoint(model: HMM, checkpoint: dict[str, Any]) -> OnlineFilter:
     state = as_numbers("state", checkpoint["state"])
     if state.shape != stream._state.shape:
         raise ValueError(f"state has shape {state.shape}, not {stream._state.shape}")
-    stream._state[:], stream._is_fresh = state, False
+    stream._state[:], stream._is_fresh = np.where(state > _LEAST, state, -np.inf), False
     is_distribution = (state[BELIEF, :-1, 0] >= 0).all() and np.isclose(stream.belief.sum(), 1)
     if state[ROWS] < 1 or not is_distribution:
         raise ValueError("state holds no belief")
