@@ -144,6 +144,17 @@ def test_hamilton(run, shared):
     assert found["log_likelihood"] == pytest.approx(-181.26339, abs=1e-3)
 
 
+@pytest.mark.parametrize("switching", ["mean", "intercept"])
+def test_an_autoregression_with_a_text_covariate_resumes_its_stream(run, diary, switching):
+    options = f"--switching {switching} --transition habitat -k 2 --restarts 0 --max-iter 5"
+    run(f"fit diary.csv --observed count:autoregressive {options} -o m.json")
+    header, *lines = Path("diary.csv").read_text().splitlines(keepends=True)
+    parts = [header + "".join(own) for own in (lines[:7], lines[7:8], lines[8:])]
+    found = [run("stream m.json --state s.json", part).column("p_1", float) for part in parts]
+    expected = run("decode m.json diary.csv --method filter").column("p_1", float)
+    assert np.concatenate(found) == pytest.approx(expected)
+
+
 HOSTILE = [
     "__import__('pathlib').Path('ran').touch()",
     "I(open('ran', 'w'))",

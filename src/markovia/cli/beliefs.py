@@ -7,7 +7,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from markovia.checks import Floats
 from markovia.cli import output
+from markovia.emissions import SwitchingMean
 from markovia.model import HMM
 from markovia.storage import to_document
 from markovia.streaming import OnlineFilter
@@ -41,7 +43,7 @@ class Beliefs:
                 sequences = document["sequences"]
                 return cls(
                     model,
-                    {tuple(own["key"]): from_checkpoint(model, own) for own in sequences},
+                    {tuple(own["key"]): from_checkpoint(fresh.chain, own) for own in sequences},
                     [*document["ids"]],
                     [*document["header"]],
                     int(document["block"]),
@@ -66,6 +68,20 @@ class Beliefs:
             "sequences": [{"key": key, **to_checkpoint(own)} for key, own in self.filters.items()],
         }
         output.write_json(document, path)
+
+    @cached_property
+    def chain(self) -> HMM:
+        """What the filters run on: a switching mean streams only as its larger chain."""
+        return (
+            self.model.expanded() if isinstance(self.model.emission, SwitchingMean) else self.model
+        )
+
+    def of_states(self, probabilities: Floats) -> Floats:
+        """From (rows, the chain's states) to (rows, the model's states)."""
+        if self.chain is self.model:
+            return probabilities
+        order = [*map(self.chain.group_names.index, self.model.states)]
+        return self.chain.by_group(probabilities)[:, order]
 
     @cached_property
     def _fingerprint(self) -> str:

@@ -188,7 +188,7 @@ class Follower:
         filters, answers = {}, []
         for number, key in enumerate(ids.rows() or [()]):
             earlier = known.filters.get(key)
-            filters[key] = copy.copy(earlier) if earlier else OnlineFilter(self._model)
+            filters[key] = copy.copy(earlier) if earlier else OnlineFilter(known.chain)
             answers.append(filters[key]._scored(rows.sequence(number)))
         if source.by in [(name,) for name in BLOCK_NAMES if name not in own and table.has(name)]:
             known.filters.clear()  # a sentence never goes on after another has begun
@@ -196,6 +196,7 @@ class Follower:
         known.ids = ids.columns
         self._source = source
         found, scores = (rows.restore(np.concatenate(part)) for part in zip(*answers, strict=True))
+        found = known.of_states(found)
         labels = output.likeliest_columns(self._model, found)
         results = [*labels, *output.belief_columns(self._model, found), output.score_column(scores)]
         return output.beside(table.cells.get_columns(), results)
