@@ -39,6 +39,7 @@ def backtest(
     trials: fit.Trials = None,
     components: fit.Components = None,
     covariance: fit.Covariance = None,
+    durations: fit.Durations = None,
     order_by: OrderBy = None,
     level: forecast.Level = 0.9,
     seed: options.Seed = 0,

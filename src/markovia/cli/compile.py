@@ -81,7 +81,7 @@ def _fit_and_use(data: mk.Sequences, family: mk.Family, **options: Any) -> mk.HM
     mk.OnlineFilter(model).extend(data)
     ahead = model.forecast(data, 2, covariates=held)
     ahead.probability(data.values[:1])
-    if not isinstance(model.emission, mk.Categorical | Multinomial):
+    if not isinstance(model.emission, mk.Categorical | mk.Observed | Multinomial):
         ahead.quantile([0.05, 0.95])
         model.residuals(data)
     return model

@@ -102,6 +102,8 @@ def to_come(model: mk.HMM, rows: mk.Sequences, values: dict[str, Any]) -> Any:
     lasts = rows.covariates[rows.bounds[1:] - 1]
     is_constant = (rows.covariates == lasts.repeat(rows.lengths, 0)).all(0)
     read_later = {*(model._transition.covariates or ()), *(model._emission.covariates or ())}
+    if isinstance(model.transition, mk.ContinuousTransition):  # rates keep the last row's values
+        read_later = {*(model._emission.covariates or ())}
     own, table = dict[Hashable, np.ndarray](), decoded(lasts, rows.covariate_levels)
     for place, name in enumerate(rows.covariate_names):
         if name not in values and (is_constant[place] or name not in read_later):

@@ -27,7 +27,15 @@ def open_model(options: Mapping[str, Any]) -> tuple[mk.HMM, Source]:
     model = mk.load(path)
     layout = model.layout or {}
     _check_reading(path, layout.get("reading", {}))
-    return model, Source.of(options, layout)
+    source = Source.of(options, layout)
+    if not is_continuous(model):
+        return model, source
+    return model, source.in_continuous_time(model.transition.unit)
+
+
+def is_continuous(model: mk.HMM) -> bool:
+    """Whether the model reads the time of each row."""
+    return isinstance(model.transition, mk.ContinuousTransition)
 
 
 def load(

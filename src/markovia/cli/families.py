@@ -16,7 +16,7 @@ _INFLATED = "zero-inflated-"
 _KINDS: dict[str, Any] = {
     re.sub(r"(?<=[a-z])(?=[A-Z])", "-", kind.__name__).lower(): kind
     for kind in (
-        *(mk.Categorical, mk.Words),
+        *(mk.Categorical, mk.Words, mk.Observed),
         *(mk.Gaussian, mk.StudentT, mk.Regression, mk.Autoregressive),
         *(mk.Poisson, mk.NegativeBinomial, mk.Bernoulli, mk.Binomial, mk.Multinomial),
         *(mk.Gamma, mk.Exponential, mk.LogNormal, mk.Weibull, mk.Beta, mk.VonMises),
@@ -32,6 +32,7 @@ _OPTIONS = {
     "order": "lags",
     "switching": "switching",
     "covariates": "regressor",
+    "censored": "censored",
 }
 # The options that a class's `family` takes, beyond those of its `start`.
 _FURTHER = {mk.Autoregressive: ("switching",), mk.Categorical: ("order",)}
@@ -69,7 +70,7 @@ class Choice:
     @property
     def takes_words(self) -> bool:
         """Whether its values are symbols."""
-        return self.name in ("categorical", "words")
+        return self.name in ("categorical", "words", "observed")
 
     @property
     def accepted(self) -> dict[str, str]:
@@ -114,7 +115,7 @@ def build(
     """One family for all the columns, each of which has the `formulas` of its parameters."""
     accepted = {flag for choice in choices.values() for flag in choice.accepted.values()}
     for flag in _OPTIONS.values():
-        if options[flag] and flag not in accepted:
+        if options.get(flag) and flag not in accepted:
             takers = " or ".join(n for n in _KINDS if flag in Choice(n).accepted.values())
             raise ValueError(f"--{flag} applies to none of these columns; it needs {takers}")
     switching = [word.strip() for text in options["switching"] or () for word in text.split(",")]

@@ -28,6 +28,10 @@ def _formula(help: str, metavar: str = "FORMULA") -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="Covariates")
 
 
+def _timing(name: str, help: str, metavar: str, **settings: Any) -> Any:
+    return Option(name, help=help, metavar=metavar, rich_help_panel="Time and stays", **settings)
+
+
 def _clusters(name: str, help: str, metavar: str, **settings: Any) -> Any:
     return Option(name, help=help, metavar=metavar, rich_help_panel="Clusters", **settings)
 
@@ -91,6 +95,14 @@ Switching = Annotated[
         "NAME",
     ),
 ]
+Durations = Annotated[
+    str | None,
+    _timing(
+        "--durations",
+        "Give the stays a family, such as negative-binomial, poisson, gamma or table.",
+        "FAMILY",
+    ),
+]
 Trials = Annotated[int | None, _model("The trials of a binomial.", "N", min=1)]
 Components = Annotated[int | None, _model("Make each state a mixture.", "N", min=2)]
 Covariance = Annotated[
@@ -137,6 +149,9 @@ def fit(
     components: Components = None,
     covariance: Covariance = None,
     left_right: Annotated[bool, _flag("--left-right", "Stay, or move on by one.")] = False,
+    moves: Annotated[
+        list[str] | None, _model("Allow only these moves, as 0:1,1:0,1:2, and staying.", "FROM:TO")
+    ] = None,
     final: Annotated[
         str | None, _model("The weight of ending in each state, as 0,0,1; or learn.", "WEIGHTS")
     ] = None,
@@ -157,6 +172,24 @@ def fit(
     ] = None,
     order_by: Annotated[
         str | None, _model("mean, variance, a parameter, or a saved model to match.", "KEY")
+    ] = None,
+    continuous: Annotated[
+        bool, _timing("--continuous", "Rows come at any --time, and moves have rates.", " ")
+    ] = False,
+    exact: Annotated[
+        list[str] | None,
+        _timing("--exact", "A state whose entry is timed exactly, such as death; or all.", "STATE"),
+    ] = None,
+    unit: Annotated[
+        str | None, _timing("--unit", "For dates, what the rates are per; 1d by default.", "SIZE")
+    ] = None,
+    censored: Annotated[
+        list[str] | None,
+        _timing("--censored", "In an observed state, a symbol for any of several.", "SYMBOL=A|B"),
+    ] = None,
+    durations: Durations = None,
+    longest: Annotated[
+        int | None, _timing("--longest", "The longest stay in a table of durations.", "ROWS", min=1)
     ] = None,
     clusters: Annotated[
         int | None,
@@ -214,10 +247,11 @@ def fit(
         _plot()  # so that a missing Matplotlib is reported before the fit
 
     given = {**context.params, "files": files, "observed": asked, "clusters": clusters}
+    given["n_states"] = counts[0] if len(counts) == 1 else None
     specified = (specification.from_start if start else specification.from_columns)(given)
     source, rows, arguments = specified
     rows = weighted(rows, weights)
-    if stay is None and rows.is_dna and not (start or known_states or left_right):
+    if stay is None and rows.is_dna and not (start or known_states or left_right or durations):
         stay = _DNA_STAY
         terminal.note(
             f"this is DNA, so stays are taken to last about {stay:,} bases; "
@@ -225,7 +259,6 @@ def fit(
         )
     settings: dict[str, Any] = {
         **arguments,
-        "topology": "left-right" if left_right else None,
         "stationary": stationary,
         "pseudocount": pseudocount,
         "stay": stay or None,
@@ -244,7 +277,8 @@ def fit(
         fit_each(specified, settings, **outputs, as_json=as_json, inputs=inputs)
         return
     settings["progress"] = sys.stderr.isatty()
-    if not n_states and not (start or (known_states and not clusters)):
+    are_seen = not start and arguments["family"].kind is mk.Observed
+    if not n_states and not (start or are_seen or (known_states and not clusters)):
         counts = list(range(1, min(5, len(rows.values)) + 1))
         terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
     if len(counts) > 1:

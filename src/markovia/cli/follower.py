@@ -9,7 +9,7 @@ import polars as pl
 
 from markovia.cli import covariates, data, output
 from markovia.cli.beliefs import Beliefs
-from markovia.cli.rows import gather
+from markovia.cli.rows import Rows, gather
 from markovia.cli.source import BLOCK_NAMES, Source
 from markovia.cli.tables import comments, delimited, dialect, grid, json_lines
 from markovia.cli.tables.header import TOP
@@ -46,9 +46,10 @@ class Follower:
         if source.step:
             note("a stream cannot see gaps in time; send a row with a missing value for each")
         self._model, self._as_json = model, as_json
-        self._source = replace(source, time=(), step=None)
+        self._source = source if source.is_continuous else replace(source, time=(), step=None)
         self._observed = observed or [*map(str, model.columns or ())]
         self._covariates = covariates.of_model(model)
+        self._others = [*dict.fromkeys([*self._covariates, *self._source.time])]  # that are read
         self._has_words = data.takes_words(model.emission)
         self._header: Row = ()
         self._comments: dict[int, str] = {}  # those above the first row, by line
@@ -111,15 +112,15 @@ class Follower:
 
     def _learn_columns(self, line: str) -> bool:
         """Take the separator and the names from the first line; return whether it is a header."""
-        names = [*self._observed, *self._covariates]
+        names = [*self._observed, *self._others]
         self._separator = dialect.find_separator(pl.Series([line]), names, self._source.reading)
         cells = [(cell or "").strip() for cell in self._grid([line]).cells.row(0)]
         is_header = count_matches(cells, names) > 0
         comment = comments.header_among(self._comments, len(cells), self._separator, names)
         if not self._observed:  # the model has no names for its columns
             is_header = all(map(is_word, cells)) and not self._has_words
-            count = len(cells) - len(self._covariates)
-            names = [*map(numbered, range(count)), *self._covariates]
+            count = len(cells) - len(self._others)
+            names = [*map(numbered, range(count)), *self._others]
         if is_header:
             self._header = [comments.without_mark(cells[0]), *cells[1:]]
         elif comment and count_matches(comment.cells, names):
@@ -144,7 +145,7 @@ class Follower:
         return delimited.as_grid(name, rows, reading)
 
     def _from_json(self, lines: list[str]) -> pl.DataFrame | None:
-        needed = self._observed and [*self._observed, *self._covariates]
+        needed = self._observed and [*self._observed, *self._others]
         table = json_lines.as_table(
             self._name, lines, self._seen + 1, self._keys, needed, self._source.reading
         )
@@ -178,6 +179,8 @@ class Follower:
         given = source.expand(table, self._observed)
         columns = data.observed_by(self._model, given or source.spare(table, self._covariates))
         rows = gather(source, table, columns, covariates.read(table, self._covariates))
+        if source.is_continuous:
+            _refuse_disorder(source, rows)
 
         ids = pl.DataFrame(table.words(n).gather(pl.Series(rows.keys)) for n in source.ids(table))
         if known.filters and [*map(loosely, ids.columns)] != [*map(loosely, known.ids)]:
@@ -200,6 +203,17 @@ class Follower:
         labels = output.likeliest_columns(self._model, found)
         results = [*labels, *output.belief_columns(self._model, found), output.score_column(scores)]
         return output.beside(table.cells.get_columns(), results)
+
+
+def _refuse_disorder(source: Source, rows: Rows) -> None:
+    """Rows that happen to arrive together must not be sorted, when others could not be."""
+    if rows.positions is None:
+        return
+    order = rows.positions.argsort()
+    is_back = np.diff(order, prepend=0) < 0
+    is_back[rows.bounds[:-1]] = False
+    if is_back.any():
+        rows.origin.refuse(source.time[0], pl.Series(rows.restore(is_back)), "send rows in order")
 
 
 def _refuse_undecoded(table: Table) -> None:

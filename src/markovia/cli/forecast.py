@@ -8,6 +8,7 @@ from typer import Context, Option
 
 import markovia as mk
 from markovia.cli import options, output, terminal
+from markovia.sequences.times import elapsed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,6 +20,14 @@ _MOST_SYMBOLS = 30  # that each get a column
 _MOST_ROWS = 10**7  # of a forecast, for all sequences together
 
 Steps = Annotated[int, Option("--steps", "-n", min=1, metavar="N", help="How many rows ahead.")]
+Ahead = Annotated[
+    str | None,
+    Option(
+        "--ahead",
+        metavar="T,T,...",
+        help="In continuous time: how long after each sequence's last row.",
+    ),
+]
 Level = Annotated[float, Option(metavar="P", help="The probability that the interval holds.")]
 Futures = Annotated[
     int | None,
@@ -32,6 +41,7 @@ def forecast(
     model: options.Model,
     files: options.Files,
     steps: Steps = 10,
+    horizons: Ahead = None,
     level: Level = 0.9,
     futures: Futures = None,
     seed: options.Seed = None,
@@ -54,14 +64,24 @@ def forecast(
     check_level(level)
     output.check(target, *files, model)
     hmm, source, rows = data.load(context.params)
+    if horizons and not source.is_continuous:
+        raise ValueError("--ahead needs a model in continuous time; give the number of --steps")
+    spans = options.rising_numbers("ahead", horizons) if horizons else None
+    steps = len(spans) if spans else steps
     if (size := steps * len(rows) * (futures or 1)) > _MOST_ROWS:
         count = f"{size:,} rows, but the limit is {_MOST_ROWS:,}"
         raise ValueError(f"the forecast would have {count}; ask for fewer --steps")
     coming = covariates.to_come(hmm, rows, covariates.held(hmm, held, steps))
-    ahead = hmm.forecast(rows, steps, covariates=coming)
+    if spans:
+        ahead = hmm.forecast(_in_units(rows, source.unit), times=spans, covariates=coming)
+    else:
+        ahead = hmm.forecast(rows, steps, covariates=coming)
     owners = np.arange(len(rows)).repeat(steps)
     given = [*(ids.gather(owners) for ids in ids_of(source, rows)), *_times(source, rows, steps)]
-    numbers = pl.Series("step", np.tile(np.arange(1, steps + 1), len(rows)))
+    numbers = pl.Series(
+        "ahead" if source.is_continuous else "step",
+        np.tile(spans or np.arange(1, steps + 1), len(rows)),
+    )
     if futures:
         entries = np.tile(np.arange(len(owners)), futures)
         drawn = ahead.simulate(futures, rng=seed).reshape(len(entries), -1)
@@ -73,6 +93,8 @@ def forecast(
         beliefs = ahead.state_probabilities.reshape(len(owners), -1)
         expected = _expected(hmm, rows.columns or (), ahead, level)
         results = [numbers, *expected, *output.belief_columns(hmm, beliefs)]
+        if (time_left := getattr(ahead, "time_left", None)) is not None:
+            results.append(pl.Series("p_first_change", time_left.ravel()))
     output.write_rows([output.beside(given, results)], target, as_json)
 
 
@@ -80,6 +102,13 @@ def check_level(level: float) -> None:
     """Refuse a `--level` that is no probability."""
     if not 0 < level < 1:
         raise ValueError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.9")
+
+
+def _in_units(rows: "Rows", unit: str | None) -> "Rows":
+    """The rows with times that count units up to 0 at each sequence's last."""
+    assert rows.time is not None
+    lasts = rows.time[rows.bounds[1:] - 1].repeat(rows.lengths)
+    return rows._with(time=elapsed(lasts, rows.time, unit), _memo=None)
 
 
 def _times(source: "Source", rows: "Rows", steps: int) -> list["pl.Series"]:
@@ -96,7 +125,8 @@ def _times(source: "Source", rows: "Rows", steps: int) -> list["pl.Series"]:
     members = np.split(order, np.searchsorted(places[order], rows.bounds[1:-1]))
     name, coming = "_".join(map(rows.origin.find, source.time)), []
     for own, length in zip(members, rows.lengths, strict=True):
-        if (times := following(rows.times[own], length, steps)) is None:
+        times = None if source.is_continuous else following(rows.times[own], length, steps)
+        if times is None:
             lasts = time_text(source, rows.origin, np.array([own[-1] for own in members]))
             return [lasts.gather(np.arange(len(rows)).repeat(steps)).alias("after")]
         coming.append(times.to_frame(name))
@@ -149,6 +179,8 @@ def alphabets(model: mk.HMM, names: Sequence[Hashable]) -> list[list[Hashable]]:
 
 
 def _symbols(emission: mk.Emission) -> list[Hashable]:
+    if isinstance(emission, mk.Observed):
+        return list(emission.states)
     plain = emission._plain if isinstance(emission, mk.GLM) else emission
     if not isinstance(plain, mk.Categorical | mk.ConditionalCategorical):
         return []

@@ -1,6 +1,6 @@
 """The column of `--known-states`, in the form that the library takes."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 
 import markovia as mk
 from markovia.cli import columns, output
@@ -23,15 +23,18 @@ def among(table: Table, column: str | None, names: Iterable[Hashable]) -> list[H
     cells, spelled = columns.words(table, column), spellings(names)
     meanings: dict[str | None, Hashable] = {None: None}
     for cell in cells.drop_nulls().unique(maintain_order=True):
-        pieces = [cell] if cell in spelled else [piece.strip() for piece in cell.split(_OR)]
-        pieces = [own if own in spelled else level_of(as_number(own)) for own in pieces]
-        if not all(piece in spelled for piece in pieces):
+        found = [meaning(own, spelled) for own in ([cell] if cell in spelled else cell.split(_OR))]
+        if None in found:
             choices = ", ".join(map(repr, [*spelled][:20])) + ", ..." * (len(spelled) > 20)
             remedy = f"give one of {choices}, or several with {_OR} between them, or leave it empty"
             table.refuse(column, cells == cell, remedy)
-        found = [spelled[piece] for piece in pieces]
         meanings[cell] = frozenset(found) if len(found) > 1 else found[0]
     return [*map(meanings.__getitem__, cells.to_list())]
+
+
+def meaning(text: str, spelled: Mapping[str, Hashable]) -> Hashable | None:
+    """The name that a text stands for, if any. 1.0 stands for 1."""
+    return spelled.get(text, spelled.get(level_of(as_number(text.strip()))))
 
 
 def spellings(names: Iterable[Hashable]) -> dict[str, Hashable]:

@@ -1,6 +1,7 @@
 """The arguments and options that several commands share."""
 
 import inspect
+import math
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -12,6 +13,18 @@ from typer import Argument, Option
 def flag(name: str, help: str, **settings: Any) -> Any:
     """An option that takes no value. Typer's help would show it with one, as <bool>."""
     return Option(name, help=help, metavar=" ", **settings)
+
+
+def rising_numbers(option: str, text: str) -> list[float]:
+    """The numbers in a list such as 1,2.5,10."""
+    try:
+        numbers = [*map(float, text.split(","))]
+    except ValueError:
+        numbers = [math.nan]
+    if not all(map(math.isfinite, numbers)) or numbers != sorted(numbers) or numbers[0] < 0:
+        remedy = "give numbers from 0 in increasing order, as in 1,2.5,10"
+        raise ValueError(f"--{option} is {text!r:.40}; {remedy}")
+    return numbers
 
 
 def _rows(help: str, metavar: str = "COL") -> Any:

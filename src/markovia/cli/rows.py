@@ -10,7 +10,7 @@ import markovia as mk
 from markovia.cli.source import Source
 from markovia.cli.tables.fasta import SYMBOL, Letters
 from markovia.cli.tables.table import Table
-from markovia.cli.tables.times import read_times
+from markovia.cli.tables.times import read_moments, read_times
 from markovia.sequences.frames import SpacingError
 
 _BY, _TIME = "\0by", "\0time"  # names that no column of a file has
@@ -79,8 +79,12 @@ def gather(
     frame = pl.DataFrame(observed).with_columns(covariates)
     keys = _key_of(table, source.ids(table))
     frame = frame if keys is None else frame.with_columns(keys.alias(_BY))
-    times = read_times(table, source.time, source.step_size) if source.time else None
-    if times is not None:
+    times = None
+    if source.is_continuous:
+        times = read_moments(table, source.time, source.unit)
+        frame = frame.with_columns(times.alias(_TIME))
+    elif source.time:
+        times = read_times(table, source.time, source.step_size)
         frame = frame.with_columns(times.alias(_TIME))
         moments = pl.struct([_TIME] if keys is None else [_BY, _TIME])
         if (repeats := ~frame.select(moments.is_first_distinct()).to_series()).any():

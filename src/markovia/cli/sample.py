@@ -9,11 +9,16 @@ import markovia as mk
 from markovia.cli import options, output
 
 Count = Annotated[int, Option("--rows", "-n", min=1, metavar="N", help="How many rows.")]
+Times = Annotated[
+    str | None,
+    Option(metavar="T,T,...", help="In continuous time, the rows' times; by default 0,1,2..."),
+]
 
 
 def sample(
     model: options.Model,
     count: Count = 100,
+    times: Times = None,
     seed: options.Seed = None,
     held: options.Held = None,
     target: options.Output = None,
@@ -28,14 +33,23 @@ def sample(
     """
     import polars as pl
 
-    from markovia.cli import covariates
+    from markovia.cli import covariates, data
 
     output.check(target, model)
     hmm = mk.load(model)
+    moments = None
+    if data.is_continuous(hmm):
+        moments = options.rising_numbers("times", times) if times else np.arange(count)
+        count = len(moments)
+    elif times:
+        raise ValueError("--times needs a model in continuous time; give the number of --rows")
     given = covariates.held(hmm, held, count)
     covariates.require(hmm, given)
-    values, states = hmm.sample(count, covariates=given or None, rng=seed)
+    values, states = hmm.sample(count, times=moments, covariates=given or None, rng=seed)
     columns = output.observed_columns(hmm.columns, values.reshape(count, -1))
     columns += [pl.Series(name, np.resize(own, count)) for name, own in given.items()]
+    if moments is not None:
+        name = (hmm.layout or {}).get("time")
+        columns.insert(0, pl.Series(name if isinstance(name, str) else "time", moments))
     frame = output.beside(columns, output.path_columns(hmm, states))
     output.write_rows([frame], target, as_json)

@@ -31,6 +31,8 @@ class Source:
     reading: Reading
     device: str = "cpu"
     inherited: frozenset[str] = frozenset()  # those of by, time and step that came from a model
+    is_continuous: bool = False  # whether the model reads the times, which may then be tied
+    unit: str | None = None  # of its rates
 
     @classmethod
     def of(cls, options: Mapping[str, Any], layout: Mapping[str, Any] | None = None) -> Self:
@@ -50,6 +52,14 @@ class Source:
             device=options.get("device", "cpu"),
             inherited=frozenset(inherited),
         )
+
+    def in_continuous_time(self, unit: str | None) -> Self:
+        """The same files, for a model that reads the time of each row."""
+        if not self.time:
+            raise ValueError("in continuous time every row needs its time; name them with --time")
+        if self.step:
+            raise ValueError("in continuous time rows need no even spacing; leave out --step")
+        return replace(self, is_continuous=True, unit=unit, inherited=self.inherited - {"time"})
 
     @property
     def layout(self) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """From the options of `fit` and `backtest` to the rows, and the arguments of `mk.fit`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple
 
 import markovia as mk
-from markovia.cli import columns, covariates, data, families, formulas, known
+from markovia.cli import chain, columns, covariates, data, families, formulas, known
 from markovia.cli.rows import Rows, gather
 from markovia.cli.source import Source, check_order
 from markovia.cli.tables.table import Table
@@ -19,6 +19,7 @@ _MODEL_OPTIONS = (
     *("family", "regressor", "lags", "switching", "trials", "components", "covariance"),
     *("formula", "covariate", "transition", "initial", "final"),
     *("clusters", "membership", "share_emission"),
+    *("moves", "continuous", "exact", "unit", "censored", "durations", "longest"),
 )
 _CHAIN_FORMULAS = ("transition", "initial", "membership")
 
@@ -42,7 +43,10 @@ def from_columns(given: Options) -> Specification:
     wanted = [*columns.candidates(asked), *subjects, *kinds, *reserved]
     wanted += [*(given["covariate"] or ()), *(given["regressor"] or ())]
 
-    source, table = Source.of(given).read(wanted)
+    source = Source.of(given)
+    if chain.is_continuous(given):
+        source = source.in_continuous_time(given.get("unit"))
+    source, table = source.read(wanted)
     of_transition = source.expand(table, given["covariate"] or (), reserved)
     regressors = source.expand(table, given["regressor"] or (), reserved)
     kinds |= dict.fromkeys([*of_transition, *regressors], covariates.Kind.NUMBERS)
@@ -55,17 +59,21 @@ def from_columns(given: Options) -> Specification:
         if table.find(name) in map(table.find, choices):
             raise ValueError(f"{name!r} is observed, so it cannot also explain itself; use another")
 
-    options = {**given, "regressor": regressors}
-    arguments: dict[str, Any] = {
-        "family": families.build(choices, options, formulas.assign(requests, choices)),
-        "transition": _transition(of_transition, of_chain["transition"]),
+    source, rows = _read(given, source, table, choices, kinds)
+    options = {**given, "regressor": regressors, "censored": _censored(given, rows)}
+    family = families.build(choices, options, formulas.assign(requests, choices))
+    clusters = _clusters(given, of_chain["membership"])
+    labels = _labels(rows.origin, given.get("known_states"), clusters)
+    states = _state_names(given, rows, family, None if clusters else labels)
+    arguments = {
+        "family": family,
+        "transition": chain.transition(given, of_transition, of_chain["transition"], states),
+        "topology": chain.topology(given, states),
         "initial": of_chain["initial"],
         "final": _final(given.get("final")),
-        "clusters": _clusters(given, of_chain["membership"]),
+        "clusters": clusters,
+        "known_states": labels,
     }
-    source, rows = _read(given, source, table, choices, kinds)
-    if column := given.get("known_states"):
-        arguments["known_states"] = _labels(rows.origin, column, arguments["clusters"])
     return Specification(source, rows, arguments)
 
 
@@ -81,7 +89,8 @@ def from_start(given: Options) -> Specification:
         {**given, "model": given["start"], "observed": names}, _reserved(given)
     )
     labels = known.of_model(rows.origin, given["known_states"], model)
-    return Specification(source, rows, {"start": model, "known_states": labels})
+    arguments = {"start": model, "known_states": labels, "topology": chain.topology(given, ())}
+    return Specification(source, rows, arguments)
 
 
 def cluster_sizes(states: str | None) -> list[int]:
@@ -126,12 +135,33 @@ def _reserved(given: Options) -> list[str]:
     return [*filter(None, map(given.get, ["known_states", "weights"]))]
 
 
-def _transition(names: list[str], formula: str | None) -> mk.Family | None:
-    if names and formula:
-        raise ValueError("--transition names its own covariates; leave out --covariate")
-    if formula:
-        return mk.LogitTransition.family(formula)
-    return mk.LogitTransition.family(covariates=names) if names else None
+def _censored(given: Options, rows: Rows) -> dict[Hashable, list[Hashable]]:
+    """From `--censored SYMBOL=A|B`. The names are numbers if the observed values are."""
+    censored = dict[Hashable, list[Hashable]]()
+    for text in given.get("censored") or ():
+        symbol, _, members = text.partition("=")
+        names: list[Any] = [name.strip() for name in (symbol, *members.split("|"))]
+        if not all(names):
+            raise ValueError(f"--censored is {text!r:.40}; give SYMBOL=A|B, as in 'alive=well|ill'")
+        if rows.values.dtype.kind == "f":
+            names = [int(name) if re.fullmatch(r"-?\d{1,15}", name) else name for name in names]
+        censored[names[0]] = names[1:]
+    return censored
+
+
+def _state_names(
+    given: Options, rows: Rows, family: mk.Family, labels: list[Any] | None
+) -> tuple[Hashable, ...]:
+    """What the states will be called, where `--moves` or `--exact` needs that and it is certain."""
+    if not (given.get("moves") or given.get("exact")):
+        return ()
+    count = given["n_states"]
+    if family.kind is mk.Observed:
+        return mk.Observed.start(rows, count, **family.options).states
+    if labels is None:
+        return tuple(range(count or 0))
+    names = sorted(set(labels) - {None})
+    return (*names, *(f"unnamed {k}" for k in range(len(names), count or 0)))
 
 
 def _final(text: str | None) -> list[float | str] | bool | None:
@@ -154,8 +184,10 @@ def _clusters(given: Options, membership: str | None) -> mk.Clusters | None:
     return None
 
 
-def _labels(table: Table, column: str, clusters: mk.Clusters | None) -> list[Any] | None:
+def _labels(table: Table, column: str | None, clusters: mk.Clusters | None) -> list[Any] | None:
     """The names that the states are to have or, with clusters, the numbers of those."""
+    if column is None:
+        return None
     if clusters:
         return known.among(table, column, range(clusters.n_clusters))
     return columns.words(table, column).to_list()

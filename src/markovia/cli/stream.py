@@ -32,13 +32,17 @@ def stream(
     skip_bad: SkipBad = False,
     observed: options.Observed = None,
     by: options.By = None,
+    time: Annotated[
+        list[str] | None, Option(metavar="COL", help="For a model in continuous time, the times.")
+    ] = None,
     separator: options.Separator = None,
     decimal: options.Decimal = None,
     missing: options.Missing = None,
 ) -> None:
     """Answer each row as it arrives with the probability of every state, and its score.
 
-    The first line may name the columns. Otherwise they are the model's, then its covariates.
+    The first line may name the columns. Otherwise they are the model's, then its covariates
+    and, in continuous time, the time.
 
     ```
     tail -f counts.log | markovia stream model.json

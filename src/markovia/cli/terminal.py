@@ -24,6 +24,11 @@ _WORDING = {
     r"; use the forecast's probability instead": "",
     r"give the formula to mk\.Clusters as its membership": "give the formula to --membership",
     r"^(initial|final)(=True)? (?=does|has|is|needs)": r"--\1 ",
+    r"fit with transition=mk\.ContinuousTransition\.family\(\), or give a step": (
+        "add --continuous, or --step"
+    ),
+    r"list them in mk\.Observed\.family.*": "leave out --states, or add --censored",
+    r"give the transition one, such as": "fit with a --unit, such as",
     r"^switching\b": "--switching",
     r"use mk\.Regression": "use the family regression",
     r"^step is": "--step is",

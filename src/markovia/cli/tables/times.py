@@ -46,6 +46,21 @@ def read_times(table: Table, names: Sequence[str], step: float | str | None) -> 
     return times
 
 
+def read_moments(table: Table, names: Sequence[str], unit: str | None) -> pl.Series:
+    """The same for continuous time, where a `unit` such as "1d" makes dates of such numbers."""
+    times = read_times(table, names, None)
+    if not times.dtype.is_numeric():
+        return times
+    if (duration := as_duration(unit)) is not None:
+        return _as_dates(table, names[0], times, duration)
+    if _skips_like_dates(times):
+        raise ValueError(
+            f"column {names[0]!r} holds dates such as {times[0]}, whose differences are no lengths "
+            "of time; fit with --unit 1d or --unit 1mo"
+        )
+    return times
+
+
 def _as_dates(table: Table, name: str, numbers: pl.Series, step: np.timedelta64) -> pl.Series:
     """The dates that numbers spell or that they count from 1970, or else the numbers."""
     largest = numbers.abs().max()
