@@ -31,7 +31,7 @@ class Rows(mk.Sequences):
     times: pl.Series | None = None
     unfilled: Sequence[str] = ()  # the observed columns that have no values
     slots: np.ndarray | None = None  # the whole's `positions`, which its copies may have dropped
-    offset = 0  # where `values` starts among those of the whole file
+    span = range(0)  # where `values` lies among those of the whole file
     whole: "Rows | None" = None
 
     @property
@@ -44,11 +44,12 @@ class Rows(mk.Sequences):
         return self.window(*self.bounds[number : number + 2].tolist())
 
     def window(self, first: int, last: int) -> Self:
-        return super().window(first, last)._with(whole=self, offset=first)
+        return super().window(first, last)._with(whole=self, span=range(first, last))
 
     def place(self, row: int, *, name_sequence: bool = True) -> str:
         if self.whole is not None:
-            return self.whole.place(int(self.offset + row))
+            earlier = max(len(self.values) - len(self.span), 0)  # a stream puts its lags in front
+            return self.whole.place(int(self.span.start + max(row - earlier, 0)))
         if self._origins is not None and self._origins.shape[1] == 2:  # an excerpt
             sequence = int(self.bounds.searchsorted(row, "right")) - 1
             row += int(self._origins[sequence, 1] - self.bounds[sequence])
