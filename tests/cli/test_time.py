@@ -126,9 +126,11 @@ def test_every_verb_with_stays(run):
     assert ahead == pytest.approx(model.forecast(counts, 3).time_left)
     drawn = run("sample m.json -n 30 --seed 0").column("state", int)
     assert drawn == model.sample(30, rng=0)[1].tolist()
-    parts = ["".join(f"{count}\n" for count in own) for own in (counts[:50], counts[50:])]
-    streamed = [run("stream m.json --state s.json", part).column("p_1", float) for part in parts]
-    assert np.concatenate(streamed) == pytest.approx(model.filter(counts)[:, 1])
+    streamed = run(f"stream m.json {quakes}").column("p_1", float)
+    assert streamed == pytest.approx(model.filter(counts)[:, 1])
+    assert not run(f"stream m.json {quakes} --state s.json", status=1).out
+    skipping = run("stream m.json --skip-bad", "13\n14\n-1\n8\n").column("p_1", float)
+    assert skipping == pytest.approx(model.filter([13, 14, 8])[:, 1])
 
 
 def test_a_table_of_stays_as_in_mhsmm(run, shared):

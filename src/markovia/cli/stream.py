@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
+import markovia as mk
 from markovia.cli import options, output, terminal
 
 Rows = Annotated[
@@ -59,6 +60,8 @@ def stream(
         if output.is_standard_output(state) or (state.exists() and not state.is_file()):
             raise ValueError(f"--state is {state}, which cannot be read back; name a file")
     hmm, source = open_model({**context.params, "files": [file]})
+    if state and isinstance(hmm.transition, mk.SemiMarkov):
+        raise ValueError("--state cannot keep the beliefs of a model with durations; leave it out")
     beliefs = Beliefs.load(state, hmm) if state else Beliefs(hmm)
     follower = Follower(beliefs, source, observed, as_json=as_json, skips_bad=skip_bad)
     is_piped = str(file) == "-"
