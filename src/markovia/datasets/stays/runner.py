@@ -225,7 +225,7 @@ class StayRunner:
             return answer
         if job == Job.DECODE:
             return answer._replace(rows=recursion.trace()[0])
-        weights = np.ones(len(data)) if data.weights is None else np.array(data.weights)
+        weights = np.ones(len(answer.scores)) if data.weights is None else np.array(data.weights)
         if job in (Job.SCORE, Job.EXPECT):
             answer = answer._replace(total=float(weights @ answer.scores))
         if job == Job.SCORE:
