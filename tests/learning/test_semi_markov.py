@@ -4,10 +4,11 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 import markovia as mk
 import markovia.plot
+from markovia.learning.search import subsample_search
 
 SWAP = [[0, 1], [1, 0]]
 MOVES = [[0, 0.7, 0.3], [0.5, 0, 0.5], [0.8, 0.2, 0]]
@@ -125,6 +126,47 @@ def test_an_emission_with_a_formula():
         fit.model.forecast(frame, 1, covariates={"x": 1.0}),
     )
     assert high.mean - low.mean == pytest.approx(0.7, abs=0.1)
+
+
+class Counts(mk.Emission):
+    """A user's Poisson, in NumPy."""
+
+    parameters = ("rates",)
+
+    def __init__(self, rates):
+        self.rates = np.array(rates, float)
+
+    def log_density(self, x, covariates=None):
+        return stats.poisson.logpmf(np.asarray(x)[:, None], self.rates)
+
+    def statistics(self, x, covariates, weights):
+        return {"rows": weights.sum(0), "events": x @ weights}
+
+    def updated(self, statistics):
+        return Counts(statistics["events"] / statistics["rows"])
+
+    def sample(self, states, covariates, rng):
+        return rng.poisson(self.rates[states])
+
+    def mean(self, covariates=None):
+        return self.rates
+
+
+def test_a_family_of_your_own_serves_as_emission_and_as_durations():
+    rows = THREE.sample(200, rng=0)[0].astype(float)
+    rows[10:20] = np.nan
+    starts = (
+        mk.HMM(THREE.initial, mk.SemiMarkov(MOVES, family([3, 5, 8])), family([1, 5, 12]))
+        for family in (Counts, mk.Poisson)
+    )
+    own, built_in = (mk.baum_welch(start, rows, tol=1e-9) for start in starts)
+    assert own.log_likelihood == pytest.approx(built_in.log_likelihood, abs=1e-6)
+
+
+def test_a_search_on_an_excerpt(monkeypatch):
+    monkeypatch.setattr(subsample_search, "SEARCHED_ROWS", 2000)
+    fit = mk.fit(TWO.sample(8000, rng=0)[0], mk.Gaussian, 2, transition=POISSON_STAYS, restarts=1)
+    np.testing.assert_allclose(fit.model.mean_stays(), [10, 20], 0.05)
 
 
 def test_a_table_keeps_unseen_lengths_possible_and_is_saved(tmp_path):
