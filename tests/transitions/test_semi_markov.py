@@ -230,6 +230,7 @@ def test_mhsmm(shared, name):
         (lambda m: mk.OnlineViterbi(m), "SemiMarkov"),
         (lambda m: mk.OnlineLearner(m), "SemiMarkov"),
         (lambda m: mk.OnlineFilter(m, lag=2), "lag=0"),
+        (lambda m: mk.OnlineFilter(m).forecast(times=[1]), "continuous time"),
         (lambda m: mk.concatenate([m, m]), "SemiMarkov"),
         (lambda m: mk.fit(ROWS, start=m, stay=5), "stay cannot"),
         (lambda m: mk.SemiMarkov([[0.5, 0.5], [1, 0]], mk.Poisson([1, 2])), "diagonal"),

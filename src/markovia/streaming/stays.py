@@ -49,11 +49,15 @@ class StayFilter(OnlineFilter):
     def belief(self) -> Floats:
         return super().belief if self._is_fresh else self._belief.copy()
 
-    def update(self, observation: Any, *, covariates: Any = None) -> Floats:
-        row = intake.read_row(self._model, observation, covariates, self._width)
+    def update(self, observation: Any, *, covariates: Any = None, time: Any = None) -> Floats:
+        row = intake.read_row(self._model, observation, covariates, self._width, time)
         return self._filter(self._encode(row))[0]
 
-    def forecast(self, steps: int, *, covariates: Any = None) -> Forecast:
+    def forecast(
+        self, steps: int | None = None, *, times: Any = None, covariates: Any = None
+    ) -> Forecast:
+        if times is not None:  # which is refused there
+            return super().forecast(steps, times=times, covariates=covariates)
         model, past, steps = self._model, self._earlier, as_count("steps", steps, 1)
         check_memory("the forecast", (12, steps, self._states), "ask for fewer steps")
         if past is None:

@@ -252,7 +252,7 @@ def _drop_oldest(window: Window, chain: Chain, state: int) -> None:
 def _rows(array: Floats, row: int, length: int, first: int) -> tuple[int, int]:
     """The address of a place in a row of a C-ordered array, and of that place in the next row."""
     address = np.int64(array.ctypes.data) + 8 * (row * length + first)
-    return address, address + 8 * length
+    return int(address), int(address) + 8 * length
 
 
 @inline

@@ -137,7 +137,7 @@ class SemiMarkov(TransitionComponent, Transition):
         durations = self._durations.like(self.durations.reordered(order))
         return self._with(transition=self.transition[np.ix_(order, order)], _durations=durations)
 
-    def _refuse(self, *arguments: object) -> NoReturn:
+    def _refuse(self, *arguments: Any, **named: Any) -> NoReturn:
         raise ValueError(
             "this needs a transition matrix from row to row, but a SemiMarkov has none, as its "
             "moves depend on how long a stay has lasted; use a model with a plain transition"
@@ -147,7 +147,7 @@ class SemiMarkov(TransitionComponent, Transition):
 
     @property
     def _is_absorbing(self) -> np.ndarray:
-        return ~self.transition.any(1)
+        return np.logical_not(self.transition.any(1))
 
     @property
     def _mean_lengths(self) -> Floats:
@@ -262,10 +262,11 @@ class SemiMarkov(TransitionComponent, Transition):
         total = float(np.vdot(counts.moves, simplex.logarithms(self.transition)))
         if self._is_tied:
             visits = any_stationary(self.transition)
-            return total + counts.starts @ simplex.logarithms(
-                visits / (visits @ self._mean_lengths)
-            )
-        return total - (counts.starts @ np.log(self._mean_lengths) if self.stationary else 0.0)
+            rates = visits / (visits @ self._mean_lengths)  # of arrivals, for each row
+            total += float(counts.starts @ simplex.logarithms(rates))
+        elif self.stationary:
+            total -= float(counts.starts @ np.log(self._mean_lengths))
+        return total
 
     def _m_step(self, statistics: Floats, held: Held = NOTHING_HELD) -> Self:
         """A first stay under way brings a term -log(mean), which its tangent bounds from below."""
