@@ -130,7 +130,7 @@ def _bridged(transition: ContinuousTransition, xi: Floats, until: Floats, whole:
     before, after, across = map(transition._log_matrices_of, (until, rest, whole))
     across = np.where(xi > 0, across, np.inf)
     shares = np.empty(xi.shape[:2])
-    for k in range(shares.shape[1]):
+    for k in range(transition.n_states):
         through = np.exp(before[:, :, k, None] + after[:, None, k] - across)
         shares[:, k] = (xi * through).sum((1, 2))
     return shares
@@ -157,7 +157,7 @@ def prevalence(model: BaseModel, data: Data, times: ArrayLike | None = None) -> 
         require("times", grid, grid >= 0, "count them from each sequence's first row")
     path, aged = dataset.rows(model, Job.DECODE).astype(np.int64), data._with(time=ages)
     weights = np.ones(len(data)) if data.weights is None else data.weights
-    is_absorbed = ~transition.free.any(1)[path[lasts]]
+    is_absorbed = transition.free.sum(1)[path[lasts]] == 0
 
     observed, before = np.empty((len(grid), states)), path[firsts]
     shares = np.bincount(before, weights, states) / weights.sum()

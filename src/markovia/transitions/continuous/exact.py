@@ -22,7 +22,8 @@ def as_mask(exact: Exact, names: tuple[Hashable, ...]) -> np.ndarray:
         is_number = isinstance(state, int | np.integer) and 0 <= state < len(names)
         if is_flag or not (state in names or is_number):
             raise ValueError(f"exact has {state!r}; give 'all', or choose from {list(names)}")
-        mask[names.index(state) if state in names else state] = True  # type: ignore[index]
+        numbered = names if state in names else tuple(range(len(names)))
+        mask[numbered.index(state)] = True
     return mask
 
 
