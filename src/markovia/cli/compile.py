@@ -39,8 +39,10 @@ def compile(names: Names = None) -> None:
             for family, data in _examples(choice, _FEW):
                 _fit_and_use(data, family)
         print("compiling what all families share", flush=True)
+        # States that are seen could not follow the moves and the known states that are made up.
+        hidden = families.Choice("categorical") if choices[0].name == "observed" else choices[0]
         for rows in (_FEW, _MANY):
-            _use_shared_kernels(*next(_examples(choices[0], rows)))
+            _use_shared_kernels(*next(_examples(hidden, rows)))
         if not names:
             _use_combinations()
 
