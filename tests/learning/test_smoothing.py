@@ -146,3 +146,15 @@ def test_an_emissions_terms_are_recovered_in_any_units():
         degrees.append([term.degrees_of_freedom for term in curves])
     assert_allclose(degrees, [degrees[1]] * 3, atol=0.05)
     assert degrees[1][0] < 2.5 < 4 < degrees[1][1]
+
+
+def test_a_spline_that_has_become_straight_has_the_errors_of_a_line():
+    rng = np.random.default_rng(0)
+    frame = simulate(pd.DataFrame({"z": rng.random(400)}), np.full((400, 2), -2.0))
+    data = mk.Sequences.from_frame(frame, "y", covariates="z")
+    line, curve = (mk.fit(data, mk.Gaussian.family(means=f), 2) for f in ("~ z", "~ s(z)"))
+    emission = curve.model._emission
+    stiff = emission._with_smoothness(dict.fromkeys(emission._penalised_terms(), 1e9))
+    found = mk.baum_welch(curve.model._with(_emission=stiff), data, fixed=["initial"], max_iter=200)
+    errors = found.standard_errors()["emission.variances"]
+    assert_allclose(errors, line.standard_errors()["emission.variances"], rtol=0.02)

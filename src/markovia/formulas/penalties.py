@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from markovia.checks import Floats, Integers
 
 
@@ -25,6 +27,12 @@ class PenalisedTerm(NamedTuple):
     matrix: Floats
     rank: int
     smoothness: float
+
+    @property
+    def root(self) -> Floats:
+        """R, (coefficients, rank), for which R R' is the matrix times the smoothness."""
+        sizes, axes = np.linalg.eigh(self.matrix)
+        return axes[:, -self.rank :] * np.sqrt(self.smoothness * np.abs(sizes[-self.rank :]))
 
     def log_prior(self, values: Floats) -> float:
         """At these values of the whole parameter, up to a constant."""

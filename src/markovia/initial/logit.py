@@ -1,5 +1,6 @@
 """A first state, or a cluster, that depends on covariates."""
 
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -28,6 +29,9 @@ class Distinct(NamedTuple):
     matrix: Floats
     offset: Floats
     places: Integers
+
+
+_DISTINCT: dict[int, tuple[Design, Distinct]] = {}  # by the identity of the data
 
 
 class Starts(NamedTuple):
@@ -141,14 +145,16 @@ class LogitInitial(InitialComponent):
         )
 
     def _rows(self, firsts: Sequences) -> Distinct:
-        """EM asks for these at every update, so the data remember them."""
-        if (memo := firsts._memo) is None or memo[0] is not self.design:
+        """EM asks for these at every update, so they are kept as long as the data are."""
+        if (memo := _DISTINCT.get(id(firsts))) is None:
+            weakref.finalize(firsts, _DISTINCT.pop, id(firsts), None)
+        if memo is None or memo[0] is not self.design:
             offset = self.design.offset(firsts)
             offset = np.zeros(len(firsts.values)) if offset is None else offset
             table = np.column_stack([self.design.matrix(firsts), offset])
             rows, places = np.unique(table, axis=0, return_inverse=True)
             memo = self.design, Distinct(rows[:, :-1], rows[:, -1:], places.ravel())
-            firsts.__dict__["_memo"] = memo
+            _DISTINCT[id(firsts)] = memo
         return memo[1]
 
     def _log_starts(self, firsts: Sequences) -> Floats:

@@ -137,7 +137,7 @@ class _Quadratic:
         from scipy.linalg import block_diag
 
         entries = np.concatenate([*_places(rules.model, terms)])
-        roots = block_diag(*map(_root, terms.values()))
+        roots = block_diag(*(term.root for term in terms.values()))
         covariance = parameter_covariance(_within_reach(rules))[np.ix_(entries, entries)]
         variances, axes = np.linalg.eigh(roots.T @ covariance @ roots)
         self._information = axes * (1 / variances.clip(1e-14, 1) - 1) @ axes.T
@@ -176,12 +176,6 @@ def _places(model: HMM, terms: Terms) -> Iterator[Integers]:
     firsts = dict(zip(sizes, np.cumsum([0, *sizes.values()]), strict=False))
     for (part, _), term in terms.items():
         yield firsts[full_name(part, term.parameter)] + term.entries
-
-
-def _root(term: PenalisedTerm) -> Floats:
-    """R, (coefficients, rank), for which R R' is the penalty's matrix times the smoothness."""
-    sizes, axes = np.linalg.eigh(term.matrix)
-    return axes[:, -term.rank :] * np.sqrt(term.smoothness * np.abs(sizes[-term.rank :]))
 
 
 def _within_reach(rules: Rules) -> Rules:

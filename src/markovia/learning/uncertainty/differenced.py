@@ -6,6 +6,7 @@ are differenced here, row by row, and since most parameters concern one state, a
 steps together. For a transition, read ξ for γ and a pair of states for a state.
 """
 
+from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
 
@@ -176,6 +177,15 @@ class DifferencedScores:
         while found:
             self._scores.append(np.reshape(found.pop(0), (-1, len(self._rows))))
 
+    def _penalty_roots(self) -> Iterator[Floats]:
+        """What each penalty sees of each direction. A heavy one would drown the data's share."""
+        terms = self._component._penalised_terms().values()
+        reached = [self._coordinates.moved(STEP * own) for own in self.directions] if terms else []
+        for term in terms if reached else ():
+            before = self._parameters[term.parameter].values
+            changes = [(own[term.parameter] - before).flat[term.entries] for own in reached]
+            yield np.array(changes) @ term.root / STEP
+
     def _decorrelate(self) -> float:
         """Gram and Schmidt's process on the scores. Returns the largest factor of rescaling."""
         concerns, totals = self._concerns[:, :-1], self._weights.sum(0)
@@ -184,7 +194,10 @@ class DifferencedScores:
             triangle = np.asarray(np.linalg.qr((scores * np.sqrt(self._weights[:, state])).T, "r"))
             pieces.append(np.zeros((len(concerns), len(triangle))))
             pieces[-1][concerns[:, state]] = triangle.T
-        sketch, rows = np.hstack(pieces), np.sqrt(concerns @ totals) + 1e-150
+        sketch, rows = (
+            np.hstack([*pieces, *self._penalty_roots()]),
+            np.sqrt(concerns @ totals) + 1e-150,
+        )
         before = np.linalg.norm(sketch, axis=1) / rows
         waiting, change = np.ones(len(concerns), bool), 1.0
         for i in np.argsort(concerns.sum(1), kind="stable"):
