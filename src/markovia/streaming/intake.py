@@ -101,7 +101,8 @@ def read_rows(model: HMM, rows: Data, covariates: Any, time: Any = None) -> Sequ
         raise ValueError(f"rows holds {len(data)} sequences; a stream is one, so give each its own")
     if data.weights is not None:
         raise ValueError("rows has a weight, which a stream cannot use; leave it out")
-    if time is None and (name := _time_name(model)) in (arrays.names_of(rows) or ()):
+    names = () if isinstance(rows, Sequences) else arrays.names_of(rows) or ()
+    if time is None and (name := _time_name(model)) in names:
         time = rows[name]
     if time is not None:
         continuous(model, "time")
