@@ -135,6 +135,9 @@ class HMM(BaseModel):
             states=names,
             columns=columns,
         )
+        if component._has_stays and expansion_of(self):
+            remedy = "use an Autoregressive, whose intercept switches"
+            raise ValueError(f"a {type(emission).__name__} does not go with a SemiMarkov; {remedy}")
 
     def log_likelihood(self, data: Data, *, known_states: KnownStates = None) -> float:
         """log P(data), summed over the sequences with any weights; -inf if they are impossible."""
