@@ -71,6 +71,8 @@ nav:
       - formulas.md
       - clusters.md
       - alignment.md
+      - continuous-time.md
+      - semi-markov.md
       - custom-transitions.md
       - arrays.md
   - Emissions:

@@ -7,6 +7,7 @@ NAMES = (
     *("speed", "shapes", "survey", "interfaces", "scaling", "limits", "startup", "optimum"),
     *("families", "applications", "estimators", "streaming", "large", "gradients", "gpu"),
     *("everyday", "formulas", "transition_formulas", "coverage"),
+    *("continuous_time", "semi_markov"),
     *("switching", "rbf", "hybrid_control"),
 )
 

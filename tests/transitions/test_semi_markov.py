@@ -244,3 +244,9 @@ def test_mhsmm(shared, name):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call(mk.HMM(INITIAL, mk.SemiMarkov(MOVES, LAWS["poisson"][0]), EMISSION))
+
+
+def test_stays_that_were_all_of_one_row_leave_longer_ones_likely_enough():
+    x = np.tile([0, 9, 10, 11], 40) + np.random.default_rng(0).normal(size=160)
+    fit = mk.fit(x, mk.Gaussian, 2, transition=mk.SemiMarkov.family(durations=mk.Poisson))
+    assert 1e-5 < fit.model.transition.stay_probabilities(2)[0, 1] < 1e-3

@@ -236,12 +236,14 @@ class SemiMarkov(TransitionComponent, Transition):
         return self._with(transition=moves, _durations=self._durations.with_means(lengths))
 
     def _prior(self, counts: Floats, size: int) -> StayCounts:
-        """A state's count of staying is spread over the lengths of a table."""
-        table, lengths = self._durations, np.zeros((3, self.n_states, size))
+        """A state's count of staying is spread over a table, or else over one row and two."""
+        table, lengths = self._durations, np.zeros((3, self.n_states, max(size, 2)))
         if isinstance(table, Table):
             lengths = np.zeros((3, self.n_states, max(size, table.values.max() + 1)))
             each = counts.diagonal() * ~self._is_absorbing / len(table.values)
             lengths[0][:, table.values] = each[:, None] * (table.family.probabilities > 0)
+        else:
+            lengths[0, :, :2] = counts.diagonal()[:, None] / 2 * (self._log_tables(2)[0] > -np.inf)
         return StayCounts(counts * (self.transition > 0), np.zeros(self.n_states), lengths)
 
     def _with_counts(self, statistics: Floats, counts: Floats) -> Floats:
