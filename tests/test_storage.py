@@ -48,7 +48,8 @@ def test_files_from_every_release_still_open(path):
     """Each is named after its family, and the log-likelihood that it gave is kept beside it."""
     record = json.loads(path.with_suffix(".score").read_text())
     covariates = record["covariates"] and [record["covariates"]]
-    data = mk.Sequences([record["rows"]], covariates=covariates)
+    time = [record["time"]] if "time" in record else None
+    data = mk.Sequences([record["rows"]], covariates=covariates, time=time)
     assert mk.load(path).log_likelihood(data) == pytest.approx(record["log_likelihood"], rel=1e-12)
 
 

@@ -135,9 +135,10 @@ class HMM(BaseModel):
             states=names,
             columns=columns,
         )
-        if component._has_stays and expansion_of(self):
+        if (component._has_stays or component._reads_time) and expansion_of(self):
+            kinds = type(emission).__name__, type(component).__name__
             remedy = "use an Autoregressive, whose intercept switches"
-            raise ValueError(f"a {type(emission).__name__} does not go with a SemiMarkov; {remedy}")
+            raise ValueError(f"a {kinds[0]} does not go with a {kinds[1]}; {remedy}")
 
     def log_likelihood(self, data: Data, *, known_states: KnownStates = None) -> float:
         """log P(data), summed over the sequences with any weights; -inf if they are impossible."""

@@ -42,9 +42,9 @@ class _Product(NamedTuple):
         """Its penalty, if it has one, which holds alike for each column of the other bases."""
         for place, basis in enumerate(self.bases):
             if (copies := math.prod(self.sizes) // basis.size) and basis.penalty is not None:
-                matrices = [np.eye(size) for size in self.sizes]
+                matrices: list[Floats] = [np.eye(size) for size in self.sizes]
                 matrices[place] = basis.penalty
-                matrix = reduce(lambda first, second: np.kron(first, second), matrices)
+                matrix = reduce(lambda a, b: np.asarray(np.kron(a, b), np.float64), matrices)
                 name = ":".join(basis.factor.text for basis in self.bases)
                 yield Penalty(name, columns, frozen(matrix), basis.rank * copies)
 
