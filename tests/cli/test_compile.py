@@ -6,16 +6,20 @@ import markovia as mk
 from markovia.cli.compile import _examples
 from markovia.cli.families import EVERY_CHOICE
 
+SEVERAL_FORMS = {
+    "student-t": {"studentt", "multivariatet"},
+    "multivariate-regression": {"regression", "vectorregression"},
+    "vector-autoregressive": {"autoregressive", "vectorautoregressive"},
+}
+
 
 @pytest.mark.filterwarnings("ignore::markovia.FitWarning")
 @pytest.mark.parametrize("choice", EVERY_CHOICE, ids=str)
 def test_each_family_can_be_fitted_to_its_examples(choice):
-    fits = [mk.fit(data, family, 1) for family, data in _examples(choice, 60)]
+    states = 2 if choice.name == "observed" else 1
+    fits = [mk.fit(data, family, states) for family, data in _examples(choice, 60)]
     kinds = {type(fit.model.emission).__name__.lower() for fit in fits}
-    assert kinds == {
-        choice.name.replace("-", ""),
-        *["multivariatet"] * (choice.name == "student-t"),
-    }
+    assert kinds == SEVERAL_FORMS.get(choice.name, {choice.name.replace("-", "")})
 
 
 def test_a_cache_that_cannot_be_filled(run, monkeypatch):

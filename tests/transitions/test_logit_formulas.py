@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, special
 
 import markovia as mk
+from markovia.datasets import prepare
 from markovia.formulas import Design
 from markovia.learning.em import EMRun
 from markovia.learning.learner import Learner
@@ -210,3 +211,17 @@ def test_elk_match_movehmm(shared):
     ours = np.dstack([errors["transition.intercepts"], errors["transition.coefficients"]])
     theirs = np.subtract(ends["upper"]["beta"], ends["lower"]["beta"]) / (2 * 1.959964)
     assert_allclose(ours[[0, 1], [1, 0]].T, theirs, rtol=0.02)
+
+
+def test_the_curvature_of_columns_that_seldom_change():
+    rng, rows = np.random.default_rng(0), 9000
+    z = np.column_stack([rng.normal(size=rows), rng.normal(size=(3, 2)).repeat(3000, 0)])
+    chain = mk.LogitTransition(
+        [[0, -1], [-2, 0]], [[[0, 0, 0], [1, 0.5, 0]], [[0, 1, -1], [0, 0, 0]]]
+    )
+    model = mk.HMM([0.5, 0.5], chain, mk.Poisson([1, 5]))
+    data = mk.Sequences([rng.poisson(3, rows)], covariates=[z])
+    found = chain._moments(prepare(model, data).expect(model, True, False).transition)
+    leaving, design = chain.matrices(z[1:])[:, 0, 1], np.column_stack([np.ones(rows), z])[1:]
+    weights = model.smooth(data)[:-1, 0] * leaving * (1 - leaving)
+    np.testing.assert_allclose(found.information()[0, 1, 1], design.T * weights @ design)

@@ -70,8 +70,8 @@ class Recursion:
         self._spare = {} if spare is None else spare
         self.densities = self._array("densities", (*logs.shape, 2))
         self._shifts = self._array("shifts", logs.shape[:1])
-        kernels.split_densities(np.ascontiguousarray(logs), self.densities, self._shifts)
         rows = np.arange(0, len(logs), max(_GROUP_ROWS, len(logs) // _MOST_GROUPS))
+        spread(self._split_densities, [*map(slice, rows, [*rows[1:], None])])
         edges = np.unique([*bounds.searchsorted(rows), len(bounds) - 1]).tolist()
         self._groups = [slice(*pair) for pair in pairwise(edges)]
 
@@ -151,6 +151,11 @@ class Recursion:
         if name not in self._spare or self._spare[name].shape != shape:
             self._spare[name] = np.empty(shape)
         return self._spare[name]
+
+    def _split_densities(self, rows: slice) -> Iterator[None]:
+        logs = np.ascontiguousarray(self.logs[rows])
+        kernels.split_densities(logs, self.densities[rows], self._shifts[rows])
+        yield
 
     def _on_groups(self, run: Callable[[Chain, Window, slice, Integers], bool]) -> None:
         """Run a kernel on all the groups, with larger tables until no stay outlasts them."""

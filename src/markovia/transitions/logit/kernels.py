@@ -6,7 +6,7 @@ its slopes. The last row holds K, and then that centre.
 
 from markovia.checks import Floats
 from markovia.engine.primitives.functions import exp, log
-from markovia.engine.primitives.lanes import Lanes, lane_sum, maximum, splat, where
+from markovia.engine.primitives.lanes import Lanes, any_lane, lane_sum, maximum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
 from markovia.engine.primitives.uncounted import inline, inner
 
@@ -57,6 +57,7 @@ def moments(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> Non
     departures, spare = half - 1, 2 * half - 1  # entries of the tile that are free
     for begin in range(0, steps, _STEPS):
         end = min(begin + _STEPS, steps)
+        steady = _first_steady(x, begin, end, table)
         for first in range(0, states * states, states):
             for t in range(begin, end):
                 total = splat(0.0)
@@ -82,7 +83,9 @@ def moments(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) -> Non
                         store(tile, t, spare, load(tile, t, departures) * both)
                     place = 1 + side + (gap - 1) * (side * (side + 1) // 2)
                     _add_first_moments(x, begin, end, table, tile, sums, move, place)
-                    _add_second_moments(x, begin, end, table, tile, sums, move, place + side)
+                    _add_second_moments(
+                        x, begin, end, table, tile, sums, move, place + side, steady
+                    )
 
 
 @inline
@@ -103,17 +106,46 @@ def _add_first_moments(
 
 @inline
 def _add_second_moments(
-    x: Tile, begin: int, end: int, table: Floats, tile: Tile, sums: Floats, move: int, place: int
+    x: Tile,
+    begin: int,
+    end: int,
+    table: Floats,
+    tile: Tile,
+    sums: Floats,
+    move: int,
+    place: int,
+    steady: int,
 ) -> None:
     """The rest of the triangle of Σ w z z', a column at a time."""
-    for a in range(1, table.shape[1]):
-        for b in range(a, table.shape[1]):
+    side = table.shape[1]
+    for a in range(1, side):
+        for b in range(a, steady):
             total = splat(0.0)
             for t in range(begin, end):
                 product = _centred(x, table, t, a) * _centred(x, table, t, b)
                 total += load(tile, t, tile[1] - 1) * product
             sums[move, place] += lane_sum(total)
             place += 1
+        total = splat(0.0)
+        for t in range(begin, end if steady < side else begin):
+            total += load(tile, t, tile[1] - 1) * _centred(x, table, t, a)
+        for b in range(max(a, steady), side):
+            sums[move, place] += lane_sum(total * _centred(x, table, begin, b))
+            place += 1
+
+
+@inline
+def _first_steady(x: Tile, begin: int, end: int, table: Floats) -> int:
+    """The column from which on none changes in these steps, as those of a sequence's group."""
+    steady, is_steady = table.shape[1], True
+    while steady > 1 and is_steady:
+        change, first = splat(0.0), _centred(x, table, begin, steady - 1)
+        for t in range(begin + 1, end):
+            gap = _centred(x, table, t, steady - 1) - first
+            change = maximum(maximum(gap, -gap), change)
+        is_steady = not any_lane(change > 0.0)
+        steady -= is_steady
+    return steady
 
 
 @inline
