@@ -28,7 +28,9 @@ class Spread(NamedTuple):
     @classmethod
     def of(cls, rows: Floats, typical: Floats) -> "Spread":
         """For these rows, of which `typical` is a fair sample."""
-        centre = np.clip(typical.mean(0), rows.min(0), rows.max(0))
+        rows = np.asfortranarray(rows)  # NumPy reduces a few long columns far faster this way
+        means = np.einsum("rc->c", typical) / len(typical)
+        centre = np.clip(means, rows.min(0), rows.max(0))
         centred = rows - centre
         scales = np.sqrt(np.square(centred).mean(0))
         scales[scales == 0] = 1
@@ -40,9 +42,9 @@ class Spread(NamedTuple):
 
     def including(self, rows: Floats) -> "Spread":
         """Widened to hold these rows too."""
-        centred = rows - self.centre
+        centred = np.asfortranarray(rows) - self.centre
         box = np.minimum(centred.min(0), self.box[0]), np.maximum(centred.max(0), self.box[1])
-        radius = np.sqrt(np.square(centred @ self.whitening).sum(1).max())
+        radius = np.sqrt(np.square(self.whitening.T @ centred.T).sum(0).max())
         return self._replace(box=np.array(box), radius=max(self.radius, float(radius)))
 
     @property
