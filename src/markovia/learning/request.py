@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.datasets.base import first_rows
 from markovia.errors import ImpossibleDataError
 from markovia.learning import collapse, ordering, smoothing, structure, template
 from markovia.learning.em import EMRun
@@ -70,7 +69,7 @@ class Request:
             data.read() if len(data.values) <= 2 * subsample_search.SEARCHED_ROWS else digest(data)
         )
         if self.start is None:
-            model = self.kind.build(sample, first_rows(data) if self.kind.covariates else None)
+            model = self.kind.build(sample, data)
         else:
             model = self.kind.check_start(self.start)
         fixed = parse_fixed(self.fixed, model)

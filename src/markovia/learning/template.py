@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, as_count
+from markovia.datasets.base import first_rows
 from markovia.datasets.known import Labels
 from markovia.emissions import Emission, Family, Observed, Tied, as_family
 from markovia.emissions.component import emission_component
@@ -79,8 +80,8 @@ class Specification:
         names += tuple(f"unnamed {k}" for k in range(len(names), count))
         return replace(self, names=names), labels.attached(data, names, {})
 
-    def build(self, data: Sequences, firsts: Sequences | None = None) -> HMM:
-        """The template for a fit without a start. A formula for the first state needs `firsts`."""
+    def build(self, data: Sequences, whole: Sequences | None = None) -> HMM:
+        """The template for a fit without a start. The data may be a digest of the `whole`."""
         clusters = self.clusters
         sizes = clusters.sizes(self.n_states) if clusters else [self._count_states(data)]
         states, rows = sum(sizes), count_rows(data)
@@ -113,7 +114,8 @@ class Specification:
             final = may_end / (len(data.values) / len(data) / states + 1)
             transition = transition * (1 - final[:, None])
         names = state_names(sizes) if clusters else self.names
-        initial = self._initial(may_start * (cluster == np.arange(len(sizes))[:, None]), firsts)
+        by_cluster = may_start * (cluster == np.arange(len(sizes))[:, None])
+        initial = self._initial(by_cluster, data if whole is None else whole)
         return HMM(
             initial,
             transition,
@@ -166,14 +168,14 @@ class Specification:
             count = Observed.start(data, None, **as_family(self.family).options).n_states
         return as_count("n_states", count, 1)
 
-    def _initial(self, may_start: np.ndarray, firsts: Sequences | None) -> Floats | LogitInitial:
+    def _initial(self, may_start: np.ndarray, data: Sequences) -> Floats | LogitInitial:
         """From the states in which each cluster may start, (clusters, K)."""
         within = may_start / may_start.sum(1, keepdims=True)
-        if self._formula is None or firsts is None:
+        if self._formula is None:
             return within.mean(0)
         if not (self.clusters or may_start.all()):
             raise ValueError("a left-right chain always starts in state 0; leave initial out")
-        design = Design.learn(self._formula, firsts)
+        design = Design.learn(self._formula, first_rows(data))
         zeros = np.zeros((len(within) if self.clusters else within.shape[1], len(design.names)))
         return LogitInitial(zeros, design, within if self.clusters else None)
 

@@ -185,6 +185,7 @@ class StayRunner:
         if data.device != "cpu":
             raise ValueError("a SemiMarkov model does not run on a GPU; give it data.to('cpu')")
         self._data, self._values, self._size = data, values, FIRST_SIZE
+        self._firsts = first_rows(data)
         self._spare: dict[str, Floats] = {}
 
     def recursion(self, model: BaseModel, blank: int = 0) -> Recursion:
@@ -196,8 +197,7 @@ class StayRunner:
         if blank:
             logs = np.insert(logs, bounds[1:].repeat(blank), 0, 0)
             bounds = bounds + blank * np.arange(len(bounds))
-        initial = model._initial
-        starts = initial._log_starts(first_rows(data) if initial._varies else data)
+        starts = model._initial._log_starts(self._firsts)
         transition = cast(SemiMarkov, model._transition)
         return Recursion(transition, logs, bounds, starts, self._size, spare=self._spare)
 
