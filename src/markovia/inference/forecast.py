@@ -54,7 +54,7 @@ class Forecast:
     def mean(self) -> Floats:
         """The expected row: (*entries,) or (*entries, D). For angles, the mean direction."""
         with marginal.needed_for("the mean", _INSTEAD):
-            return frozen(self._shaped(self._by_part(_means)))
+            return frozen(self._shaped(self._mean_table()))
 
     def quantile(self, q: ArrayLike) -> Floats:
         """The least value that has probability `q` of not being exceeded, column by column.
@@ -70,7 +70,14 @@ class Forecast:
         if not given.size:
             return self._shaped(np.empty((0, horizon.width)), given.shape)
         with marginal.needed_for("quantiles", _INSTEAD):
-            return self._shaped(self._by_part(partial(_quantiles, given.ravel())), given.shape)
+            return self._shaped(self._quantile_table(given.ravel()), given.shape)
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The two quantiles between which a row falls with probability `level`, at least."""
+        given = as_numbers("level", level)
+        require("level", given, (given > 0) & (given < 1), "give a level between 0 and 1")
+        low, high = self.quantile([(1 - given) / 2, (1 + given) / 2])
+        return low, high
 
     def probability(self, x: Any) -> Floats:
         """The probability of `x` at each entry or, for a continuous family, its density.
@@ -115,8 +122,16 @@ class Forecast:
         check_memory("the futures", (n, horizon.places.size, horizon.width + 3), "ask for fewer")
         self._require_lags(horizon)
         with marginal.needed_for("futures", "use the forecast's other methods, with steps=1"):
-            rows = futures.draw_rows(horizon, self._draw_states(n, rng), rng)
-        return self._shaped(rows, (n,))
+            return self._shaped(self._draw_rows(n, rng), (n,))
+
+    def _mean_table(self) -> Floats:
+        return self._by_part(lambda horizon: as_means(horizon, moments(horizon)))
+
+    def _quantile_table(self, levels: Floats) -> Floats:
+        return self._by_part(partial(_quantiles, levels))
+
+    def _draw_rows(self, n: int, rng: np.random.Generator) -> np.ndarray:
+        return futures.draw_rows(self._horizon, self._draw_states(n, rng), rng)
 
     def _draw_states(self, n: int, rng: np.random.Generator) -> np.ndarray:
         return futures.draw_states(self._horizon, n, rng)
@@ -206,8 +221,11 @@ def _lacks_lags(horizon: Horizon) -> np.ndarray:
     return lacking
 
 
-def _means(horizon: Horizon) -> Floats:
-    """(origins, steps, D), for an emission that is no `Independent`."""
+def moments(horizon: Horizon) -> np.ndarray:
+    """The expected values, or for an angle θ that of exp(iθ), with shape (origins, steps, D).
+
+    The emission is no `Independent`.
+    """
     model, weights = horizon.model, horizon.weights
     if isinstance(model.emission, Autoregressive):
         return autoregression.means(horizon)
@@ -220,8 +238,19 @@ def _means(horizon: Horizon) -> Floats:
         mixed = (weights.reshape(-1, model.n_states) @ means[0]).reshape(*weights.shape[:2], -1)
     for column, resultant in angles.resultants(model.emission, covariates).items():
         own = resultant[horizon.places] if resultant.ndim > 1 else resultant
-        mixed[..., column] = np.angle((weights * own).sum(-1))
+        mixed = mixed.astype(np.complex128, copy=False)
+        mixed[..., column] = (weights * own).sum(-1)
     return mixed
+
+
+def as_means(horizon: Horizon, found: np.ndarray) -> Floats:
+    """The `moments`, with mean directions for the angles."""
+    if not np.iscomplexobj(found):
+        return found
+    model, means = horizon.model, found.real.copy()
+    for column in angles.resultants(model.emission, emission_covariates(model, horizon.rows)):
+        means[..., column] = np.angle(found[..., column])
+    return means
 
 
 def _quantiles(levels: Floats, horizon: Horizon) -> Floats:

@@ -168,26 +168,31 @@ class Marginal:
 
     def quantiles(self, rows: Integers, weights: Floats, levels: Floats) -> Floats:
         """For each row, where the states' mixture under its (K,) weights reaches its level."""
+        wanted = levels * weights.sum(1)
         if self.resultants is not None:
             cut = np.angle(weights @ self.resultants) - np.pi
-            wanted = levels * weights.sum(1) + (weights * self.turns(rows, cut)).sum(1)
-            return first_where(
-                lambda x: (weights * self.turns(rows, x)).sum(1) >= wanted, cut, cut + 2 * np.pi
+            wanted += (weights * self.turns(rows, cut)).sum(1)
+            return self._crossing(
+                lambda x: (weights * self.turns(rows, x)).sum(1) - wanted, cut, cut + 2 * np.pi
             )
 
-        def reached(x: Floats) -> np.ndarray:
-            return (weights * self.cdf(rows, x)).sum(1) >= levels * weights.sum(1)
+        def excess(x: Floats) -> Floats:
+            return (weights * self.cdf(rows, x)).sum(1) - wanted
 
         ends = []
         for sign, start in zip((-1, 1), self.usual, strict=True):
             end, stride = np.full(len(rows), start), np.ptp(self.usual) or 1.0
-            while (short := reached(end) == (sign < 0)).any():
+            while (short := (excess(end) >= 0) == (sign < 0)).any():
                 stride = max(4 * stride, 4 * np.spacing(np.abs(end).max()))
                 if ((further := self.within(end + sign * stride * short)) == end).all():
                     break
                 end = further
             ends.append(end)
-        return first_where(reached, *ends)
+        return self._crossing(excess, *ends)
+
+    def _crossing(self, excess: Callable[[Floats], Floats], low: Floats, high: Floats) -> Floats:
+        """The least value from `low` to `high` at which a rising function is not negative."""
+        return first_where(lambda x: excess(x) >= 0, low, high)
 
     def within(self, x: Floats) -> Floats:
         """The nearest values that the emission accepts."""

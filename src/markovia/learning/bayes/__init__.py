@@ -1,0 +1,1 @@
+"""The posterior distribution of the parameters: drawing from it, and using the draws."""
