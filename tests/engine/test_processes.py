@@ -86,6 +86,31 @@ def test_ctrl_c_stops_a_fit_that_would_never_end():
             child.kill()
 
 
+@posix
+def test_ctrl_c_at_any_moment_leaves_the_threads_usable():
+    code = """if True:
+        import random, signal, threading
+        from markovia.engine.threads import spread
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        random.seed(0)
+        for turn in range(3000):
+            try:
+                signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 3e-4))
+                while True:
+                    spread(lambda item: iter([None]), [0, 1], calls_python=turn % 2 == 1)
+            except KeyboardInterrupt:
+                pass
+        meeting = threading.Barrier(2)
+        spread(lambda item: iter([meeting.wait()]), [0, 1])
+        print("met")
+    """
+    with python(code) as child:
+        try:
+            assert child.communicate(timeout=120)[0] == "met\n"
+        finally:
+            child.kill()
+
+
 @pytest.mark.parametrize("culprit", [0, 1])
 def test_an_error_on_one_thread_stops_the_others_in_mid_task(culprit):
     def task(item):

@@ -1,11 +1,15 @@
-"""A pool of threads that survives a fork, several callers and Ctrl-C."""
+"""A pool of threads that survives a fork, several callers and Ctrl-C.
+
+`concurrent.futures` takes its locks in Python code, where a Ctrl-C can leave one held for ever.
+The queues and locks here are built in, so each of their operations happens whole or not at all.
+"""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import TypeVar
 
 from markovia.machine import cpu_count
@@ -39,41 +43,77 @@ def spread(
     Compiled code that `calls_python` runs on one thread, as users' code expects. That is never the
     main thread, because a Ctrl-C delivered inside a callback would be swallowed.
     """
-    delegated = calls_python and threading.current_thread() is threading.main_thread()
-    queue, stopped = iter(items), False
+    queue, errors = iter(items), list[BaseException]()
 
     def work() -> None:
-        nonlocal stopped
         try:
-            for item in queue:
+            for item in () if errors else queue:
                 for _ in task(item):
-                    if stopped:
+                    if errors:
                         return
-        except BaseException:
-            stopped = True
-            raise
+        except BaseException as error:
+            errors.append(error)
 
-    if not delegated and (calls_python or len(items) == 1):
-        return work()
-    helpers: list[Future[None]] = []
-    try:
-        with suppress(RuntimeError):  # the interpreter is closing, and starts no more threads
-            for _ in range(1 if delegated else min(thread_count(), len(items)) - 1):
-                helpers.append(_pool().submit(work))
-        if not (delegated and helpers):
+    def assist(busy: threading.Lock) -> None:
+        with busy:
             work()
-        for helper in helpers:
-            if delegated or not helper.cancel():
-                helper.result()
-    except BaseException:
-        stopped = True
-        wait([helper for helper in helpers if not helper.cancel()])
+        finished.put(None)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    delegates = calls_python and is_main and _pool("callbacks").grow_to(1) > 0
+    wanted = 0 if calls_python or len(items) < 2 else min(thread_count(), len(items)) - 1
+    pool = _pool("callbacks" if delegates else "kernels")
+    locks = [threading.Lock() for _ in range(delegates or pool.grow_to(wanted))]
+    finished = SimpleQueue[None]()
+    try:
+        for busy in locks:
+            pool.tasks.put(partial(assist, busy))
+        if delegates:
+            finished.get()
+        else:
+            work()
+        _wait_for(locks)
+    except BaseException as error:
+        errors.append(error)
+        _wait_for(locks)
         raise
+    if errors:
+        raise errors[0]
+
+
+def _wait_for(locks: list[threading.Lock]) -> None:
+    """Only for threads that have begun. One that begins later finds nothing to do."""
+    for busy in locks:
+        with busy:
+            pass
+
+
+class _Pool:
+    """Threads that run the functions put into `tasks`."""
+
+    def __init__(self) -> None:
+        self.tasks, self._size = SimpleQueue[Callable[[], None]](), 0
+
+    def grow_to(self, size: int) -> int:
+        """Returns how many of that many threads there are: a closing interpreter starts none."""
+        if sys.is_finalizing():
+            return 0
+        while self._size < size:
+            try:
+                threading.Thread(target=self._serve, name="markovia", daemon=True).start()
+            except RuntimeError:
+                return self._size
+            self._size += 1
+        return size
+
+    def _serve(self) -> None:
+        while True:
+            self.tasks.get()()
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(256, thread_name_prefix="markovia")  # threads start on demand
+def _pool(purpose: str) -> _Pool:
+    return _Pool()
 
 
 if hasattr(os, "register_at_fork"):
