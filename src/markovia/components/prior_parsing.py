@@ -70,8 +70,14 @@ def parse_priors(prior: PriorArgument, model: Parameterised) -> dict[str, Parame
                 raise ValueError(f"{place} does not fit: {name} {_ADVICE[parameter.domain]}")
             parts.append(part)
         if parts:
-            is_structure = parameter.on_bound() | parameter.constant
-            found[name] = priors.joined(parts).only(~is_structure)
+            whole = priors.joined(parts)
+            if not is_declared and isinstance(whole, priors.Dirichlet):
+                parameter = parameter._replace(domain="simplex")
+                if not np.allclose(parameter.values.sum(-1), 1):
+                    raise ValueError(
+                        f"prior[{name!r}] is a dirichlet, but its rows do not sum to 1"
+                    )
+            found[name] = whole.only(~(parameter.on_bound() | parameter.constant))
     return found
 
 
@@ -131,7 +137,9 @@ class _Cells:
             case "rv_continuous_frozen":
                 return self._univariate(frozen)
             case "dirichlet_frozen":
-                return priors.Dirichlet(self.covered, self._for_each(frozen.alpha))
+                alpha = frozen.alpha  # a single one stands for all the entries
+                alpha = np.resize(alpha, self.shape[-1:]) if len(alpha) == 1 else alpha
+                return priors.Dirichlet(self.covered, self._for_each(alpha))
             case "multivariate_normal_frozen":
                 means = self._for_each(frozen.mean)
                 covariances = np.broadcast_to(frozen.cov, (*self.shape, frozen.dim))
