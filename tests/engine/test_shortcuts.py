@@ -15,7 +15,7 @@ from markovia.engine import passes
 from markovia.engine.graph import may_forget
 from markovia.engine.records import Job
 from markovia.engine.request import Request
-from markovia.learning import em
+from markovia.learning.fused_em import FusedEM
 from tests import reference
 from tests.engine.geometry import geometry
 from tests.engine.test_properties import LENGTHS, hostile_model, problems
@@ -196,7 +196,7 @@ def test_fused_em_takes_the_steps_that_python_takes(problem):
     for options in ({"tol": 0, "max_iter": 6}, {"tol": 0.1, "fixed": ["initial"]}):
         quick = mk.baum_welch(model, data, **options)
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(em, "fused_em", lambda *_: None)
+            patch.setattr(FusedEM, "of", lambda *_: None)
             slow = mk.baum_welch(model, data, **options)
         assert_allclose(quick.history, slow.history, rtol=1e-7, atol=1e-7)
         assert_allclose(quick.model.transition, slow.model.transition, atol=1e-7)

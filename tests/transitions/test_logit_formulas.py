@@ -104,7 +104,7 @@ def test_every_update_gains_from_a_wild_start(states):
     learner = Learner(
         mk.HMM(np.ones(states) / states, transition, emission), data, fixed="emission"
     )
-    assert (np.diff(EMRun.plain(learner, 40, 0).history) > 0).all()
+    assert (np.diff(EMRun(learner, learner.template, 40).advance(0).history) > 0).all()
 
 
 def test_spellings_of_one_model_reach_one_maximum(truth):

@@ -19,7 +19,8 @@ from markovia.checks import (
 from markovia.components.parameter import Held
 from markovia.components.public import Family
 from markovia.emissions import alphabet
-from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
+from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.emissions.regression.symbols import ConditionalCategorical
 from markovia.engine import workspace
 from markovia.engine.kernels import lookup
@@ -122,9 +123,9 @@ class Categorical(CompiledEmission):
         return table
 
     def _m_step_kernel(self, held: Held) -> MStepKernel | None:
-        return MStepKernel(
-            _estimate, (self.pseudocount or self._pseudocount, held.all("probabilities"))
-        )
+        pseudocount = self.pseudocount or self._pseudocount
+        settings = np.array([[pseudocount, held.all("probabilities")]], np.float64)
+        return MStepKernel(_estimate, _rescale, settings, ("simplex",) * self.n_states, pseudocount)
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         probabilities = workspace.zeros(self.probabilities.shape)
@@ -161,8 +162,8 @@ def _transpose(source: Floats, target: Floats) -> None:
 
 
 @inner
-def _estimate(table: Floats, sums: Floats, settings: tuple[float, bool]) -> None:
-    pseudocount, is_fixed = settings
+def _estimate(table: Floats, sums: Floats, settings: Floats) -> bool:
+    pseudocount, is_fixed = settings[0, 0], settings[0, 1]
     states, symbols = table.shape[1], 0 if is_fixed else len(table) - SPARE_ROWS
     totals = np.zeros(states)
     for m in range(symbols):
@@ -173,3 +174,15 @@ def _estimate(table: Floats, sums: Floats, settings: tuple[float, bool]) -> None
             old, total = table[m, k], totals[k]
             share = (sums[m, k] + (pseudocount if old > 0 else 0.0)) / total
             table[m, k] = share if total > simplex.FAINTEST else old
+    return True
+
+
+@inner
+def _rescale(table: Floats) -> bool:
+    for k in range(table.shape[1]):
+        total = 0.0
+        for m in range(len(table) - SPARE_ROWS):
+            total += table[m, k]
+        for m in range(len(table) - SPARE_ROWS):
+            table[m, k] /= total
+    return True

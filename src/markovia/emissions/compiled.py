@@ -11,27 +11,14 @@ from markovia.components.parameter import NOTHING_HELD, Domain, Held, Parameter
 from markovia.components.public import Statistics
 from markovia.emissions.base import Emission
 from markovia.emissions.component import EmissionComponent, log_densities
+from markovia.emissions.m_step_kernel import MStepKernel, run_m_step
 from markovia.engine import workspace
 from markovia.engine.component_kernels import CompiledKernels
 from markovia.engine.component_kernels import Kernel as Kernel
-from markovia.engine.primitives.compiler import variant
 from markovia.sequences import Sequences, as_sequences
 
 HANDFUL = 6  # fewer rows than this may be accidents
 IDLE = 1e-3  # expected rows, below which a state adds nothing to the score
-
-kernel: Any = None  # bound by `variant`
-
-
-class MStepKernel(NamedTuple):
-    """`kernel(table, sums, settings)` is an `inner` function that updates a table in place."""
-
-    kernel: Kernel
-    settings: tuple[Any, ...]
-
-
-def _update(table: Floats, sums: Floats, settings: tuple[Any, ...]) -> None:
-    kernel(table, sums, settings)
 
 
 class CompiledEmission(EmissionComponent, Emission):
@@ -57,10 +44,12 @@ class CompiledEmission(EmissionComponent, Emission):
         step, table = self._m_step_kernel(held), workspace.zeros(self._compiled.table.shape)
         assert step
         table[:] = self._compiled.table
-        variant(_update, kernel=step.kernel)(table, self._compiled.checked(sums), step.settings)
+        sums = self._compiled.checked(sums)
+        sums = sums if step.pseudo_sums is None else sums + step.pseudo_sums
+        run_m_step(step.address, table, sums, step.settings)
         return self._of_table(table)
 
-    def _m_step_kernel(self, held: Held) -> "MStepKernel | None":
+    def _m_step_kernel(self, held: Held) -> MStepKernel | None:
         """The M-step as a kernel, which lets many iterations run without Python."""
         return None
 

@@ -127,7 +127,7 @@ class CompiledKernels(Kernels):
         """Sums that may be a caller's, in the form that kernels can read."""
         if np.size(sums) != len(self.table) * self._sums_width:
             raise ValueError(f"statistics has shape {np.shape(sums)}; use this emission's own")
-        return frozen(np.ascontiguousarray(sums, np.float64).reshape(self.sums_shape))
+        return np.require(sums, np.float64, ["C", "W"]).reshape(self.sums_shape)
 
     @cached_property
     def _log_table(self) -> Floats:

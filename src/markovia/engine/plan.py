@@ -42,6 +42,8 @@ class Plan:
         The rows on which a chunk that begins within a sequence finds its first prediction.
     is_sequential : bool
         Whether it is quicker to find those predictions by running through all rows in order.
+    break_even : int
+        The warm-up that takes as long as that.
     needs_no_mixing : bool
         Whether there is a good plan for a chain that never forgets. Such a chain cannot be cut:
         each lane must get whole sequences, or they must be few enough to run in order.
@@ -75,7 +77,8 @@ class Plan:
         are_few = 2 * WIDTH <= rows < 2 * WIDTH * longest
         self.allows_sequential = are_few and not (fill_lanes or card or time_varying)
         self.needs_no_mixing = fill_lanes or self.allows_sequential
-        self.is_sequential = self.allows_sequential and rows <= _ROWS_PER_WARMUP_ROW * mixing_length
+        self.break_even = -(-rows // _ROWS_PER_WARMUP_ROW)
+        self.is_sequential = self.allows_sequential and self.break_even <= mixing_length
         span = self._span(rows, sequences, longest, shortest, step_size)
 
         most = 2 * (rows // span) + 3

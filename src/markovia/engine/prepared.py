@@ -35,6 +35,13 @@ class PreparedCall:
     """A job's `KernelArguments`, stored so that it can run again with other rows or another model.
 
     It belongs to one thread at a time.
+
+    Attributes
+    ----------
+    may_run_in_order : bool
+        Whether an E-step may have `SEQUENTIAL` in place of the plan's warm-up.
+    longest_warmup : int
+        The longest other one that is worth trying.
     """
 
     def __init__(self, job: ChunkedJob) -> None:
@@ -45,9 +52,11 @@ class PreparedCall:
         warmup = r.SEQUENTIAL if plan.is_sequential else plan.warmup
         work = r.Work(int(job.job), plan.chunks, warmup, plan.chunks.copy(), 0, memory.ends)
         arguments = job.arguments(job.semiring, work, r.NO_STATISTICS)
-        if job.job == Job.EXPECT:  # `on_model` overwrites the layout
-            chain = arguments.chain._replace(layout=arguments.chain.layout.copy())
-            arguments = arguments._replace(chain=chain)
+        self.may_run_in_order = plan.allows_sequential and plan.fits_the_lanes
+        self.longest_warmup = plan.break_even if self.may_run_in_order else 4 * plan.warmup
+        if job.job == Job.EXPECT:  # `on_model` fills the layout
+            layout = np.empty((4, arguments.chain.layout.shape[1]))
+            arguments = arguments._replace(chain=arguments.chain._replace(layout=layout))
         else:  # keep neither the caller's array nor a result
             arguments = arguments._replace(
                 rows=job.rows._replace(raw=raw_bytes(NO_INTEGERS)),
@@ -113,7 +122,8 @@ def on_model(
 ) -> float:
     """The total of `Job.SCORE`, or of `Job.EXPECT`, which also adds to the counts and sums."""
     stored = handle[1]
-    lay_out_all(read(stored).chain.layout, initial, transition, counts[:0], r.FORWARD, r.BACKWARD)
+    layout = read(stored).chain.layout[: 4 if read(stored).work.warmup == r.SEQUENTIAL else 2]
+    lay_out_all(layout, initial, transition, counts[:0], r.FORWARD, r.BACKWARD)
     assign(stored, "work.job", job)
     kernels = r.KernelPair(*emission)
     assign(stored, "emission.values", kernels.values)

@@ -40,4 +40,4 @@ def baum_welch(
         raise ValueError(f"model is a {type(model).__name__}; give an HMM first, then the data")
     limit, tol = as_count("max_iter", max_iter, 0), as_amount("tol", tol)
     learner = Learner(model, model._knowing(data, known_states), fixed=fixed)
-    return conclude(EMRun.plain(learner, limit, tol), tol)
+    return conclude(EMRun(learner, learner.template, limit).advance(tol), tol)

@@ -8,25 +8,24 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Seed, as_amount, as_count, as_generator
-from markovia.emissions import Emission, as_family
-from markovia.engine.threads import spread
+from markovia.emissions import Categorical, Emission, as_family
 from markovia.learning import collapse, notes, ordering, outliers, template
 from markovia.learning.em import EMRun
 from markovia.learning.fixed import parse_fixed
+from markovia.learning.fused_em import FusedEM
 from markovia.learning.learner import Learner
 from markovia.learning.prior import Prior
 from markovia.learning.refits import Refits, quietly, warn_of
 from markovia.learning.result import Fit, conclude
 from markovia.learning.rules import Start
-from markovia.learning.search import batch
+from markovia.learning.search.race import quick_search
 from markovia.sequences import Data, Sequences
 
-# What the search in batches covers.
+# What the quick search covers.
 _OPTIONS = {"stationary", "pseudocount", "order_by", "tol", "rng"}
 _FEWEST_SEQUENCES, _MOST_STATES = 32, 5
 _ROWS = range(50, 5001)
 
-_BATCH_ENTRIES = 2**16
 _LIMIT = 5000  # updates, as in `fit`
 
 
@@ -35,7 +34,7 @@ def fit_each(
 ) -> dict[Hashable, Fit]:
     """Fit a separate model to each sequence.
 
-    Many short series of numbers are searched together, from fewer starts than `fit` would try,
+    Many short series of numbers are searched from fewer starts than `fit` would try,
     which is several times quicker. Any whose result is doubtful then gets the full search, as all
     do if you give `restarts=None`. A sequence that cannot be fitted is left out, with a warning.
 
@@ -64,7 +63,7 @@ def fit_each(
     fits, failures = dict[Hashable, Fit](), dict[Hashable, Exception]()
     if fit_options.keys() <= _OPTIONS and data.device == "cpu":
         with quietly():
-            fits |= _in_batches(series, family, n_states, **fit_options)
+            fits |= _quickly(series, family, n_states, **fit_options)
     for (key, one), rows in zip(series.items(), pairwise(data.bounds.tolist()), strict=True):
         try:
             fits[key] = fits.get(key) or refits.fit(one, slice(*rows), family, n_states)
@@ -92,7 +91,7 @@ def _apart(data: Sequences) -> Iterator[tuple[Hashable, Sequences]]:
         yield key, one._with(positions=own - first)
 
 
-def _in_batches(
+def _quickly(
     series: dict[Hashable, Sequences],
     family: Any,
     n_states: int | None,
@@ -110,38 +109,15 @@ def _in_batches(
     if as_count("n_states", n_states, 1) > _MOST_STATES or not as_amount("tol", tol):
         return
     family, prior = family and as_family(family), Prior.checked(pseudocount, None)
-    learners: dict[Hashable, Learner] = {}
-    first = None
-    for key in sorted(keys, key=lambda key: len(series[key].values)):
+    for key, seed in zip(keys, as_generator(rng).integers(2**63, size=len(keys)), strict=True):
         with suppress(ValueError):
             learner = _learner(series[key], family, n_states, prior, stationary)
-            if not (first or batch.suits(learner)):
+            if isinstance(learner.template.emission, Categorical) or not FusedEM.of(learner):
                 return
-            first = first or learner
-            if type(learner.template._emission) is type(first.template._emission):
-                learners[key] = learner
-    if not first:
-        return
-    ordering.check_order_by(order_by, first.template, first.fixed)
-
-    sizes = np.cumsum([each.sample.values.size for each in learners.values()]) // _BATCH_ENTRIES
-    groups = np.split(np.arange(len(learners)), np.flatnonzero(np.diff(sizes)) + 1)
-    keys, seeds = list(learners), as_generator(rng).integers(2**63, size=len(groups))
-    batches = [
-        batch.Batch([learners[keys[n]] for n in group], np.random.default_rng(seed))
-        for group, seed in zip(groups, seeds, strict=True)
-    ]
-
-    def search(own: batch.Batch) -> Iterator[None]:
-        own.search(tol)
-        yield
-
-    spread(search, batches)
-    for group, own in zip(groups, batches, strict=True):
-        for place, number in enumerate(group.tolist()):
-            with suppress(ValueError):
-                if (run := own.winner(place, _LIMIT)) and (found := _routine(run, tol, order_by)):
-                    yield keys[number], found
+            ordering.check_order_by(order_by, learner.template, learner.fixed)
+            run = quick_search(learner, np.random.default_rng(seed), _LIMIT)
+            if found := _routine(run, tol, order_by):
+                yield key, found
 
 
 def _learner(
@@ -155,7 +131,7 @@ def _learner(
 
 def _routine(run: EMRun, tol: float, order_by: ordering.OrderBy) -> Fit | None:
     """The finished fit, unless anything about it is doubtful."""
-    run.until(lambda run: run.has_settled(tol))
+    run.advance(tol)
     learner, data = run.learner, run.learner.sample.data
     if outliers.find(run) or collapse.twin_states(learner, run.e_step):
         return None

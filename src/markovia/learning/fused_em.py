@@ -1,116 +1,172 @@
-"""Plain updates in one compiled call, for data so small that Python would take longer than they."""
+"""Runs of EM in compiled code, for data so small that Python would take longer than the passes."""
 
 import math
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import cast
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, frozen
+from markovia.components.parameter import Domain
 from markovia.emissions.compiled import CompiledEmission
+from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.engine import records as r
 from markovia.engine import workspace
-from markovia.engine.chunks import zero_statistics
-from markovia.engine.expectations import FAINT, Expectations
+from markovia.engine.expectations import Expectations
 from markovia.engine.plan import INTERRUPT_CYCLES
-from markovia.engine.prepared import Handle, clear, on_model
-from markovia.engine.primitives.compiler import variant
+from markovia.engine.prepared import PreparedCall
 from markovia.engine.request import Answer, Request
 from markovia.initial import ConstantInitial
+from markovia.learning import fused_kernel as kernel
 from markovia.learning.learner import EStep, Learner
 from markovia.model import HMM
-from markovia.simplex import normalise
 from markovia.transitions.constant import ConstantTransition
 
-update: Any = None  # bound to the family's M-step
-_MOST_UPDATES = 2**14
-_E_STEP = Request(r.Job.EXPECT, emission_statistics=True)
-_SCORE, _EXPECT = int(r.Job.SCORE), int(r.Job.EXPECT)
+_MOST_CYCLES = 2**10  # in one call
+_FIRST_WARMUP = 32
+_CODES: dict[Domain | None, int] = {
+    None: kernel.DERIVED,
+    "positive": kernel.POSITIVE,
+    "nonnegative": kernel.NONNEGATIVE,
+    "simplex": kernel.SIMPLEX,
+    "unit": kernel.UNIT,
+}
 
 
-class FusedSteps(NamedTuple):
-    """How far `fused_em` came."""
+class FusedEM:
+    """A learner's two steps as `fused_kernel` takes them, and the way between models and points.
 
-    history: list[float]  # from the model that it started with
-    e_step: EStep  # for the last of these
-
-
-def fused_em(learner: Learner, model: HMM, updates: int, tol: float) -> FusedSteps | None:
-    """Make up to so many `updates`, until one gains less than `tol` or a pass is not routine.
-
-    None if the model, the rules or the data are not of the simple kind that this serves.
+    Attributes
+    ----------
+    warmup : float
+        The one that a new run tries first.
     """
-    emission, dataset = model._emission, learner.sample
-    has_rules = learner.pseudocounts or learner.stationary or learner.partly_fixed
-    if has_rules or not learner.learns_emission or learner.dataset is not dataset:
-        return None
-    if model._initial._varies or model.final is not None or model._transition._has_stays:
-        return None
-    if not isinstance(emission, CompiledEmission) or emission._log_prior():
-        return None
-    m_step, operands = emission._m_step_kernel(learner.held), dataset.operands(model)
-    if not m_step or not (call := dataset.runner.prepared_e_step(operands)):
-        return None
 
-    history = np.empty(
-        min(updates, int(INTERRUPT_CYCLES / call.plan.cycles) + 1, _MOST_UPDATES) + 1
-    )
-    kernels = operands.emission.pair(needs_logs=False, with_statistics=True)
-    initial, transition, table = model.initial.copy(), model.transition.copy(), kernels.table.copy()
-    pair = kernels.values, kernels.statistics, table, kernels.is_log
-    learns = "initial" not in learner.fixed.parts, learner.learns_transition
-    sums = zero_statistics(_E_STEP, operands)
-    memory = workspace.borrow(call.plan.tile_bytes[1])
-    arrays = initial, transition, pair, sums.counts, sums.emission
-    count = variant(_iterate, update=m_step.kernel, normalise=normalise)(
-        call.handle, memory.address, arrays, m_step.settings, learns, history, updates, tol
-    )
-    workspace.give_back(memory)
-    if not count:
-        return None
+    def __init__(self, learner: Learner, m_step: MStepKernel, call: PreparedCall) -> None:
+        self.template, self._dataset, plan = learner.template, learner.dataset, call.plan
+        self._emission = cast(CompiledEmission, self.template._emission)
+        self._call, states, kernels = call, self.template.n_states, self._emission._compiled
+        table = states * (states + 1)
+        counts = table + kernels.table.size
+        sums = counts + states * (states + r.COUNT_ROWS)
+        scores = sums + math.prod(kernels.sums_shape)
+        self._layout = kernel.Layout(states, len(kernels.table), table, counts, sums, scores)
+        self._cycles = min(int(INTERRUPT_CYCLES / (plan.cycles + scores) / 3) + 1, _MOST_CYCLES)
 
-    model = model._with(
-        _initial=ConstantInitial(initial),
-        _transition=ConstantTransition(transition),
-        _emission=emission._of_table(table),
-    )
-    reached = history[: abs(count)].tolist()
-    if count < 0:
-        e_step = learner.expect(model)
-        return FusedSteps([*reached, e_step.objective], e_step)
-    found = Expectations.of(Answer(reached[-1], statistics=sums))
-    return FusedSteps(reached, EStep(model, found, reached[-1]))
+        domains = _domain_codes(states, len(kernels.table), m_step.domains, learner.stationary)
+        pair = kernels.pair(needs_logs=False, with_statistics=True)
+        never_forgets = plan.is_sequential and plan.mixing_length >= len(learner.sample.values)
+        longest = 0 if never_forgets and call.may_run_in_order else call.longest_warmup
+        self.warmup = float(_FIRST_WARMUP)
+        self._rules = tuple(
+            kernel.Rules(
+                pair.values,
+                pair.statistics,
+                m_step.address,
+                pair.is_log,
+                m_step.settings,
+                "initial" not in learner.fixed.parts and not learner.stationary,
+                learner.learns_transition,
+                learner.stationary,
+                domains,
+                self._pseudocounts(learner, m_step, domains),
+                m_step.prior_scale or 1.0,
+                r.NO_NUMBERS if m_step.pseudo_sums is None else m_step.pseudo_sums.ravel(),
+                longest,
+                r.SEQUENTIAL if call.may_run_in_order else 0,
+            )
+        )
+
+    @classmethod
+    def of(cls, learner: Learner) -> "FusedEM | None":
+        """None if the model, the rules or the data are not of the simple kind that this serves."""
+        known, model, dataset = learner.fused, learner.template, learner.sample
+        if isinstance(known, cls) and known.template is model and known._dataset is dataset:
+            return known
+        if learner.partly_fixed or not learner.learns_emission or learner.dataset is not dataset:
+            return None
+        if model._initial._varies or model.final is not None:
+            return None
+        emission, is_plain = model._emission, type(model._transition) is ConstantTransition
+        if not is_plain or not isinstance(emission, CompiledEmission):
+            return None
+        m_step = emission._m_step_kernel(learner.held)
+        if not m_step or m_step.prior_scale is None:
+            return None
+        call = dataset.runner.prepared(Request(r.Job.EXPECT), dataset.operands(model))
+        learner.fused = call and cls(learner, m_step, call)
+        return learner.fused
+
+    def point(self, model: HMM) -> Floats:
+        """One that awaits its E-step."""
+        layout, point = self._layout, np.empty(self._layout.scores + 2)
+        point[: layout.states] = model.initial
+        point[layout.states : layout.table] = model.transition.ravel()
+        table = cast(CompiledEmission, model._emission)._compiled.table
+        point[layout.table : layout.counts] = table.ravel()
+        return point
+
+    def e_step(self, point: Floats) -> EStep:
+        """What a point stands for. It must not change afterwards."""
+        states, rows, table, counts, sums, scores = self._layout
+        model = self.template._with(
+            _initial=ConstantInitial(point[:states].copy()),
+            _transition=ConstantTransition(point[states:table].reshape(states, states).copy()),
+            _emission=self._emission._of_table(point[table:counts].reshape(rows, -1)),
+        )
+        statistics = r.SufficientStatistics(
+            point[counts:sums].reshape(-1, states), point[sums:scores].reshape(rows, -1), r.NO_TABLE
+        )
+        log_likelihood, objective = point[scores:].tolist()
+        return EStep(
+            model, Expectations.of(Answer(log_likelihood, statistics=statistics)), objective
+        )
+
+    def climb(
+        self,
+        point: Floats,
+        progress: Floats,
+        limits: tuple[int, int, bool],
+        stops: tuple[float, float, float],
+    ) -> tuple[list[float], bool]:
+        """`fused_kernel.climb`, for no longer than a Ctrl-C should wait. Returns the history."""
+        updates, cycles, accelerated = limits
+        cycles = min(cycles, self._cycles)
+        history, tile_bytes = np.empty(2 * cycles + 1), self._call.plan.tile_bytes[1]
+        memory = workspace.borrow(tile_bytes + 3 * point.nbytes)
+        made, is_routine = kernel.climb(
+            self._call.handle,
+            (memory.address, memory.address + tile_bytes),
+            self._layout[:],
+            self._rules,
+            point,
+            progress,
+            history,
+            (min(updates, 2 * cycles + 1), cycles, accelerated),
+            stops,
+        )
+        workspace.give_back(memory)
+        self.warmup = progress[kernel.WARMUP]
+        return history[:made].tolist(), is_routine
+
+    def _pseudocounts(self, learner: Learner, m_step: MStepKernel, domains: np.ndarray) -> Floats:
+        if not (learner.pseudocounts or m_step.pseudocount):
+            return r.NO_NUMBERS
+        counts = np.where(domains >= kernel.NONNEGATIVE, m_step.pseudocount, 0.0)
+        states, table = self._layout.states, self._layout.table
+        counts[:table] = 0
+        if learner.pseudocounts:
+            counts[:states] = 0 if learner.stationary else learner.pseudocounts.starts
+            counts[states:table] = learner.pseudocounts.transitions.ravel()
+        return counts
 
 
-def _iterate(
-    handle: Handle,
-    memory: int,
-    arrays: tuple[Any, ...],
-    settings: tuple[Any, ...],
-    learns: tuple[bool, bool],
-    history: Floats,
-    updates: int,
-    tol: float,
-) -> int:
-    """Update in place. Returns the entries of `history`, negated if the last model has none."""
-    initial, transition, pair, counts, sums = arrays
-    learns_initial, learns_transition = learns
-    for n in range(len(history)):
-        job = _SCORE if n and n == updates else _EXPECT
-        if n:
-            update(r.KernelPair(*pair).table, sums, settings)
-            if learns_initial:
-                normalise(counts[r.START_COUNTS], initial, initial)
-            if learns_transition:
-                normalise(counts[: len(initial)], transition, transition)
-            if job == _EXPECT:
-                clear(counts)
-                clear(sums)
-        history[n] = on_model(handle, memory, job, *arrays)
-        is_routine = history[n] > -math.inf
-        for count in counts[r.STATE_COUNTS]:
-            is_routine &= count >= FAINT * counts[r.UNDERFLOW_BOUND, 0]
-        if not is_routine:
-            return -n
-        if n and tol and history[n] - history[n - 1] < tol:
-            return n + 1
-    return len(history)
+@lru_cache(32)
+def _domain_codes(
+    states: int, rows: int, columns: tuple[Domain | None, ...], is_stationary: bool
+) -> np.ndarray:
+    """For each of a point's parameters."""
+    chain = np.full(states * (states + 1), kernel.SIMPLEX)
+    chain[: states * is_stationary] = kernel.DERIVED
+    table = np.tile([_CODES.get(domain, kernel.REAL) for domain in columns], rows)
+    return frozen(np.concatenate([chain, table]).astype(np.int8))

@@ -114,6 +114,8 @@ class Learner(Updater):
         What those rows are like.
     """
 
+    fused: Any = None  # where `FusedEM` keeps itself
+
     def __init__(
         self,
         template: HMM,

@@ -57,9 +57,7 @@ class Request:
             runs += subsample_search.search(learner, fresh, self.limit, self.rng, report)
         if not runs:
             raise ImpossibleDataError("no start could explain the data; give one in start")
-        best = _best(
-            [run.until(lambda run: run.has_settled(self.tol)) for run in runs], are_interchangeable
-        )
+        best = _best([run.advance(self.tol) for run in runs], are_interchangeable)
         rival = runs[0].model if self.start and best is not runs[0] else None
         best, is_smoothed = smoothing.with_best_smoothness(best, start, self.tol)
         return Answer(best, start, are_interchangeable, rival, is_smoothed)

@@ -87,7 +87,7 @@ def with_best_smoothness(run: EMRun, start: Start, tol: float) -> tuple[EMRun, b
         model = _with_smoothness(run.model, values)
         run = EMRun(learner, model, run.limit, accelerated=True)
         run.history[:0] = earlier
-        run.until(lambda run: run.has_settled(tol))
+        run.advance(tol)
     return run, False
 
 

@@ -10,12 +10,20 @@ from markovia.errors import ImpossibleDataError
 from markovia.learning.learner import EStep, Learner
 from markovia.model import HMM
 
+LEAST_LENGTH = 1.2  # of a step that is worth trying
+FIRST_LONGEST = 4.0
+
+
+def next_longest(longest: float, length: float, has_gained: bool) -> float:
+    """The step length that is allowed after one of this `length`."""
+    return max(longest, 4 * length) if has_gained else max(length / 4, 2.0)
+
 
 class Squarem:
     """An extrapolation is kept only if it gains, so the objective still never falls."""
 
     def __init__(self) -> None:
-        self._longest = 4.0  # the step length allowed, which adapts
+        self._longest = FIRST_LONGEST
 
     @staticmethod
     def suits(model: HMM) -> bool:
@@ -30,13 +38,13 @@ class Squarem:
         first, second = offsets_between(parameters, latest.model._parameters(), plain._parameters())
         bend = second - 2 * first
         length = min(math.sqrt(first @ first / (bend @ bend + 1e-300)), self._longest)
-        if length > 1.2:
+        if length > LEAST_LENGTH:
             with suppress(ImpossibleDataError, np.linalg.LinAlgError):  # it is no usable model
                 values = moved(parameters, length * (2 * first + length * bend))
                 extrapolated = learner.expect(origin._with_parameters(values))
                 settled = learner.expect(learner.maximise(extrapolated))
                 if settled.objective >= latest.objective:
-                    self._longest = max(self._longest, 4 * length)
+                    self._longest = next_longest(self._longest, length, True)
                     return settled
-            self._longest = max(length / 4, 2.0)
+            self._longest = next_longest(self._longest, length, False)
         return learner.expect(plain)

@@ -8,6 +8,7 @@ from markovia import simplex
 from markovia.checks import Floats
 from markovia.components.parameter import Parameter
 from markovia.engine.primitives.compiler import compiled
+from markovia.simplex import normalise
 
 
 def stationary(transition: Floats) -> Floats:
@@ -21,7 +22,7 @@ def stationary(transition: Floats) -> Floats:
 
 def any_stationary(transition: Floats) -> Floats:
     """A distribution π with π A = π, without the check that it is the only one."""
-    _eliminate(transition.copy(), shares := np.zeros(len(transition)))
+    eliminate(transition.copy(), shares := np.zeros(len(transition)))
     return shares
 
 
@@ -47,21 +48,36 @@ def improved(transition: Floats, starts: Floats, moves: Floats, held: np.ndarray
     There is no closed form. The `start_counts` join the moves, and the step that these suggest is
     halved until it gains. The `held` entries keep their values.
     """
+    if held is None:
+        improve(target := transition.copy(), starts, moves)
+        return target
     target = simplex.normalised(moves + start_counts(transition, starts), transition)
-    if held is not None:
-        target = Parameter(transition, "simplex").kept_in(target, held)
-    _shorten(target, transition, starts, moves, np.empty(moves.shape), np.empty(len(starts)))
+    target = Parameter(transition, "simplex").kept_in(target, held)
+    _shorten(target, transition, starts, moves)
     return target
+
+
+@compiled
+def improve(transition: Floats, starts: Floats, moves: Floats) -> None:
+    """`improved`, in place and with no entry held."""
+    target, states = transition.copy(), len(starts)
+    _start_gradient(target, starts.copy(), np.empty(states))
+    for i in range(states):
+        for j in range(states):
+            target[i, j] = moves[i, j] + target[i, j] * transition[i, j]
+    normalise(target, transition, target)
+    _shorten(target, transition, starts, moves)
+    normalise(target, transition, transition)
 
 
 @compiled
 def _start_gradient(reduced: Floats, values: Floats, shares: Floats) -> None:
     """Turn a transition into the gradient, π v', where (I - A) v = starts / π - Σ starts.
 
-    `values` comes with the starts. The equation is solved in the order of `_eliminate`.
+    `values` comes with the starts. The equation is solved in the order of `eliminate`.
     """
     states, total = len(values), 0.0
-    _eliminate(reduced, shares)
+    eliminate(reduced, shares)
     for i in range(states):
         total += values[i]
     for i in range(states):
@@ -81,11 +97,10 @@ def _start_gradient(reduced: Floats, values: Floats, shares: Floats) -> None:
 
 
 @compiled
-def _shorten(
-    target: Floats, origin: Floats, starts: Floats, moves: Floats, work: Floats, shares: Floats
-) -> None:
+def _shorten(target: Floats, origin: Floats, starts: Floats, moves: Floats) -> None:
     """Move `target` towards `origin` until it scores at least as much."""
     states, bar = len(starts), 0.0
+    work, shares = np.empty((states, states)), np.empty(states)
     for attempt in range(32):  # the first scores the origin
         for i in range(states):
             for j in range(states):
@@ -94,7 +109,7 @@ def _shorten(
         for i in range(states):
             for j in range(states):
                 score += moves[i, j] * math.log(work[i, j]) if moves[i, j] > 1e-300 else 0.0
-        _eliminate(work, shares)
+        eliminate(work, shares)
         for i in range(states):
             score += starts[i] * math.log(shares[i]) if starts[i] > 1e-300 else 0.0
         if not attempt:
@@ -108,7 +123,7 @@ def _shorten(
 
 
 @compiled
-def _eliminate(moves: Floats, shares: Floats) -> None:
+def eliminate(moves: Floats, shares: Floats) -> None:
     """Remove the states one by one, after Grassmann, Taksar and Heyman.
 
     Nothing is subtracted, so even a chain that moves once in 1e200 steps keeps all its digits. Each

@@ -15,7 +15,8 @@ from markovia.engine.primitives.tiles import Tile, has_gaps, load, store
 from markovia.simplex import FAINTEST
 
 Moments = tuple[Lanes, Lanes, Lanes]  # of order 0, 1 and 2
-Flags = np.ndarray  # (K, D) booleans
+
+DOMAINS = ("real", None, None, "positive")  # of a column's four entries
 
 _BATCH = 50  # steps whose rows stay in the nearest cache
 
@@ -157,15 +158,31 @@ def _add_moments(sums: Floats, k: int, j: int, totals: Moments) -> None:
 
 
 @inner
-def update(table: Floats, sums: Floats, settings: tuple[Floats, int, Flags, Flags]) -> None:
-    """The M-step. `pool` is an axis along which one variance is shared, or -1."""
-    floors, pool, hold_means, hold_variances = settings
-    states, columns = len(table), len(floors)
+def complete(table: Floats) -> bool:
+    """Derive the other entries from the variances."""
+    for k in range(len(table)):
+        for d in range(table.shape[1] // 4):
+            _set_variance(table, k, d, table[k, 4 * d + 3])
+    return True
+
+
+def settings_for(floors: Floats, pool: int, hold_means: Floats, hold_variances: Floats) -> Floats:
+    """Those of `update`, a row for each column. One variance is shared along the axis `pool`."""
+    states, settings = len(hold_means), np.empty((len(floors), 2 + 2 * len(hold_means)))
+    settings[:, 0], settings[:, 1] = floors, pool
+    settings[:, 2 : 2 + states], settings[:, 2 + states :] = hold_means.T, hold_variances.T
+    return settings
+
+
+@inner
+def update(table: Floats, sums: Floats, settings: Floats) -> bool:
+    """The M-step."""
+    states, columns, pool = len(table), len(settings), settings[0, 1]
     weights, squares = np.zeros((states, columns)), np.zeros((states, columns))
     for k in range(states):
         for d in range(columns):
             weight, first, second = sums[k, 3 * d], sums[k, 3 * d + 1], sums[k, 3 * d + 2]
-            shift = first / weight if weight > FAINTEST and not hold_means[k, d] else 0.0
+            shift = first / weight if weight > FAINTEST and not settings[d, 2 + k] else 0.0
             table[k, 4 * d] += shift
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
             weights[shared] += weight
@@ -176,5 +193,6 @@ def update(table: Floats, sums: Floats, settings: tuple[Floats, int, Flags, Flag
             shared = (0 if pool == 0 else k, 0 if pool == 1 else d)
             weight, found = weights[shared], squares[shared] / weights[shared]
             variance = found if weight > FAINTEST else table[k, 4 * d + 3]
-            if not hold_variances[k, d]:
-                _set_variance(table, k, d, max(variance, floors[d]))
+            if not settings[d, 2 + states + k]:
+                _set_variance(table, k, d, max(variance, settings[d, 0]))
+    return True

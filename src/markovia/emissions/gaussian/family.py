@@ -15,9 +15,10 @@ from markovia.checks import (
     require,
 )
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
-from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
+from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.gaussian import diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
+from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.engine.kernels.support import Support
 from markovia.sequences import Data, Sequences, as_sequences
 from markovia.sequences.checked import REALS
@@ -196,15 +197,26 @@ class Gaussian(CompiledEmission):
         return self._with(_centres=self._centres + shifts, _spreads=spreads)
 
     def _m_step_kernel(self, held: Held) -> MStepKernel | None:
-        if self._spreads.ndim == 3:
+        shape, floors = self._centres.shape, self._floor.variances
+        if self._spreads.ndim == 2:
+            pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
+            flags = held.table("means", shape), held.table("variances", shape)
+            settings = diagonal.settings_for(floors, pool, *flags)
+            return MStepKernel(
+                diagonal.update, diagonal.complete, settings, diagonal.DOMAINS * shape[1]
+            )
+        if held or len(self._floor.redundant) or self._floor.constant.any():
             return None
-        pool = {"tied": 0, "spherical": 1}.get(self.covariance, -1)
-        shape = self._centres.shape
-        flags = held.table("means", shape), held.table("variances", shape)
-        return MStepKernel(diagonal.update, (self._floor.variances, pool, *flags))
+        columns, settings = shape[1], np.append(floors, self.covariance == "tied")[None]
+        domains = ("real",) * columns + (None,) * (1 + columns**2) + ("covariance",) * columns**2
+        return MStepKernel(matrices.update, matrices.complete, settings, domains)
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
-        return {"_centres": table[:, ::4].copy(), "_spreads": table[:, 3::4].copy()}
+        if self._spreads.ndim == 2:
+            return {"_centres": table[:, ::4].copy(), "_spreads": table[:, 3::4].copy()}
+        columns = self._centres.shape[1]
+        spreads = table[:, -(columns**2) :].copy().reshape(self._spreads.shape)
+        return {"_centres": table[:, :columns].copy(), "_spreads": spreads}
 
     def _parameters(self) -> dict[str, Parameter]:
         constant = self._floor.constant

@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.emissions.gaussian.matrices import are_definite, whiteners
+from markovia.emissions.gaussian.matrices import RELATIVE_FLOOR, are_definite, whiteners
 from markovia.engine.primitives.compiler import compiled
 
 _SAMPLE = 256  # rows that suffice to judge a varied column
 _LARGER_SAMPLE = 2**13
 _CONSTANT = 1 / (2 * math.pi)  # at this variance a constant column adds nothing to the score
-_RELATIVE = 1e-12
 _LOWEST = 1e-250
 
 
@@ -84,7 +83,7 @@ class Floor(NamedTuple):
         if len(self.redundant):
             floors += 1e-4 * self.redundant.T @ self.redundant
         diagonals = floors.reshape(len(floors), -1)[:, ::step]
-        diagonals += self.variances + _RELATIVE * covariances.diagonal(0, 1, 2)
+        diagonals += self.variances + RELATIVE_FLOOR * covariances.diagonal(0, 1, 2)
         return floors
 
 
@@ -130,7 +129,7 @@ def _column_floors(ordered: Floats) -> tuple[Floats, Floats, int]:
             resolutions[d] = resolution if coarse > 2 else resolution / 10
             floors[d] = resolutions[d] ** 2 / 12
         else:
-            floors[d] = max(min(nearest**2, _RELATIVE * span**2) / 12, (1e-13 * span) ** 2)
+            floors[d] = max(min(nearest**2, RELATIVE_FLOOR * span**2) / 12, (1e-13 * span) ** 2)
         floors[d] = max(floors[d], _LOWEST)
     return floors, resolutions, variety
 
@@ -152,7 +151,7 @@ def _flat_directions(gaps: Floats) -> Floats:
     scales = np.maximum(np.sqrt(np.square(gaps).mean(0)), 1e-125)
     gaps = gaps / scales
     sizes, vectors = np.linalg.eigh(gaps.T @ gaps / len(gaps))
-    return vectors.T[sizes < _RELATIVE] * scales
+    return vectors.T[sizes < RELATIVE_FLOOR] * scales
 
 
 def _clipped_deviations(rows: Floats) -> Floats:

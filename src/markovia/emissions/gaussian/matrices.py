@@ -5,8 +5,11 @@ import math
 import numpy as np
 
 from markovia.checks import Floats
+from markovia.emissions.gaussian.full import count_columns
 from markovia.engine.primitives.compiler import compiled, inner
 from markovia.simplex import FAINTEST
+
+RELATIVE_FLOOR = 1e-12  # of a variance, below which rounding decides
 
 
 def whiteners(covariances: Floats) -> Floats:
@@ -19,10 +22,56 @@ def whiteners(covariances: Floats) -> Floats:
 
 def table(means: Floats, covariances: Floats) -> Floats:
     """The kernels' table for (K, D) means and (K, D, D) covariances."""
-    whitener, (states, columns) = whiteners(covariances), means.shape
-    peaks = np.log(whitener.diagonal(0, 1, 2)).sum(1) - columns * math.log(2 * math.pi) / 2
-    parts = (means, peaks, whitener, covariances)
-    return np.concatenate([part.reshape(states, -1) for part in parts], 1)
+    states, columns = means.shape
+    rows = np.empty((states, columns + 1 + 2 * columns**2))
+    rows[:, :columns], rows[:, -(columns**2) :] = means, covariances.reshape(states, -1)
+    if not complete(rows):
+        raise np.linalg.LinAlgError("a covariance is not positive definite")
+    return rows
+
+
+@compiled
+def complete(table: Floats) -> bool:
+    """Derive a table's peaks and whiteners from its covariances, if these are definite."""
+    columns, factors = count_columns(table), _covariances_in(table)
+    if not _whiten_all(factors):
+        return False
+    for k in range(len(table)):
+        table[k, columns] = -columns * math.log(2 * math.pi) / 2
+        for i in range(columns):
+            table[k, columns] += math.log(factors[k, i, i])
+            for j in range(columns):
+                table[k, columns + 1 + i * columns + j] = factors[k, i, j]
+    return True
+
+
+@inner
+def update(table: Floats, sums: Floats, settings: Floats) -> bool:
+    """The M-step where no floor binds. The settings: each column's floor, then whether tied."""
+    states, columns = len(table), count_columns(table)
+    moments, rows = sums.reshape((states, columns + 1, columns + 4)), np.empty(states)
+    for k in range(states):
+        rows[k] = sums[k, 0]
+    shifts = mean_shifts(moments)
+    found = covariances_about(moments, shifts, rows, _covariances_in(table), settings[0, -1] > 0)
+    for k in range(states):
+        for i in range(columns):
+            table[k, i] += shifts[k, i]
+            for j in range(columns):
+                table[k, (i - columns) * columns + j] = found[k, i, j]
+            found[k, i, i] -= settings[0, i] + RELATIVE_FLOOR * found[k, i, i]
+    return _factor_all(found) and complete(table)
+
+
+@inner
+def _covariances_in(table: Floats) -> Floats:
+    columns = count_columns(table)
+    covariances = np.empty((len(table), columns, columns))
+    for k in range(len(table)):
+        for i in range(columns):
+            for j in range(columns):
+                covariances[k, i, j] = table[k, (i - columns) * columns + j]
+    return covariances
 
 
 def are_definite(matrices: Floats) -> bool:

@@ -18,12 +18,13 @@ from markovia.checks import (
     frozen,
     require,
 )
-from markovia.components.parameter import NOTHING_HELD, Held, Parameter
+from markovia.components.parameter import Held, Parameter
 from markovia.components.public import Family
 from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.emissions.regression import kernels
 from markovia.emissions.regression.design import Design
-from markovia.emissions.regression.least_squares import HELD, OWN, SHARED, estimates
+from markovia.emissions.regression.least_squares import HELD, OWN, SHARED, update
 from markovia.sequences import Data, Sequences, as_sequences
 
 Names = Hashable | Iterable[Hashable]  # one name, several, or None
@@ -247,17 +248,24 @@ class Regression(CompiledEmission):
     def _table(self) -> Floats:
         return kernels.table(self.intercepts, self._slopes, self.variances, self._design.centre)
 
-    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
-        roles = _roles(self.shared, *self._slopes.shape)
+    def _m_step_kernel(self, held: Held) -> MStepKernel | None:
+        states, count = self._slopes.shape
+        roles = _roles(self.shared, states, count)
         if held:
-            sizes = {name: (self.n_states, getattr(self, name)[0].size) for name in self.parameters}
-            roles = frozen(np.where(np.hstack([*starmap(held.table, sizes.items())]), HELD, roles))
-        current = self.intercepts, self._slopes, self.variances
-        sums = frozen(np.ascontiguousarray(sums).view())
-        floor = self._design.floor.variances[0]
-        intercepts, slopes, variances = estimates(sums, *current, self._design.centre, floor, roles)
-        coefficients = slopes.reshape(self.coefficients.shape)
-        return self._with(intercepts=intercepts, coefficients=coefficients, variances=variances)
+            sizes = {name: (states, getattr(self, name)[0].size) for name in self.parameters}
+            roles = np.where(np.hstack([*starmap(held.table, sizes.items())]), HELD, roles)
+        settings = np.full((states, count + 3), self._design.floor.variances[0])
+        settings[:, :-1] = roles
+        domains = (None,) * 3 + ("real",) * count + (None,) * count + ("real", "positive")
+        return MStepKernel(update, kernels.complete, settings, domains)
+
+    def _parameters_in(self, table: Floats) -> dict[str, Floats]:
+        slopes = table[:, 3 : 3 + self._slopes.shape[1]].copy()
+        return {
+            "intercepts": table[:, -2].copy(),
+            "coefficients": slopes.reshape(self.coefficients.shape),
+            "variances": table[:, -1].copy(),
+        }
 
     def _parameters(self) -> dict[str, Parameter]:
         design, noise = self._design, np.sqrt(self.variances)

@@ -2,7 +2,7 @@
 
 Regressors are taken about a centre, and the response about its current mean, so that no offset
 costs precision. A row of the table holds the mean at the centre, -1 / (2 variance), the log of the
-peak, the coefficients and the centre.
+peak, the coefficients, the centre, the intercept and the variance.
 """
 
 import math
@@ -16,18 +16,32 @@ from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
 
 
-@compiled
 def table(intercepts: Floats, coefficients: Floats, variances: Floats, centre: Floats) -> Floats:
     """The table for (K,) intercepts and variances and (K, C) coefficients."""
     count = len(centre)
-    rows = np.empty((len(intercepts), 3 + 2 * count))
-    for k in range(len(rows)):
-        rows[k, 0], rows[k, 1] = intercepts[k], -0.5 / variances[k]
-        rows[k, 2] = -0.5 * math.log(2 * math.pi * variances[k])
-        for c in range(count):
-            rows[k, 0] += coefficients[k, c] * centre[c]
-            rows[k, 3 + c], rows[k, 3 + count + c] = coefficients[k, c], centre[c]
+    rows = np.empty((len(intercepts), 5 + 2 * count))
+    rows[:, 3 : 3 + count], rows[:, 3 + count : -2] = coefficients, centre
+    rows[:, -2], rows[:, -1] = intercepts, variances
+    complete(rows)
     return rows
+
+
+@compiled
+def complete(table: Floats) -> bool:
+    """Derive the first three entries of each row."""
+    count = count_regressors(table)
+    for k in range(len(table)):
+        table[k, 0], table[k, 1] = table[k, -2], -0.5 / table[k, -1]
+        table[k, 2] = -0.5 * math.log(2 * math.pi * table[k, -1])
+        for c in range(count):
+            table[k, 0] += table[k, 3 + c] * table[k, 3 + count + c]
+    return True
+
+
+@inline
+def count_regressors(table: Floats) -> int:
+    """C, from the table's shape."""
+    return (table.shape[1] - 5) // 2
 
 
 @inner
@@ -41,7 +55,7 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     """The lower triangle of the products of (1, regressors, residual) with itself."""
-    side = (table.shape[1] + 1) // 2
+    side = count_regressors(table) + 2
     memory, terms, _ = batch_tiles(side + 1, 0)  # the last row is the weight
     for begin in range(0, steps, BATCH):
         count = min(BATCH, steps - begin)
@@ -70,7 +84,7 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
 
 @inline
 def _residual(x: Tile, t: int, table: Floats, k: int) -> Lanes:
-    count = (table.shape[1] - 3) // 2
+    count = count_regressors(table)
     gap = load(x, t, 0) - table[k, 0]
     for c in range(count):
         gap -= (load(x, t, 1 + c) - table[k, 3 + count + c]) * table[k, 3 + c]

@@ -8,6 +8,7 @@ import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.emissions.gaussian.matrices import whiteners
+from markovia.emissions.regression.kernels import complete, count_regressors
 from markovia.engine.primitives.compiler import compiled, inner
 from markovia.simplex import FAINTEST
 
@@ -16,45 +17,36 @@ OWN, SHARED, HELD = range(3)
 _DEPENDENT = 1e-12  # the share of a column's square below which the rest is rounding
 
 
-@compiled
-def estimates(
-    sums: Floats,
-    intercepts: Floats,
-    coefficients: Floats,
-    variances: Floats,
-    centre: Floats,
-    floor: float,
-    roles: Integers,
-) -> tuple[Floats, Floats, Floats]:
+@inner
+def update(table: Floats, sums: Floats, settings: Floats) -> bool:
     """New coefficients at the present variances, then new variances. Each raises the likelihood.
 
-    `roles` has a row for each state. It tells whether the intercept, each coefficient and the
-    variance are the state's own, shared or held.
+    The settings have a row for each state. It tells whether the intercept, each coefficient and the
+    variance are the state's own, shared or held, and ends with the floor under the variance.
     """
-    states, count = coefficients.shape
-    unknowns, shift = roles[:, :-1], np.zeros(count + 2)
+    states, count = len(table), count_regressors(table)
+    centre, shift = table[0, 3 + count :], np.zeros(count + 2)
     centred = True  # whether the intercepts can follow whatever the slopes do
     for k in range(states):
         for c in range(count):
-            centred &= roles[k, 0] <= roles[k, 1 + c]
+            centred &= settings[k, 0] <= settings[k, 1 + c]
     for c in range(count):
         shift[1 + c] = 0.0 if centred else centre[c]
-    steps, squares = _solve(sums, unknowns, variances, shift)
-    levels, slopes, spreads = np.empty(states), np.empty((states, count)), np.empty(states)
+    steps, squares = _solve(sums, settings[:, :-2], table[:, -1], shift)
     all_squares = all_weight = 0.0
     for k in range(states):
         all_squares += squares[k]
         all_weight += sums[k, 0]
     for k in range(states):
-        levels[k] = intercepts[k] + steps[k, 0]
+        table[k, -2] += steps[k, 0]
         for c in range(count):
-            slopes[k, c] = coefficients[k, c] + steps[k, 1 + c]
-            levels[k] -= steps[k, 1 + c] * (centre[c] - shift[1 + c])
-        role = roles[k, count + 1]
+            table[k, 3 + c] += steps[k, 1 + c]
+            table[k, -2] -= steps[k, 1 + c] * (centre[c] - shift[1 + c])
+        role = settings[k, -2]
         square, weight = (squares[k], sums[k, 0]) if role == OWN else (all_squares, all_weight)
-        learns = role != HELD and weight > FAINTEST
-        spreads[k] = max(square / weight, floor) if learns else variances[k]
-    return levels, slopes, spreads
+        if role != HELD and weight > FAINTEST:
+            table[k, -1] = max(square / weight, settings[k, -1])
+    return complete(table)
 
 
 def joint_steps(products: Floats, covariances: Floats, roles: Integers) -> Floats:

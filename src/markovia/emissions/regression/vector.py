@@ -107,6 +107,9 @@ class VectorRegression(Regression):
         parameters = self.intercepts, self.coefficients, self.covariances
         return vector_kernels.table(*parameters, self._design.centre)
 
+    def _m_step_kernel(self, held: Held) -> None:
+        return None
+
     def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
         """New coefficients at the present covariances, and then new covariances."""
         sizes, roles = self.coefficients.shape[1:], self._roles(held)

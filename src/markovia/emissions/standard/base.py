@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_per_state, as_states, require
-from markovia.components.parameter import NOTHING_HELD, Held
-from markovia.emissions.compiled import CompiledEmission, Kernel, MStepKernel
+from markovia.components.parameter import Held
+from markovia.emissions.compiled import CompiledEmission, Kernel
+from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.emissions.standard.formulas import Formulas
 from markovia.engine.kernels.support import Support
 from markovia.sequences import Data, Sequences, as_sequences
@@ -105,10 +106,14 @@ class Standard(CompiledEmission):
 
     def _m_step_kernel(self, held: Held) -> MStepKernel:
         shape = (self.n_states, len(self._floors))
-        flags = np.zeros((*shape, len(self.parameters)), bool)
+        formulas, settings = self._formulas, np.zeros((*shape, len(self.parameters) + 1))
+        settings[..., -1] = self._floors
         for name in held:
-            flags[..., self.parameters.index(name)] = held.table(name, shape)
-        return MStepKernel(self._formulas.update, (self._floors, flags))
+            settings[..., self.parameters.index(name)] = held.table(name, shape)
+        derived = (None,) * (formulas.entry_size - len(self.parameters))
+        domains = (*map(self._domains.get, self.parameters), *derived) * shape[1]
+        settings = settings.reshape(-1, settings.shape[-1])
+        return MStepKernel(formulas.update, formulas.complete, settings, domains)
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         columns = table.reshape(-1, self._formulas.entry_size).T.copy()
@@ -142,10 +147,17 @@ class Discrete(Standard):
     def _pseudo_sums(self) -> Floats:
         """What a pseudocount of one adds to the sums, with shape (K, D, sums)."""
 
-    def _m_step(self, sums: Floats, held: Held = NOTHING_HELD) -> Self:
-        if self._pseudocount:
-            sums = sums + self._pseudocount * self._pseudo_sums().reshape(sums.shape)
-        return super()._m_step(sums, held)
+    def _m_step_kernel(self, held: Held) -> MStepKernel:
+        step, count = super()._m_step_kernel(held), self._pseudocount
+        if not count:
+            return step
+        sums = count * self._pseudo_sums().reshape(self.n_states, -1)
+        return step._replace(pseudocount=count, pseudo_sums=sums, prior_scale=self._prior_scale)
+
+    @property
+    def _prior_scale(self) -> float | None:
+        """See `MStepKernel`."""
+        return None
 
     def _cdf_of_rows(self, x: Floats) -> Floats:
         shares = super()._cdf_of_rows(np.maximum(x, 0))

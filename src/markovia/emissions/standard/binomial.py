@@ -123,6 +123,10 @@ class _Trials(Discrete):
         """One success and one failure. The first sum, the weight, cancels in the M-step."""
         return (self.probabilities % 1 > 0)[..., None] * np.ones(3)
 
+    @property
+    def _prior_scale(self) -> float:
+        return 1.0
+
     def _log_prior(self) -> float:
         return simplex.log_prior_of_chances(self.probabilities, self._pseudocount)
 

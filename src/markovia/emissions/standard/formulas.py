@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from markovia.checks import Floats
-from markovia.engine.primitives.compiler import inline, inner, variant
+from markovia.emissions.m_step_kernel import complete_table
+from markovia.engine.primitives.compiler import inline, inner
 from markovia.engine.primitives.lanes import Lanes, lane_sum, splat, where
 from markovia.engine.primitives.tiles import Tile, load, store
 from markovia.engine.primitives.tuples import BATCH, Address, add_weighted, batch_like, zeros_like
@@ -18,9 +19,7 @@ from markovia.simplex import FAINTEST
 
 Formula = Callable[..., Any]
 Values = tuple[Lanes, ...]
-Flags = np.ndarray  # of booleans
-
-formula: Any = None  # bound by `variant`
+Flags = np.ndarray  # of zeros and ones
 
 
 @inline
@@ -66,18 +65,18 @@ class Formulas:
         estimate: Formula,
         terms_are_plain: bool = False,
     ) -> None:
-        self._tabulate = tabulate
         self.entry_size, self.n_sums = entry_size, n_terms + 1
         self.densities = named_kernel(_densities(prepare, log_density, entry_size), tabulate)
         prepare = as_given if terms_are_plain else prepare
         self.statistics = named_kernel(_statistics(prepare, terms, entry_size, n_terms), tabulate)
         self.update = named_kernel(_update(estimate, tabulate, entry_size, n_terms), tabulate)
+        self.complete = named_kernel(_complete(tabulate, entry_size), tabulate)
 
     def table(self, parameters: Floats) -> Floats:
         """The entries, (K · D, `entry_size`), for parameters of shape (P, K · D)."""
         table = np.empty((parameters.shape[1], self.entry_size))
         table[:, : len(parameters)] = parameters.T
-        variant(_tabulate_all, formula=self._tabulate)(table)
+        complete_table(self.update, self.complete, table)
         return table
 
 
@@ -132,28 +131,36 @@ def _statistics(prepare: Formula, terms: Formula, size: int, count: int) -> Form
     return statistics
 
 
-def _tabulate_all(table: Floats) -> None:
-    for n in range(len(table)):
-        formula(np.int64(table.ctypes.data) + n * table.strides[0])
+def _complete(tabulate: Formula, size: int) -> Formula:
+    def complete(table: Floats) -> bool:
+        for entry in range(0, table.size, size):
+            tabulate(np.int64(table.ctypes.data) + 8 * entry)
+        return True
+
+    return complete
 
 
 def _update(estimate: Formula, tabulate: Formula, size: int, count: int) -> Formula:
-    def update(table: Floats, sums: Floats, settings: tuple[Floats, Flags]) -> None:
-        """An entry without weight keeps its parameters. The flags have shape (K, D, parameters)."""
-        floors, flags = settings
+    def update(table: Floats, sums: Floats, settings: Floats) -> bool:
+        """The settings have a row for each entry: the flags, then the floor.
+
+        An entry without weight keeps its parameters.
+        """
+        columns = table.shape[1] // size
         averages = np.empty(count)
         for k in range(len(table)):
-            for d in range(len(floors)):
+            for d in range(columns):
                 weight = sums[k, (count + 1) * d]
                 entry = np.int64(table[k, size * d :].ctypes.data)
                 if weight > FAINTEST:
                     for i in range(count):
                         averages[i] = sums[k, (count + 1) * d + 1 + i] / weight
-                    held = flags[k, d]
-                    better = estimate(entry, np.int64(averages.ctypes.data), floors[d], held)
+                    held = settings[k * columns + d]
+                    better = estimate(entry, np.int64(averages.ctypes.data), held[-1], held)
                     for i in range(len(better)):
                         if not held[i]:
                             table[k, size * d + i] = better[i]
                     tabulate(entry)
+        return True
 
     return update

@@ -94,6 +94,10 @@ class Poisson(Unbounded):
     def _pseudo_sums(self) -> Floats:
         return np.multiply.outer(np.sign(self.rates), (1 / self._prior_count, 1))
 
+    @property
+    def _prior_scale(self) -> float:
+        return self._prior_count
+
     def _log_prior(self) -> float:
         if not self._pseudocount:
             return 0.0

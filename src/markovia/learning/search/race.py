@@ -108,19 +108,14 @@ class Search:
                 runs.append(EMRun(self.learner, start, self.limit, accelerated=True))
             except ImpossibleDataError:
                 continue
-            for _ in range(head_start):
-                if runs[-1].updates_left and runs[-1].gain > _SETTLED / 10:
-                    runs[-1].cycle()
+            runs[-1].advance(_SETTLED / 10, cycles=head_start)
         for run in sorted(runs, key=lambda run: -run.objective):
             self.pursue(run, counts=counts)
 
     def pursue(self, run: EMRun, *, counts: bool) -> None:
         """Climb while there is hope of passing the leader, and record the outcome."""
         bar = self.finishers[0].merit if self.finishers else -np.inf
-        pace, horizon = run.gain, _HORIZON * (3 if self.rugged else 1)
-        while run.updates_left and run.gain > _SETTLED and run.objective + horizon * pace > bar:
-            run.cycle()
-            pace = max(run.gain, pace / 8)
+        run.advance(_SETTLED, bar=bar, horizon=_HORIZON * (3 if self.rugged else 1))
         self.tried += 1
         if collapse.collapsed_states(self.learner, run.e_step):
             if not self.fallback or run.objective > self.fallback.objective:
@@ -150,3 +145,12 @@ class Search:
         reach, most = (20, 20) if self.rugged else (8, 8)
         near = sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
         return 4 * self.has_clusters + min((1 if self.confirmations >= 3 else 3) + near, most)
+
+
+def quick_search(learner: Learner, rng: np.random.Generator, limit: int) -> EMRun:
+    """One start from each view, of which the two that begin best are pursued."""
+    starts = Starts(learner, rng)
+    fresh = islice(starts.fresh(), len(starts.views) * max(learner.template.n_states - 2, 1))
+    runs = [EMRun(learner, start, limit, accelerated=True) for start in fresh]
+    runs.sort(key=lambda run: -run.advance(SAME, cycles=2).objective)
+    return max(runs[:2], key=lambda run: run.advance(_SETTLED).objective)

@@ -39,7 +39,7 @@ class StayStarts(Starts):
                 own = {n: mask for n, mask in fixed.entries.items() if n.startswith("emission")}
                 plain = Learner(model, data, fixed=dict.fromkeys(fixed.parts, True) | own)
             if turn % 3 == 0:
-                model = EMRun(plain, model, _UPDATES).until(lambda run: run.has_settled(0.01)).model
+                model = EMRun(plain, model, _UPDATES).advance(0.01).model
             path = plain.sample.rows(model, Job.DECODE)
             yield self.from_weights(np.eye(model.n_states)[path] + _HAZE, model)
 

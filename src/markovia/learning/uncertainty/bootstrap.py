@@ -101,7 +101,7 @@ def _refitted(rules: Rules, data: Sequences) -> HMM:
     start, is_stationary = structure.reopened(origin, fixed), rules.start == "stationary"
     learner = Learner(start, data, prior=rules.prior, fixed=fixed, stationary=is_stationary)
     run = EMRun(learner, learner.template, _MOST_UPDATES, accelerated=True)
-    run.until(lambda run: run.has_settled(_TOLERANCE))
+    run.advance(_TOLERANCE)
     model = structure.with_structure_of(learner.template, run.model)
     given = fixed.parts - {"initial"} if rules.start == "even" else fixed.parts
     if start._is_open and not (given or fixed.entries) and data.known is None:

@@ -1,0 +1,323 @@
+"""The cycles of `EMRun`, compiled, for any family whose M-step is a kernel.
+
+A *point* is a block of doubles, given by its address: a model's parameters, then what the E-step
+found under them, and then its log-likelihood and objective.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from markovia.checks import Floats
+from markovia.emissions.m_step_kernel import run_m_step
+from markovia.engine import records as r
+from markovia.engine.expectations import FAINT
+from markovia.engine.kernels.arguments import assign
+from markovia.engine.kernels.calls import matrix
+from markovia.engine.prepared import Handle, on_model
+from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.primitives.tiles import DOUBLES, pointer, stay_rolled
+from markovia.learning.squarem import LEAST_LENGTH, next_longest
+from markovia.simplex import normalise
+from markovia.transitions.stationary import eliminate, improve
+
+# How an entry of the parameters is extrapolated, and what a pseudocount on it means.
+DERIVED, REAL, POSITIVE, NONNEGATIVE, SIMPLEX, UNIT = range(6)
+
+# The entries of a run's `progress`.
+OBJECTIVE, GAIN, PACE, LONGEST, WARMUP, AGREED = range(6)
+PACE_DECAY = 8  # the most that a run's pace falls by in a cycle
+
+_SCORE, _EXPECT = int(r.Job.SCORE), int(r.Job.EXPECT)
+_REVIEW = 8  # passes whose boundaries agree, after which a shorter warm-up is tried
+_LEAST_WARMUP = 12
+
+_next_longest = inner(next_longest)
+
+
+class Layout(NamedTuple):
+    """The number of states, and the places in a point at which its parts begin."""
+
+    states: int
+    table_rows: int
+    table: int  # after the initial distribution and the transition
+    counts: int
+    sums: int
+    scores: int  # the log-likelihood, then the objective
+
+
+class Rules(NamedTuple):
+    """What is the same for all of a learner's runs."""
+
+    densities: int  # the addresses of the family's three kernels
+    statistics: int
+    m_step: int
+    is_log: bool
+    settings: Floats  # of the M-step
+    learns_initial: bool
+    learns_transition: bool
+    is_stationary: bool
+    domains: np.ndarray  # for each parameter
+    pseudocounts: Floats  # likewise; empty without a prior
+    prior_scale: float  # the rate that a pseudocount on a nonnegative parameter pulls towards
+    pseudo_sums: Floats  # added to the emission's sums, unless it is empty
+    longest_warmup: int
+    last_resort: int  # the warm-up after that: `SEQUENTIAL`, or 0 to give up
+
+
+@compiled
+def climb(
+    handle: Handle,
+    memory: tuple[int, int],
+    sizes: tuple[int, ...],
+    given: tuple[object, ...],
+    own: Floats,
+    progress: Floats,
+    history: Floats,
+    limits: tuple[int, int, bool],
+    stops: tuple[float, float, float],
+) -> tuple[int, bool]:
+    """Advance the run at `own`, as `EMRun.advance` does. Its objective is NaN before any E-step.
+
+    `memory` has the addresses of the tiles and of three points, and `limits` the updates, the
+    cycles and whether they are accelerated. Returns the entries made in `history`, and whether
+    every pass was routine. If one was not, the run stays where its last whole cycle ended.
+    """
+    stay_rolled()
+    layout, rules = Layout(*sizes), Rules(*given)  # type: ignore[arg-type]
+    updates, cycles, accelerated = limits
+    tol, bar, horizon = stops
+    tiles, first = memory
+    home = origin = int(np.int64(own.ctypes.data))
+    second, third = first + 8 * len(own), first + 16 * len(own)
+    made, is_routine = 0, True
+    if math.isnan(progress[OBJECTIVE]):
+        if not _expect(handle, tiles, layout, rules, progress, origin, _EXPECT):
+            return 0, False
+        history[0], progress[OBJECTIVE] = own[layout.scores], own[layout.scores + 1]
+        made, updates = 1, updates + 1
+
+    while cycles and made < updates and not (tol and progress[GAIN] < tol):
+        if not progress[OBJECTIVE] + horizon * progress[PACE] > bar:
+            break
+        is_last = made + 1 == updates
+        job = _SCORE if is_last and not accelerated else _EXPECT
+        is_routine = _maximise(layout, rules, origin, first)
+        is_routine = is_routine and _expect(handle, tiles, layout, rules, progress, first, job)
+        if not is_routine:
+            break
+        history[made] = _entry(first, layout.scores)
+        if job == _SCORE:
+            _copy(origin, first, layout.counts, layout.scores)
+        if accelerated and not is_last:
+            points = origin, first, second, third
+            is_routine = _squarem_step(handle, tiles, layout, rules, progress, points)
+            if not is_routine:
+                break
+            made, first, second = made + 1, second, first
+            history[made] = _entry(first, layout.scores)
+        made, cycles, origin, first = made + 1, cycles - 1, first, origin
+        progress[GAIN] = _entry(origin, layout.scores + 1) - progress[OBJECTIVE]
+        progress[OBJECTIVE] = _entry(origin, layout.scores + 1)
+        earlier = progress[PACE] / PACE_DECAY if progress[PACE] < math.inf else 0.0
+        progress[PACE] = progress[GAIN] if progress[GAIN] > earlier else earlier
+    _copy(origin, home, 0, len(own) if origin != home else 0)
+    return made, is_routine
+
+
+@inline
+def _squarem_step(
+    handle: Handle,
+    tiles: int,
+    layout: Layout,
+    rules: Rules,
+    progress: Floats,
+    points: tuple[int, int, int, int],
+) -> bool:
+    """`Squarem.step`, from the first two points into the third."""
+    _, latest, target, spare = points
+    if not _maximise(layout, rules, latest, target):
+        return False
+    length = _extrapolate(layout, rules, points, progress[LONGEST])
+    if length > LEAST_LENGTH:
+        gains = (
+            run_m_step(rules.m_step, _table(layout, spare), matrix(0, 0, 0), rules.settings)
+            and _expect(handle, tiles, layout, rules, progress, spare, _EXPECT)
+            and _maximise(layout, rules, spare, target)
+            and _expect(handle, tiles, layout, rules, progress, target, _EXPECT)
+            and _entry(target, layout.scores + 1) >= _entry(latest, layout.scores + 1)
+        )
+        progress[LONGEST] = _next_longest(progress[LONGEST], length, gains)
+        if gains:
+            return True
+        _maximise(layout, rules, latest, target)
+    return _expect(handle, tiles, layout, rules, progress, target, _EXPECT)
+
+
+@inner
+def _extrapolate(
+    layout: Layout, rules: Rules, points: tuple[int, int, int, int], longest: float
+) -> float:
+    """Carry the path through three points on to the fourth, and return the length of that step.
+
+    The length leaves out real parameters, so that it does not depend on their units.
+    """
+    stay_rolled()
+    origin, target = pointer(points[0], DOUBLES), pointer(points[3], DOUBLES)
+    steps = bends = length = 0.0
+    for is_moving in (False, True):
+        for i in range(layout.counts):
+            domain, values = (
+                rules.domains[i],
+                (origin[i], _entry(points[1], i), _entry(points[2], i)),
+            )
+            target[i] = origin[i]
+            if domain == DERIVED or values[0] == values[1] == values[2]:
+                continue
+            start = _coordinate(values[0], domain)
+            step = _coordinate(values[1], domain) - start
+            bend = _coordinate(values[2], domain) - start - 2 * step
+            if is_moving:
+                target[i] = _value(start, length * (2 * step + length * bend), domain)
+            elif domain != REAL:
+                steps, bends = steps + step * step, bends + bend * bend
+        length = length if is_moving else min(math.sqrt(steps / (bends + 1e-300)), longest)
+        if length <= LEAST_LENGTH:
+            return length
+    chain = matrix(points[3], layout.states + 1, layout.states)
+    normalise(chain, chain, chain)
+    return length
+
+
+@inner
+def _coordinate(value: float, domain: int) -> float:
+    """As in `Parameter.offsets_to`."""
+    if domain == REAL:
+        return value
+    if domain == POSITIVE:
+        return math.log(value)
+    return 2 * (math.asin(math.sqrt(value)) if domain == UNIT else math.sqrt(value))
+
+
+@inline
+def _value(start: float, offset: float, domain: int) -> float:
+    """As in `Parameter.moved`."""
+    if domain == REAL:
+        return start + offset
+    if domain == POSITIVE:
+        return math.exp(start + (offset if abs(offset) < 20 else math.copysign(20, offset)))
+    root = math.sin((start + offset) / 2) if domain == UNIT else (start + offset) / 2
+    return root * root
+
+
+@inner
+def _maximise(layout: Layout, rules: Rules, source: int, target: int) -> bool:
+    """The M-step, which uses the target's statistics as working memory."""
+    stay_rolled()
+    states, entries = layout.states, pointer(target, DOUBLES)
+    _copy(source, target, 0, layout.counts)
+    sums = source
+    if len(rules.pseudo_sums):
+        sums = target
+        for i in range(len(rules.pseudo_sums)):
+            entries[layout.sums + i] = _entry(source, layout.sums + i) + rules.pseudo_sums[i]
+    if not run_m_step(rules.m_step, _table(layout, target), _sums(layout, sums), rules.settings):
+        return False
+
+    # Like the parameters, these counts have a row for the starts and then one for each state.
+    starts = layout.counts + states * (states + r.COUNT_ROWS + r.START_COUNTS)
+    for i in range(layout.table):
+        count = _entry(source, starts + i if i < states else layout.counts + i - states)
+        entries[layout.counts + i] = count + (
+            rules.pseudocounts[i] if len(rules.pseudocounts) else 0
+        )
+    counts = target + 8 * layout.counts
+    if rules.learns_initial:
+        initial = matrix(target, 1, states)
+        normalise(matrix(counts, 1, states), initial, initial)
+    transition = matrix(target + 8 * states, states, states)
+    moves = matrix(counts + 8 * states, states, states)
+    if rules.learns_transition and rules.is_stationary:
+        improve(transition, matrix(counts, 1, states)[0], moves)
+    elif rules.learns_transition:
+        normalise(moves, transition, transition)
+    return True
+
+
+@inner
+def _expect(
+    handle: Handle, tiles: int, layout: Layout, rules: Rules, progress: Floats, point: int, job: int
+) -> bool:
+    """The E-step, with the shortest warm-up that has sufficed lately. False if not routine."""
+    stay_rolled()
+    states, entries = layout.states, pointer(point, DOUBLES)
+    initial, transition = matrix(point, 1, states)[0], matrix(point + 8 * states, states, states)
+    counts = matrix(point + 8 * layout.counts, states + r.COUNT_ROWS, states)
+    if rules.is_stationary:
+        for i in range(states * states):
+            entries[layout.counts + i] = entries[states + i]
+        eliminate(matrix(point + 8 * layout.counts, states, states), initial)
+    emission = rules.densities, rules.statistics, _table(layout, point), rules.is_log
+    total, warmup = -math.inf, int(progress[WARMUP])
+    while not total > -math.inf:
+        for i in range(layout.counts, layout.scores if job == _EXPECT else 0):
+            entries[i] = 0.0
+        is_too_long = warmup > rules.longest_warmup
+        if is_too_long and not rules.last_resort:
+            return False
+        assign(handle[1], "work.warmup", rules.last_resort if is_too_long else warmup)
+        total = on_model(
+            handle, tiles, job, initial, transition, emission, counts, _sums(layout, point)
+        )
+        if not total > -math.inf:
+            if is_too_long:
+                return False
+            warmup, progress[AGREED] = 2 * warmup, 0
+    progress[AGREED] += 1
+    is_due = progress[AGREED] % _REVIEW == 0 and warmup > _LEAST_WARMUP
+    progress[WARMUP] = warmup * 3 // 4 if is_due else warmup
+    entries[layout.scores] = total
+    entries[layout.scores + 1] = total + _log_prior(layout, rules, point)
+    is_routine = True
+    for k in range(states if job == _EXPECT else 0):
+        is_routine &= counts[r.STATE_COUNTS, k] >= FAINT * counts[r.UNDERFLOW_BOUND, 0]
+    return is_routine
+
+
+@inline
+def _log_prior(layout: Layout, rules: Rules, point: int) -> float:
+    """What `Learner` finds for pseudocounts."""
+    total = 0.0
+    for i in range(len(rules.pseudocounts)):
+        value, domain = _entry(point, i), rules.domains[i]
+        value = value * (1 - value) if domain == UNIT else value
+        value = value / rules.prior_scale if domain == NONNEGATIVE else value
+        if rules.pseudocounts[i] and (value > 0 or i < layout.table):
+            excess = value if domain == NONNEGATIVE else 0.0
+            total += rules.pseudocounts[i] * (math.log(value + 5e-324) - excess)
+    return total
+
+
+@inline
+def _entry(point: int, index: int) -> float:
+    return pointer(point, DOUBLES)[index]
+
+
+@inline
+def _table(layout: Layout, point: int) -> Floats:
+    width = (layout.counts - layout.table) // layout.table_rows
+    return matrix(point + 8 * layout.table, layout.table_rows, width)
+
+
+@inline
+def _sums(layout: Layout, point: int) -> Floats:
+    width = (layout.scores - layout.sums) // layout.table_rows
+    return matrix(point + 8 * layout.sums, layout.table_rows, width)
+
+
+@inner
+def _copy(source: int, target: int, begin: int, end: int) -> None:
+    entries = pointer(target, DOUBLES)
+    for i in range(begin, end):
+        entries[i] = _entry(source, i)
