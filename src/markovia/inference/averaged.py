@@ -31,12 +31,12 @@ class AveragedForecast(Forecast):
 
     def probability(self, x: Any) -> Floats:
         """As `Forecast.probability`."""
-        return sum(member.probability(x) for member in self._members) / len(self._members)
+        return mean_of(member.probability(x) for member in self._members)
 
     @cached_property
     def time_left(self) -> Floats:
         """For a semi-Markov model, the probabilities of each number of rows left in the stay."""
-        return frozen(np.mean([member.time_left for member in self._members], 0))  # type: ignore[attr-defined]
+        return frozen(mean_of(member.time_left for member in self._members))  # type: ignore[attr-defined]
 
     def _mean_table(self) -> Floats:
         return self._by_parts(_means)
@@ -91,15 +91,24 @@ def averaged(forecasts: Iterator[Forecast], count: int) -> AveragedForecast:
     shape = count, 2, *first.state_probabilities.shape
     check_memory("the draws' forecasts", shape, "ask for fewer steps or draws")
     members = (first, *forecasts)
-    states = frozen(sum(member.state_probabilities for member in members) / len(members))
+    states = frozen(mean_of(member.state_probabilities for member in members))
     return AveragedForecast(
         states, first._model, first._rows, first._steps, first._weights, members
     )
 
 
+def mean_of(arrays: Iterator[np.ndarray]) -> np.ndarray:
+    """Their mean, with no more than one of them in memory at a time."""
+    total, count = np.array(next(arrays)), 1
+    for array in arrays:
+        total += array
+        count += 1
+    return total / count
+
+
 def _means(horizons: Sequence[Horizon]) -> Floats:
     """(origins, steps, D), for an emission that is no `Independent`."""
-    return as_means(horizons[0], sum(map(moments, horizons)) / len(horizons))
+    return as_means(horizons[0], mean_of(map(moments, horizons)))
 
 
 class _Pooled(marginal.Marginal):

@@ -32,7 +32,7 @@ class Estimate(NamedTuple):
     @property
     def name(self) -> str:
         """Such as "emission.means[0]"."""
-        return f"{self.parameter}[{self.entry}]" if self.entry else self.parameter
+        return f"{self.parameter}[{self.entry}]"
 
     @property
     def size(self) -> float:
@@ -46,7 +46,7 @@ class Estimate(NamedTuple):
 
     def interval(self, level: float) -> Floats:
         """The ends of the central credible interval."""
-        return np.quantile(self.draws, [(1 - level) / 2, (1 + level) / 2])
+        return np.quantile(self.draws, [(1 - level) / 2, (1 + level) / 2], method="inverted_cdf")
 
 
 def entries(model: HMM, draws: Mapping[str, Floats]) -> Iterator[tuple[str, str, Floats]]:

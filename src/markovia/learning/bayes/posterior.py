@@ -12,7 +12,7 @@ from markovia.checks import Floats, Integers, as_count, frozen
 from markovia.datasets.known import KnownStates
 from markovia.display import Text, html_lines, text_table
 from markovia.errors import FitWarning
-from markovia.inference.averaged import AveragedForecast, averaged
+from markovia.inference.averaged import AveragedForecast, averaged, mean_of
 from markovia.learning import summary
 from markovia.learning.bayes import estimates
 from markovia.learning.bayes.diagnostics import FEWEST_DRAWS
@@ -78,7 +78,7 @@ class Posterior:
 
         With `max_states`, it has the most probable number of states.
         """
-        template, draws = self._reported
+        template, draws = self._reported._template, self._reported._pooled
         means = {}
         for name, parameter in template._parameters().items():
             own = draws[name]
@@ -99,7 +99,7 @@ class Posterior:
     def notes(self) -> tuple[str, ...]:
         """Any reasons to doubt that the chains have converged, each with its remedy."""
         if self.n_states is not None:
-            number = self._reported[0].n_states
+            number = self.model.n_states
             shares = (self.n_states == number).mean(1)
             if np.ptp(shares) > 0.5:
                 return (
@@ -141,7 +141,27 @@ class Posterior:
             rows.append((each.parameter, each.entry, *figures, *diagnostics))
         numbers = "mean", "std_dev", "low", "high", "r_hat", "ess_bulk", "ess_tail"
         schema = [("parameter", pl.String), ("entry", pl.String)]
-        return pl.DataFrame(rows, [*schema, *((n, pl.Float64) for n in numbers)], orient="row")
+        table = pl.DataFrame(rows, [*schema, *((n, pl.Float64) for n in numbers)], orient="row")
+        return table.fill_nan(None)
+
+    def table(self) -> "pl.DataFrame":
+        """A row for each draw.
+
+        The columns are chain, draw, any log_likelihood and n_states, and then each entry that is
+        not fixed, under a name such as "emission.means[0]".
+        """
+        import polars as pl
+
+        chains, draws = np.indices(self._shape)
+        figures = {"log_likelihood": self.log_likelihoods, "n_states": self.n_states}
+        columns: dict[str, ArrayLike] = {"chain": chains.ravel(), "draw": draws.ravel()}
+        columns |= {name: own.ravel() for name, own in figures.items() if own is not None}
+        for parameter, entry, values in estimates.entries(self._template, self._pooled):
+            name = f"{parameter}[{entry}]"
+            while name in columns:  # users' names may contain the commas that join them
+                name += "'"
+            columns[name] = values
+        return pl.DataFrame(columns)
 
     def interval(self, function: Callable[[HMM], ArrayLike], level: float = 0.95) -> Interval:
         """The central credible interval of any function of the model.
@@ -158,7 +178,7 @@ class Posterior:
         low, high : float or ndarray
             Shaped like the function's value.
         """
-        return percentile_interval([*_models(*self._reported)], function, level)
+        return percentile_interval([*self._reported], function, level)
 
     def filter(
         self, data: Data, *, known_states: KnownStates = None, draws: int | None = None
@@ -203,14 +223,16 @@ class Posterior:
     def _thinned(self, draws: int | None) -> Iterator[HMM]:
         count = len(self) if draws is None else min(as_count("draws", draws, 1), len(self))
         kept = np.arange(count) * len(self) // count
-        return _models(self._template, {name: own[kept] for name, own in self._pooled.items()})
+        pooled = self._pooled
+        for number in kept.tolist():
+            values = {name: own[number].copy() for name, own in pooled.items()}
+            yield self._template._with_parameters(values)
 
     def _average(
         self, method: Callable[..., Floats], data: Data, known: KnownStates, draws: int | None
     ) -> Floats:
         data = self._template._matched(self._template._knowing(data, known))
-        total = sum(method(model, data) for model in self._thinned(draws))
-        return total / np.sum(total, -1, keepdims=True)
+        return mean_of(method(model, data) for model in self._thinned(draws))
 
     @property
     def _pooled(self) -> dict[str, Floats]:
@@ -225,10 +247,10 @@ class Posterior:
         return self.n_states == np.bincount(self.n_states.ravel()).argmax()
 
     @cached_property
-    def _reported(self) -> tuple[HMM, dict[str, Floats]]:
-        """A template and the pooled values of those draws, without their empty states."""
+    def _reported(self) -> "Posterior":
+        """Those draws, as one chain and without their empty states."""
         if self.n_states is None:
-            return self._template, self._pooled
+            return self
         count = int(self.n_states[self._are_reported][0])
         template = self._template._reordered(np.arange(count))
         template = template._with(n_states=count, states=template.states[:count])
@@ -236,15 +258,15 @@ class Posterior:
         for name, parameter in template._parameters().items():
             own = self.draws[name][:, :, *map(slice, parameter.values.shape)][self._are_reported]
             draws[name] = own / own.sum(-1, keepdims=True) if parameter.domain == "simplex" else own
-        return template, draws
+        return Posterior(template, {name: own[None] for name, own in draws.items()})
 
     @cached_property
     def _estimates(self) -> list[Estimate]:
-        named = [*estimates.entries(*self._reported)]
+        named = [*estimates.entries(self.model, self._reported._pooled)]
         return estimates.diagnosed(named, _equal_chains(self._are_reported.sum(1)))
 
     def _headline(self) -> list[str]:
-        model = self._reported[0]
+        model = self.model
         states = summary._count(model.n_states, f"{summary._kind(model.emission)} state")
         chains, draws = map(summary._count, self._shape, ("chain", "draw"))
         lines = [f"Posterior of {states}, from {chains} of {draws}"]
@@ -274,11 +296,6 @@ def _checked(name: str, values: ArrayLike, shape: tuple[int, ...], dtype: type) 
     if array.shape != shape:
         raise ValueError(f"{name} has shape {array.shape}; give it shape {shape}, chains first")
     return frozen(array)
-
-
-def _models(template: HMM, draws: Mapping[str, Floats]) -> Iterator[HMM]:
-    for values in zip(*draws.values(), strict=True):
-        yield template._with_parameters(dict(zip(draws, map(np.array, values), strict=True)))
 
 
 def _equal_chains(counts: Integers) -> Integers:
