@@ -2,7 +2,8 @@
 
 Each figure takes `ax=` and returns it. These arguments mean the same wherever they appear:
 
-model : HMM, Fit or estimator
+model : HMM, Fit, Posterior or estimator
+    A posterior stands for its mean, but smoothing and forecasts average over its draws.
 data : one sequence, or Sequences, which are laid end to end
 column : name or position, optional
     The observed column to draw; by default the first.
@@ -17,7 +18,8 @@ at : dict, optional
     Values for other covariates. The rest stay at their medians or commonest levels, and random
     effects at zero.
 level : float or None
-    That of the confidence bands, which hold at each point separately. Only a `Fit` has them.
+    That of the confidence bands, which hold at each point separately. Only a `Fit` has them, and
+    a `Posterior`, whose bands are credible intervals.
 """
 
 try:
@@ -27,6 +29,7 @@ except ModuleNotFoundError as error:
         "markovia.plot needs Matplotlib; run pip install matplotlib"
     ) from error
 
+from markovia.plot.chains import traces
 from markovia.plot.diagnostics import residuals, selection
 from markovia.plot.effects import (
     initial_effect,
@@ -58,6 +61,7 @@ __all__ = [
     "states",
     "stationary_effect",
     "stays",
+    "traces",
     "transition_effect",
     "transitions",
     "trellis",

@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from markovia.checks import Floats
 from markovia.inference.passage import _numbers as state_numbers
 from markovia.learning import Fit
+from markovia.learning.bayes.posterior import Posterior
 from markovia.learning.uncertainty.information import NoErrorsError
 from markovia.learning.uncertainty.intervals import as_level
 from markovia.model import HMM
@@ -176,9 +177,9 @@ def _read(model: object, data: Data) -> tuple[HMM, Sequences]:
 
 
 def _plot(given: object, model: HMM, own: Curves, level: float | None, ax: Axes | None) -> Axes:
-    """Only a fit knows how uncertain its model is."""
+    """Only a fit or a posterior knows how uncertain its model is."""
     level, ends = None if level is None else as_level(level), None
-    if level and isinstance(given, Fit):
+    if level and isinstance(given, Fit | Posterior):
         try:
             (ends,) = ends_of(given, [own.function], level)
         except NoErrorsError as error:

@@ -10,6 +10,7 @@ from markovia.display import label
 from markovia.emissions import ConditionalCategorical, Tied
 from markovia.emissions.combined import angles
 from markovia.learning import Fit, summary
+from markovia.learning.bayes.posterior import Posterior
 from markovia.learning.uncertainty.errors import is_slow
 from markovia.model import HMM
 from markovia.plot import curves, style
@@ -40,17 +41,17 @@ class Estimates:
         For each of the `others`, which are functions of the model, its intervals or None.
     """
 
-    def __init__(self, fit: Fit, others: Sequence[Function] = ()) -> None:
+    def __init__(self, fit: Fit | Posterior, others: Sequence[Function] = ()) -> None:
         self._model = model = fit.model
         self._parameters, self._axes = model._parameters(), summary._axes(model)
         self._attributes = model._attributes()
-        self._is_initial_shown = not fit.stationary
+        self._is_initial_shown = not (isinstance(fit, Fit) and fit.stationary)
         self._quantities = list(self._quantities_of(model))
         self.obstacle: str | None = None
         self.other_ends: Sequence[Floats | None] = [None] * len(others)
         sizes = [quantity.values.size for quantity in self._quantities]
         ends = np.full((2, sum(sizes)), np.nan)
-        if "_errors" not in vars(fit) and _takes_a_while(fit):
+        if isinstance(fit, Fit) and "_errors" not in vars(fit) and _takes_a_while(fit):
             self.obstacle = "at this size they take a while; call standard_errors() first"
         else:
             try:

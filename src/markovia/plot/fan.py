@@ -53,7 +53,7 @@ def forecast(
     require("levels", shares, (shares > 0) & (shares < 1), "give a level between 0 and 1")
     view = View(model, data, times, sequence)
     chosen = view.column(column)
-    ahead = view.model.forecast(view.data, steps, covariates=covariates)
+    ahead = view.forecast(steps, covariates)
     if chosen.is_symbols:
         return _symbols(view, chosen, ahead, ax)
     shown = as_count("history", max(4 * steps, 40) if history is None else history, 1)

@@ -10,6 +10,7 @@ from markovia.checks import Floats
 from markovia.display import label
 from markovia.emissions.combined import angles
 from markovia.learning import Fit, Selection
+from markovia.learning.bayes.posterior import Posterior
 from markovia.plot import style
 from markovia.plot.estimates import number_format
 from markovia.plot.view import Column, View, commonest
@@ -108,7 +109,7 @@ def _symbols(column: Column, weights: Floats, shares: Floats) -> Iterator[str]:
             yield f"{subject}much as in all rows"
 
 
-def groups(fit: Fit, view: View) -> list[list[str]]:
+def groups(view: View) -> list[list[str]]:
     """A table of the groups' shares of the rows or, for clusters, of the sequences."""
     model, names = view.model, style.group_names(view.model)
     if not model._has_clusters:
@@ -116,7 +117,7 @@ def groups(fit: Fit, view: View) -> list[list[str]]:
         return [["", "share of rows", "states"]] + [
             [name, f"{share:.1%}", textwrap.shorten(", ".join(states[numbers == number]), 60)]
             for number, (name, share) in enumerate(
-                zip(names, model.by_group(fit.occupancy), strict=True)
+                zip(names, model.by_group(view.occupancy), strict=True)
             )
         ]
     chances, weights = view.memberships, view.weights[view.data.bounds[:-1]]
@@ -167,11 +168,12 @@ def _chance(p: float) -> str:
 
 
 def doubts(
-    fit: Fit, view: View, columns: list[Column], selection: Selection | None
+    fit: Fit | Posterior, view: View, columns: list[Column], selection: Selection | None
 ) -> Iterator[str]:
     """Reasons not to take the model at its word."""
     yield from (f"{note[:1].upper()}{note[1:]}." for note in fit.notes)
-    if not fit.converged and not any("converged" in note for note in fit.notes):
+    has_stopped = isinstance(fit, Fit) and not fit.converged
+    if has_stopped and not any("converged" in note for note in fit.notes):
         yield "The fit stopped before it had converged."
     model = view.model
     chances, what = view.posterior, "states"

@@ -1,4 +1,4 @@
-"""One self-contained HTML page about a fit."""
+"""One self-contained HTML page about a fit or a posterior."""
 
 import base64
 import io
@@ -20,8 +20,11 @@ from markovia.checks import Floats
 from markovia.display import html_lines, html_table
 from markovia.emissions import GLM
 from markovia.learning import Fit, Selection, summary
+from markovia.learning.bayes.posterior import Posterior
+from markovia.learning.survey import count_rows
 from markovia.model import HMM
 from markovia.plot import (
+    chains,
     coefficients,
     curves,
     diagnostics,
@@ -41,6 +44,7 @@ from markovia.sequences import Data
 
 _MOST_COLUMNS = 6
 _MOST_EFFECTS = 12  # figures
+_MOST_TRACES = 4
 _MOST_END_TO_END = 12  # sequences; more are drawn side by side
 # The browser sets the text, so it can draw any script. A fixed salt makes the page reproducible.
 _SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "markovia"}
@@ -48,7 +52,7 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def report(
-    fit: Fit,
+    fit: Fit | Posterior,
     data: Data,
     path: str | os.PathLike[str],
     *,
@@ -62,13 +66,17 @@ def report(
 
     Parameters
     ----------
+    fit : Fit or Posterior
+        For a posterior, the estimates are means with credible intervals, the states' probabilities
+        and the forecast average over draws, and a section shows whether the chains have converged.
     selection : Selection, optional
         Adds the comparison of numbers of states.
     times : array, (rows,), optional
         Numbers, dates or labels, in the order of the caller's rows.
     """
-    if not isinstance(fit, Fit):
-        raise ValueError(f"fit is a {type(fit).__name__}; give what mk.fit returns, then the data")
+    if not isinstance(fit, Fit | Posterior):
+        remedy = "give what mk.fit returns, or mk.sample_posterior, then the data"
+        raise ValueError(f"fit is a {type(fit).__name__}; {remedy}")
     view = View(fit, data, times)
     if selection is not None and not isinstance(selection, Selection):
         raise ValueError(f"selection is a {type(selection).__name__}; give what mk.select returns")
@@ -82,19 +90,18 @@ def report(
         warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
         parts = [
             *_states(fit, view, columns, _stays(view, matrix, chain)),
-            *_groups(fit, view),
+            *_groups(view),
             *_present(view, matrix),
             *_doubts(fit, view, numeric, selection),
             *_over_time(view, numeric or columns[:1]),
-            *_parameters(view, estimates, columns),
+            *_parameters(fit, view, estimates, columns),
             *(_jumps(view, estimates, chain) if chain else _moves(view, estimates, matrix)),
             *_formulas(fit, estimates),
             *_effects(view, shown, estimates, more),
-            *_forecast(view, columns, data, times),
+            *_forecast(fit, view, columns, data, times),
             *_checks(view, numeric),
             *_comparison(selection),
-            "<h2>The fit</h2>",
-            html_lines(f"{line}." for line in summary.headline(fit)),
+            *(_fit(fit) if isinstance(fit, Fit) else _sampling(fit)),
         ]
     sheet = files(__package__).joinpath("page.css").read_text("utf-8")
     page = [
@@ -117,11 +124,14 @@ def _matrix(view: View) -> Floats:
     return counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
 
 
-def _states(fit: Fit, view: View, columns: list[Column], stays: list[str]) -> Iterator[str]:
+def _states(
+    fit: Fit | Posterior, view: View, columns: list[Column], stays: list[str]
+) -> Iterator[str]:
     count = view.model.n_states
     sequences = f" in {len(view.data):,} sequences" * (len(view.data) > 1)
     states = f"{count} state{'s' * (count > 1)}"
-    yield f'<p class="lead">{states}, fitted to {fit.n_rows:,} rows{sequences}.</p>'
+    rows = fit.n_rows if isinstance(fit, Fit) else round(count_rows(view.data))
+    yield f'<p class="lead">{states}, fitted to {rows:,} rows{sequences}.</p>'
     lead = "What each state's rows are like."
     lead += " A number is a mean ± a standard deviation." * any(not c.is_symbols for c in columns)
     if view.n_columns > len(columns):
@@ -131,12 +141,12 @@ def _states(fit: Fit, view: View, columns: list[Column], stays: list[str]) -> It
     yield _section("The states", lead)
     phrases, colours = findings.descriptions(view, columns), style.colours(count)
     yield '<ul class="states">'
-    for k in np.sort(np.argsort(-fit.occupancy)[:MOST_STATES]):
+    for k in np.sort(np.argsort(-view.occupancy)[:MOST_STATES]):
         yield (
             f'<li style="border-color: {to_hex(colours[k])}">'
             f"<strong>{escape(findings.state_name(view, k))}</strong>: "
             f"{escape('; '.join(phrases[k]) or 'no rows')}."
-            f"<p>{fit.occupancy[k]:.1%} of the rows. {escape(stays[k])}</p></li>"
+            f"<p>{view.occupancy[k]:.1%} of the rows. {escape(stays[k])}</p></li>"
         )
     yield "</ul>"
 
@@ -162,13 +172,13 @@ def _has_moves(view: View) -> bool:
     return len(view.data.values) > len(view.data)
 
 
-def _groups(fit: Fit, view: View) -> Iterator[str]:
+def _groups(view: View) -> Iterator[str]:
     if view.model._has_clusters:
         yield _section("The clusters", "Each sequence belongs to one, and stays within its states.")
     elif view.model.groups:
         yield _section("The groups", "States that are reported as one.")
     if view.model.groups:
-        yield _table(findings.groups(fit, view)[: 1 + MOST_ENTRIES])
+        yield _table(findings.groups(view)[: 1 + MOST_ENTRIES])
 
 
 def _present(view: View, matrix: Floats) -> Iterator[str]:
@@ -180,7 +190,7 @@ def _present(view: View, matrix: Floats) -> Iterator[str]:
 
 
 def _doubts(
-    fit: Fit, view: View, numeric: list[Column], selection: Selection | None
+    fit: Fit | Posterior, view: View, numeric: list[Column], selection: Selection | None
 ) -> Iterator[str]:
     yield "<h2>What is doubtful</h2>"
     doubts = list(findings.doubts(fit, view, numeric, selection))
@@ -212,11 +222,15 @@ def _over_time(view: View, columns: list[Column]) -> Iterator[str]:
     yield _image(draw, "State probabilities over time", size=low)
 
 
-def _parameters(view: View, estimates: Estimates, columns: list[Column]) -> Iterator[str]:
+def _parameters(
+    fit: Fit | Posterior, view: View, estimates: Estimates, columns: list[Column]
+) -> Iterator[str]:
     model = view.model
     lead = (
         "Under each estimate is its 95% interval, unless it is fixed, at a limit or undetermined."
     )
+    if isinstance(fit, Posterior):
+        lead = "The model at the posterior means. Under each estimate is its 95% credible interval."
     if estimates.obstacle:
         lead = f"There are no intervals: {estimates.obstacle}."
     if model.n_states > MOST_STATES:
@@ -274,11 +288,11 @@ def _jumps(view: View, estimates: Estimates, chain: sojourns.Sojourns) -> Iterat
     yield _optional(partial(chain.draw, view.model, view.data), chain.caption, None, chain.size)
 
 
-def _formulas(fit: Fit, estimates: Estimates) -> Iterator[str]:
+def _formulas(fit: Fit | Posterior, estimates: Estimates) -> Iterator[str]:
     tables = [
         *coefficients.of_first_state(fit.model, estimates),
         *coefficients.of_moves(fit.model, estimates),
-        *coefficients.of_smooth_terms(fit),
+        *(coefficients.of_smooth_terms(fit) if isinstance(fit, Fit) else ()),
     ]
     if tables:
         yield "<h2>Formulas</h2>"
@@ -314,7 +328,9 @@ def _effects(
         yield _image(draw, name[:1].upper() + name[1:], size=style.SMALL)
 
 
-def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iterator[str]:
+def _forecast(
+    fit: Fit | Posterior, view: View, columns: list[Column], data: Data, times: Any
+) -> Iterator[str]:
     if len(view.data) > _MOST_END_TO_END:
         return  # no one sequence stands for the rest
     if view.model.final is not None:
@@ -325,10 +341,11 @@ def _forecast(view: View, columns: list[Column], data: Data, times: Any) -> Iter
         return  # those of the rows to come are unknown
     key, steps = view.data.keys[-1], min(max(int(view.data.lengths[-1]) // 5, 5), 30)
     which = f" of sequence {key}" * (len(view.data) > 1)
-    yield _section("Forecast", f"The next {steps} rows{which}, taking the model as true.")
+    basis = "taking the model as true" if isinstance(fit, Fit) else "averaged over the posterior"
+    yield _section("Forecast", f"The next {steps} rows{which}, {basis}.")
     options = {"times": times, "sequence": key}
     for column in columns:
-        draw = partial(fan.forecast, view.model, data, steps, column=column.place, **options)
+        draw = partial(fan.forecast, fit, data, steps, column=column.place, **options)
         yield _optional(draw, "Forecast", column)
 
 
@@ -364,6 +381,29 @@ def _comparison(selection: Selection | None) -> Iterator[str]:
     rule = "best score on held-out rows" if is_held_out else f"lowest {selection.criterion.upper()}"
     yield _section("Number of states", f"The {rule} wins, unless its model has collapsed.")
     yield f'{image}<div class="half">{selection._repr_html_()}</div>'
+
+
+def _fit(fit: Fit) -> Iterator[str]:
+    yield "<h2>The fit</h2>"
+    yield html_lines(f"{line}." for line in summary.headline(fit))
+
+
+def _sampling(posterior: Posterior) -> Iterator[str]:
+    if posterior.n_states is not None:
+        yield _section("Number of states", "The rest of the page is about the most probable.")
+        numbers = posterior.n_states_probabilities
+        chances = [f"{chance:.1%}" for chance in numbers.values()]
+        yield _table([["states", *map(str, numbers)], ["probability", *chances]])
+    yield "<h2>The sampling</h2>"
+    yield html_lines(f"{line}." for line in posterior._headline())
+    if not (estimates := posterior._estimates):
+        return
+    yield _table([*chains.worst_by_parameter(estimates)])
+    worst = chains.worst_first(estimates)[:_MOST_TRACES]
+    lead = "Chains that have converged overlap and do not drift. These entries mixed most slowly."
+    yield html_lines([lead])
+    for each in worst if worst[0].is_doubtful else worst[:2]:
+        yield _image(partial(chains.draw_trace, each), f"Draws of {each.name}", size=style.SMALL)
 
 
 def _table(rows: list[list[str]]) -> str:

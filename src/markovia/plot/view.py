@@ -10,9 +10,14 @@ from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers
 from markovia.emissions import SwitchingMean, Tied
+from markovia.inference.forecast import Forecast
+from markovia.learning import Fit
+from markovia.learning.bayes.posterior import Posterior
 from markovia.plot import style
 from markovia.plot.timeline import Timeline
 from markovia.sequences import Data, arrays
+
+_DRAWS = 400  # of a posterior, over which a figure averages
 
 
 class Column(NamedTuple):
@@ -36,7 +41,7 @@ class View:
     def __init__(
         self, model: object, data: Data, times: ArrayLike | None = None, sequence: Hashable = None
     ) -> None:
-        self.model = style.as_model(model)
+        self.model, self._given = style.as_model(model), model
         whole = self.model._matched(data)
         self.data = whole._with(positions=None)
         span = slice(None)
@@ -61,7 +66,22 @@ class View:
     @cached_property
     def posterior(self) -> Floats:
         """γ, (rows, K)."""
+        if isinstance(self._given, Posterior):
+            return self._given._reported.smooth(self.data, draws=_DRAWS)
         return self.model.smooth(self.data)
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """Each state's share of the rows."""
+        if isinstance(self._given, Fit):
+            return self._given.occupancy
+        return self.weights @ self.posterior / self.weights.sum()
+
+    def forecast(self, steps: int, covariates: Any) -> Forecast:
+        """That of the rows after the data."""
+        if isinstance(self._given, Posterior):
+            return self._given.forecast(self.data, steps, covariates=covariates, draws=_DRAWS)
+        return self.model.forecast(self.data, steps, covariates=covariates)
 
     @cached_property
     def emitting(self) -> "View":
