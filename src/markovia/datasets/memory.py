@@ -134,6 +134,16 @@ class MemoryDataset(Dataset):
         """A job's result for each row of `values`."""
         return self.answer(model, Request(job)).rows
 
+    def draw_paths(self, model: BaseModel, n: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws from the posterior, with shape (n, rows), in the order of `values`."""
+        if model._transition._has_stays:
+            return self.stays.sample_paths(model, n, rng)
+        self._check()
+        answer = self.runner.draw_paths(self.operands(model), n, rng)
+        if answer.impossible_row is not None:
+            raise impossible(self.data.place(answer.impossible_row))
+        return answer.rows
+
     def run(self, model: BaseModel, request: Request, out: Out | None = None) -> Answer:
         if request.job not in _FOR_EACH_ROW:
             return self.answer(model, request)

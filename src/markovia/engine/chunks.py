@@ -44,6 +44,7 @@ class ChunkedJob:
             np.empty(chunks, np.int64),
             *empty_results(request, rows.bounds, states),
             plan.no_scale if request.log2_scale is None else request.log2_scale,
+            request.seed,
         )
         if self.job != Job.EXPECT:
             self.groups = plan.all_groups(0)
@@ -62,6 +63,8 @@ class ChunkedJob:
     def takes_one_call(self) -> bool:
         """Whether one call of the kernel can run all the chunks."""
         plan = self.plan
+        if self.job == Job.DRAW and plan.guesses:  # between batches, a path often needs stitching
+            return plan.fits_the_lanes
         if not plan.is_sequential:
             return plan.is_brief and len(self.groups) == 1
         return plan.fits_the_lanes if self._needs_both_ways else plan.is_brief
@@ -169,7 +172,7 @@ class ChunkedJob:
         if plan.card:
             failures = plan.card.run_chunks(semiring, operands.layers, arguments)
         else:
-            kernel = compiled_for(semiring, bool(operands.time_varying))
+            kernel = compiled_for(semiring, bool(operands.time_varying), self.job == Job.DRAW)
             failures = store_and_run(kernel, memory.arguments, as_tuples(arguments))
         workspace.give_back(memory)
         for kernels in operands.kernels:
@@ -183,7 +186,7 @@ class ChunkedJob:
 def empty_results(request: Request, bounds: Integers, states: int) -> tuple[np.ndarray, np.ndarray]:
     """The table and the path that a request fills."""
     job, rows = request.job, bounds[-1]
-    if job == Job.DECODE:
+    if job in r.PATH_JOBS:
         return NO_TABLE, np.empty(rows, np.int64)
     if job == Job.PAIRWISE:
         return np.zeros((rows - len(bounds) + 1, states**2)), NO_INTEGERS

@@ -8,12 +8,12 @@ from markovia.checks import Floats, Integers
 from markovia.engine.chunks import ChunkedJob
 from markovia.engine.kernels.agreement import disagreeing, summarise
 from markovia.engine.primitives.lanes import WIDTH
-from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, Job
+from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, PATH_JOBS, Job
 from markovia.engine.request import Answer, add_up
 from markovia.engine.stitch import stitch
 
 _PASSES = 4  # worth of stitching side by side; half as many if a sequential pass can take over
-_TRACED_ROUNDS = 4  # of stitching, after which Viterbi settles all boundaries before it traces back
+_TRACED_ROUNDS = 4  # of stitching, after which all boundaries are settled before a path is traced
 
 
 class Pass(ChunkedJob):
@@ -36,11 +36,11 @@ class Pass(ChunkedJob):
         if job < Job.SMOOTH or job >= Job.LOG_BETA:
             self._stitch(FORWARD if job < Job.SMOOTH else BACKWARD, job)
         else:
-            redone = self._stitch(FORWARD, job if job == Job.DECODE else Job.SCORE)
+            redone = self._stitch(FORWARD, job if job in PATH_JOBS else Job.SCORE)
             self._summarise()
             if self._total == -np.inf:
                 return self._answer()
-            if job == Job.DECODE:
+            if job in PATH_JOBS:
                 self._stitch_path(redone)
             else:
                 self._repeat(redone + self._stitch(BACKWARD, Job.LOOK_BACK))
@@ -81,19 +81,21 @@ class Pass(ChunkedJob):
         self._stitching, plan = job, self.plan
         sequential_pass, passes = None, _PASSES
         untraced = self._untraced(direction)
-        if plan.allows_sequential and not plan.is_sequential and untraced != Job.DECODE:
+        if plan.allows_sequential and not plan.is_sequential and untraced not in PATH_JOBS:
             sequential_pass, passes = partial(self._run_sequentially, [untraced]), _PASSES // 2
         batches = passes * -(-len(plan.inner_boundaries) // WIDTH)
         done = stitch(self, direction, WIDTH, batches, sequential_pass)
+        if job == Job.DRAW and direction == BACKWARD:  # guesses that no warm-up would improve
+            return done.redone
         self.disagreed = max(self.disagreed, done.disagreed)
         self.rounds = max(self.rounds, len(done.redone))
         self.went_in_order |= done.went_in_order
         return done.redone
 
     def _untraced(self, direction: int) -> Job:
-        """The job that is stitched with, but without Viterbi's traceback if that can wait."""
+        """The job that is stitched with, but without tracing a path if that can wait."""
         job = self._stitching
-        return Job.SCORE if job == Job.DECODE and direction == FORWARD else job
+        return Job.SCORE if job in PATH_JOBS and direction == FORWARD else job
 
     def _stitch_path(self, redone: list[Integers]) -> None:
         """Make the path agree at all boundaries, given the rounds that stitched the way forward."""
@@ -101,7 +103,7 @@ class Pass(ChunkedJob):
             ends = np.concatenate(redone) + 1
             self.messages.assumed[BACKWARD, ends[ends < len(self.plan.chunks)]] = 0
             self._repeat(redone)
-        self._stitch(BACKWARD, Job.DECODE)
+        self._stitch(BACKWARD, self.job)
 
     def _repeat(self, redone: list[Integers]) -> None:
         """Do the job again on chunks that were stitched. Sums must be rebuilt a group at a time."""
@@ -130,7 +132,7 @@ class Pass(ChunkedJob):
         return Answer(
             total,
             scores,
-            results.path if job == Job.DECODE else results.table,
+            results.path if job in PATH_JOBS else results.table,
             add_up(self.sums) if job == Job.EXPECT else self.sums[0],
             None if is_possible else self._impossible_row,
             np.array([side[:, [0, -1]] for side in self.messages]) if plan.extent else NO_TABLE,

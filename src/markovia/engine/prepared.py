@@ -54,7 +54,7 @@ class PreparedCall:
         arguments = job.arguments(job.semiring, work, r.NO_STATISTICS)
         self.may_run_in_order = plan.allows_sequential and plan.fits_the_lanes
         self.longest_warmup = plan.break_even if self.may_run_in_order else 4 * plan.warmup
-        if job.job == Job.EXPECT:  # `on_model` fills the layout
+        if job.job in (Job.EXPECT, Job.DRAW):  # `on_model` fills the layout
             layout = np.empty((4, arguments.chain.layout.shape[1]))
             arguments = arguments._replace(chain=arguments.chain._replace(layout=layout))
         else:  # keep neither the caller's array nor a result
@@ -64,7 +64,7 @@ class PreparedCall:
             )
         self._arguments = arguments  # the stored copy does not keep their arrays alive
         store_and_run(0, memory.arguments, as_tuples(arguments))
-        kernel = compiled_for(job.semiring, False)
+        kernel = compiled_for(job.semiring, False, job.job == Job.DRAW)
         self.handle = kernel, memory.arguments, plan.inner_boundaries, job.semiring.ZERO
 
     def on_rows(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
@@ -120,7 +120,7 @@ def on_model(
     counts: Floats,
     sums: Floats,
 ) -> float:
-    """The total of `Job.SCORE`, or of `Job.EXPECT`, which also adds to the counts and sums."""
+    """The total of a job. `Job.EXPECT` also adds to the counts and sums."""
     stored = handle[1]
     layout = read(stored).chain.layout[: 4 if read(stored).work.warmup == r.SEQUENTIAL else 2]
     lay_out_all(layout, initial, transition, counts[:0], r.FORWARD, r.BACKWARD)
@@ -133,6 +133,13 @@ def on_model(
     assign(stored, "sums.counts", counts)
     assign(stored, "sums.emission", sums)
     return _attempt(handle, memory)
+
+
+@inner
+def draw_into(handle: Handle, path: Integers, seed: int) -> None:
+    """Say where `on_model` is to put the path of `Job.DRAW`, and from which seed."""
+    assign(handle[1], "results.path", path)
+    assign(handle[1], "results.seed", seed)
 
 
 @inner

@@ -57,8 +57,12 @@ class Job(IntEnum):
     PAIRWISE = 7
     EXPECT = 8  # the E-step
     DECODE = 9  # Viterbi
-    LOG_BETA = 10
-    LOOK_BACK = 11  # only the backward messages
+    DRAW = 10  # a path from the posterior
+    LOG_BETA = 11
+    LOOK_BACK = 12  # only the backward messages
+
+
+PATH_JOBS = (Job.DECODE, Job.DRAW)  # their backward messages are the path's states
 
 
 def directions(job: int) -> tuple[int, int]:
@@ -141,6 +145,7 @@ class Results(NamedTuple):
     table: Floats  # (rows, K), (rows, 1) or (rows - sequences, K · K)
     path: Integers  # (rows,)
     log2_scale: Floats  # (K,) each state's posteriors are multiplied by 2 to this power
+    seed: int = 0  # of a drawn path
 
 
 class SufficientStatistics(NamedTuple):

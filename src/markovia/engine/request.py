@@ -12,7 +12,7 @@ from markovia.engine.semirings import extended, max_plus, scaled
 
 
 class Request(NamedTuple):
-    """A job and its options. All but the last are for `Job.EXPECT`."""
+    """A job and its options. All but the last two are for `Job.EXPECT`."""
 
     job: Job
     emission_statistics: bool = False
@@ -23,6 +23,7 @@ class Request(NamedTuple):
     # For rows that start or end within a sequence: the forward and the backward message from
     # outside. Without one, that of the warm-up stands.
     incoming: tuple[Floats | None, Floats | None] = (None, None)
+    seed: int = 0  # for `Job.DRAW`; see `kernels.draw`
 
     @property
     def semiring(self) -> ModuleType:

@@ -1,13 +1,16 @@
 """The engine's front door: any request, on one table of rows, under any model of K states."""
 
+import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from markovia.checks import Floats, Integers
+from markovia.checks import Floats, Integers, check_memory, frozen
 from markovia.engine import cuda
 from markovia.engine import records as r
 from markovia.engine.chunks import ChunkedJob
+from markovia.engine.kernels.draw import SEEDS
 from markovia.engine.kernels.support import ANYTHING, DTYPES, Support, raw_bytes
 from markovia.engine.operands import Operands
 from markovia.engine.passes import Pass
@@ -18,6 +21,8 @@ from markovia.engine.request import Answer, Request
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.residence import Resident
+
+_COPIED_BYTES = 2**20  # of rows, up to which several paths are drawn in one pass
 
 
 class Runner:
@@ -83,6 +88,35 @@ class Runner:
         answer = done.run()
         self.planner.learn(done)
         return answer
+
+    def draw_paths(self, operands: Operands, n: int, rng: np.random.Generator) -> Answer:
+        """Do `Job.DRAW` n times, on the CPU. The answer's rows have shape (n, rows)."""
+        count, seed = int(self.rows.bounds[-1]), int(rng.integers(SEEDS))
+        if n == 1:
+            answer = self.run(Request(r.Job.DRAW, seed=seed), operands)
+            return answer._replace(rows=answer.rows[None])
+        check_memory("the paths", (n, count), "ask for fewer paths")
+        copies = min(n, _COPIED_BYTES // max(len(self.rows.raw), 8 * count) or 1)
+        runner, paths = self._repeated(copies), np.empty((n, count), np.int64)
+        if len(operands.log_starts) > 1:
+            operands = replace(operands, log_starts=np.tile(operands.log_starts, (copies, 1)))
+        for done in range(0, n, copies):
+            answer = runner.run(Request(r.Job.DRAW, seed=seed + done * count), operands)
+            if answer.impossible_row is not None:
+                return answer
+            paths[done : done + copies] = answer.rows.reshape(copies, count)[: n - done]
+        scores = answer.scores[: len(self.rows.bounds) - 1]
+        return Answer(float(scores.sum()), scores, paths)
+
+    def _repeated(self, copies: int) -> "Runner":
+        """On so many copies of the sequences, which fill the lanes where one would not."""
+        if copies == 1:
+            return self
+        other, rows = copy.copy(self), self.rows
+        bounds = np.append(0, np.tile(np.diff(rows.bounds), copies).cumsum())
+        other.rows = rows._replace(raw=np.tile(rows.raw, copies), bounds=frozen(bounds))
+        other.planner = Planner(other.rows, self.planner.plan.no_scale.size, None, None, None)
+        return other
 
     def prepared(self, request: Request, operands: Operands) -> PreparedCall | None:
         """The request as one compiled call, if the data are small and the model is plain."""

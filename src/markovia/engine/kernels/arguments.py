@@ -43,7 +43,7 @@ _ARGUMENTS = _record(
     _record(r.ChainTables, *_CHAIN),
     _PAIR,
     _PAIR,
-    _record(r.Results, _VECTOR, _INTS, _TABLE, _INTS, _VECTOR),
+    _record(r.Results, _VECTOR, _INTS, _TABLE, _INTS, _VECTOR, _INT),
     _record(r.SufficientStatistics, _TABLE, _TABLE, _TABLE),
 )
 _AS_TUPLES = types.Tuple([types.Tuple(record.types) for record in _ARGUMENTS])  # the same bytes

@@ -29,6 +29,7 @@ from markovia.engine.records import (
     Tiles,
 )
 from markovia.engine.semirings import max_plus
+from markovia.engine.semirings import scaled as semiring
 
 TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 
@@ -64,16 +65,29 @@ def backtrack(tiles: Tiles, arrivals: Floats, steps: int, ends: Integers, path: 
             if last < steps - 1 and not any_lane(state != load(trace, 0, t)):
                 break
             store(trace, 0, t, state)
-        last, is_settled = steps - 2, True
-        for lane in range(WIDTH - 1):
-            if ends[BACKWARD, lane] == ends[FORWARD, lane + 1] >= 0:
-                is_settled &= peek(trace, 0, steps - 1, lane) == peek(trace, 0, 0, lane + 1)
-                poke(trace, 0, steps - 1, lane, peek(trace, 0, 0, lane + 1))
+        last, is_settled = steps - 2, join_lanes(trace, steps, ends)
         state = load(trace, 0, steps - 1)
+    write_path(tiles, path)
+
+
+@inline
+def join_lanes(trace: Tile, steps: int, ends: Integers) -> bool:
+    """Make each lane end in the state where its neighbour begins. True if all did already."""
+    were_joined = True
+    for lane in range(WIDTH - 1):
+        if ends[BACKWARD, lane] == ends[FORWARD, lane + 1] >= 0:
+            were_joined &= peek(trace, 0, steps - 1, lane) == peek(trace, 0, 0, lane + 1)
+            poke(trace, 0, steps - 1, lane, peek(trace, 0, 0, lane + 1))
+    return were_joined
+
+
+@inline
+def write_path(tiles: Tiles, path: Integers) -> None:
+    """Copy the states of the rows that each lane owns out of the tile of data."""
     for lane in range(WIDTH):
         own = pointer(path.ctypes.data + 8 * int(peek(tiles.scales, FIRST_ROW, 0, lane)), WORDS)
         for t in range(int(peek(tiles.scales, LENGTH, 0, lane))):
-            own[t] = int(peek(trace, 0, t, lane))
+            own[t] = int(peek(tiles.x, 0, t, lane))
 
 
 @inline
@@ -118,11 +132,12 @@ def _better(
 @inner
 def record_ends(tiles: Tiles, steps: int, messages: BoundaryMessages, ends: Integers) -> None:
     """Record the path's state at each boundary as a message, for the usual check."""
+    zero, one = semiring.ZERO, semiring.ONE
     for lane in range(WIDTH):
         first, last = peek(tiles.x, 0, 0, lane), peek(tiles.x, 0, steps - 1, lane)
         before, after = ends[FORWARD, lane], ends[BACKWARD, lane]
         for k in range(messages.found.shape[2] - 1):
             if before >= 0:
-                messages.found[BACKWARD, before, k, 0] = 0.0 if k == first else -math.inf
+                messages.found[BACKWARD, before, k, 0] = one if k == first else zero
             if after >= 0:
-                messages.assumed[BACKWARD, after, k, 0] = 0.0 if k == last else -math.inf
+                messages.assumed[BACKWARD, after, k, 0] = one if k == last else zero

@@ -16,6 +16,7 @@ from markovia.engine.kernels.arguments import read
 from markovia.engine.kernels.backtrack import backtrack, record_ends
 from markovia.engine.kernels.calls import run_kernel
 from markovia.engine.kernels.chain import Chain, chain_at
+from markovia.engine.kernels.draw import draw_path
 from markovia.engine.kernels.messages import enter, latest, sweep_between
 from markovia.engine.kernels.posterior import (
     combine,
@@ -42,15 +43,16 @@ from markovia.engine.semirings import max_plus
 from markovia.engine.semirings import scaled as semiring
 
 DECODES = False  # bound to true along with the max-plus semiring
+DRAWS = False  # bound to true for `Job.DRAW`, which other jobs need not wait to compile
 TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 SIDE_BY_SIDE = True  # bound to false where a batch has only one lane
 
 
 @cache
-def compiled_for(semiring: ModuleType, time_varying: bool) -> int:
+def compiled_for(semiring: ModuleType, time_varying: bool, draws: bool = False) -> int:
     """The address of `run_chunks`, compiled for a semiring and a kind of transition."""
     names = {"semiring": semiring, "DECODES": semiring is max_plus, "TIME_VARYING": time_varying}
-    return int(callback(run_chunks, types.int64(types.int64), **names).address)
+    return int(callback(run_chunks, types.int64(types.int64), DRAWS=draws, **names).address)
 
 
 @uncounted
@@ -89,7 +91,8 @@ def run_chunks(address: int | r.KernelArguments) -> int:
         is_closed = ends[BACKWARD, len(batch) - 1] < 0
         warms_inside = (
             fits and job != Job.WARM_UP and (ends[FORWARD, 0] < 0 or batch[0] == reached),
-            is_closed and (fits or DECODES),  # a path is traced from there through all the lanes
+            # A path is traced from there through all the lanes, and a drawn one needs no β.
+            DRAWS or (is_closed and (fits or DECODES)),
         )
         for direction in range(low, high + 1):
             if holds and not warms_inside[direction]:
@@ -102,7 +105,7 @@ def run_chunks(address: int | r.KernelArguments) -> int:
             _start_lanes(tiles, boundaries.rows, batch)
             if not open_window(tiles, arguments, steps):
                 return r.OUT_OF_SUPPORT
-            last = FORWARD if DECODES else high
+            last = FORWARD if DECODES or DRAWS else high
             for direction in range(low, last + 1):
                 if holds and warms_inside[direction]:
                     chain = chains[direction]
@@ -119,7 +122,11 @@ def run_chunks(address: int | r.KernelArguments) -> int:
                     )
                 if holds and direction == FORWARD:
                     write_scores(tiles, rows.bounds, batch, results.scores, results.impossible_rows)
-            if DECODES and job == Job.DECODE:
+            if DRAWS:
+                if holds and job == Job.DRAW:
+                    draw_path(tiles, arguments, chains[BACKWARD], steps)
+                    record_ends(tiles, steps, messages, ends)
+            elif DECODES and job == Job.DECODE:
                 ahead = messages.assumed[BACKWARD]
                 enter(tiles, chains[BACKWARD], BACKWARD, steps - 1, 0, ahead, ends[BACKWARD])
                 backtrack(tiles, arguments.chain.arrivals, steps, ends, results.path)
