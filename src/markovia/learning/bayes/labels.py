@@ -1,0 +1,103 @@
+"""Give each state the same meaning in every draw.
+
+Where nothing tells the states apart, any order of them is as probable as any other. Each draw is
+put into the order in which its path agrees with a fixed path on the most rows (Papastamoulis and
+Iliopoulos, 2010).
+"""
+
+from collections.abc import Mapping
+from itertools import combinations
+
+import numpy as np
+
+from markovia.checks import Floats, Integers
+from markovia.components.priors import ParameterPrior
+from markovia.learning.bayes.conjugate import has_simple_states
+from markovia.learning.bayes.flat import Flat
+from markovia.model import HMM
+from markovia.transitions.constant import ConstantTransition
+
+
+def can_reorder(model: HMM) -> bool:
+    """A user's component may not allow it."""
+    try:
+        model._reordered(np.arange(model.n_states))
+    except NotImplementedError:
+        return False
+    return True
+
+
+def is_symmetric(model: HMM, priors: Mapping[str, ParameterPrior]) -> bool:
+    """Whether the priors treat all states alike, as far as this model's parameters show."""
+    level = _log_prior(model, priors)
+    swaps = (_swapped(model, 0, k) for k in range(1, model.n_states if priors else 0))
+    return all(np.isclose(_log_prior(other, priors), level, 1e-12, 1e-9) for other in swaps)
+
+
+def likeliest_order(model: HMM, priors: Mapping[str, ParameterPrior]) -> HMM:
+    """The model with its states in an order that no swap makes more probable under the priors."""
+    level, has_gained = _log_prior(model, priors), True
+    while has_gained:
+        has_gained = False
+        for pair in combinations(range(model.n_states), 2):
+            other = _swapped(model, *pair)
+            if (reached := _log_prior(other, priors)) > level + 1e-9:
+                model, level, has_gained = other, reached, True
+    return model
+
+
+def _log_prior(model: HMM, priors: Mapping[str, ParameterPrior]) -> float:
+    """A value outside the support costs much, but leaves the others counting."""
+    parameters = model._parameters()
+    cells = (prior.log_densities(parameters[name].values) for name, prior in priors.items())
+    return sum(float(np.maximum(each, -1e6).sum()) for each in cells)
+
+
+def _swapped(model: HMM, first: int, second: int) -> HMM:
+    order = np.arange(model.n_states)
+    order[[first, second]] = second, first
+    return model._reordered(order)
+
+
+def matching_orders(overlaps: Floats, *, empty_last: bool) -> Integers:
+    """For each draw, the state that goes into each place, from its (K, K) overlap with the pivot.
+
+    With `empty_last`, states that match none of the pivot's follow by size, then the empty ones.
+    """
+    states = overlaps.shape[1]
+    scores = overlaps + np.eye(states) / (2 * states)  # a tie changes nothing
+    if empty_last:
+        sizes = overlaps.sum(2)
+        scores = overlaps - sizes[..., None] * np.arange(states) / (states * sizes[0].sum() + 1)
+    orders = scores.argmax(1)
+    clashes = np.flatnonzero((np.sort(orders) != np.arange(states)).any(1))
+    if len(clashes):
+        from scipy.optimize import linear_sum_assignment
+
+        orders[clashes] = [linear_sum_assignment(s.T, maximize=True)[1] for s in scores[clashes]]
+    if not empty_last:
+        return orders
+    is_empty = np.take_along_axis(sizes, orders, 1) == 0
+    return np.take_along_axis(orders, is_empty.argsort(1, kind="stable"), 1)
+
+
+def reorder(model: HMM, vectors: Floats, orders: Integers) -> None:
+    """Put the states of each (draws, size) vector into its order, in place."""
+    flat, moved = Flat(model), np.flatnonzero((orders != np.arange(model.n_states)).any(1))
+    is_plain = type(model._transition) is ConstantTransition and not model._initial._varies
+    if is_plain and has_simple_states(model._emission):
+        for name, values in flat.split(vectors[moved]).items():
+            picked = picked_states(name, values, orders[moved])
+            vectors[moved, flat.places[name]] = picked.reshape(len(moved), values[:1].size or 1)
+        return
+    for draw in moved:
+        own = model._with_parameters(flat.split(vectors[draw].copy()))
+        vectors[draw] = flat.of(own._reordered(orders[draw]))
+
+
+def picked_states(name: str, values: Floats, states: Integers) -> Floats:
+    """From (draws, ...) values of a parameter of a plain model, those of (draws, any) states."""
+    draws = np.arange(len(states))[:, None]
+    if name == "transition":
+        return values[draws[..., None], states[..., None], states[:, None]]
+    return values if values.shape[1] == 1 else values[draws, states]
