@@ -138,3 +138,33 @@ def test_residuals_of_angles_are_standard_normal_when_states_point_apart():
     model = model_of(mk.Independent([mk.Gamma([1, 4], [1, 1]), mk.VonMises([3, 0.5], [1, 8])]))
     found = model.residuals(model.sample(5000, rng=0)[0])[:, 1]
     assert stats.kstest(found, "norm").pvalue > 0.01
+
+
+def test_normal_scores_are_exact_to_rounding():
+    scores = np.linspace(-35, 35, 140_001)
+    found = mk.HMM([1], [[1]], mk.Gaussian([0], [1])).residuals(scores)
+    assert_allclose(found, scores, 1e-14, 5e-14)
+
+
+@pytest.mark.parametrize(
+    "emission",
+    [
+        mk.Gaussian([[0, 1, 2], [3, -1, 0]], [[1, 2, 3], [0.5, 1, 4]]),
+        mk.LogNormal([0, 1], [1, 0.5]),
+        mk.Autoregressive([0, 1], [[0.5, 0.1], [-0.3, 0]], [1, 2]),
+        mk.Tied(mk.Autoregressive([0, 1], [[0.5, 0.1], [-0.3, 0]], [1, 2]), [1, 0]),
+        mk.Poisson([[2, 300], [9, 340]]),
+        mk.Binomial([0.2, 0.7], 12),
+        mk.Multinomial([[0.2, 0.8], [0.7, 0.3]], 5),
+        mk.ZeroInflated([0.3, 0.1], mk.Gamma([2, 5], [1, 1])),
+    ],
+    ids=lambda emission: type(emission).__name__,
+)
+def test_blocks_and_tables_give_what_the_cdf_does(emission, monkeypatch):
+    monkeypatch.setattr("markovia.inference.mixed_tails._BLOCK", 2**9)
+    model, rng = model_of(emission), np.random.default_rng(0)
+    x = model.sample(1001, rng=rng)[0].astype(float)
+    x[rng.random(len(x)) < 0.05] = np.nan
+    middles = (emission.cdf(x) + emission.cdf_below(x)) / 2
+    levels = np.einsum("tk,tk...->t...", model.predict(x).state_probabilities, middles)
+    assert_allclose(model.residuals(x), special.ndtri(levels), atol=1e-9)

@@ -8,8 +8,9 @@ from markovia import simplex
 from markovia.base_model import BaseModel
 from markovia.checks import Floats, Integers, check_memory
 from markovia.datasets import MemoryDataset
+from markovia.emissions import BUILT_IN
 from markovia.emissions.combined import angles
-from markovia.inference import beliefs, marginal
+from markovia.inference import beliefs, marginal, mixed_tails
 from markovia.inference.tails import log_tail
 from markovia.inference.times import predicted
 from markovia.sequences import Data, Sequences
@@ -22,49 +23,87 @@ _BLOCK = 2**14  # far rows, times states, worked on at a time
 def residuals(model: BaseModel, data: Data) -> Floats:
     dataset = MemoryDataset(model, data)
     data = dataset.data
-    check_memory("the residuals' work", (3, data.values.size, model.n_states))
+    check_memory("the residuals' work", (len(data.values), model.n_states + 3 * _width(data)))
     with marginal.needed_for("residuals", "they need ordered values and a cdf method"):
         scores = marginal.by_part(model, data, partial(_scores, _Predictions(model, dataset)))
-    return data.restore(scores.reshape(data.values.shape) + 0.0)
+    return data.restore(scores.reshape(data.values.shape))
 
 
 def _scores(predictions: "_Predictions", model: BaseModel, data: Sequences) -> Floats:
     """The (rows, D) residuals of one part of the emission."""
-    from scipy.special import ndtri, ndtri_exp
+    from scipy.special import ndtri
 
-    above, below = marginal.shares(model, data), marginal.shares(model, data, below=True)
-    middles = (above + below) / 2
-    weights, circles = predictions.plain, {}
-    for column, resultants in angles.resultants(model.emission).items():
-        centres = np.angle(weights @ resultants)
-        circles[column] = centres, (x := _unwrapped(_column(data, column), centres))
-        law, rows = marginal.Marginal(model, data, column, 0), np.arange(len(x))
-        half_mass = (above - below)[..., column] / 2  # of an exact zero, if that has any
-        middles[..., column] = law.turns(rows, x) - half_mass - law.turns(rows, centres - np.pi)
-    middles = np.clip(middles, 0, 1)
-    tails = {-1: middles, 1: 1 - middles}
-    masses = {sign: np.einsum("tk,tkd->td", weights, tail) for sign, tail in tails.items()}
-    scores = np.where(masses[-1] < masses[1], -1, 1) * -ndtri(np.minimum(masses[-1], masses[1]))
-
-    size = _BLOCK // model.n_states + 1
-    for sign in tails:
-        # Both tails of an angle are differences of its cdf.
-        limits = [_RESOLVED[1 if column in circles else sign] for column in range(scores.shape[1])]
-        for column in np.flatnonzero((masses[sign] < limits).any(0)).tolist():
-            least = limits[column]
-            far = np.flatnonzero(masses[sign][:, column] < least)
-            law = marginal.Marginal(model, data, column, far[0])
-            for rows in np.split(far, range(size, len(far), size)):
-                known, logs = tails[sign][rows, :, column], predictions.logarithms(rows)
-                x, ends = _column(data, column)[rows], np.full(len(rows), sign * np.inf)
-                if column in circles:
-                    centres, x = (own[rows] for own in circles[column])
-                    ends = centres + sign * np.pi
-                faint = log_tail(law, rows, x, np.where(known < least, logs, -np.inf), sign, ends)
-                rest = np.where(known < least, -np.inf, logs + simplex.log(known))
-                total = np.logaddexp(faint, np.logaddexp.reduce(rest, 1))
-                scores[rows, column] = -sign * ndtri_exp(total)
+    part, normals = _Part(predictions, model, data), mixed_tails.of_normals(model, data)
+    mix = normals or (None if part.circles else mixed_tails.of_counts(model, data))
+    mix = mix or mixed_tails.of_middles(part.middles)
+    is_ours = type(model.emission) in BUILT_IN and not model._emission._calls_python
+    scores = mixed_tails.scores(mix, predictions.plain, _width(data), in_threads=is_ours)
+    for column, own in enumerate(scores.T):
+        for sign in _RESOLVED:
+            limit = -ndtri(part.least(column, -1 if normals else sign))
+            if len(far := np.flatnonzero(own > limit if sign > 0 else own < -limit)):
+                own[far] = part.far_scores(far, column, sign)
     return scores
+
+
+class _Part:
+    """One part of the emission, through its `cdf` and its density."""
+
+    def __init__(self, predictions: "_Predictions", model: BaseModel, data: Sequences) -> None:
+        self._predictions, self._model, self._data = predictions, model, data
+        # For each column of angles: their law, the forecasts' directions, and the angles by those.
+        self.circles: dict[int, tuple[marginal.Marginal, Floats, Floats]] = {}
+        for column, resultants in angles.resultants(model.emission).items():
+            centres = np.angle(predictions.plain @ resultants)
+            law = marginal.Marginal(model, data, column, 0)
+            self.circles[column] = law, centres, _unwrapped(_column(data, column), centres)
+
+    def least(self, column: int, sign: int) -> float:
+        """The least tail that a cdf gives well. Both tails of an angle are differences."""
+        return _RESOLVED[1 if column in self.circles else sign]
+
+    def middles(self, rows: Integers | slice) -> Floats:
+        """Those of `mixed_tails`, but with angles counted from opposite their forecast."""
+        model, data = self._model, self._data
+        if isinstance(rows, slice):
+            context = min(model._emission._n_lags, rows.start)
+            own, kept = data.window(rows.start - context, rows.stop), slice(context, None)
+            rows = np.arange(rows.start, rows.stop)
+        else:
+            span = model._emission._n_lags + 1
+            own = marginal.replaced(model, data, rows, data.values[rows])
+            kept = slice(span - 1, None, span)
+        middles = mixed_tails.middles(model, own)[kept]
+        if self.circles:
+            half_masses = marginal.shares(model, own)[kept] - middles  # of exact zeros, if any
+            for column, (law, centres, x) in self.circles.items():
+                between = law.turns(rows, x[rows]) - law.turns(rows, centres[rows] - np.pi)
+                middles[..., column] = between - half_masses[..., column]
+        return middles
+
+    def far_scores(self, far: Integers, column: int, sign: int) -> Floats:
+        """For values whose tail on the side of `sign` is too small for a cdf."""
+        from scipy.special import ndtri_exp
+
+        model, data, least = self._model, self._data, self.least(column, sign)
+        law, values = marginal.Marginal(model, data, column, far[0]), _column(data, column)
+        size, totals = _BLOCK // model.n_states + 1, []
+        for rows in np.split(far, range(size, len(far), size)):
+            middles = self.middles(rows)
+            known = np.clip(middles if sign < 0 else 1 - middles, 0, 1)[..., column]
+            logs = self._predictions.logarithms(rows)
+            x, ends = values[rows], np.full(len(rows), sign * np.inf)
+            if column in self.circles:
+                _, centres, unwrapped = self.circles[column]
+                x, ends = unwrapped[rows], centres[rows] + sign * np.pi
+            faint = log_tail(law, rows, x, np.where(known < least, logs, -np.inf), sign, ends)
+            rest = np.where(known < least, -np.inf, logs + simplex.log(known))
+            totals.append(np.logaddexp(faint, np.logaddexp.reduce(rest, 1)))
+        return -sign * ndtri_exp(np.concatenate(totals))
+
+
+def _width(data: Sequences) -> int:
+    return data.values[:1].size
 
 
 def _column(data: Sequences, column: int) -> Floats:
