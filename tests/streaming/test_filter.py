@@ -157,3 +157,23 @@ def test_a_forecast_starts_from_the_current_belief(name):
     np.testing.assert_allclose(found.state_probabilities, expected.state_probabilities, rtol=1e-12)
     np.testing.assert_allclose(found.mean, expected.mean, rtol=1e-12)
     np.testing.assert_allclose(found.quantile(0.9), expected.quantile(0.9), rtol=1e-9)
+
+
+@pytest.mark.parametrize(("states", "lag"), [(1, 2), (2, 1), (3, 5), (5, 70), (20, 3)])
+@pytest.mark.parametrize("kind", ["dense", "ring", "left-right"])
+def test_a_lag_over_many_rows_is_that_row_by_row(states, lag, kind, monkeypatch):
+    monkeypatch.setattr("markovia.streaming.fixed_lag._TASK", 2**19)
+    rng, stay = np.random.default_rng(0), np.eye(states)
+    onward = {
+        "dense": rng.dirichlet(np.ones(states), states),
+        "ring": np.roll(stay, 1, 1),
+        "left-right": stay[np.minimum(np.arange(states) + 1, states - 1)],
+    }[kind]
+    emission = mk.Gaussian(np.linspace(0, 4, states), np.ones(states))
+    model = mk.HMM(stay[0], 0.9 * stay + 0.1 * onward, emission)
+    x = model.sample(5000, rng=rng)[0]
+    x[::17] = np.nan
+    stream, twin = OnlineFilter(model, lag=lag), OnlineFilter(model, lag=lag)
+    found = feed(stream, x, None, [0, 3001, 3003, 5000])
+    np.testing.assert_allclose(found, [twin.update(value) for value in x], 1e-10, 1e-100)
+    np.testing.assert_allclose(stream.recent(), twin.recent(), 1e-10, 1e-100)

@@ -1,25 +1,21 @@
 """A belief that is kept up to date."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from markovia.checks import Floats, as_count, check_memory
-from markovia.engine.primitives.compiler import compiled
 from markovia.engine.records import Job
 from markovia.engine.semirings import extended
 from markovia.inference.forecast import Forecast, onward
 from markovia.inference.times import count_steps
 from markovia.model import HMM
 from markovia.sequences import Data
-from markovia.streaming import intake
+from markovia.streaming import fixed_lag, intake
 from markovia.streaming.intake import NewRows
 from markovia.streaming.step import BELIEF, LOST, TOTAL
 from markovia.streaming.stream import NO_LINKS, Stream
 
-_LEAST_MOVE = 1e-200
-_LINKS = 2**15  # entries that stay in the cache
 _BATCH_ABOVE = 40_000  # operations; fewer are done row by row before the lanes could be planned
 
 
@@ -88,7 +84,7 @@ class OnlineFilter(Stream):
             return belief
         links = np.zeros((1, self._states, self._states))
         self._step(observation, covariates, time, belief, links)
-        _look_back(self._history, self.n_rows - 1, links, belief[None])
+        fixed_lag.look_back(self._history, self.n_rows - 1, links, belief[None])
         return belief
 
     def extend(self, rows: Data, *, covariates: Any = None, time: Any = None) -> Floats:
@@ -122,60 +118,41 @@ class OnlineFilter(Stream):
         return rows
 
     def _filter(self, new: NewRows) -> Floats:
-        count, states = new.size, self._states
-        if count < 4 or count * (states * states + 50) < _BATCH_ABOVE:
-            beliefs = self._advance(new, 0, count, self._state)
-        else:
-            state, answer = self._in_bulk(new, Job.FILTER, count - 1)
-            beliefs = answer.rows[new.lags :]
-            self._advance(new, 0, 1, self._state.copy(), beliefs[0])
-            self._advance(new, count - 1, count, state, beliefs[-1], predicted=True)
-            self._state = state
+        self._state, beliefs = self._filtered(new)
         self._accept(new)
         return beliefs
 
+    def _is_few(self, count: int) -> bool:
+        return count < 4 or count * (self._states**2 + 50) < _BATCH_ABOVE
+
+    def _filtered(self, new: NewRows) -> tuple[Floats, Floats]:
+        """The state after the rows, and their beliefs."""
+        if self._is_few(count := new.size):
+            state = self._state.copy()
+            return state, self._advance(new, 0, count, state)
+        state, answer = self._in_bulk(new, Job.FILTER, count - 1)
+        beliefs = answer.rows[new.lags :]
+        self._advance(new, 0, 1, self._state.copy(), beliefs[0])
+        self._advance(new, count - 1, count, state, beliefs[-1], predicted=True)
+        return state, beliefs
+
     def _smooth(self, new: NewRows) -> Floats:
-        transition, seen = self._model.transition, self.n_rows
-        if not self._model._transition._varies and transition.min() > _LEAST_MOVE:
-            linked = _links_between(self.belief, beliefs := self._filter(new), transition)
-        else:
-            beliefs, linked = np.empty((new.size, self._states)), self._linked(new)
+        lag, seen, states = self._lag, self.n_rows, self._states
+        # These look back on earlier calls, or on rows where some states cannot be reached yet.
+        head, beliefs = lag + states, np.empty((new.size, states))
+        if not (self._model._transition._varies or self._is_few(new.size - head)):
+            transition, (state, filtered) = self._model.transition, self._filtered(new)
+            if fixed_lag.smooth(filtered, transition, lag, head, beliefs):
+                links = np.zeros((head, states, states))
+                self._advance(new, 0, head, self._state.copy(), beliefs[:head], links)
+                fixed_lag.look_back(self._history, seen, links, beliefs[:head])
+                slots = np.arange(seen + new.size - lag, seen + new.size) % lag
+                self._history[slots] = fixed_lag.links_after(filtered[-lag - 1 : -1], transition)
+                self._state = state
+                self._accept(new)
+                return beliefs
         done = 0
-        for own, links in linked:
-            _look_back(self._history, seen + done, links, own)
+        for own, links in self._linked(new):
+            fixed_lag.look_back(self._history, seen + done, links, own)
             beliefs[done : (done := done + len(own))] = own
         return beliefs
-
-
-def _links_between(
-    before: Floats, beliefs: Floats, transition: Floats
-) -> Iterator[tuple[Floats, Floats]]:
-    """Beliefs and links in blocks, for a chain in which no prediction can underflow."""
-    size = _LINKS // transition.size + 1
-    for first in range(0, len(beliefs), size):
-        block = beliefs[first : first + size]
-        earlier, before = np.vstack([before, block[:-1]]), block[-1].copy()
-        shares = earlier[:, None] / (earlier @ transition)[..., None]
-        yield block, np.multiply(shares, transition.T, order="C")
-
-
-@compiled
-def _look_back(history: Floats, seen: int, links: Floats, beliefs: Floats) -> None:
-    """Add the links of the rows after `seen` to the history, and carry each belief back along it.
-
-    Links are probabilities that sum to one, so nothing that matters can underflow.
-    """
-    lag, states = len(history), beliefs.shape[1]
-    later = np.empty(states)
-    for t in range(len(beliefs)):
-        slot = (seen + t) % lag
-        for j in range(states):
-            for i in range(states):
-                history[slot, j, i] = links[t, j, i]
-        for _ in range(min(lag, seen + t)):
-            for j in range(states):
-                later[j], beliefs[t, j] = beliefs[t, j], 0.0
-            for j in range(states):
-                for i in range(states):
-                    beliefs[t, i] += later[j] * history[slot, j, i]
-            slot = slot - 1 if slot else lag - 1
