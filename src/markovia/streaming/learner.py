@@ -14,7 +14,8 @@ from markovia.streaming.stream import check_model
 
 _PACE = 8  # a decaying step tends to this over the number of rows
 _FIRST = 100  # rows for each state, that a decaying step remembers at first
-_BATCH_SHARE = 1 / 8  # of the memory, that one batch replaces
+# The share of the memory that one batch replaces. A model that settles need not react as quickly.
+_FOLLOWING, _SETTLING = 1 / 8, 1 / 2
 _FEWEST, _MOST = 32, 2**16  # rows in a batch
 _AHEAD = 16  # rows after a batch, that help to tell its last states
 
@@ -45,10 +46,8 @@ class OnlineLearner:
         self._step, self._em = step, OnlineEM(model, fixed)
         # The start's zeros are all the zeros there will be, so it can refuse a row on arrival.
         self._filter = OnlineFilter(self._em.model)
-        self._learnt, self._context = (
-            0,
-            0,
-        )  # rows learnt from: in all, and at the head of `_waiting`
+        # The rows learnt from: in all, and at the head of `_waiting`.
+        self._learnt, self._context = 0, 0
         self._waiting: list[Sequences] = []
 
     @property
@@ -106,4 +105,5 @@ class OnlineLearner:
     def _batch(self, learnt: int) -> tuple[int, float]:
         """The size and the step of the batch that follows so many rows. The first fills memory."""
         step = self._step or 1 / (learnt / _PACE + _FIRST * self._filter.model.n_states)
-        return min(max(int((_BATCH_SHARE if learnt else 1) / step), _FEWEST), _MOST), step
+        share = 1 if not learnt else _FOLLOWING if self._step else _SETTLING
+        return min(max(int(share / step), _FEWEST), _MOST), step

@@ -1,7 +1,6 @@
 """One update of online EM, after Cappé and Moulines: fade the statistics, add a batch, maximise."""
 
 from contextlib import suppress
-from functools import reduce
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from markovia.datasets import MemoryDataset
 from markovia.emissions.component import EmissionComponent
 from markovia.engine import records as r
 from markovia.engine.expectations import Expectations
+from markovia.engine.primitives.compiler import compiled
 from markovia.engine.request import Request
 from markovia.errors import ImpossibleDataError
 from markovia.learning.fixed import FixedArgument, parse_fixed
@@ -22,6 +22,7 @@ from markovia.streaming.running_statistics import LEAST, RunningStatistics
 from markovia.transitions.component import TransitionComponent
 
 _REVIEW = 16  # updates between looks at the data's resolution
+_JUDGED, _FEWEST_JUDGED = 1 / 8, 256  # a share of the memory, and rows; see `_spikes`
 _SPIKE = 25  # in log density below the other rows, as at 7 standard deviations from every state
 
 
@@ -37,9 +38,8 @@ class OnlineEM:
         start = reopened(start, given)._with(_constants={})
         self.model, self._rules, self.n_outliers = start, Updater(start, fixed=held), 0
         self._memory: RunningStatistics | None = None
-        self._departures = np.full(
-            start.n_states, float(LEAST)
-        )  # that the transition's sums are worth
+        # How many moves from each state the transition's sums are worth.
+        self._departures = np.full(start.n_states, float(LEAST))
         self._transition_sums = r.NO_TABLE
         self._prediction: Floats | None = None  # for the next row to be learnt from
         self._updates, self._start_share = 0, 1.0
@@ -54,7 +54,7 @@ class OnlineEM:
         if rules.learns_transition:
             model = model._with(_transition=self._transition(dataset.data, found, share))
         if rules.learns_emission:
-            model = model._with(_emission=self._emission(dataset, rows, posterior, share))
+            model = model._with(_emission=self._emission(dataset, rows, posterior, step))
 
         # What the start allows stays possible, however long it has not been seen.
         self._start_share *= share
@@ -108,17 +108,21 @@ class OnlineEM:
         return self._rules.with_held(self.model._with(_transition=better))._transition
 
     def _emission(
-        self, dataset: MemoryDataset, rows: slice, posterior: Floats, share: float
+        self, dataset: MemoryDataset, rows: slice, posterior: Floats, step: float
     ) -> EmissionComponent:
         """The emission, updated with these rows."""
-        blank = arrays.is_missing(dataset.data.values[rows]).reshape(len(posterior), -1)
-        posterior, emission = posterior * ~blank.all(1, keepdims=True), self.model._emission
-        spikes = _spikes(emission, dataset, rows, posterior)
-        posterior[spikes], self.n_outliers = 0, self.n_outliers + len(spikes)
+        emission, count = self.model._emission, len(posterior)
+        gaps = arrays.is_missing(dataset.data.values[rows]).reshape(count, -1)
+        is_blank = gaps.all(1) if gaps.any() else gaps[:, 0]
+        posterior[is_blank.nonzero()] = 0
+        if not emission._looks_up:
+            table = emission._kernels(dataset.data).log_values(dataset.values[rows])
+            spikes = _spikes(table, ~is_blank, max(int(_JUDGED / step), _FEWEST_JUDGED))
+            posterior[spikes], self.n_outliers = 0, self.n_outliers + len(spikes)
         if self._memory is None:  # the start makes up for the rows that a state lacks
             shortfall = np.maximum(LEAST - posterior.sum(0), 0)
             self._memory = RunningStatistics(self.model, dataset, shortfall)
-        self._memory.fade(emission, share)
+        self._memory.fade(emission, (1 - step) ** count)
         self._memory.add(emission, dataset, rows, posterior)
         emission = self._m_step(self._memory, emission)
         return emission if self._updates % _REVIEW else self._memory.informed(emission)
@@ -133,19 +137,30 @@ class OnlineEM:
         return emission._m_step(memory.statistics(emission), self._rules.held)
 
 
-def _spikes(
-    emission: EmissionComponent, dataset: MemoryDataset, rows: slice, posterior: Floats
-) -> Integers:
-    """The few rows of a batch that every state explains far worse than it does the others.
+def _spikes(log_densities: Floats, is_present: np.ndarray, size: int) -> Integers:
+    """The few rows that every state explains far worse than it does about `size` rows around them.
 
     One such row would draw a state away from the data, and no row would then visit it to bring it
-    back. More than `LEAST` rows, or an eighth of the batch, are a change that must be followed.
+    back. More than `LEAST` rows, or an eighth of those judged, are a change that must be followed.
     """
-    present = np.flatnonzero(posterior.any(1))
-    if len(present) < 8 or emission._looks_up:
-        return present[:0]
-    table = emission._kernels(dataset.data).log_values(dataset.values[rows])
-    best = reduce(np.maximum, table.T)[present]
-    most, middle = min(LEAST, len(present) // 8), len(present) // 2
-    low, usual = np.partition(best, (most, middle))[[most, middle]]
-    return present[best < low - _SPIKE - 3 * (usual - low)]
+    best, found = _largest(log_densities), [r.NO_INTEGERS]
+    if np.ptp(best) <= _SPIKE:
+        return found[0]
+    for rows in np.array_split(np.arange(len(best)), max(round(len(best) / size), 1)):
+        if len(present := rows[is_present[rows]]) >= 8:
+            most, middle = min(LEAST, len(present) // 8), len(present) // 2
+            low, usual = np.partition(own := best[present], (most, middle))[[most, middle]]
+            found.append(present[own < low - _SPIKE - 3 * (usual - low)])
+    return np.concatenate(found)
+
+
+@compiled
+def _largest(table: Floats) -> Floats:
+    """Of each row. NumPy takes ten times as long over rows as short as these."""
+    largest = np.empty(len(table))
+    for t in range(len(table)):
+        best = table[t, 0]
+        for k in range(1, table.shape[1]):
+            best = max(best, table[t, k])
+        largest[t] = best
+    return largest

@@ -10,17 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, Integers
 from markovia.datasets import MemoryDataset
 from markovia.emissions.component import EmissionComponent
 from markovia.emissions.covariates import picked
 from markovia.engine.component_kernels import Kernels
+from markovia.engine.primitives.compiler import compiled
 from markovia.model import HMM
 from markovia.sequences import Sequences, arrays, as_sequences
 
 LEAST = 20  # rows: a state that is not being visited remembers this many
 _ROWS, _FEWEST, _MOST = 4096, 64, 1024  # in the sample: in all, and for each state
-_GROUPS, _ALL = 4, slice(None)
+_GROUPS = 4  # the sample lies group by group, and within each state by state
 
 
 class RunningStatistics:
@@ -37,7 +38,7 @@ class RunningStatistics:
     def __init__(self, model: HMM, first: MemoryDataset, weights: Floats) -> None:
         self._rng, states = np.random.default_rng(0), model.n_states
         self._each = min(max(_ROWS // states, _FEWEST), _MOST) // _GROUPS * _GROUPS
-        self._states = np.arange(states).repeat(self._each)
+        self._states = np.tile(np.arange(states).repeat(self._each // _GROUPS), _GROUPS)
         self._shell = first.data.window(0, 1)
         try:
             rows = self._simulated(model, first.data)
@@ -68,19 +69,13 @@ class RunningStatistics:
             dataset.values[rows], posterior
         )
 
-        running = posterior.cumsum(0)
-        self.weights = self.weights + running[-1]
-        draws = self._rng.random(len(self._states)) * self.weights[self._states]
-        slots = np.flatnonzero(draws < running[-1, self._states])
-        # Laid end to end, the states' running totals take one search for all.
-        offsets = running[-1].cumsum() - running[-1]
-        targets = draws[slots] + offsets[self._states[slots]]
-        found = (running + offsets).T.ravel().searchsorted(targets, "right") % len(posterior)
+        draws = self._rng.random((len(self.weights), self._each))
+        self.weights, slots, found = _resample(posterior, self.weights, draws)
+        drawn = emission._keep_rows(dataset.values, dataset.data, rows.start + found)
         order = np.arange(len(self._states))
         order[slots] = len(order) + np.arange(len(slots))
-        drawn = emission._keep_rows(dataset.values, dataset.data, rows.start + found)
         pairs = zip(self._columns, drawn, strict=True)
-        self._columns = [arrays.join(pair, 0)[order] for pair in pairs]
+        self._columns = [arrays.join(pair, 0).take(order, 0) for pair in pairs]
 
     def restate(self, old: EmissionComponent, new: EmissionComponent) -> None:
         """Make the sums what they would have been under the `new` emission.
@@ -88,18 +83,13 @@ class RunningStatistics:
         This is the regression estimator of survey sampling. Each sum differs from the sample's by
         some amount, which scales as the differences between groups within the sample do.
         """
-        whole = self._sample_sums(old, self.weights)
-        if np.array_equal(whole, self._sample_sums(new, self.weights)):
+        before, after = (self._group_sums(emission, self.weights) for emission in (old, new))
+        if np.array_equal(before, after):
             return
-        groups = [slice(group, None, _GROUPS) for group in range(_GROUPS)]
-        before, after = (
-            np.array([self._sample_sums(emission, self.weights, rows) for rows in groups])
-            for emission in (old, new)
-        )
         unit, change = np.abs(before).max(0) + 1e-300, after - before
         spread, drift = (before - before.mean(0)) / unit, (change - change.mean(0)) / unit
         slope = (spread * drift).sum(0) / (np.square(spread).sum(0) + 1e-12)
-        self.sums = self.sums + change.sum(0) + slope * (self.sums - whole)
+        self.sums = self.sums + change.sum(0) + slope * (self.sums - before.sum(0))
 
     def fall_back(self, emission: EmissionComponent) -> None:
         """Replace the sums by those of the sample, which are noisier but always of real rows."""
@@ -112,7 +102,7 @@ class RunningStatistics:
     def admits(self, emission: EmissionComponent) -> bool:
         """Whether an emission gives the sample densities that are numbers."""
         kernels, values = self._read(emission)
-        return bool((kernels.log_values(values[:: self._each // 4]) < np.inf).all())
+        return bool((kernels.log_values(values[:: self._each // _GROUPS]) < np.inf).all())
 
     def _simulated(self, model: HMM, like: Sequences) -> MemoryDataset:
         lags = model._emission._n_lags
@@ -135,8 +125,53 @@ class RunningStatistics:
         values, data = emission._kept_rows(self._columns, self._shell)
         return emission._kernels(data), values
 
-    def _sample_sums(
-        self, emission: EmissionComponent, weights: Floats, rows: slice = _ALL
-    ) -> Floats:
+    def _sample_sums(self, emission: EmissionComponent, weights: Floats) -> Floats:
+        return self._group_sums(emission, weights).sum(0)
+
+    def _group_sums(self, emission: EmissionComponent, weights: Floats) -> Floats:
+        """Those of each group of the sample, if each state's rows have its weight between them."""
         kernels, values = self._read(emission)
-        return kernels.sums(values[rows], np.diag(weights / self._each)[self._states[rows]])
+        table = np.diag(weights / self._each).repeat(self._each // _GROUPS, 0)
+        return np.array(
+            [kernels.sums(rows, table) for rows in values.reshape(_GROUPS, len(table), -1)]
+        )
+
+
+@compiled
+def _resample(
+    posterior: Floats, weights: Floats, draws: Floats
+) -> tuple[Floats, Integers, Integers]:
+    """Let new rows take over each state's sample, by their share of its weight.
+
+    `draws` is uniform, with an entry for each of a state's slots. A state's new weight is divided
+    evenly among the slots that change hands, and each takes a row from its own stratum of it.
+    Returns the states' new weights, those slots, and their rows.
+    """
+    states, each = draws.shape
+    totals, per_group = np.zeros(states), each // _GROUPS
+    for t in range(len(posterior)):
+        for k in range(states):
+            totals[k] += posterior[t, k]
+
+    slots, targets = np.empty(draws.size, np.int64), np.empty(draws.size + 1)
+    ends, count = np.zeros(states + 1, np.int64), 0
+    for k in range(states):
+        for i in range(each):  # neighbouring strata go to different groups
+            targets[count] = draws[k, i] * (weights[k] + totals[k])
+            slots[count] = (i % _GROUPS * states + k) * per_group + i // _GROUPS
+            count += targets[count] < totals[k]
+        for stratum in range(count - ends[k]):
+            place = ends[k] + stratum
+            targets[place] = (stratum * totals[k] + targets[place]) / (count - ends[k])
+        ends[k + 1] = count
+
+    rows, places, running = np.zeros(count, np.int64), ends.copy(), np.zeros(states)
+    for t in range(len(posterior)):
+        for k in range(states):
+            running[k] += posterior[t, k]
+            while places[k] < ends[k + 1] and targets[places[k]] < running[k]:
+                rows[places[k]] = t
+                places[k] += 1
+    for k in range(states):
+        totals[k] += weights[k]
+    return totals, slots[:count], rows
