@@ -1,9 +1,11 @@
 """One model through every door, on few rows and on many: ``python -m benchmarks.interfaces``."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import pandas as pd
 import polars as pl
 
@@ -14,6 +16,7 @@ from benchmarks.workloads import Workload
 from markovia import estimators
 
 SIZES = (100, 10_000, 1_000_000)
+LONG, SHORT = 500_000, 1500  # rows, for the table of ratios
 
 
 def calls(rows: int, folder: Path) -> dict[str, Callable]:
@@ -53,7 +56,29 @@ def rows() -> Iterator[list]:
         yield [name, *(column[name] for column in columns)]
 
 
+def ratios(rows: int = LONG) -> dict[str, float]:
+    """What calls cost in smoothings of the same rows. The fit has fewer rows of its own."""
+    work = Workload("", "diagonal", 3, 1, 1, rows)
+    model, x, few = work.model, work.x, work.x[:SHORT]
+    fit = mk.baum_welch(model, x, max_iter=5, tol=0)
+
+    def cost(call: Callable, data: np.ndarray = x) -> float:
+        return best_time(call)[0] / best_time(lambda: model.smooth(data), 0.3)[0]
+
+    return {
+        "one sampled path": cost(lambda: model.sample_paths(x, 1, rng=0)),
+        "residuals": cost(lambda: model.residuals(x)),
+        "filter with lag 5": cost(lambda: mk.OnlineFilter(model, lag=5).extend(x)),
+        # A fit keeps its errors, but a copy of it does not have them.
+        "standard errors": cost(lambda: dataclasses.replace(fit).standard_errors()),
+        "online learner": cost(lambda: mk.OnlineLearner(model).extend(x)),
+        f"fit on {SHORT:,} rows, in its own": cost(lambda: mk.fit(few, mk.Gaussian, 3), few),
+    }
+
+
 def main() -> None:
+    found = ratios()
+    print_table(f"In smoothings of the same {LONG:,} rows", list(found), [list(found.values())])
     header = ["call", *(f"{size:,} rows" for size in SIZES)]
     print_table("Milliseconds, with three Gaussian states", header, rows())
 

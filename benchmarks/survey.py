@@ -1,6 +1,6 @@
-"""Shapes drawn at random, beside the peers: ``python -m benchmarks.survey [seed]``."""
+"""Random shapes beside the peers: ``python -m benchmarks.survey [--shapes N] [--seed N]``."""
 
-import sys
+import argparse
 from collections.abc import Iterator
 from itertools import islice
 
@@ -36,10 +36,18 @@ def shapes(rng: np.random.Generator) -> Iterator[Workload]:
             yield Workload(name, family, states, width, count, rows // count, stay)
 
 
-def main(seed: int = 2027) -> None:
-    workloads = list(islice(shapes(np.random.default_rng(seed)), 40))
-    compare("Random shapes", workloads, {"hmmlearn": hmmlearn, "dynamax": dynamax}, budget=0.05)
+def main(count: int = 30, seed: int = 2027) -> None:
+    workloads = list(islice(shapes(np.random.default_rng(seed)), count))
+    compare(
+        f"{count} random shapes, seed {seed}",
+        workloads,
+        {"hmmlearn": hmmlearn, "dynamax": dynamax},
+        budget=0.05,
+    )
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description="Shapes drawn at random, beside the peers.")
+    parser.add_argument("--shapes", dest="count", type=int, default=30, help="how many to draw")
+    parser.add_argument("--seed", type=int, default=2027)
+    main(**vars(parser.parse_args()))
