@@ -35,7 +35,7 @@ def series() -> Series:
         Chebyshev.interpolate(ratio, 18, [-1, (_FARTHEST - _PIVOT) / (_FARTHEST + _PIVOT)]),
         Chebyshev.interpolate(guess, 8, np.log(-np.log([0.5, LEAST]))),
     )
-    first, second = (fit.convert(kind=Polynomial).coef[::-1].copy() for fit in fits)
+    first, second = (np.array(fit.convert(kind=Polynomial).coef[::-1], np.float64) for fit in fits)
     return first, second
 
 

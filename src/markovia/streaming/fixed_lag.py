@@ -54,7 +54,7 @@ def smooth(filtered: Floats, transition: Floats, lag: int, first: int, out: Floa
     """
     size = max(_TASK // ((lag + 1) * (transition.size + 30)), 8 * lag, _GROUP * WIDTH)
     matrices = frozen(np.array([transition, transition.T]))
-    refused = []
+    refused: list[int] = []
 
     def work(begin: int) -> Iterator[None]:
         rows = slice(begin - lag, begin + size)

@@ -113,7 +113,7 @@ class OnlineEM:
         """The emission, updated with these rows."""
         emission, count = self.model._emission, len(posterior)
         gaps = arrays.is_missing(dataset.data.values[rows]).reshape(count, -1)
-        is_blank = gaps.all(1) if gaps.any() else gaps[:, 0]
+        is_blank = np.logical_and.reduce(gaps, 1) if gaps.any() else gaps[:, 0]
         posterior[is_blank.nonzero()] = 0
         if not emission._looks_up:
             table = emission._kernels(dataset.data).log_values(dataset.values[rows])
