@@ -1,13 +1,14 @@
 """The one interface through which inference and learning see a part of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.components.parameter import BOUNDED, NOTHING_HELD, Held, Parameter
+from markovia.components.priors import ParameterPrior, Priors
 from markovia.engine.component_kernels import Kernels
 from markovia.immutable import Immutable
 from markovia.sequences import Sequences
@@ -16,7 +17,7 @@ from markovia.sequences import Sequences
 class Component(Immutable, ABC):
     """An initial distribution, a transition or an emission.
 
-    Fixing, SQUAREM, parameter counts, standard errors and summaries are written once, over
+    Fixing, priors, SQUAREM, parameter counts, standard errors and summaries are written once, over
     `_parameters`. The members begin with an underscore because users handle the built-in components
     themselves. Plain arrays and users' own classes are wrapped in one.
     """
@@ -28,6 +29,8 @@ class Component(Immutable, ABC):
     _declares_domains: ClassVar[bool] = True
     _calls_python: ClassVar[bool] = False  # whether its kernels do
     _holds_entries: ClassVar[bool] = True  # whether its M-step allows for `Held` entries
+    # For some parameters, the kind of prior that `_with_priors` takes.
+    _conjugates: ClassVar[Mapping[str, type[ParameterPrior]]] = {}
 
     @property
     def _public(self) -> Any:
@@ -49,6 +52,14 @@ class Component(Immutable, ABC):
     @abstractmethod
     def _reordered(self, order: Integers) -> Self:
         """The component whose state k is this one's state `order[k]`."""
+
+    def _is_conjugate(self, name: str, prior: ParameterPrior) -> bool:
+        """Whether `_with_priors` takes this prior. Learning has a general step for any other."""
+        return isinstance(prior, self._conjugates.get(name, ()))
+
+    def _with_priors(self, statistics: Any, priors: Priors, held: Held) -> Any:
+        """Statistics from which the M-step climbs the posterior under these conjugate priors."""
+        raise NotImplementedError
 
     def _encode(self, data: Sequences) -> np.ndarray:
         """The data, checked, as the (rows, columns) array that its kernels read."""

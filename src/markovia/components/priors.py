@@ -7,7 +7,7 @@ for each cell, so that a conjugate update is plain arithmetic on arrays.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -68,6 +68,9 @@ class ParameterPrior(ABC):
     @cached_property
     def _covered_cells(self) -> np.ndarray:
         return self.covered.any(tuple(range(-self.cell_axes, 0)))
+
+
+Priors = Mapping[str, Any]  # `ParameterPrior`s by name, each of the kind that its receiver declares
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +135,11 @@ class Beta(ParameterPrior):
     betas: Floats
 
     @property
+    def counts(self) -> Floats:
+        """The successes and failures that it adds at the mode, along a last axis."""
+        return self.covered[..., None] * (np.stack([self.alphas, self.betas], -1) - 1)
+
+    @property
     def support(self) -> Support:
         return 0.0, 1.0
 
@@ -153,10 +161,14 @@ class Dirichlet(ParameterPrior):
     concentrations: Floats  # in the parameter's shape
     cell_axes = 1
 
+    @cached_property
+    def counts(self) -> Floats:
+        """What it adds to each count at the mode."""
+        return self.covered * (self.concentrations - 1)
+
     def _log_densities(self, values: Floats) -> Floats:
         shares = values / (values * self.covered).sum(-1, keepdims=True)
-        powers = (self.concentrations - 1) * self.covered
-        return scipy.special.xlogy(powers, shares).sum(-1) + self._constants
+        return scipy.special.xlogy(self.counts, shares).sum(-1) + self._constants
 
     @cached_property
     def _constants(self) -> Floats:

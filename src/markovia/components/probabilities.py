@@ -1,6 +1,6 @@
 """A plain array of probabilities, as a component."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from markovia import simplex
 from markovia.checks import Floats, Integers
 from markovia.components.base import Component
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
+from markovia.components.priors import Dirichlet, Priors
 from markovia.components.reparameterisation import ExactScores, Reparameterisation
 
 
@@ -15,6 +16,7 @@ class Probabilities(Component):
     """Rows that sum to one, with a state on every axis. Their statistics are expected counts."""
 
     values: Floats
+    _conjugates: ClassVar = {"": Dirichlet}
 
     def __init__(self, values: Floats) -> None:
         values.setflags(write=False)
@@ -30,6 +32,9 @@ class Probabilities(Component):
 
     def _with_counts(self, statistics: Floats, counts: Floats) -> Floats:
         return statistics + counts
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        return statistics + priors[""].counts
 
     def _log_prior(self, counts: Floats) -> float:
         return float(np.vdot(counts, simplex.logarithms(self.values)))

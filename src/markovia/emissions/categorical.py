@@ -17,6 +17,7 @@ from markovia.checks import (
     as_states,
 )
 from markovia.components.parameter import Held
+from markovia.components.priors import Dirichlet, Priors
 from markovia.components.public import Family
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel
@@ -49,6 +50,7 @@ class Categorical(CompiledEmission):
     pseudocount: float
     _alphabet: alphabet.Alphabet
     _domains: ClassVar = {"probabilities": "simplex"}
+    _conjugates: ClassVar = {"probabilities": Dirichlet}
     _looks_up = True
 
     def __init__(
@@ -126,6 +128,11 @@ class Categorical(CompiledEmission):
         pseudocount = self.pseudocount or self._pseudocount
         settings = np.array([[pseudocount, held.all("probabilities")]], np.float64)
         return MStepKernel(_estimate, _rescale, settings, ("simplex",) * self.n_states, pseudocount)
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        sums = np.array(statistics)
+        sums[: self._alphabet.size, : self.n_states] += priors["probabilities"].counts.T
+        return sums
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         probabilities = workspace.zeros(self.probabilities.shape)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers, as_count, frozen
 from markovia.inference.forecast import Forecast, require_one_sequence
+from markovia.learning.named_priors import tells_states_apart
 from markovia.learning.refits import Refits, warn_of, within
 from markovia.learning.result import Fit
 from markovia.sequences import Data, Sequences
@@ -118,6 +119,8 @@ def backtest(
             past = data.window(first, start)
             fits.append(refits.fit(past, slice(first, start), family, n_states, **order))
         model, seen = fits[-1].model, data.window(first, end)
+        if len(fits) == 1 and tells_states_apart(fit_options.get("prior"), model):
+            follows = False
         with within(f"the rows from {start:,}, under the fit to those before"):
             filtered.append(model.filter(seen)[start - end :].copy())
             scores.append(model.row_log_likelihoods(seen)[start - end :].copy())

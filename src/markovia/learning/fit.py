@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Seed, as_amount, as_count, as_generator
+from markovia.components.prior_parsing import PriorArgument
 from markovia.datasets.known import KnownStates, Labels, column_of
 from markovia.learning import collapse, notes, ordering, outliers, template
 from markovia.learning.clusters import Clusters, as_clusters
@@ -39,6 +40,7 @@ def fit(
     stationary: bool | None = None,
     pseudocount: float | None = None,
     stay: float | None = None,
+    prior: PriorArgument = None,
     order_by: ordering.OrderBy = None,
     restarts: int | None = None,
     max_iter: int | None = None,
@@ -90,6 +92,10 @@ def fit(
         each possible: that costs under 0.1 in log-likelihood.
     stay : float, optional
         A prior, as heavy as the data, that a stay in a state lasts about so many rows.
+    prior : dict of str to frozen SciPy distribution, optional
+        Priors by the parameter's name, as in `{"emission.rates": scipy.stats.gamma(2)}`. The result
+        is then the mode of the posterior. A list gives each state or row a prior of its own, and
+        the states then keep that order.
     order_by : "mean", "variance", a parameter's name or an HMM, optional
         What the states increase in, or a model whose states, and their names, they should match. By
         default they go by mean or, where they differ mostly in spread, by variance.
@@ -113,7 +119,7 @@ def fit(
     tol, rng = as_amount("tol", tol), as_generator(rng)
     limit = _DEFAULT_LIMIT if max_iter is None else as_count("max_iter", max_iter, 0)
     restarts = None if restarts is None else as_count("restarts", restarts, 0)
-    prior = Prior.checked(pseudocount, stay)
+    whole_prior = Prior.checked(pseudocount, stay, prior)
     if start is not None and not isinstance(start, HMM):
         raise ValueError(f"start is a {type(start).__name__}; give an HMM, such as a fit's .model")
     if start is None and fixed:
@@ -145,7 +151,7 @@ def fit(
         start=start,
         fixed=fixed,
         stationary=stationary,
-        prior=prior,
+        prior=whole_prior,
         order_by=order_by,
         restarts=restarts,
         limit=limit,
@@ -155,7 +161,7 @@ def fit(
     with searching(progress) as report:
         answer, left_out, adjustment = request.answer(data, report), list[outliers.Outlier](), 0.0
         deciding = outliers.find(answer.run)
-        if deciding and prior.pseudocount != 0 and limit:
+        if deciding and pseudocount != 0 and limit:
             answer, left_out, adjustment = outliers.set_aside(
                 answer, lambda rest: request.answer(rest, report)
             )
@@ -180,6 +186,7 @@ def fit(
         remarks.append("the smoothness of s() or re() has not settled; use fewer such terms")
 
     order, has_new_clusters = None, bool(kind.clusters) and start is None and known_states is None
+    has_new_clusters &= not answer.is_labelled_by_prior
     if order_by is not None or is_unguided or has_new_clusters:
         order = ordering.order_for(order_by, learner, run.e_step)
     elif answer.are_interchangeable and answer.rival:

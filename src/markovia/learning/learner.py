@@ -28,13 +28,14 @@ class EStep(NamedTuple):
 
     model: HMM
     found: Expectations
-    objective: float  # the log-likelihood, plus the log prior that pseudocounts stand for
+    objective: float  # the log-likelihood, plus the log prior
 
 
 class Updater:
     """The M-step, for models that have the family, the size and the zeros of `template`."""
 
     pseudocounts: Pseudocounts | None = None
+    has_general_prior = False  # whether any prior is in force beyond the pseudocounts
 
     def __init__(
         self, template: HMM, *, fixed: FixedArgument | Fixed = (), stationary: bool = False

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from markovia.base_model import PARTS
 from markovia.errors import ImpossibleDataError
 from markovia.learning import collapse, ordering, smoothing, structure, template
 from markovia.learning.em import EMRun
 from markovia.learning.fixed import FixedArgument, parse_fixed
 from markovia.learning.learner import Learner
+from markovia.learning.named_priors import best_labelled, tells_states_apart
+from markovia.learning.posterior_mode import learner_for
 from markovia.learning.prior import Prior
 from markovia.learning.rules import Rules, Start
 from markovia.learning.search import subsample_search
@@ -27,6 +30,7 @@ class Answer(NamedTuple):
     are_interchangeable: bool  # whether nothing but the data tells the states apart
     rival: HMM | None  # where the caller's start led, if another run has won
     is_smoothed: bool  # whether any smoothness has settled
+    is_labelled_by_prior: bool  # whether the prior differs between the states
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class Request:
     def answer(self, data: Sequences, report: Report) -> Answer:
         """Climb from the caller's start, search, or both."""
         learner, start, are_interchangeable = self._learner(data)
+        is_labelled = bool(self.prior.named) and self._check_labels(learner.template)
         if not self.start:
             learner.template = smoothing.with_first_smoothness(learner.template)
         runs = []
@@ -57,10 +62,45 @@ class Request:
             runs += subsample_search.search(learner, fresh, self.limit, self.rng, report)
         if not runs:
             raise ImpossibleDataError("no start could explain the data; give one in start")
+        if is_labelled and are_interchangeable and (not self.start or self.restarts):
+            runs += self._relabelled(learner, runs, report)
+        are_interchangeable &= not is_labelled
         best = _best([run.advance(self.tol) for run in runs], are_interchangeable)
         rival = runs[0].model if self.start and best is not runs[0] else None
         best, is_smoothed = smoothing.with_best_smoothness(best, start, self.tol)
-        return Answer(best, start, are_interchangeable, rival, is_smoothed)
+        return Answer(best, start, are_interchangeable, rival, is_smoothed, is_labelled)
+
+    def _check_labels(self, model: HMM) -> bool:
+        """Whether the prior tells the states apart, in which case they must keep their order."""
+        is_labelled = tells_states_apart(self.prior.named, model)
+        if is_labelled and self.order_by is not None:
+            raise ValueError(
+                "order_by would move states whose priors differ; leave one of them out"
+            )
+        return is_labelled
+
+    def _relabelled(self, learner: Learner, runs: list[EMRun], report: Report) -> list[EMRun]:
+        """A start that gives states each other's priors may never recover, or may lose the race.
+
+        So a search without the priors is made too, and each result's states are matched to them.
+        """
+        plain = Learner(
+            learner.template,
+            learner.dataset.data,
+            sample=learner.sample.data,
+            prior=self.prior._replace(named={}),
+            fixed=learner.fixed,
+            stationary=learner.stationary,
+        )
+        fresh = None if self.restarts is None else self.restarts + 1
+        found = subsample_search.search(plain, fresh, self.limit, self.rng, report)
+        starts = []
+        for run in [*runs, *found]:
+            model = best_labelled(self.prior.named, run.model)
+            if model is not run.model or run in found:
+                values = model._values_of(PARTS)
+                starts.append(learner.template._with_parameters(values))
+        return [EMRun(learner, model, self.limit, accelerated=True) for model in starts]
 
     def _learner(self, data: Sequences) -> tuple[Learner, Start, bool]:
         sample = (
@@ -79,13 +119,15 @@ class Request:
         are_interchangeable = model._is_open and not (
             self.kind.names or fixed.parts or fixed.entries
         )
-        start = template.choose_start(model, len(data), fixed, self.stationary)
-        if self.stationary is False:
+        has_own_start = self.stationary is None and "initial" in self.prior.named
+        stationary = False if has_own_start else self.stationary
+        start = template.choose_start(model, len(data), fixed, stationary)
+        if stationary is False:
             model = model._with(_transition=model._transition._starting(False))
         if start == "even":
             model = model._starting_from(np.full(model.n_states, 1 / model.n_states))
             fixed = fixed.with_part("initial")
-        learner = Learner(
+        learner = learner_for(
             model,
             data,
             sample=sample,

@@ -7,8 +7,9 @@ import numpy as np
 from markovia.base_model import full_name
 from markovia.components.parameter import Parameter
 from markovia.learning.fixed import Fixed
+from markovia.learning.named_priors import NamedPriors
 from markovia.learning.prior import Prior
-from markovia.learning.structure import structural
+from markovia.learning.structure import reopened, structural
 from markovia.model import HMM
 from markovia.sequences import Sequences
 
@@ -23,6 +24,10 @@ class Rules(NamedTuple):
     fixed: Fixed
     start: Start
     prior: Prior
+
+    def named_priors(self) -> NamedPriors:
+        """Those that the fit was given by name, on the entries that it estimated."""
+        return NamedPriors(self.prior.named, reopened(self.model, self.fixed), self.fixed)
 
     def free_in(self, part: str) -> dict[str, np.ndarray]:
         """For each parameter of a component, the entries that were neither fixed nor structure."""

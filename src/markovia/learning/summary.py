@@ -52,7 +52,14 @@ def headline(fit: "Fit") -> list[str]:
         f"{states} on {_count(fit.n_rows, 'row')}, {outcome} after {_count(fit.n_iter, 'update')}",
         score,
         _STARTS[fit._rules.start] + (f"; a prior holds stays near {stay:,g} rows" if stay else ""),
+        *_on_priors(fit),
     ]
+
+
+def _on_priors(fit: "Fit") -> list[str]:
+    if not (names := ", ".join(map(label, fit._rules.prior.named))):
+        return []
+    return [f"The posterior's mode, with priors on {names}; standard errors approximate its spread"]
 
 
 def summary(fit: "Fit", errors: Errors | str) -> Text:

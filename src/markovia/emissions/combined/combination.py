@@ -13,6 +13,7 @@ import numpy as np
 
 from markovia.checks import Floats, Integers
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
+from markovia.components.priors import Beta, Dirichlet, ParameterPrior, Priors
 from markovia.components.public import Family, Statistics
 from markovia.emissions.base import Emission
 from markovia.emissions.compiled import CompiledEmission, Leaf
@@ -135,6 +136,26 @@ class Combination(CompiledEmission):
         own = self._own_m_step(sums[0, : self._n_own_sums])
         own = {name: values for name, values in own.items() if not held.all(name)}
         return self._with(_parts=tuple(parts), **own)
+
+    def _is_conjugate(self, name: str, prior: ParameterPrior) -> bool:
+        for index, part in enumerate(self._parts):
+            for own in part._parameters():
+                if self._name(index, own) == name:
+                    return part._is_conjugate(own, prior)
+        return isinstance(prior, Dirichlet | Beta)
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        sums, done = np.array(statistics), self._n_own_sums
+        for name in self._domains.keys() & priors:
+            sums[0, :done] += priors[name].counts.ravel()
+        for index, (part, its) in enumerate(zip(self._parts, self._held(held), strict=True)):
+            shape = part._compiled.sums_shape
+            share = sums[0, done:][: math.prod(shape)]
+            names = {name: self._name(index, name) for name in part._parameters()}
+            if own := {name: priors[outer] for name, outer in names.items() if outer in priors}:
+                share[:] = part._with_priors(share.reshape(shape), own, its).ravel()
+            done += math.prod(shape)
+        return sums
 
     def _held(self, held: Held) -> Iterator[Held]:
         """For each part, what is held under its own names."""

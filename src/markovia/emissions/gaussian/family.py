@@ -15,8 +15,16 @@ from markovia.checks import (
     require,
 )
 from markovia.components.parameter import NOTHING_HELD, Held, Parameter
+from markovia.components.priors import (
+    InverseGamma,
+    InverseWishart,
+    MultivariateNormal,
+    Normal,
+    ParameterPrior,
+    Priors,
+)
 from markovia.emissions.compiled import CompiledEmission, Kernel
-from markovia.emissions.gaussian import diagonal, full, matrices
+from markovia.emissions.gaussian import conjugate, diagonal, full, matrices
 from markovia.emissions.gaussian.floor import Floor
 from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.engine.kernels.support import Support
@@ -183,6 +191,19 @@ class Gaussian(CompiledEmission):
             return super()._m_step(sums, held)
         sums = self._compiled.checked(sums).reshape(self.n_states, self._centres.shape[1] + 1, -1)
         return self._of_moments(sums, sums[:, 0, 0].copy(), held)
+
+    def _is_conjugate(self, name: str, prior: ParameterPrior) -> bool:
+        if isinstance(prior, MultivariateNormal):
+            return self._spreads.ndim == 3
+        return isinstance(prior, Normal if name == "means" else InverseGamma | InverseWishart)
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        change = conjugate.diagonal_sums if self._spreads.ndim == 2 else conjugate.full_sums
+        of_spreads = priors.get("variances") or priors.get("covariances")
+        is_held = held.table("means", self._centres.shape)
+        return change(
+            statistics, self._centres, self._spreads, is_held, priors.get("means"), of_spreads
+        )
 
     def _of_moments(self, sums: Floats, rows: Floats, held: Held) -> Self:
         """The M-step for full covariances, each of which is an average over so many `rows`."""

@@ -18,6 +18,7 @@ from markovia.checks import (
     as_states,
 )
 from markovia.components.parameter import NOTHING_HELD, Held
+from markovia.components.priors import Dirichlet, Priors
 from markovia.emissions import alphabet
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.regression.lags import has_lags
@@ -54,6 +55,7 @@ class ConditionalCategorical(CompiledEmission):
     pseudocount: float
     _alphabet: alphabet.Alphabet
     _domains: ClassVar = {"probabilities": "simplex"}
+    _conjugates: ClassVar = {"probabilities": Dirichlet}
     _looks_up = True
 
     def __init__(
@@ -189,6 +191,11 @@ class ConditionalCategorical(CompiledEmission):
         counts = self._compiled.checked(sums)[: self._missing, : self.n_states].T.reshape(old.shape)
         counts = counts + (self.pseudocount or self._pseudocount) * (old > 0)
         return self._with(probabilities=simplex.normalised(counts, old))
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        sums, counts = np.array(statistics), priors["probabilities"].counts
+        sums[: self._missing, : self.n_states] += counts.reshape(self.n_states, -1).T
+        return sums
 
     def _features(self, values: np.ndarray) -> Floats:
         size = self._alphabet.size

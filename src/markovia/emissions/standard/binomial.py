@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, frozen, require
+from markovia.components.parameter import Held
+from markovia.components.priors import Beta, Priors
 from markovia.emissions.standard.base import Discrete
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
@@ -84,6 +86,7 @@ class _Trials(Discrete):
     probabilities: Floats
     trials: int | Integers
     _domains: ClassVar = {"probabilities": "unit"}
+    _conjugates: ClassVar = {"probabilities": Beta}
     _formulas = Formulas(
         tabulate=_tabulate,
         entry_size=6,
@@ -126,6 +129,11 @@ class _Trials(Discrete):
     @property
     def _prior_scale(self) -> float:
         return 1.0
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        counts = priors["probabilities"].counts
+        added = np.concatenate([counts.sum(-1, keepdims=True), counts], -1)
+        return statistics + added.reshape(statistics.shape)
 
     def _log_prior(self) -> float:
         return simplex.log_prior_of_chances(self.probabilities, self._pseudocount)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers
+from markovia.components.parameter import Held
+from markovia.components.priors import Gamma, Priors
 from markovia.emissions.standard.base import typical
 from markovia.emissions.standard.continuous import Continuous
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
@@ -46,6 +48,7 @@ class Exponential(Continuous):
     parameters = ("rates",)
     rates: Floats
     _domains: ClassVar = {"rates": "positive"}
+    _conjugates: ClassVar = {"rates": Gamma}
     _support, _remedy = Support(0.0, LARGEST), "an Exponential value is 0 or more"
     _width = ("rates", -2)
     _formulas = Formulas(
@@ -67,6 +70,12 @@ class Exponential(Continuous):
 
     def _cdf(self, x: Floats) -> Floats:
         return -np.expm1(-self.rates * x)
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        """A gamma prior is shape - 1 rows, whose values add up to its rate."""
+        prior = priors["rates"]
+        added = np.stack([prior.shapes - 1, prior.rates], -1) * prior.covered[..., None]
+        return statistics + added.reshape(statistics.shape)
 
     def _features(self, values: np.ndarray) -> Floats:
         return np.log(np.maximum(values, np.fmin.reduce(np.where(values > 0, values, 1e300))))

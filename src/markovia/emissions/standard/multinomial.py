@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_distributions, as_numbers, as_states
 from markovia.components.parameter import NOTHING_HELD, Held
+from markovia.components.priors import Dirichlet, Priors
 from markovia.emissions.compiled import CompiledEmission, Kernel
 from markovia.emissions.standard.base import WHOLE
 from markovia.emissions.standard.binomial import as_trials, binomial_cdf
@@ -44,6 +45,7 @@ class Multinomial(CompiledEmission):
     probabilities: Floats
     trials: int | None
     _domains: ClassVar = {"probabilities": "simplex"}
+    _conjugates: ClassVar = {"probabilities": Dirichlet}
 
     def __init__(self, probabilities: ArrayLike, trials: int | None = None) -> None:
         shape = as_numbers("probabilities", probabilities).shape
@@ -134,6 +136,9 @@ class Multinomial(CompiledEmission):
             return self
         counts = sums + self._pseudocount * (self.probabilities > 0)
         return self._with(probabilities=simplex.normalised(counts, self.probabilities))
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        return statistics + priors["probabilities"].counts
 
     def _log_prior(self) -> float:
         return simplex.log_prior(self.probabilities, self._pseudocount)

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from markovia.checks import Floats, Integers
+from markovia.components.parameter import Held
+from markovia.components.priors import Gamma, Priors
 from markovia.emissions.standard.base import Unbounded, typical
 from markovia.emissions.standard.formulas import Flags, Formulas, Values
 from markovia.emissions.standard.functions import (
@@ -64,6 +66,7 @@ class Poisson(Unbounded):
     parameters = ("rates",)
     rates: Floats
     _domains: ClassVar = {"rates": "nonnegative"}
+    _conjugates: ClassVar = {"rates": Gamma}
     _formulas = Formulas(
         tabulate=_tabulate,
         entry_size=2,
@@ -97,6 +100,12 @@ class Poisson(Unbounded):
     @property
     def _prior_scale(self) -> float:
         return self._prior_count
+
+    def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
+        """A gamma prior is shape - 1 events, in as many rows as its rate."""
+        prior = priors["rates"]
+        added = np.stack([prior.rates, prior.shapes - 1], -1) * prior.covered[..., None]
+        return statistics + added.reshape(statistics.shape)
 
     def _log_prior(self) -> float:
         if not self._pseudocount:

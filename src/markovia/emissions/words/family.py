@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from markovia import simplex
 from markovia.checks import Floats, Integers, as_numbers, require
 from markovia.components.parameter import NOTHING_HELD, Held
+from markovia.components.priors import ParameterPrior
 from markovia.emissions import alphabet
 from markovia.emissions.categorical import Categorical
 from markovia.emissions.words.spelling import Spelling
@@ -106,6 +107,10 @@ class Words(Categorical):
             return self
         probabilities = simplex.normalised(counts, self.probabilities)
         return self._with(probabilities=probabilities, totals=counts.sum(1))
+
+    def _is_conjugate(self, name: str, prior: ParameterPrior) -> bool:
+        """Added counts would hide the words seen once, from which unseen ones are judged."""
+        return False
 
     def _m_step_kernel(self, held: Held) -> None:
         return None

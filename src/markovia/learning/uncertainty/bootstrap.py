@@ -9,7 +9,8 @@ from markovia.checks import Floats, Seed, as_count, as_generator
 from markovia.inference.simulate import emission_covariates, with_constants
 from markovia.learning import ordering, structure
 from markovia.learning.em import EMRun
-from markovia.learning.learner import Learner
+from markovia.learning.named_priors import tells_states_apart
+from markovia.learning.posterior_mode import learner_for
 from markovia.learning.rules import Rules
 from markovia.learning.uncertainty.intervals import Function, Interval, percentile_interval
 from markovia.model import HMM
@@ -99,11 +100,12 @@ def simulated(model: HMM, data: Sequences, rng: np.random.Generator) -> Sequence
 def _refitted(rules: Rules, data: Sequences) -> HMM:
     origin, fixed = rules.model, rules.fixed
     start, is_stationary = structure.reopened(origin, fixed), rules.start == "stationary"
-    learner = Learner(start, data, prior=rules.prior, fixed=fixed, stationary=is_stationary)
+    learner = learner_for(start, data, prior=rules.prior, fixed=fixed, stationary=is_stationary)
     run = EMRun(learner, learner.template, _MOST_UPDATES, accelerated=True)
     run.advance(_TOLERANCE)
     model = structure.with_structure_of(learner.template, run.model)
     given = fixed.parts - {"initial"} if rules.start == "even" else fixed.parts
-    if start._is_open and not (given or fixed.entries) and data.known is None:
+    is_labelled = given or fixed.entries or tells_states_apart(rules.prior.named, start)
+    if start._is_open and not is_labelled and data.known is None:
         model = structure.reordered(model, ordering.like(origin, model, learner))
     return model._with(_emission=model._emission._with_pseudocount(0.0))

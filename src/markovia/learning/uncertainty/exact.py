@@ -16,7 +16,7 @@ class ChainScores:
     def __init__(self, rules: Rules, dataset: MemoryDataset) -> None:
         model = self._model = rules.model
         self._dataset, self._is_stationary = dataset, rules.start == "stationary"
-        self._extra = rules.prior.for_chain(model, len(rules.data.values))
+        self._extra = rules.prior.for_chain(model, len(rules.data.values), rules.named_priors())
         self.parts: dict[str, ExactScores] = {}
         for part, component in (("initial", model._initial), ("transition", model._transition)):
             if part in rules.fixed.parts or (part == "initial" and self._is_stationary):

@@ -12,6 +12,7 @@ from markovia.learning.prior import WEAK
 from markovia.learning.rules import Rules
 from markovia.learning.uncertainty.differenced import STEP, DifferencedScores
 from markovia.learning.uncertainty.exact import ChainScores
+from markovia.learning.uncertainty.prior_curvature import prior_derivatives
 from markovia.model import HMM
 
 NEGLIGIBLE = 0.1  # of a standard deviation
@@ -69,9 +70,12 @@ class Information:
         self._others = [DifferencedScores(rules, dataset, part) for part in parts]
         edges = np.cumsum([self._chain.size, *(len(scores.directions) for scores in self._others)])
         self._spans, self._size = [*map(slice, edges[:-1], edges[1:])], int(edges[-1])
-        matrix = self._matrix()
+        slopes, bends = prior_derivatives(rules.named_priors().uncounted, self.at, self._size)
+        if not np.isfinite(bends).all():
+            raise NoErrorsError("an estimate rests on the edge of its prior's support; widen that")
+        matrix = self._matrix() - bends
         for scores, span in zip(self._others, self._spans, strict=True):
-            self._check_maximum(scores, matrix.diagonal()[span])
+            self._check_maximum(scores, slopes[span], matrix.diagonal()[span])
             scores.forget_rows()
 
         # An estimate that only the default prior keeps from zero has just that prior's information.
@@ -134,11 +138,13 @@ class Information:
                 hessian[span, span] += scores.curvature()
         return -(hessian + hessian.T) / 2
 
-    def _check_maximum(self, scores: DifferencedScores, diagonal: Floats) -> None:
+    def _check_maximum(
+        self, scores: DifferencedScores, prior_slopes: Floats, diagonal: Floats
+    ) -> None:
         """A user's component may list numbers that constrain each other."""
         if self.rules.model._components[scores.part]._declares_domains:
             return
-        if (np.abs(scores.gradient()) > np.sqrt(1 + np.abs(diagonal)) / 2).any():
+        if (np.abs(scores.gradient() + prior_slopes) > np.sqrt(1 + np.abs(diagonal)) / 2).any():
             raise NoErrorsError(
                 f"the likelihood still rises with the parameters that the {scores.part} lists; "
                 "let the fit converge, and list only numbers that are free of each other"
