@@ -170,6 +170,10 @@ def fit(
             min=0,
         ),
     ] = None,
+    prior: Annotated[
+        list[str] | None,
+        _model("A prior on a parameter, as 'emission.rates=gamma(2, scale=5)'.", "NAME=PRIOR"),
+    ] = None,
     order_by: Annotated[
         str | None, _model("mean, variance, a parameter, or a saved model to match.", "KEY")
     ] = None,
@@ -226,8 +230,10 @@ def fit(
     """
     from markovia.cli import specification
     from markovia.cli.each import check_folder, fit_each
+    from markovia.cli.priors import parse_priors
     from markovia.cli.rows import named, weighted
 
+    priors = parse_priors(prior or [])
     sizes = specification.cluster_sizes(states)
     counts = [] if states is None or sizes else specification.state_counts(states)
     clusters = clusters or len(sizes)
@@ -262,6 +268,7 @@ def fit(
         "stationary": stationary,
         "pseudocount": pseudocount,
         "stay": stay or None,
+        "prior": priors or None,
         "order_by": mk.load(guide) if guide else order_by,
         "restarts": restarts,
         "max_iter": max_iter,
