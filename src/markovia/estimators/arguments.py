@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from markovia import simplex
 from markovia.checks import Floats, as_distributions, as_numbers
+from markovia.components.base import Component
+from markovia.components.parameter import NOTHING_HELD
+from markovia.components.priors import Dirichlet
 from markovia.sequences import Sequences, arrays, as_sequences, frames
 from markovia.sequences.frames import Layout
 
@@ -117,9 +119,18 @@ def is_constant(prior: Prior, value: float) -> bool:
     return type(prior) is float and prior == value
 
 
-def dirichlet_mode(counts: Floats, prior: Prior, current: Floats, *, keep_zeros: bool) -> Floats:
-    """The most probable rows of probabilities. A row without counts stays as it is."""
-    if not is_constant(prior, 1):
-        counts = np.maximum(counts + (prior - 1), 0)
-        counts = counts * (current > 0) if keep_zeros else counts
-    return simplex.normalised(counts, current)
+def as_dirichlet(name: str, value: Any, covered: np.ndarray) -> Dirichlet | None:
+    """The prior with these concentrations, or None if it is flat."""
+    concentrations = as_prior(name, value, covered.shape)
+    if is_constant(concentrations, 1):
+        return None
+    return Dirichlet(covered, np.full(covered.shape, concentrations))
+
+
+def with_dirichlet(
+    component: Component, name: str, prior: Dirichlet | None, counts: Floats
+) -> Floats:
+    """The counts under a prior on that parameter. As in hmmlearn, none falls below zero."""
+    if prior is None:
+        return counts
+    return np.maximum(component._with_priors(counts, {name: prior}, NOTHING_HELD), 0)

@@ -20,16 +20,14 @@ from markovia.checks import Floats, Integers, as_count, check_choice, check_memo
 from markovia.emissions.compiled import IDLE
 from markovia.errors import FitWarning
 from markovia.estimators import arguments
-from markovia.estimators.arguments import as_prior, as_probabilities, dirichlet_mode
+from markovia.estimators.arguments import as_dirichlet, as_probabilities, with_dirichlet
 from markovia.estimators.monitor import ConvergenceMonitor
-from markovia.initial import ConstantInitial
 from markovia.learning.collapse import learnt_leaves
 from markovia.learning.em import EMRun
 from markovia.learning.learner import EStep, Learner
 from markovia.learning.survey import count_rows
 from markovia.model import HMM
 from markovia.sequences import Sequences, frames
-from markovia.transitions.constant import ConstantTransition
 from markovia.transitions.stationary import stationary
 
 Update = Callable[[Any, Floats], Any]  # from an emission and its sums to the next emission
@@ -154,23 +152,25 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self._initialise(data)
         learns = not set(self.params) <= {"s", "t"}
         learner = Learner(self.to_model(), data, fixed=() if learns else ("emission",))
-        model, shape = learner.template, learner.template.transition.shape
+        model = learner.template
         emission, update = self._prepare(model.emission, len(data.values))
-        starts = as_prior("startprob_prior", self.startprob_prior, shape[1:])
-        moves = as_prior("transmat_prior", self.transmat_prior, shape)
+        starts = as_dirichlet("startprob_prior", self.startprob_prior, model.initial > 0)
+        moves = as_dirichlet("transmat_prior", self.transmat_prior, model.transition > 0)
         model, monitor = model._with(_emission=emission), self._reset_monitor()
         limit = min(limit, monitor.n_iter)
 
         def m_step(e_step: EStep) -> HMM:
             old, found = e_step.model, e_step.found
-            initial, transition = old.initial, old.transition
+            initial, transition = old._initial, old._transition
             if "s" in self.params:
-                initial = dirichlet_mode(found.start_counts, starts, initial, keep_zeros=True)
+                counts = found.start_counts
+                initial = initial._m_step(with_dirichlet(initial, "", starts, counts))
             if "t" in self.params:
-                transition = dirichlet_mode(found.transition, moves, transition, keep_zeros=True)
+                counts = found.transition
+                transition = transition._m_step(with_dirichlet(transition, "", moves, counts))
             return old._with(
-                _initial=ConstantInitial(initial),
-                _transition=ConstantTransition(transition),
+                _initial=initial,
+                _transition=transition,
                 _emission=update(old.emission, found.emission) if learns else old.emission,
             )
 

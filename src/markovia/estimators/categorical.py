@@ -75,15 +75,11 @@ class CategoricalHMM(Estimator):
         return Categorical(arguments.as_probabilities("emissionprob_", rows, shape))
 
     def _prepare(self, emission: Categorical, n_rows: int) -> tuple[Categorical, Update]:
-        states, size = emission.probabilities.shape
-        prior = arguments.as_prior("emissionprob_prior", self.emissionprob_prior, (states, size))
+        everywhere = np.ones(emission.probabilities.shape, bool)
+        prior = arguments.as_dirichlet("emissionprob_prior", self.emissionprob_prior, everywhere)
 
         def update(current: Categorical, sums: Floats) -> Categorical:
-            if arguments.is_constant(prior, 1):
-                return current._m_step(sums)
-            counts, rows = sums[:size, :states].T, current.probabilities
-            rows = arguments.dirichlet_mode(counts, prior, rows, keep_zeros=False)
-            return current._with(probabilities=rows)
+            return current._m_step(arguments.with_dirichlet(current, "probabilities", prior, sums))
 
         return emission, update
 

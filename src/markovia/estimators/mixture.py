@@ -149,7 +149,9 @@ class GMMHMM(Estimator):
     def _prepare(self, emission: Mixture, n_rows: int) -> tuple[Mixture, Update]:
         shape = emission.weights.shape
         count, d = emission.components.means.shape
-        concentration = as_prior("weights_prior", self.weights_prior, shape)
+        dirichlet = arguments.as_dirichlet(
+            "weights_prior", self.weights_prior, np.ones(shape, bool)
+        )
         centre = as_prior("means_prior", self.means_prior, (*shape, d), signed=True)
         centre = np.full((*shape, d), centre).reshape(count, d)
         strength = np.full(shape, as_prior("means_weight", self.means_weight, shape)).reshape(-1, 1)
@@ -159,8 +161,8 @@ class GMMHMM(Estimator):
             weights, part = current.weights, current.components
             moments = normals.Moments.of(part, sums[0, count:].reshape(count, -1))
             if "w" in self.params:
-                counts = sums[0, :count].reshape(shape)
-                weights = arguments.dirichlet_mode(counts, concentration, weights, keep_zeros=False)
+                counts = arguments.with_dirichlet(current, "weights", dirichlet, sums)[0, :count]
+                weights = current._own_m_step(counts)["weights"]
             means = part.means
             if "m" in self.params:
                 means = means + moments.shifts(centre - means, strength)
