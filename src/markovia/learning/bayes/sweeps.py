@@ -20,7 +20,7 @@ from markovia.learning.bayes.updates import (
     draw_dirichlet,
     draw_emission,
 )
-from markovia.transitions.stationary import _eliminate
+from markovia.transitions.stationary import eliminate
 
 IS_STICKY = False  # bound to true for the prior of `sticky`
 NO_HANDLE: Handle = (0, 0, np.empty(0, np.int64), 0.0)
@@ -175,7 +175,7 @@ def _draw_stationary(
     proposal = values[: states * (states + 1)].copy()
     for _ in range(_PROPOSALS):
         _draw_rows(rng, proposal, states, prior, counts[:states])
-        _eliminate(proposal[states:].copy().reshape(states, states), proposal[:states])
+        eliminate(proposal[states:].copy().reshape(states, states), proposal[:states])
         ratio = 1.0
         for k in range(states):
             if counts[START_COUNTS, k]:
