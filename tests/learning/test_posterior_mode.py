@@ -105,6 +105,12 @@ CASES = {
     ),
     "start": (frame(COUNTS, by="id"), mk.Poisson, {"initial": stats.dirichlet([9, 2])}, {}),
     "log-normal rates": (COUNTS, mk.Poisson, {"emission.rates": stats.lognorm(0.1, scale=4)}, {}),
+    "weights": (
+        mk.Sequences([COUNTS[:50], COUNTS[50:]], weights=[3, 0.5]),
+        mk.Poisson,
+        {"emission.rates": stats.lognorm(0.1, scale=4)},
+        {},
+    ),
     "symbols": (
         SYMBOLS,
         mk.Categorical,
@@ -263,6 +269,19 @@ def test_a_prior_that_the_states_share_leaves_them_sorted():
     for rng in range(4):
         fit = mk.fit(COUNTS, mk.Poisson, 2, prior={"transition": sticky}, restarts=0, rng=rng)
         assert np.diff(fit.model.emission.rates) > 0
+
+
+def test_stored_data_give_the_same_mode(tmp_path):
+    counts = np.resize(COUNTS, 150_000)
+    np.save(tmp_path / "counts.npy", counts)
+    start = mk.HMM([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], mk.Poisson([2, 9]))
+    prior = {"emission.rates": stats.lognorm(0.003, scale=[3, 8])}
+    whole, stored = (
+        mk.fit(data, start=start, prior=prior).model.emission.rates
+        for data in (counts, np.load(tmp_path / "counts.npy", mmap_mode="r"))
+    )
+    assert_allclose(stored, whole, 1e-5)
+    assert whole[0] > 2.3
 
 
 def test_a_mode_on_the_edge_of_the_support():

@@ -51,7 +51,7 @@ class ParameterPrior(ABC):
         """One for each cell: zero if it is not covered, and -inf outside the support."""
         with np.errstate(all="ignore"):
             found = self._log_densities(values)
-        return np.where(self._covered_cells, np.where(np.isnan(found), -np.inf, found), 0.0)
+        return np.where(self.covered_cells, np.where(np.isnan(found), -np.inf, found), 0.0)
 
     def log_density(self, values: Floats) -> float:
         """That of the whole parameter."""
@@ -66,8 +66,9 @@ class ParameterPrior(ABC):
         return replace(self, covered=self.covered & entries)
 
     @cached_property
-    def _covered_cells(self) -> np.ndarray:
-        return self.covered.any(tuple(range(-self.cell_axes, 0)))
+    def covered_cells(self) -> np.ndarray:
+        """Whether it concerns any entry of each cell."""
+        return np.asarray(self.covered.any(tuple(range(-self.cell_axes, 0))))
 
 
 Priors = Mapping[str, Any]  # `ParameterPrior`s by name, each of the kind that its receiver declares
@@ -198,7 +199,7 @@ class MultivariateNormal(ParameterPrior):
     @cached_property
     def precisions(self) -> Floats:
         """The inverses of the covariances."""
-        return np.linalg.inv(self.covariances)
+        return np.asarray(np.linalg.inv(self.covariances), np.float64)
 
     @cached_property
     def _constants(self) -> Floats:
@@ -354,7 +355,7 @@ def joined(priors: Iterable[ParameterPrior]) -> ParameterPrior:
 
 
 def _merged(first: ParameterPrior, second: ParameterPrior) -> ParameterPrior:
-    cells, changes = second._covered_cells, {}
+    cells, changes = second.covered_cells, {}
     for field in fields(first):
         new = getattr(second, field.name)
         is_new = cells.reshape(cells.shape + (1,) * (new.ndim - cells.ndim))

@@ -95,7 +95,10 @@ class ScoringStep:
         """Of minus the Hessian of the log prior: from joint priors, and from penalties."""
         parameters, matrix = coordinates.parameters, np.zeros((coordinates.size,) * 2)
         entries = coordinates.picked(
-            {n: np.arange(p.values.size).reshape(p.values.shape) for n, p in parameters.items()}
+            {
+                n: np.arange(float(p.values.size)).reshape(p.values.shape)
+                for n, p in parameters.items()
+            }
         ).astype(np.int64)
         owners = coordinates.picked(
             {n: np.full(p.values.shape, i) for i, (n, p) in enumerate(parameters.items())}
@@ -104,7 +107,7 @@ class ScoringStep:
         for name, prior in self._priors.items():
             axes = max(part.cell_axes for part in prior.parts)
             cells = entries // math.prod(prior.covered.shape[prior.covered.ndim - axes :])
-            for a, b in combinations(places[name] if axes else (), 2):
+            for a, b in combinations(places[name].tolist() if axes else (), 2):
                 if cells[a] == cells[b]:
                     matrix[a, b] = matrix[b, a] = -_twist(prior, name, coordinates, a, b)
         for part, component in model._components.items():
@@ -152,6 +155,7 @@ class _Neighbourhood:
         self.size, self._values = coordinates.size, model._values_of(coordinates.parameters)
         data = learner.sample.data
         rows = len(data.values)
+        self._rows_add_up = learner.dataset is learner.sample and data.weights is None
         self._edges = np.arange(0, rows, -(-rows // _BLOCKS))
         weights = 1.0 if data.weights is None else data.weights.repeat(data.lengths)
         self._roots = np.sqrt(weights * len(learner.dataset.data.values) / rows)
@@ -164,8 +168,7 @@ class _Neighbourhood:
             with np.errstate(all="ignore"):
                 model = self._at(asked) if offset.any() else self._model
                 answer = learner.sample.answer(model, _ROW_SCORES)
-                is_whole = learner.dataset is learner.sample
-                total = answer.total if is_whole else learner.dataset.score(model)
+                total = answer.total if self._rows_add_up else learner.dataset.score(model)
                 log_prior = learner._log_prior(model)
         except ValueError:
             return None
@@ -280,4 +283,4 @@ def _definite(matrix: Floats) -> Floats:
 def _solved(information: Floats, gradient: Floats) -> Floats:
     """With a ridge, for the directions of which neither the data nor the priors say anything."""
     ridge = 1e-12 * information.diagonal() + 1e-9
-    return np.linalg.solve(information + np.diag(ridge), gradient)
+    return np.asarray(np.linalg.solve(information + np.diag(ridge), gradient), np.float64)

@@ -73,4 +73,4 @@ def _precisions(prior: priors.Normal | priors.MultivariateNormal) -> Floats:
     """(K, D, D), with zeros for what it does not cover."""
     if isinstance(prior, priors.Normal):
         return (prior.covered / prior.variances)[..., None] * np.eye(prior.covered.shape[1])
-    return prior.precisions * prior.covered.any(1)[:, None, None]
+    return prior.precisions * prior.covered_cells[:, None, None]
