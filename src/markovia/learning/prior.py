@@ -57,11 +57,9 @@ class Prior(NamedTuple):
         """
         if self.pseudocount == 0 and self.stay is None and not (named and named.counted):
             return None
-        allowed = model._transition._allowed
-        starts, transitions = (
-            self._spread_over(model._initial._weights > 0),
-            self._spread_over(allowed),
-        )
+        may_start, allowed = model._initial._weights > 0, model._transition._allowed
+        starts = may_start * self._each(int(may_start.sum()))
+        transitions = allowed * self._each(int(allowed.sum()))
         if named:
             starts = self._with_named(starts, "initial", named)
             transitions = self._with_named(transitions, "transition", named)
@@ -89,9 +87,6 @@ class Prior(NamedTuple):
             is_replaced = part in named.complete or (dirichlet.covered if dirichlet else False)
             counts = np.where(is_replaced, 0.0, counts)
         return counts + dirichlet.counts if dirichlet else counts
-
-    def _spread_over(self, allowed: np.ndarray) -> Floats:
-        return allowed * self._each(int(allowed.sum()))
 
     def _each(self, outcomes: int) -> float:
         return WEAK / max(outcomes, 2) if self.pseudocount is None else self.pseudocount
