@@ -66,9 +66,9 @@ class ConjugateUpdates:
         if dataset.data.weights is None and not expansion_of(model):
             if type(model._initial) is ConstantInitial and self._take("initial", priors.Dirichlet):
                 initial = 0
-            is_plain = type(model._transition) is ConstantTransition
+            is_matrix = type(model._transition) is ConstantTransition
             has_many_starts = is_stationary and len(dataset.data) > 1
-            if is_plain and not has_many_starts and self._take("transition", priors.Dirichlet):
+            if is_matrix and not has_many_starts and self._take("transition", priors.Dirichlet):
                 transition = self._flat.places["transition"].start
             blocks = [*self._blocks(model._emission, dataset.values, "emission.", 0, 0)]
 
@@ -135,9 +135,12 @@ class ConjugateUpdates:
             if family == updates.SYMBOLS and table:  # a part's table holds logarithms
                 family = updates.LOG_SYMBOLS
             if self._take(name, kind):
+                if family >= updates.SYMBOLS:
+                    self._pairs[name] = self._pairs[name][0] + emission.pseudocount, 0.0
                 place, states = self._flat.places[name], emission.n_states
                 columns = (place.stop - place.start) // states
-                yield Block(family, states, columns, place.start, table, sums)
+                end = table + emission._compiled.table.size
+                yield Block(family, states, columns, place.start, table, end, sums)
 
     def _gaussian(
         self, emission: Gaussian, values: np.ndarray, prefix: str, table: int, sums: int
@@ -163,13 +166,19 @@ class ConjugateUpdates:
             pool = {"tied": 0, "spherical": 1}.get(emission.covariance, -1)
             shape, at = emission._centres.shape, len(self._extras)
             self._extras += extras
-            yield Block(family, *shape, first, table, sums, second, pool, at)
+            end = table + emission._compiled.table.size
+            yield Block(family, *shape, first, table, end, sums, second, pool, at)
 
 
-def has_simple_states(emission: object) -> bool:
-    """Whether it is one of the families above, whose parameters have a state on the first axis."""
+def is_plain(model: HMM) -> bool:
+    """Whether it is just an initial distribution, a matrix, and families that are listed here."""
+    is_constant = type(model._transition) is ConstantTransition and not model._initial._varies
+    return is_constant and model.final is None and _is_listed(model._emission)
+
+
+def _is_listed(emission: object) -> bool:
     if type(emission) is Independent:
-        return all(map(has_simple_states, emission._parts))
+        return all(map(_is_listed, emission._parts))
     return type(emission) in (Gaussian, *_FAMILIES)
 
 

@@ -5,17 +5,12 @@ put into the order in which its path agrees with a fixed path on the most rows (
 Iliopoulos, 2010).
 """
 
-from collections.abc import Mapping
-from itertools import combinations
-
 import numpy as np
 
 from markovia.checks import Floats, Integers
-from markovia.components.priors import ParameterPrior
-from markovia.learning.bayes.conjugate import has_simple_states
+from markovia.learning.bayes.conjugate import is_plain
 from markovia.learning.bayes.flat import Flat
 from markovia.model import HMM
-from markovia.transitions.constant import ConstantTransition
 
 
 def can_reorder(model: HMM) -> bool:
@@ -25,38 +20,6 @@ def can_reorder(model: HMM) -> bool:
     except NotImplementedError:
         return False
     return True
-
-
-def is_symmetric(model: HMM, priors: Mapping[str, ParameterPrior]) -> bool:
-    """Whether the priors treat all states alike, as far as this model's parameters show."""
-    level = _log_prior(model, priors)
-    swaps = (_swapped(model, 0, k) for k in range(1, model.n_states if priors else 0))
-    return all(np.isclose(_log_prior(other, priors), level, 1e-12, 1e-9) for other in swaps)
-
-
-def likeliest_order(model: HMM, priors: Mapping[str, ParameterPrior]) -> HMM:
-    """The model with its states in an order that no swap makes more probable under the priors."""
-    level, has_gained = _log_prior(model, priors), True
-    while has_gained:
-        has_gained = False
-        for pair in combinations(range(model.n_states), 2):
-            other = _swapped(model, *pair)
-            if (reached := _log_prior(other, priors)) > level + 1e-9:
-                model, level, has_gained = other, reached, True
-    return model
-
-
-def _log_prior(model: HMM, priors: Mapping[str, ParameterPrior]) -> float:
-    """A value outside the support costs much, but leaves the others counting."""
-    parameters = model._parameters()
-    cells = (prior.log_densities(parameters[name].values) for name, prior in priors.items())
-    return sum(float(np.maximum(each, -1e6).sum()) for each in cells)
-
-
-def _swapped(model: HMM, first: int, second: int) -> HMM:
-    order = np.arange(model.n_states)
-    order[[first, second]] = second, first
-    return model._reordered(order)
 
 
 def matching_orders(overlaps: Floats, *, empty_last: bool) -> Integers:
@@ -84,8 +47,7 @@ def matching_orders(overlaps: Floats, *, empty_last: bool) -> Integers:
 def reorder(model: HMM, vectors: Floats, orders: Integers) -> None:
     """Put the states of each (draws, size) vector into its order, in place."""
     flat, moved = Flat(model), np.flatnonzero((orders != np.arange(model.n_states)).any(1))
-    is_plain = type(model._transition) is ConstantTransition and not model._initial._varies
-    if is_plain and has_simple_states(model._emission):
+    if is_plain(model):
         for name, values in flat.split(vectors[moved]).items():
             picked = picked_states(name, values, orders[moved])
             vectors[moved, flat.places[name]] = picked.reshape(len(moved), values[:1].size or 1)

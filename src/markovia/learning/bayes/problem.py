@@ -5,19 +5,19 @@ import copy
 import numpy as np
 
 from markovia.base_model import full_name
-from markovia.components.prior_parsing import PriorArgument, parse_priors
+from markovia.components.prior_parsing import PriorArgument
 from markovia.components.priors import ParameterPrior
 from markovia.datasets import MemoryDataset
 from markovia.datasets.expansion import expansion_of, in_memory
 from markovia.engine.records import NO_INTEGERS, Job
 from markovia.learning import structure
 from markovia.learning.bayes import labels
-from markovia.learning.bayes.conjugate import ConjugateUpdates, has_simple_states
+from markovia.learning.bayes.conjugate import ConjugateUpdates, is_plain
 from markovia.learning.bayes.flat import Flat
 from markovia.learning.bayes.metropolis import Target
 from markovia.learning.default_priors import default_priors
+from markovia.learning.named_priors import tells_states_apart
 from markovia.learning.rules import Rules
-from markovia.transitions.constant import ConstantTransition
 
 
 class Problem:
@@ -38,13 +38,8 @@ class Problem:
     def __init__(self, rules: Rules, prior: PriorArgument, *, is_sticky: bool) -> None:
         model = structure.reopened(rules.model, rules.fixed)._with(_structure={})
         self.data, self.is_sticky = rules.data, is_sticky
-        are_interchangeable = _are_interchangeable(rules._replace(model=model))
-        given = parse_priors(prior, model)
-        if are_interchangeable and not labels.is_symmetric(model, given):
-            if is_sticky:
-                remedy = "give one distribution for all states, or give n_states"
-                raise ValueError(f"prior tells the states apart, which max_states cannot; {remedy}")
-            model, are_interchangeable = labels.likeliest_order(model, given), False
+        is_labelled = tells_states_apart(prior, model)
+        needs_labels = not is_labelled and are_interchangeable(rules._replace(model=model))
         self.model, self.flat = model, Flat(model)
         self._dataset = dataset = in_memory(model, self.data)
         free = _free_priors(rules._replace(model=model), prior)
@@ -52,16 +47,15 @@ class Problem:
         is_stationary = rules.start == "stationary"
         self.updates = ConjugateUpdates(model, dataset, free, is_stationary)
         rest = {name: own for name, own in free.items() if name not in self.updates.names}
-        if is_sticky and (rest or not has_simple_states(model._emission)):
+        self.is_compiled = is_plain(model) and not rest
+        if is_sticky and not self.is_compiled:
             raise ValueError(
                 "max_states needs conjugate updates for every parameter: a Gaussian, Poisson, "
                 "Categorical, Binomial, Bernoulli or Exponential family with its conjugate prior, "
                 "no weights and, with full covariances, no partly missing row; give n_states"
             )
         self.target = Target(model, dataset, rest, is_stationary) if rest else None
-        is_plain = type(model._transition) is ConstantTransition and not model._initial._varies
-        self.is_compiled = is_plain and not rest and has_simple_states(model._emission)
-        self.pivot = dataset.rows(model, Job.DECODE) if are_interchangeable else NO_INTEGERS
+        self.pivot = dataset.rows(model, Job.DECODE) if needs_labels else NO_INTEGERS
 
     def fresh_dataset(self) -> MemoryDataset:
         """One that shares the encoded rows where it can, and has an engine of its own."""
@@ -72,7 +66,7 @@ class Problem:
         return dataset
 
 
-def _are_interchangeable(rules: Rules) -> bool:
+def are_interchangeable(rules: Rules) -> bool:
     """Whether the form of the model, the known states and what is fixed leave their order open."""
     model, fixed = rules.model, rules.fixed
     held = fixed.parts - {"initial"} if rules.start == "even" else fixed.parts

@@ -17,10 +17,11 @@ from markovia.errors import FitWarning
 from markovia.learning.bayes import labels, starts
 from markovia.learning.bayes.chain import Chain, Schedule
 from markovia.learning.bayes.posterior import Posterior
-from markovia.learning.bayes.problem import Problem
+from markovia.learning.bayes.problem import Problem, are_interchangeable
 from markovia.learning.clusters import Clusters
 from markovia.learning.fit import fit
 from markovia.learning.fixed import FixedArgument
+from markovia.learning.named_priors import best_labelled, tells_states_apart
 from markovia.learning.ordering import OrderBy
 from markovia.learning.result import Fit
 from markovia.model import HMM
@@ -101,8 +102,9 @@ def sample_posterior(
     check_form(prior)
     if prior and "initial" in prior:
         if stationary:
-            remedy = "leave one of them out"
-            raise ValueError(f"stationary ties the initial, but prior has one for it; {remedy}")
+            raise ValueError(
+                "stationary ties the initial, which prior names; leave one of them out"
+            )
         stationary = False
     form = {
         "n_states": n_states,
@@ -118,20 +120,26 @@ def sample_posterior(
     options = {"order_by": order_by, "restarts": restarts, "rng": rng, "progress": progress}
     fit_with = partial(_fit_quietly, data, family, **options)
     if max_states is None:
-        rules = fit_with(**form, stationary=stationary)._rules
-        models = [rules.model._with(_emission=rules.model._emission._with_pseudocount(0.0))]
+        found = fit_with(**form, stationary=stationary)
+        rules, models = found._rules, [found.model]
     else:
         most = as_count("max_states", max_states, 1)
-        _check_open_form(form | {"stationary": stationary or None}, prior)
+        on_chain = {f"a prior on {n!r}": (prior or {}).get(n) for n in ("initial", "transition")}
+        _refuse("max_states", **form, **on_chain, stationary=stationary or None)
         fit_with = partial(fit_with, stationary=False)
         rules = fit_with(most, restarts=0, max_iter=0, order_by=None)._rules
         models = [starts.widened(m, rules.model) for m in starts.plausible_fits(fit_with, most)]
 
-    model = models[0]  # the fit may have left out wild values, which the posterior must not
-    rows = model._matched(model._knowing(data, known_states)).to("cpu")
-    problem = Problem(rules._replace(data=rows, model=model), prior, is_sticky=bool(max_states))
+    # The fit may have left out wild values, which the posterior must not.
+    rows = models[0]._matched(models[0]._knowing(data, known_states)).to("cpu")
+    rules = rules._replace(data=rows, model=models[0])
+    if tells_states_apart(prior, rules.model):
+        _refuse("a prior that tells the states apart", max_states=max_states, order_by=order_by)
+        if start is None and are_interchangeable(rules):
+            rules = rules._replace(model=best_labelled(prior, rules.model))
+    problem = Problem(rules, prior, is_sticky=bool(max_states))
     schedule = Schedule(warmup, draws, thin or _usual_thin(problem))
-    shape = chains, draws, 2 * problem.flat.size + model.n_states**2
+    shape = chains, draws, 2 * problem.flat.size + problem.model.n_states**2
     check_memory("the draws", shape, "ask for fewer draws, and raise thin")
     models[0] = problem.model
     seeds = rng.integers(2**63, size=chains)
@@ -154,11 +162,11 @@ def _usual_thin(problem: Problem) -> int:
     return min(max(_CHEAP_CELLS // cells, 1), _MOST_THIN) if problem.is_compiled else 1
 
 
-def _check_open_form(form: dict[str, object], prior: PriorArgument) -> None:
-    given = [name for name, value in form.items() if value is not None]
-    given += [f"a prior on {name!r}" for name in ("initial", "transition") if name in (prior or ())]
-    if given:
-        raise ValueError(f"max_states does not go with {given[0]}; leave one of them out")
+def _refuse(given: str, /, **others: object) -> None:
+    """Raise an error if any of the others was given too."""
+    for name, value in others.items():
+        if value is not None:
+            raise ValueError(f"{given} does not go with {name}; leave one of them out")
 
 
 def _run(problem: Problem, chains: list[Chain], schedule: Schedule, progress: bool) -> None:

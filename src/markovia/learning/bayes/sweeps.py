@@ -153,8 +153,9 @@ def _update(rng: Generator, conjugacy: Conjugacy, prior: Hyperparameters, state:
             _draw_rows(rng, values, conjugacy.transition, prior, counts[:states])
     table, sums = state.table.ravel(), state.sums.ravel()
     for b in conjugacy.blocks:
-        block = Block(b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8])
-        draw_emission(rng, block, values, prior, table[block.table :], sums[block.sums :])
+        block = Block(b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9])
+        own = table[block.table : block.table_end]
+        draw_emission(rng, block, values, prior, own, sums[block.sums :])
 
 
 @inner

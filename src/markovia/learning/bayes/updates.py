@@ -11,9 +11,8 @@ import numpy as np
 from numpy.random import Generator
 
 from markovia.checks import Floats
-from markovia.emissions.gaussian.diagonal import _set_variance
-from markovia.emissions.gaussian.matrices import _factor, _whiten_all
-from markovia.emissions.standard import binomial, exponential, poisson
+from markovia.emissions import Binomial, Exponential, Poisson
+from markovia.emissions.gaussian import diagonal, matrices
 from markovia.engine.kernels.lookup import padded
 from markovia.engine.primitives.compiler import inner
 
@@ -23,8 +22,8 @@ LEAST = 1e-50  # of a drawn probability or rate, which must not rule anything ou
 # The families that have such draws.
 DIAGONAL, FULL, POISSON, EXPONENTIAL, BINOMIAL, SYMBOLS, LOG_SYMBOLS = range(7)
 
-_tabulate_poisson, _tabulate_binomial = poisson._tabulate, binomial._tabulate
-_tabulate_exponential, _padded = exponential._tabulate, inner(padded)
+_complete_poisson, _complete_binomial = Poisson._formulas.complete, Binomial._formulas.complete
+_complete_exponential, _padded = Exponential._formulas.complete, inner(padded)
 
 
 class Hyperparameters(NamedTuple):
@@ -48,6 +47,7 @@ class Block(NamedTuple):
     columns: int  # or symbols
     values: int  # of its first parameter
     table: int
+    table_end: int
     sums: int
     spreads: int = 0  # of a Gaussian's second parameter
     pool: int = -1  # the axis along which a Gaussian shares its spread
@@ -94,7 +94,7 @@ def _log_gamma(rng: Generator, shape: float) -> float:
 def draw_emission(
     rng: Generator, b: Block, values: Floats, prior: Hyperparameters, table: Floats, sums: Floats
 ) -> None:
-    """One block, given the flat table and sums from where its own begin."""
+    """One block, given its own table, and the sums from where its own begin; both are flat."""
     if b.family == DIAGONAL:
         _draw_diagonal(rng, b, values, prior, table, sums)
     elif HAS_MATRICES and b.family == FULL:
@@ -111,9 +111,9 @@ def _draw_rates(
     rng: Generator, b: Block, values: Floats, prior: Hyperparameters, table: Floats, sums: Floats
 ) -> None:
     """Rates and chances. Each entry's sums begin with its rows, and then the total of these."""
-    size = 6 if b.family == BINOMIAL else 2
-    for n in range(b.states * b.columns):
-        at, entry = b.values + n, np.int64(table.ctypes.data) + 8 * size * n
+    entries = table.reshape(b.states * b.columns, -1)
+    for n in range(len(entries)):
+        at = b.values + n
         if not prior.is_drawn[at]:
             continue
         first, second = prior.first[at], prior.second[at]
@@ -123,13 +123,13 @@ def _draw_rates(
             rows, total = sums[2 * n], sums[2 * n + 1]
             events, exposure = (total, rows) if b.family == POISSON else (rows, total)
             values[at] = max(rng.standard_gamma(first + events), LEAST) / (second + exposure)
-        table[size * n] = values[at]
-        if b.family == BINOMIAL:
-            _tabulate_binomial(entry)
-        elif b.family == POISSON:
-            _tabulate_poisson(entry)
-        else:
-            _tabulate_exponential(entry)
+        entries[n, 0] = values[at]
+    if b.family == BINOMIAL:
+        _complete_binomial(entries)
+    elif b.family == POISSON:
+        _complete_poisson(entries)
+    else:
+        _complete_exponential(entries)
 
 
 @inner
@@ -168,15 +168,15 @@ def _draw_diagonal(
             variance = (prior.second[at] + pooled[own, 1] / 2) / gamma
             if pooled[own, 2] <= variance < math.inf:
                 values[at] = variance
-    entries = table[: 4 * size].reshape(size, 4)
+    entries = table.reshape(size, -1)
     for n in range(size):
         at, variance = b.values + n, values[b.spreads + _variance_of(b, n)]
         if prior.is_drawn[at]:
             spread = 1 / (1 / prior.second[at] + sums[3 * n] / variance)
             pull = (prior.first[at] - values[at]) / prior.second[at] + sums[3 * n + 1] / variance
             values[at] += spread * pull + math.sqrt(spread) * rng.standard_normal()
-        entries[n, 0] = values[at]
-        _set_variance(entries, n, 0, variance)
+        entries[n, 0], entries[n, 3] = values[at], variance
+    diagonal.complete(entries)
 
 
 @inner
@@ -214,8 +214,8 @@ def _draw_covariances(
         covariance = _product(precision, precision)
         above = covariance.copy()
         for i in range(d):
-            above[i, i] -= prior.extras[b.extras + i] + 1e-12 * covariance[i, i]
-        for n in range(d * d if is_valid and _factor(above) else 0):
+            above[i, i] -= prior.extras[b.extras + i] + matrices.RELATIVE_FLOOR * covariance[i, i]
+        for n in range(d * d if is_valid and _whiten(above) else 0):
             values[at + n] = covariance[n // d, n % d]
 
 
@@ -223,14 +223,14 @@ def _draw_covariances(
 def _draw_mean_vectors(
     rng: Generator, b: Block, values: Floats, prior: Hyperparameters, table: Floats, sums: Floats
 ) -> None:
-    """Given the covariances. This also writes the table, as `gaussian.matrices.table` does."""
-    d = b.columns
+    """Given the covariances. This also writes the table."""
+    d, rows = b.columns, table.reshape(b.states, -1)
     moments = sums[: b.states * (d + 1) * (d + 4)].reshape(b.states, d + 1, d + 4)
     for k in range(b.states):
         at, spread = b.values + k * d, b.spreads + (0 if b.pool == 0 else k * d * d)
-        whitener = _matrix(values, spread, d)
-        _whiten(whitener)
         if prior.is_drawn[at]:
+            whitener = _matrix(values, spread, d)
+            _whiten(whitener)
             precision, pull = _product(whitener, whitener), np.zeros(d)
             joint = _matrix(prior.extras, b.extras + d + k * d * d, d)
             for i in range(d):
@@ -244,14 +244,11 @@ def _draw_mean_vectors(
                     white += joint[i, j] * pull[j]
                 for j in range(d):
                     values[at + j] += joint[i, j] * white
-        row = table[k * (2 * d * d + d + 1) :]
-        row[d] = -d * math.log(2 * math.pi) / 2
         for i in range(d):
-            row[i] = values[at + i]
-            row[d] += math.log(whitener[i, i])
+            rows[k, i] = values[at + i]
         for n in range(d * d):
-            row[d + 1 + n] = whitener[n // d, n % d]
-            row[d + 1 + d * d + n] = values[spread + n]
+            rows[k, n - d * d] = values[spread + n]
+    matrices.complete(rows)
 
 
 @inner
@@ -263,7 +260,7 @@ def _matrix(flat: Floats, at: int, side: int) -> Floats:
 @inner
 def _whiten(matrix: Floats) -> bool:
     """Replace M by W such that W'W is its inverse. False unless it is positive definite."""
-    return _whiten_all(matrix.reshape(1, len(matrix), len(matrix)))
+    return matrices._whiten_all(matrix.reshape(1, len(matrix), len(matrix)))
 
 
 @inner
