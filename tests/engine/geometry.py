@@ -21,7 +21,7 @@ def geometry(warmup=None, threads=1, sequential=False):
             patch.setattr(plan, "_SPAN_PER_WARMUP_ROW", 1)
             patch.setattr(plan, "_GRAIN", 1)
             patch.setattr(planner, "_remembered", planner._remembered.__wrapped__)
-            patch.setattr(plan, "_ROWS_PER_WARMUP_ROW", 10**9 if sequential else 0)
+            patch.setattr(plan, "_ROWS_PER_WARMUP_ROW", 10**9 if sequential else 1e-9)
             patch.setattr(small, "_MOST_ENTRIES", 0)
             patch.setattr(planner, "USUAL_MIXING_LENGTH", warmup)
             patch.setattr(planner, "_PROBE_ABOVE", 10**9)
