@@ -1,79 +1,146 @@
 """Compile kernels for an H100, which takes no card: ``python -m tests.gpu.ptx [one | all]``.
 
-The simulator interprets kernels, so only this shows that NVIDIA's compiler accepts them.
+The simulator interprets kernels, so only this shows that NVIDIA's compiler accepts them. Ordinary
+calls run against a stand-in for the driver, which compiles what they launch to a cubin and runs it
+on the host (see `host`). It prints each kernel's registers, spills and CPU time to compile.
 """
 
+import re
 import sys
+import time
+from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from numba import boolean, cuda, float32, float64, int64, uint8
-from numba.types import BaseTuple, Tuple, UniTuple
+import numpy as np
+from cuda.core import Linker, LinkerOptions, ObjectCode
+from numba import cuda
+from numba.cuda.dispatcher import CUDADispatcher, _Kernel
+from numpy.testing import assert_allclose
 
 import markovia as mk
-from markovia.engine import records as r
-from markovia.engine.component_kernels import Layer, layers_of
-from markovia.engine.cuda import kernels, residence
-from markovia.engine.cuda.binding import bound_kernel
-from markovia.engine.semirings import extended, max_plus, scaled
+from markovia.engine.cuda import addresses, memory
+from tests.gpu import host
 
-LOGIT = mk.LogitTransition([[0]], [[[0]]])
 CAPABILITY = (9, 0)
-WORDS, VECTOR, MATRIX, STACK = int64[::1], float64[::1], float64[:, ::1], float64[:, :, ::1]
-PAIR = BaseTuple.from_types((int64, int64, MATRIX, boolean), r.KernelPair)
-SUPPORT = Tuple((float64, float64, boolean))
-RECORDS = {
-    r.Work: (int64, WORDS, int64, WORDS, int64, int64[:, ::1]),
-    r.Rows: (uint8[::1], int64, int64, int64, int64, WORDS, SUPPORT, VECTOR, MATRIX),
-    r.Boundaries: (WORDS, boolean[::1], int64),
-    r.BoundaryMessages: (float64[:, :, :, ::1],) * 2,
-    r.ChainTables: (int64, MATRIX, MATRIX, float64, MATRIX, MATRIX, WORDS),
-    r.Results: (VECTOR, WORDS, MATRIX, WORDS, VECTOR),
-    r.SufficientStatistics: (STACK,) * 3,
-}
-FIELDS = [BaseTuple.from_types(fields, kind) for kind, fields in RECORDS.items()]
-ARGUMENTS = BaseTuple.from_types([*FIELDS[:5], PAIR, PAIR, *FIELDS[5:]], r.KernelArguments)
-SIGNATURE = (ARGUMENTS, UniTuple(int64, 4))
+CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.3, 0.0, 0.7]]
+USAGE = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads"
 
 
-def compile_to_ptx(kernel, signature):
-    return cuda.compile_ptx(kernel.py_func, signature, cc=CAPABILITY)[0]
+def usage(kernel):
+    """What ptxas says of a kernel: its registers, and bytes of stack, spill stores and loads."""
+    options = LinkerOptions(arch="sm_90a", ptxas_options=["-v"], no_cache=True)
+    linker = Linker(ObjectCode.from_ptx(kernel.library.get_asm_str().encode()), options=options)
+    linker.link("cubin")
+    log = linker.get_info_log()
+    stack, *spills = np.array(re.findall(USAGE, log), int).T
+    return int(re.search(r"sed (\d+) registers", log)[1]), stack.max(), *map(sum, spills)
 
 
-def compile_one():
-    """The kernel of one family, for which nothing but the cuda extra need be installed."""
-    kernel = bound_kernel(kernels.run_shares, scaled, False, layers_of(mk.Poisson([1])._compiled))
-    assert ".entry" in compile_to_ptx(kernel, SIGNATURE)
+@contextmanager
+def without_a_card(report=None):
+    """Stand in for the driver. `report` gets each kernel, and the seconds that it took to make."""
+    device = SimpleNamespace(compute_capability=CAPABILITY, id=0)
+    context = SimpleNamespace(device=device)
 
+    def configure(dispatcher, blocks, size, stream=0, shared=0):
+        def launch(*arguments):
+            known, start = len(dispatcher.overloads), time.process_time()
+            kernel = dispatcher._compile_for_args(*arguments)
+            if report and len(dispatcher.overloads) > known:
+                report(dispatcher, kernel, time.process_time() - start)
+            host.run(kernel, arguments, blocks, size, shared)
 
-def main(everything):
-    """A kernel of nested families or, with `everything`, of all, and the other semirings too."""
-    from tests.gpu.families import EMISSIONS  # which needs the test extra
+        return launch
 
-    layers = [set(), set(), set()]
-    for emission in EMISSIONS.values() if everything else [EMISSIONS["nested"]]:
-        for depth, (functions, _) in enumerate(layers_of(emission._compiled)):
-            layers[depth] |= set(functions)
-    variants = [(scaled, False, tuple(Layer(tuple(functions), 1) for functions in layers))]
-    for semiring, time_varying in [
-        (extended, True),
-        (max_plus, False),
-        (max_plus, True),
-    ] * everything:
-        variants.append(
-            (semiring, time_varying, layers_of(EMISSIONS["Categorical"]._compiled, LOGIT._compiled))
+    def allocate(size):
+        block = np.full(size + 256, 255, np.uint8)  # NaN, or -1, wherever a kernel has not written
+        return block, -(-block.ctypes.data // 256) * 256
+
+    def copyable(place):
+        array = addresses.on_host(place.address, place.shape, place.dtype)
+        return SimpleNamespace(
+            copy_to_device=lambda source: np.copyto(array, source, "no"),
+            copy_to_host=lambda target=None: (
+                array.copy() if target is None else np.copyto(target, array, "no")
+            ),
         )
-    assert ".entry" in compile_to_ptx(kernels.fold, (STACK, int64, int64))
-    survey = float32[:, :], MATRIX, int64[:, :, ::1], STACK, WORDS
-    assert ".entry" in compile_to_ptx(residence._copy_and_survey, (Tuple(survey),))
-    for variant in variants:
-        assert ".entry" in compile_to_ptx(bound_kernel(kernels.run_shares, *variant), SIGNATURE)
+
+    with ExitStack() as stack:
+        for owner, name, value in [
+            (sys.modules["numba.cuda.dispatcher"], "get_current_device", lambda: device),
+            (sys.modules["numba.cuda.cudadrv.devices"], "get_context", lambda: context),
+            (cuda, "current_context", lambda: context),
+            (cuda, "get_current_device", lambda: device),
+            (cuda, "is_available", lambda: True),
+            (cuda, "synchronize", lambda: None),
+            (CUDADispatcher, "configure", configure),
+            (_Kernel, "bind", lambda kernel: kernel.library.get_cubin()),
+            (memory, "allocate", allocate),
+            (memory, "view", addresses.on_host),
+            (memory, "_copyable", copyable),
+            (memory, "free_bytes", lambda: 2**31),
+        ]:
+            stack.enter_context(patch.object(owner, name, value))
+        yield
+
+
+def report(dispatcher, kernel, seconds):
+    assert kernel.library._cubin_cache[(*CAPABILITY, "a")].code.startswith(b"\x7fELF")
+    name, names = dispatcher.py_func.__name__, dispatcher.py_func.__globals__
+    if name == "run_shares":
+        name = f"{mk.engine.records.Job(names['JOB']).name}, K = {names['STATES'] or 'any'}"
+    made = "loaded" if dispatcher._cache_hits else "compiled"
+    figures = "{} registers, {} bytes of stack, {} and {} spilled".format(*usage(kernel))
+    print(f"  {name}: {figures}; {made} in {seconds:.2f} s", flush=True)
+
+
+def check(name, model, data, *calls):
+    """Each call must give what it does on the CPU."""
+    print(name)
+    for call in calls:
+        assert_allclose(call(model, data.to("cuda")), call(model, data), rtol=1e-8, atol=1e-12)
+
+
+def update(model, data):
+    """The E-step's sums, as one vector."""
+    found = mk.datasets.prepare(model, data).expect(model, True, True)
+    return np.concatenate([np.ravel(part) for part in found])
+
+
+def path(model, data):
+    return model.viterbi(data).states
+
+
+def sampled(model, lengths=(500, 30, 1)):
+    return mk.Sequences.from_lengths(model.sample(sum(lengths), rng=0)[0], lengths)
+
+
+def main(extent):
+    """A kernel of one family, of nested families, or those of "all" families and jobs."""
+    if extent == "one":  # for which nothing but the cuda extra need be installed
+        model = mk.HMM(*CHAIN, mk.Poisson([1, 4, 9]))
+        return check("Poisson", model, sampled(model), mk.HMM.log_likelihood)
+    from benchmarks.workloads import WORKLOADS
+    from tests.gpu.families import EMISSIONS
+
+    for name in EMISSIONS if extent == "all" else ["nested"] * (extent != "workloads"):
+        model = mk.HMM(*CHAIN, EMISSIONS[name])
+        check(name, model, sampled(model), update)
+    for work in WORKLOADS[1:] if extent == "workloads" else ():
+        check(work.name, work.model, sampled(work.model, [30, 9]), update, mk.HMM.log_likelihood)
+    if extent == "all":
+        moves = mk.LogitTransition([[0, -1], [-2, 0]], [[[0], [1]], [[-2], [0]]])
+        model, rng = mk.HMM([0.5, 0.5], moves, mk.Poisson([1, 5])), np.random.default_rng(0)
+        data = mk.Sequences([rng.poisson(3, 500)], covariates=[rng.normal(size=500)])
+        jobs = path, mk.HMM.filter, mk.HMM.smooth, mk.HMM.pairwise
+        check("covariates", model, data, update, *jobs)
+        model = mk.HMM([0.5, 0.5], np.eye(2), mk.Gaussian([0, 30], variances=[1, 1]))
+        data = mk.Sequences([np.repeat([0.0, 30], [300, 400])])
+        check("underflow", model, data, update, *jobs, mk.HMM.forward, mk.HMM.backward)
+    return None
 
 
 if __name__ == "__main__":
-    card = SimpleNamespace(compute_capability=CAPABILITY)
-    with patch("numba.cuda.dispatcher.get_current_device", return_value=card):
-        if "one" in sys.argv:
-            compile_one()
-        else:
-            main("all" in sys.argv)
+    with without_a_card(report):
+        main(sys.argv[1] if len(sys.argv) > 1 else "nested")

@@ -1,34 +1,109 @@
-"""Rows that arrived on a GPU, and need not leave it."""
+"""Data for a GPU. Rows that are on the card need not leave it, and nor need the results."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from markovia.base_model import BaseModel
+from markovia.datasets.blocks import BlockDataset
 from markovia.datasets.memory import MemoryDataset
+from markovia.datasets.out import Out
+from markovia.engine import cuda
+from markovia.engine.records import Job
+from markovia.engine.request import Answer, Request
 from markovia.sequences import Sequences
 from markovia.sequences.digest import abridged
 
-
-def on_device(model: BaseModel, data: Sequences, sample: Sequences | None) -> MemoryDataset:
-    """The card's own rows or, if the model must recode them, a copy in memory."""
-    rows = data.resident
-    is_plain = (
-        all(a is None for a in (data.covariates, data.known, data.weights))
-        and not model._transition._varies
-    )
-    if data.device == "cuda" and is_plain and model._emission._reads((*rows.shape, 1)[1]):
-        extremes = MemoryDataset(model, abridged(data, rows.extreme_rows.tolist()))  # checks all
-        return _DeviceDataset(model, data, MemoryDataset(model, sample) if sample else extremes)
-    return MemoryDataset(model, data)
+if TYPE_CHECKING:
+    from markovia.engine.cuda.residence import Resident
 
 
-class _DeviceDataset(MemoryDataset):
-    def __init__(self, model: BaseModel, data: Sequences, sample: MemoryDataset) -> None:
-        self.data, self._model, self._sample = data, model, sample
-        self._values = self._table = data.resident
+def on_device(
+    model: BaseModel, data: Sequences, sample: Sequences | None, *, fills_much: bool
+) -> MemoryDataset:
+    """The card's own rows or, if the model must recode or refuse them, those in memory.
+
+    A result that `fills_much` of an `out` on the host is made in blocks.
+    """
+    rows = data.resident if data.is_stored else cuda.uploaded(data.values)
+    if data.device != "cuda":
+        return MemoryDataset(model, data)
+    dataset: _CardDataset
+    if rows is None or not _reads_as_they_are(model, data, rows):
+        dataset = _CardDataset(model, data)
+    elif data.is_stored:
+        dataset = _ArrivedDataset(model, data, rows, sample)
+    else:
+        dataset = _UploadedDataset(model, data, rows)
+    dataset.fills_much = fills_much and not data.is_stored
+    return dataset
+
+
+def _reads_as_they_are(model: BaseModel, data: Sequences, rows: "Resident") -> bool:
+    if data.covariates is not None or data.known is not None or model._transition._varies:
+        return False
+    if data.is_stored and data.weights is not None:  # the rows that count are counted on the host
+        return False
+    support = model._emission._reads((*rows.shape, 1)[1])
+    return bool(support and support.has(rows.extremes).all())
+
+
+class _CardDataset(MemoryDataset):
+    """Its `out` may be on the card."""
+
+    fills_much = False
+
+    def run(self, model: BaseModel, request: Request, out: Out | None = None) -> Answer:
+        if not cuda.is_on_card(out):
+            if self.fills_much:
+                return BlockDataset(model, self.data, None).run(model, request, out)
+            return super().run(model, request, out)
+        data, is_path = self.data, request.job == Job.DECODE
+        rows = len(data.values if data.positions is None else data.positions)
+        shape, dtype = ((rows,), np.int64) if is_path else ((rows, model.n_states), np.float64)
+        place = cuda.place_of("out", out, shape, dtype)
+        if data.positions is None:
+            return self.answer(model, request._replace(out=place))._replace(rows=out)
+        answer = super().run(model, request)
+        cuda.fill(place, answer.rows)
+        return answer._replace(rows=out)
+
+
+class _UploadedDataset(_CardDataset):
+    """The host has the same rows, and encodes them only if it needs them itself."""
+
+    def __init__(self, model: BaseModel, data: Sequences, rows: Any) -> None:
+        self.data, self._model, self._table = data, model, rows
         self._known = self._transition = -1
         self._support = None
 
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self._model._emission._encode(self.data)
+
     @property
+    def table(self) -> np.ndarray:
+        return self.values
+
+
+class _ArrivedDataset(_UploadedDataset):
+    """Only the card has the rows."""
+
+    def __init__(
+        self, model: BaseModel, data: Sequences, rows: Any, sample: Sequences | None
+    ) -> None:
+        super().__init__(model, data, rows)
+        self._digest = sample
+
+    @property
+    def values(self) -> np.ndarray:
+        return self._table
+
+    @cached_property
     def sample(self) -> MemoryDataset:
-        return self._sample
+        rows = self._digest or abridged(self.data, self.data.resident.extreme_rows.tolist())
+        return MemoryDataset(self._model, rows)
 
     def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> int:
         return int(self.data.resident.present)

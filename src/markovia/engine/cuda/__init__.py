@@ -1,5 +1,6 @@
 """The engine on an NVIDIA GPU. Importing this module does not touch CUDA; its siblings do."""
 
+import weakref
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -9,9 +10,12 @@ from markovia.engine.records import Rows
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
+    from markovia.engine.cuda.memory import Place
     from markovia.engine.cuda.residence import Resident
 
 _INSTALL = "install markovia's extra cuda13 or cuda12, whichever the driver supports"
+
+_uploads: dict[int, "Resident"] = {}  # by the id of the host's array, for as long as that lives
 
 
 def card(rows: Rows, resident: "Resident | None") -> "Card":
@@ -19,7 +23,7 @@ def card(rows: Rows, resident: "Resident | None") -> "Card":
     require()
     from markovia.engine.cuda.launch import Card
 
-    return Card(rows, resident and resident.table)
+    return Card.holding(rows.raw) if resident is None else resident.card
 
 
 def resident(name: str, array: Any) -> "Resident":
@@ -28,6 +32,47 @@ def resident(name: str, array: Any) -> "Resident":
     from markovia.engine.cuda.residence import Resident
 
     return Resident(name, array)
+
+
+def upload(values: Any) -> Any:
+    """Send an array of numbers that fits, and return a copy of it that `uploaded` will know.
+
+    Nobody else can change that copy, so the host and the card keep the same rows.
+    """
+    require()
+    from markovia.engine.cuda.residence import Resident, fits
+
+    if not isinstance(values, np.ndarray) or uploaded(values) is not None or not fits(values):
+        return values
+    copy = np.array(values, order="C")
+    _uploads[id(copy)] = Resident("the data", copy)
+    weakref.finalize(copy, _uploads.pop, id(copy))
+    return copy
+
+
+def uploaded(values: Any) -> "Resident | None":
+    """The card's copy of an array that came from `upload`."""
+    return _uploads.get(id(values))
+
+
+def is_on_card(array: Any) -> bool:
+    """Whether this is an array of CuPy, a tensor of PyTorch on a GPU, or the like."""
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def place_of(name: str, array: Any, shape: tuple[int, ...], dtype: Any) -> "Place":
+    """Where a result of this shape can be written, in an array that `is_on_card`."""
+    require()
+    from markovia.engine.cuda.residence import place_of
+
+    return place_of(name, array, shape, dtype)
+
+
+def fill(place: "Place", values: np.ndarray) -> None:
+    """Send a result that was put together on the host."""
+    from markovia.engine.cuda.memory import upload
+
+    upload(values, place)
 
 
 def require() -> None:

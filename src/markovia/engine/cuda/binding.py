@@ -1,118 +1,120 @@
-"""Compile the CPU's own kernels for a GPU, by changing what their global names stand for."""
+"""Turn the CPU's own kernels into a GPU's, by changing what their global names stand for."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Hashable
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
-from numba import cuda, types
+from numba import cuda
 from numba.extending import is_jitted
+from numba.types import unliteral
 
-from markovia.engine.component_kernels import Layer
-from markovia.engine.cuda import scalars
-from markovia.engine.cuda.memory import SIMULATED
+from markovia.engine.cuda import addresses, scalars
+from markovia.engine.cuda.addresses import SIMULATED
 from markovia.engine.kernels import arguments, calls, support
 from markovia.engine.primitives import lanes, tiles, tuples
-from markovia.engine.semirings import max_plus
 
-# With a signature each branch compiles at once. Left to the first call, they would nest too deep.
-_CALL = types.void(types.int64, types.UniTuple(types.int64, calls.WORDS_PASSED))
-_CONSTANTS = ("WIDTH", "ROW_BYTES", "DOUBLES", "WORDS", "BYTES")
 _TWINS = {
     id(getattr(module, name)): twin
     for module in (lanes, tiles, tuples, calls, arguments, support)
     for name, twin in vars(scalars).items()
     if getattr(twin, "__module__", None) == scalars.__name__ and hasattr(module, name)
-}
+} | {id(tiles.pointer): addresses.pointer}
 
-# Interpreted, as the simulator runs it, math.log(0) would raise an error.
-_LENIENT_MATH = ModuleType("math")
-vars(_LENIENT_MATH).update(vars(math), log=np.log)
+_ALWAYS: dict[str, Any] = {"WIDTH": scalars.WIDTH, "ROW_BYTES": scalars.ROW_BYTES}
+if SIMULATED:  # interpreted, math.log(0) would raise an error
+    _ALWAYS["math"] = ModuleType("math")
+    vars(_ALWAYS["math"]).update(vars(math), log=np.log)
+else:
+    from markovia.engine.cuda.ranges import counting
 
-
-@cache
-def bound_kernel(
-    function: Any, semiring: ModuleType, time_varying: bool, layers: tuple[Layer, ...]
-) -> Any:
-    """A GPU kernel from a function that calls `run_chunks`, for the kernels in `layers`."""
-    names = {"DECODES": semiring is max_plus, "TIME_VARYING": time_varying, "SIDE_BY_SIDE": False}
-    binding = _Binding(**names, call=_dispatcher(layers, 0))
-    binding.names["semiring"] = binding.bound(semiring)
-    kernel = binding.copy(function)
-    if not SIMULATED:
-        return cuda.jit(kernel)
-    body = cuda.jit(kernel, device=True)  # NumPy would warn of each infinity, in every thread
-    return cuda.jit(np.errstate(all="ignore")(lambda *given: body(*given)))
+# Each function or module that has been bound, by what its names stand for. Kernels thus share all
+# the functions that do not depend on their differences, and those compile once.
+_made: dict[Hashable, Any] = {}
+_finished: set[int] = set()  # their ids
 
 
-@cache
-def _dispatcher(layers: tuple[Layer, ...], depth: int) -> Callable[..., None]:
-    """What stands for `call`. A thread cannot jump to an address, so it compares with each."""
-    binding, call = _Binding(DEPTH=depth), _on_device(_nothing)
-    if depth + 1 < len(layers):
-        binding.names["call"] = _dispatcher(layers, depth + 1)
-    for kernel in layers[depth].kernels:
-        receive = _Binding(kernel=binding.bound(kernel)).bound(calls.receive)
-        call = _on_device(_branch(calls.address_of(kernel), receive, call), _CALL)
-    return call
-
-
-def _branch(known: int, receive: Any, otherwise: Any) -> Callable[..., None]:
-    def call(address: int, words: tuple[int, ...]) -> None:
-        if address == known:
-            receive(*words)
-        else:
-            otherwise(address, words)
-
-    return call
-
-
-def _nothing(address: int, words: tuple[int, ...]) -> None:
-    pass
-
-
-class _Binding:
+class Binding:
     """Device functions in which some global names, and all that lanes can do, are replaced."""
 
     def __init__(self, **names: Any) -> None:
-        self.names = {name: getattr(scalars, name) for name in _CONSTANTS} | names
-        self.names |= {"math": _LENIENT_MATH} if SIMULATED else {}
+        self._names = _ALWAYS | names
         self._done: dict[int, Any] = {}
 
     def bound(self, part: Any) -> Any:
         """What a function, a semiring or a constant becomes."""
         part = _TWINS.get(id(part), part)
         home = part.__name__ if isinstance(part, ModuleType) else getattr(part, "__module__", "")
-        if not home.startswith("markovia."):
+        if not home.startswith("markovia.") or home == addresses.__name__ or id(part) in _finished:
             return part
         if id(part) not in self._done:
-            self._done[id(part)] = self._bind(part)
+            bind = self._module if isinstance(part, ModuleType) else self._function
+            self._done[id(part)] = bind(part)
         return self._done[id(part)]
-
-    def _bind(self, part: Any) -> Any:
-        if isinstance(part, ModuleType):
-            module = ModuleType(part.__name__)
-            for name, member in vars(part).items():
-                is_python = isinstance(member, FunctionType) and id(member) not in _TWINS
-                setattr(module, name, member if is_python else self.bound(member))
-            return module
-        function = part.py_func if is_jitted(part) else part
-        if not isinstance(function, FunctionType):
-            return part
-        return _on_device(self.copy(function), inline=function in scalars.INLINED)
 
     def copy(self, function: Any) -> Any:
         """The function, with every name that it uses bound."""
-        scope = dict(function.__globals__)
-        for name in scope.keys() & set(function.__code__.co_names):
-            scope[name] = self.names[name] if name in self.names else self.bound(scope[name])
-        cells = tuple(CellType(self.bound(c.cell_contents)) for c in function.__closure__ or ())
-        return FunctionType(function.__code__, scope, function.__name__, None, cells)
+        return _rebuilt(function, *self._context(function))
+
+    def _context(self, function: Any) -> tuple[dict[str, Any], list[Any]]:
+        scope = function.__globals__
+        used = (name for name in function.__code__.co_names if name in scope)
+        names = {name: self.bound(self._names.get(name, scope[name])) for name in used}
+        return names, [self.bound(cell.cell_contents) for cell in function.__closure__ or ()]
+
+    def _module(self, part: ModuleType) -> ModuleType:
+        members = {
+            name: self.bound(member)
+            for name, member in vars(part).items()
+            if is_jitted(member) or id(member) in _TWINS
+        }
+        if (key := (part, *map(id, members.values()))) not in _made:
+            module = _keep(key, ModuleType(part.__name__))
+            vars(module).update(vars(part) | members)
+        return _made[key]
+
+    def _function(self, part: Any) -> Any:
+        function = part.py_func if is_jitted(part) else part
+        if not isinstance(function, FunctionType):
+            return part
+        names, cells = self._context(function)
+        if (key := (function, *map(_as_key, [*names.values(), *cells]))) not in _made:
+            _keep(key, _on_device(_rebuilt(function, names, cells), part))
+        return _made[key]
 
 
-def _on_device(function: Any, signature: Any = None, *, inline: bool = False) -> Any:
+def _as_key(value: Any) -> Hashable:
+    """A function that is kept holds on to the objects that it names, so their ids are not reused."""
+    return (type(value), value) if isinstance(value, int | float) else id(value)
+
+
+def _keep(key: Hashable, made: Any) -> Any:
+    _made[key] = made
+    _finished.add(id(made))
+    return made
+
+
+def _rebuilt(function: Any, names: dict[str, Any], cells: list[Any]) -> Any:
+    scope, closure = function.__globals__ | names, tuple(map(CellType, cells))
+    code = function.__code__
+    if not SIMULATED:  # Numba takes the name `range` for the built-in, so loops get another
+        used = tuple("_counting" if name == "range" else name for name in code.co_names)
+        code, scope["_counting"] = code.replace(co_names=used), counting
+    return FunctionType(code, scope, function.__name__, None, closure)
+
+
+def _on_device(function: Any, original: Any) -> Any:
+    """The engine's functions are inlined, so that the job and K reach them as constants."""
     if SIMULATED and "cuda" not in function.__code__.co_names:
         return function  # the simulator's wrapper only swaps that name, and is slow
-    return cuda.jit(signature, device=True, inline="always" if inline else "never")(function)
+    if SIMULATED:
+        return cuda.jit(function, device=True)
+    is_engine = function.__module__.startswith("markovia.engine.") and original is not calls.receive
+    is_small = is_jitted(original) and original.targetoptions.get("forceinline", False)
+    inline = "always" if original in scalars.INLINED else "never"
+    dispatcher = cuda.jit(function, device=True, inline=inline, forceinline=is_engine or is_small)
+    # Numba would compile it again for every constant that it is given, which NVVM folds anyway.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
+    return dispatcher

@@ -1,74 +1,115 @@
-"""What a GPU launches. Each thread has sums of its own, which are then folded in a fixed order."""
+"""The kernel that runs chunks. Each thread has chunks, tiles and sums of its own."""
+
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import cuda, types
 
-from markovia.checks import Floats
 from markovia.engine import records as r
-from markovia.engine.cuda.scalars import WARP
+from markovia.engine.cuda.addresses import array_at
+from markovia.engine.cuda.scalars import KERNELS, NOTES, SCRATCH, SCRATCH_BYTES, WARP
 from markovia.engine.kernels.run_chunks import run_chunks
+from markovia.engine.primitives.tiles import BYTES, DOUBLES, WORDS
 from markovia.engine.records import END_ROWS
 
-FOLD = 32  # rows of sums that one thread adds up
+# What is left in `Work.failed` in the place of a chunk, unless it fails the guard.
+PASSED = -1
+UNFINISHED = -2  # an error ends a thread in silence, and leaves this mark
+
+# Bound for each `Variant`. `OUTER` has the numbers that stand for the addresses of its kernels.
+JOB, STATES, ARE_LOGS, OUTER = 0, 0, (False, False), (0, 0, 0, 0)
 
 
-def run_shares(given: r.KernelArguments, memory: tuple[int, int, int, int]) -> None:
-    """Each thread runs a share of the chunks, and leaves -1 in `failed` for each that passes.
+class Threads(NamedTuple):
+    """Where the threads of a launch work."""
 
-    The sums have a first axis for the threads. `memory` holds an address, the bytes for each warp,
-    where their scratch begins, and its size for each depth.
+    number: int
+    memory: int  # the address of the first warp's tiles
+    warp_bytes: int
+    scratch: int  # where in a warp's bytes its scratch begins
+    scratch_bytes: int  # for each depth of kernels
+    sums_bytes: int  # from one thread's sums to the next one's
+    kernels: int  # the address of a list of the addresses of `Variant.listed`
+
+
+def run_shares(given: Any, threads: Threads) -> None:
+    """Thread i runs chunks i, i + threads and so on. It passes over any negative ones.
+
+    `given` is like `KernelArguments`, but with an address and a shape for each array, and with the
+    sums of the first thread, which must be zeros.
     """
-    work, sums = given.work, given.sums
-    thread, threads = cuda.grid(1), len(sums.counts)
-    if thread >= threads:
+    thread = cuda.grid(1)
+    if thread >= threads.number:
         return
-    first, end = len(work.chunks) * thread // threads, len(work.chunks) * (thread + 1) // threads
-    address = memory[0] + thread // WARP * memory[1] + thread % WARP * 8
-    notes, at = cuda.shared.array(0, types.int64), 2 * cuda.threadIdx.x
-    notes[at], notes[at + 1] = address + memory[2], memory[3]
+    memory = threads.memory + thread // WARP * threads.warp_bytes + thread % WARP * 8
+    notes, at = cuda.shared.array(0, types.int64), NOTES * cuda.threadIdx.x
+    notes[at + SCRATCH] = memory + threads.scratch
+    notes[at + SCRATCH_BYTES] = threads.scratch_bytes
+    notes[at + KERNELS] = threads.kernels
 
-    counts = _cleared(sums.counts[thread])
-    for k in range(given.chain.states if work.job == r.Job.EXPECT else 0):
-        counts[r.PEAKS, k] = -np.inf
+    chunks, marks = array_at(*given.work.chunks, WORDS), array_at(*given.work.failed, WORDS)
+    for place in range(thread, len(chunks), threads.number):
+        marks[place] = UNFINISHED
+
+    states, skipped = STATES if STATES else given.chain.states, thread * threads.sums_bytes
+    counts, emission, transition = given.sums
+    counted = (states + r.COUNT_ROWS if JOB == r.Job.EXPECT else 0, states)
+    sums = r.SufficientStatistics(
+        array_at(counts[0] + skipped, counted, DOUBLES),
+        array_at(emission[0] + skipped, emission[1], DOUBLES),
+        array_at(transition[0] + skipped, transition[1], DOUBLES),
+    )
+    for k in range(states if JOB == r.Job.EXPECT else 0):
+        sums.counts[r.PEAKS, k] = -math.inf
+
+    rows, boundaries, chain, results = given.rows, given.boundaries, given.chain, given.results
+    sides = 2, given.messages.found[1][1], states + 1, 2
+    chunk, failed = cuda.local.array(1, types.int64), cuda.local.array(1, types.int64)
     ends = cuda.local.array((END_ROWS, 1), types.int64)
     own = r.KernelArguments(
-        r.Work(
-            work.job, work.chunks[first:end], work.warmup, work.failed[first:end], address, ends
+        r.Work(JOB, chunk, max(given.work.warmup, 0), failed, memory, ends),
+        r.Rows(
+            array_at(*rows.raw, BYTES),
+            rows.dtype,
+            rows.columns,
+            rows.known,
+            rows.transition,
+            array_at(*rows.bounds, WORDS),
+            (-math.inf, math.inf, False),
+            array_at(*rows.weights, DOUBLES),
+            array_at(*rows.known_sets, DOUBLES),
         ),
-        given.rows,
-        given.boundaries,
-        given.messages,
-        given.chain,
-        given.emission,
-        given.transition,
-        given.results,
-        r.SufficientStatistics(
-            counts, _cleared(sums.emission[thread]), _cleared(sums.transition[thread])
+        r.Boundaries(
+            array_at(*boundaries.rows, WORDS),
+            array_at(*boundaries.inside, np.bool_),
+            boundaries.span,
         ),
+        r.BoundaryMessages(
+            array_at(given.messages.assumed[0], sides, DOUBLES),
+            array_at(given.messages.found[0], sides, DOUBLES),
+        ),
+        r.ChainTables(
+            states,
+            array_at(*chain.layout, DOUBLES),
+            array_at(chain.arrivals[0], (chain.arrivals[1][0], states), DOUBLES),
+            chain.log_shift,
+            array_at(*chain.log_starts, DOUBLES),
+            array_at(*chain.log_ends, DOUBLES),
+            array_at(*chain.emission_of_state, WORDS),
+        ),
+        r.KernelPair(OUTER[0], OUTER[1], array_at(*given.emission.table, DOUBLES), ARE_LOGS[0]),
+        r.KernelPair(OUTER[2], OUTER[3], array_at(*given.transition.table, DOUBLES), ARE_LOGS[1]),
+        r.Results(
+            array_at(*results.scores, DOUBLES),
+            array_at(*results.impossible_rows, WORDS),
+            array_at(*results.table, DOUBLES),
+            array_at(*results.path, WORDS),
+            array_at(results.log2_scale[0], (states,), DOUBLES),
+        ),
+        sums,
     )
-    for place in range(first + run_chunks(own), end):
-        work.failed[place] = -1
-
-
-def _cleared(table: Floats) -> Floats:
-    for i in range(table.shape[0]):
-        for j in range(table.shape[1]):
-            table[i, j] = 0.0
-    return table
-
-
-@cuda.jit
-def fold(parts: Floats, stride: int, peaks: int) -> None:
-    """Add to every (`FOLD` · stride)th of these matrices those that follow it at that stride.
-
-    In row `peaks` the largest entry is kept.
-    """
-    threads, rows, columns = parts.shape
-    entry = cuda.grid(1)
-    first = entry // (rows * columns) * FOLD * stride
-    i, j = entry // columns % rows, entry % columns
-    if first < threads:
-        total = parts[first, i, j]
-        for other in range(first + stride, min(first + FOLD * stride, threads), stride):
-            total = max(total, parts[other, i, j]) if i == peaks else total + parts[other, i, j]
-        parts[first, i, j] = total
+    for place in range(thread, len(chunks), threads.number):
+        chunk[0] = chunks[place]
+        fails = chunk[0] >= 0 and run_chunks(own) != 0
+        marks[place] = chunk[0] if fails else PASSED

@@ -1,21 +1,23 @@
-"""Run a pass's chunks on the GPU."""
+"""Launch a pass's chunks on the GPU."""
 
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Hashable
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import numpy as np
 
-from markovia.checks import Floats, Integers
+from markovia.checks import Integers
 from markovia.engine import records as r
 from markovia.engine.component_kernels import Layer
-from markovia.engine.cuda import kernels, memory
-from markovia.engine.cuda.binding import bound_kernel
+from markovia.engine.cuda import memory, totals
+from markovia.engine.cuda.compiling import launching, spread_over
+from markovia.engine.cuda.kernels import UNFINISHED, Threads
+from markovia.engine.cuda.memory import Arena, Place
 from markovia.engine.cuda.portion import Portion
-from markovia.engine.cuda.scalars import ROW_BYTES, WARP
+from markovia.engine.cuda.scalars import NOTES, ROW_BYTES, WARP
+from markovia.engine.cuda.variants import Variant, kernel_for
+from markovia.engine.kernels.calls import address_of
 from markovia.engine.kernels.support import DTYPES
 from markovia.engine.kernels.tile_layout import tile_bytes
 from markovia.engine.primitives import lanes, tiles
@@ -23,134 +25,163 @@ from markovia.engine.request import add_up
 
 MOST_THREADS = 2**16
 SHARE = 0.25  # of the free memory, each for the data, for a launch's arrays and for the threads
-_BLOCK = 2 * WARP  # threads
-_UNFINISHED = -2  # an error ends a thread in silence, and leaves this mark
-_lock = threading.Lock()
+STOPPED = "a GPU thread stopped early; report this, and use device 'cpu'"
+_MOST_PLANS = 16
+
+Made = TypeVar("Made")
 
 
 class Card:
-    """One data set on the GPU. Its rows stay there if they fit, and else go through in portions."""
+    """What the GPU keeps for one table of rows. Use it only while `launching`.
 
-    def __init__(self, rows: r.Rows, resident: Any) -> None:
-        self._rows, self._budget = rows, int(SHARE * memory.free_bytes())
-        self._row_bytes = rows.columns * DTYPES[rows.dtype].itemsize
-        self._home, self._arena, self._resident = memory.Arena(), memory.Arena(), resident
-        if resident is None and len(rows.raw) <= self._budget:
-            self._resident = self._home.copy(rows.raw)
+    Attributes
+    ----------
+    raw : Place or None
+        The table's bytes, if they fit. Otherwise they go through in portions.
+    arena : Arena
+        For the arrays of one pass or portion.
+    """
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, *, must_fit: bool = False) -> None:
+        self.budget = int(SHARE * memory.free_bytes())
+        self._home, self._room, self.arena = Arena(), Arena(), Arena()
+        size = Place(0, shape, dtype).nbytes
+        self.raw = self._home.empty((size,), np.uint8) if must_fit or size <= self.budget else None
+        self._kept: dict[int, tuple[Any, Arena, Place]] = {}
+        self._plans: dict[Hashable, tuple[Integers, Any]] = {}
+
+    @classmethod
+    def holding(cls, raw: np.ndarray) -> "Card":
+        """One that has been sent these bytes, if they fit."""
+        card = cls(raw.shape, raw.dtype)
+        if card.raw is not None:
+            memory.upload(raw, card.raw)
+        return card
+
+    def keep(self, array: np.ndarray) -> Place:
+        """A copy of an array that never changes. It is sent once, and goes when the array does."""
+        self._kept = {key: entry for key, entry in self._kept.items() if entry[0]() is not None}
+        if id(array) not in self._kept:
+            home = Arena()
+            self._kept[id(array)] = weakref.ref(array), home, home.copy(array)
+        return self._kept[id(array)][2]
+
+    def plan(self, make: Callable[..., Made], bounds: Integers, *sizes: Hashable) -> Made:
+        """`make(bounds, *sizes, None, self)`, which later calls on the same rows find ready."""
+        with launching():
+            if (key := (id(bounds), *sizes)) not in self._plans:
+                if len(self._plans) == _MOST_PLANS:
+                    del self._plans[next(iter(self._plans))]
+                # With a strong reference, the card's memory would wait for the garbage collector.
+                self._plans[key] = bounds, make(bounds, *sizes, None, weakref.proxy(self))
+            return self._plans[key][1]
+
+    def launch(
+        self, semiring: ModuleType, layers: tuple[Layer, ...], arguments: r.KernelArguments
+    ) -> None:
+        """Start on some chunks, and add to the sums, which are on the host.
+
+        Any other array may be a `Place`, and must be if it is written to. The rest are sent.
+        """
+        variant, rows = Variant.of(semiring, layers, arguments), arguments.rows
+        states, span = arguments.chain.states, arguments.boundaries.span
+        own = tile_bytes(span, states, rows.columns, rows.transition >= 0, semiring.ROWS)
+        own = own // lanes.WIDTH * WARP
+        scratch = ROW_BYTES * tiles.most_scratch(rows.columns, max(each.states for each in layers))
+        warp_bytes = own + len(layers) * scratch
+        sums = arguments.sums if variant.job == r.Job.EXPECT else r.NO_STATISTICS
+        edges = np.cumsum([0, *(part.size for part in sums)]).tolist()
+        affordable = self.budget // (warp_bytes // WARP + 8 * edges[-1])
+        count = min(len(arguments.work.chunks), MOST_THREADS, max(affordable, 1))
+
+        self._room.clear()
+        workspace = self._room.empty((-(-count // WARP), warp_bytes), np.uint8)
+        totals.clear(parts := self._room.empty((count, edges[-1])))
+        firsts = (Place(parts.address + 8 * at, s.shape) for at, s in zip(edges, sums, strict=False))
+        listed = np.array([address_of(kernel) for kernel in variant.listed], np.int64)
+        *records, (addresses,) = self._as_words([*arguments[:-1], tuple(firsts), (listed,)])
+        given = r.KernelArguments(*records)
+        threads = Threads(
+            count, workspace.address, warp_bytes, own, scratch, 8 * edges[-1], addresses[0]
+        )
+        blocks, size = spread_over(count)
+        kernel_for(variant)[blocks, size, 0, 8 * NOTES * size](given, Threads(*map(int, threads)))
+
+        if variant.job == r.Job.EXPECT:
+            peaks = edges[1] + r.PEAKS * states
+            found = np.split(totals.total(parts, range(peaks, peaks + states)), edges[1:-1])
+            shaped = (part.reshape(like.shape) for part, like in zip(found, sums, strict=True))
+            add_up([sums, r.SufficientStatistics(*shaped)])
+
+    def _as_words(self, records: list[Any]) -> list[Any]:
+        """The same tuples with all arrays on the card, and with only integers and floats."""
+        arrays = [field for record in records for field in record if isinstance(field, np.ndarray)]
+        sent = dict(zip(map(id, arrays), self._room.copies(arrays), strict=True))
+
+        def words(field: Any) -> Any:
+            field = sent.get(id(field), field)
+            if isinstance(field, Place):
+                return field.words
+            if isinstance(field, tuple):  # the support, against which the rows have been checked
+                return 0
+            return float(field) if isinstance(field, float) else int(field)
+
+        return [getattr(each, "_make", tuple)(map(words, each)) for each in records]
 
     def run_chunks(
         self, semiring: ModuleType, layers: tuple[Layer, ...], arguments: r.KernelArguments
     ) -> int:
-        """Like `markovia.engine.kernels.run_chunks.run_chunks`."""
-        work, span, columns = arguments.work, arguments.boundaries.span, self._rows.columns
-        time_varying = self._rows.transition >= 0
-        kernel = bound_kernel(kernels.run_shares, semiring, time_varying, layers)
-        own = tile_bytes(span, arguments.chain.states, columns, time_varying, semiring.ROWS)
-        scratch = ROW_BYTES * tiles.most_scratch(columns, max(layer.states for layer in layers))
-        warp = _Warp(own // lanes.WIDTH * WARP, scratch, len(layers))
-
-        row_bytes = self._row_bytes + 8 * (arguments.results.table.shape[1] + 3)
+        """Like `markovia.engine.kernels.run_chunks.run_chunks`, on arrays that the host keeps."""
+        work, span = arguments.work, arguments.boundaries.span
+        row_bytes = _row_bytes(arguments.rows) + 8 * (arguments.results.table.shape[1] + 3)
         chunk_bytes = span * row_bytes + 4 * arguments.messages.found[0, 0].nbytes
-        most = max(self._budget // chunk_bytes, 1)
+        most = max(self.budget // chunk_bytes, 1)
         chunks, failures = np.sort(work.chunks), 0
         for part in np.split(chunks, np.flatnonzero(np.diff(chunks // most)) + 1):
             with launching():
-                failed = self._launch(kernel, Portion(arguments, part), warp)
+                failed = self._run_portion(semiring, layers, Portion(arguments, part))
             work.failed[failures : failures + len(failed)] = failed
             failures += len(failed)
         return failures
 
-    def _launch(self, kernel: Any, portion: Portion, warp: "_Warp") -> Integers:
+    def _run_portion(
+        self, semiring: ModuleType, layers: tuple[Layer, ...], portion: Portion
+    ) -> Integers:
         """Copy a portion in, run it, copy back what changed, and return the failed chunks."""
-        self._arena.clear()
-        copy, empty, host = self._arena.copy, self._arena.empty, portion.arguments
+        self.arena.clear()
+        copy, empty, host = self.arena.copy, self.arena.empty, portion.arguments
         job, results, marks = host.work.job, host.results, host.work.failed
-        each = warp.size // WARP + sum(part.nbytes for part in host.sums)
-        threads = min(len(marks), MOST_THREADS, max(self._budget // each, 1))
-        workspace = empty((-(-threads // WARP), warp.size), np.uint8)
-
-        marks[:] = _UNFINISHED
         # ξ is written over zeros, and the rows between scattered chunks must be kept.
         keeps = job == r.Job.PAIRWISE or len(marks) < len(results.impossible_rows)
         written = results.table, results.path
         table, path = (copy(part) if keeps else empty(part.shape, part.dtype) for part in written)
-        card = r.KernelArguments(
-            self._sent(host.work),
-            self._sent(host.rows, raw=self._raw(portion)),
-            self._sent(host.boundaries),
-            self._sent(host.messages),
-            self._sent(host.chain),
-            self._sent(host.emission),
-            self._sent(host.transition),
-            self._sent(results, table=table, path=path),
-            r.SufficientStatistics(*(empty((threads, *s.shape), s.dtype) for s in host.sums)),
-        )
-        place = memory.address_of(workspace), warp.size, warp.tiles, warp.scratch
-        blocks, size = spread_over(threads)
-        kernel[blocks, size, 0, 16 * size](card, place)  # with two shared words for each thread
+        changed = *host.messages, results.scores, results.impossible_rows, marks
+        assumed, found, scores, impossible_rows, failed = places = self.arena.copies(changed)
+        on_card: dict[str, Any] = {
+            "work": host.work._replace(failed=failed),
+            "rows": host.rows._replace(raw=self._raw(portion)),
+            "messages": host.messages._make([assumed, found]),
+            "results": results._make([scores, impossible_rows, table, path, *results[4:]]),
+        }
+        self.launch(semiring, layers, host._replace(**on_card))
 
-        changed = (
-            (*each.messages, each.results.scores, each.results.impossible_rows, each.work.failed)
-            for each in (card, host)
-        )
-        for source, target in zip(*changed, strict=True):
+        for source, target in zip(places, changed, strict=True):
             memory.download(source, target)
-        if (marks == _UNFINISHED).any():
-            raise RuntimeError("a GPU thread stopped early; report this, and use device 'cpu'")
+        if (marks == UNFINISHED).any():
+            raise RuntimeError(STOPPED)
         portion.restore_impossible_rows()
         for source, target in zip((table, path), written, strict=True):
             if target.size and job not in (r.Job.WARM_UP, r.Job.SCORE, r.Job.LOOK_BACK):
                 memory.download(source[portion.written], target[portion.written])
-        if job == r.Job.EXPECT:
-            counts = _total(card.sums.counts, len(host.sums.counts) + r.PEAKS)
-            others = _total(card.sums.emission, -1), _total(card.sums.transition, -1)
-            add_up([host.sums, r.SufficientStatistics(counts, *others)])
         return marks[marks >= 0] + portion.low
 
-    def _sent(self, record: Any, **on_card: Any) -> Any:
-        """A named tuple with its arrays copied to the card, but for those that are there."""
-        fields = {name: v for name, v in record._asdict().items() if name not in on_card}
-        copies = {name: self._arena.copy(v) for name, v in fields.items() if type(v) is np.ndarray}
-        return record._replace(**copies, **on_card)
-
-    def _raw(self, portion: Portion) -> Any:
-        offset, size = portion.first_row * self._row_bytes, portion.rows * self._row_bytes
-        if self._resident is None:
-            return self._arena.copy(self._rows.raw[offset : offset + size])
-        return memory.view(memory.address_of(self._resident) + offset, (size,), np.uint8)
+    def _raw(self, portion: Portion) -> Place:
+        rows = portion.arguments.rows
+        first, size = portion.first_row * _row_bytes(rows), portion.rows * _row_bytes(rows)
+        if self.raw is None:
+            return self.arena.copy(rows.raw[first : first + size])
+        return self.raw[first : first + size]
 
 
-class _Warp(NamedTuple):
-    """The bytes that the threads of a warp work in."""
-
-    tiles: int
-    scratch: int  # for each depth of kernels
-    depths: int
-
-    @property
-    def size(self) -> int:
-        return self.tiles + self.depths * self.scratch
-
-
-def spread_over(threads: int) -> tuple[int, int]:
-    """The blocks of a launch, and the threads in each."""
-    return -(-threads // _BLOCK), min(threads, _BLOCK)
-
-
-def _total(parts: Any, peaks: int) -> Floats:
-    """The sum over the threads, or in row `peaks` the maximum."""
-    total, stride = np.empty(parts.shape[1:]), 1
-    while total.size and stride < len(parts):
-        entries = -(-len(parts) // (kernels.FOLD * stride)) * total.size
-        kernels.fold[spread_over(entries)](parts, stride, peaks)
-        stride *= kernels.FOLD
-    memory.download(memory.view(memory.address_of(parts), total.shape, total.dtype), total)
-    return total
-
-
-@contextmanager
-def launching() -> Iterator[None]:
-    """One thread at a time, and without Numba's warning that a launch is too small for the card."""
-    with _lock, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Grid size")
-        yield
+def _row_bytes(rows: r.Rows) -> int:
+    return rows.columns * DTYPES[rows.dtype].itemsize

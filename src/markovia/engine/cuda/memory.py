@@ -1,51 +1,75 @@
-"""The card's memory, by address. In Numba's simulator it is the host's."""
+"""The card's memory as the host sees it. Every byte that crosses goes by `upload` or `download`."""
 
 import math
-from types import SimpleNamespace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numba import config, cuda
+from numba import cuda
 
-SIMULATED = bool(config.ENABLE_CUDASIM)
+from markovia.engine.cuda.addresses import SIMULATED, layout, on_host
+
 _ALIGNMENT = 256  # bytes, which a warp reads at once
+_PACKED_BYTES = 2**16  # smaller arrays travel together, since each copy has a fixed cost
 
 
-def everything(dtype: Any) -> Any:
-    """All memory as one flat array, whose entry i is at address (i + 1) · itemsize.
+@dataclass(frozen=True)
+class Place:
+    """A C-ordered array on the card. It does not keep its memory alive."""
 
-    Kernels thus read by address without Numba's extension API. Address zero would mean no array.
-    """
-    size = np.dtype(dtype).itemsize
-    layout = _layout(size, (2**62 // size,), dtype)
-    return view(size, (2**62 // size,), dtype) if SIMULATED else _Foreign(layout)
+    address: int
+    shape: tuple[int, ...]
+    dtype: Any = np.float64
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    @property
+    def words(self) -> tuple[int, tuple[int, ...]]:
+        """The address and the shape, as a kernel takes them."""
+        return int(self.address), tuple(map(int, self.shape))
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> "Place":
+        first, end, _ = rows.indices(len(self))
+        skipped = Place(self.address, (first, *self.shape[1:]), self.dtype).nbytes
+        return Place(self.address + skipped, (end - first, *self.shape[1:]), self.dtype)
+
+    def fetch(self) -> np.ndarray:
+        """A copy on the host."""
+        download(self, copy := np.empty(self.shape, self.dtype))
+        return copy
 
 
 def view(address: int, shape: tuple[int, ...], dtype: Any, strides: Any = None) -> Any:
-    """The array at an address, as kernels take it. Without `strides` it is C-ordered."""
-    layout = _layout(address, shape, dtype) | {"strides": strides}
+    """Numba's array at an address. Without `strides` it is C-ordered."""
     if SIMULATED:
-        return np.asarray(SimpleNamespace(__array_interface__=layout))
-    return cuda.from_cuda_array_interface(layout)
+        return on_host(address, shape, dtype, strides)
+    return cuda.from_cuda_array_interface(layout(address, shape, dtype, strides))
 
 
-def address_of(array: Any) -> int:
-    """Where an array on the card begins."""
-    return int(array.ctypes.data if SIMULATED else array.__cuda_array_interface__["data"][0])
-
-
-def upload(source: np.ndarray, target: Any) -> None:
+def upload(source: np.ndarray, target: Place) -> None:
     """Fill an array on the card."""
     if source.size:
-        _copyable(target).copy_to_device(np.ascontiguousarray(source))
+        _copyable(target).copy_to_device(np.ascontiguousarray(source, target.dtype))
 
 
-def download(source: Any, target: np.ndarray) -> None:
-    """Fill an array on the host."""
+def download(source: Place, target: np.ndarray) -> None:
+    """Fill an array on the host, once all kernels that were launched have finished."""
     if target.size and target.flags.c_contiguous:
         _copyable(source).copy_to_host(target)
     elif target.size:
         target[...] = _copyable(source).copy_to_host()
+
+
+def wait_for_others() -> None:
+    """Another library may still be using its array, on any stream."""
+    cuda.synchronize()
 
 
 def current_card() -> int:
@@ -58,52 +82,63 @@ def free_bytes() -> int:
     return int(min(cuda.current_context().get_memory_info().free, 2**40))
 
 
+def allocate(size: int) -> tuple[Any, int]:
+    """What keeps so many bytes alive, and their address."""
+    block = cuda.device_array(size, np.uint8)
+    return block, int(block.ctypes.data if SIMULATED else block.__cuda_array_interface__["data"][0])
+
+
 class Arena:
     """Hands out arrays on the card, and reuses their memory once it is cleared."""
 
     def __init__(self) -> None:
         self._blocks: list[Any] = []
-        self._next = self._end = self._used = 0
+        self._first = self._next = self._end = self._used = 0
 
-    def empty(self, shape: tuple[int, ...], dtype: Any) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: Any = np.float64) -> Place:
         """An array with any contents."""
-        size = _ALIGNMENT * (math.prod(shape) * np.dtype(dtype).itemsize // _ALIGNMENT + 1)
+        size = _padded(Place(0, shape, dtype).nbytes)
         if self._next + size > self._end:
-            self._open(cuda.device_array(size, np.uint8))
+            self._open(size)
         address, self._next, self._used = self._next, self._next + size, self._used + size
-        return view(address, shape, dtype)
+        return Place(address, shape, dtype)
 
-    def copy(self, array: np.ndarray) -> Any:
+    def copy(self, array: np.ndarray) -> Place:
         """A copy of an array on the host."""
         upload(array, copy := self.empty(array.shape, array.dtype))
         return copy
 
+    def copies(self, arrays: Sequence[np.ndarray]) -> list[Place]:
+        """Copies of several."""
+        sizes = (_padded(a.nbytes) if a.nbytes < _PACKED_BYTES else 0 for a in arrays)
+        *offsets, total = accumulate(sizes, initial=0)
+        parcel, home, copies = np.zeros(total, np.uint8), self.empty((total,), np.uint8), []
+        for array, offset in zip(arrays, offsets, strict=True):
+            if array.nbytes < _PACKED_BYTES:
+                np.ndarray(array.shape, array.dtype, parcel, offset)[...] = array
+                copies.append(Place(home.address + offset, array.shape, array.dtype))
+            else:
+                copies.append(self.copy(array))
+        upload(parcel, home)
+        return copies
+
     def clear(self) -> None:
         """Take back all arrays. From then on, as many again fit in one block."""
-        blocks, used, self._blocks, self._used = self._blocks, self._used, [], 0
-        if len(blocks) == 1:
-            self._open(blocks[0])
-        elif blocks:
-            blocks.clear()
-            self._open(cuda.device_array(used, np.uint8))
+        if len(self._blocks) > 1:
+            self._blocks.clear()
+            self._open(self._used)
+        self._next, self._used = self._first, 0
 
-    def _open(self, block: Any) -> None:
+    def _open(self, size: int) -> None:
+        block, self._first = allocate(size)
         self._blocks.append(block)
-        self._next = address_of(block)
-        self._end = self._next + block.size
+        self._next, self._end = self._first, self._first + size
 
 
-class _Foreign:
-    """An array that kernels may capture as a global."""
-
-    def __init__(self, layout: dict[str, Any]) -> None:
-        self.__cuda_array_interface__ = layout
+def _padded(size: int) -> int:
+    return _ALIGNMENT * (size // _ALIGNMENT + 1)
 
 
-def _copyable(array: Any) -> Any:
+def _copyable(place: Place) -> Any:
+    array = view(place.address, place.shape, place.dtype)
     return cuda.devicearray.FakeCUDAArray(array) if SIMULATED else array
-
-
-def _layout(address: int, shape: tuple[int, ...], dtype: Any) -> dict[str, Any]:
-    kind, data = np.dtype(dtype).str, (int(address), False)
-    return {"shape": tuple(map(int, shape)), "typestr": kind, "data": data, "version": 3}

@@ -1,5 +1,6 @@
-"""Rows that arrive on the card, from CuPy or PyTorch, and are checked there."""
+"""Rows that stay on the card, from CuPy, PyTorch or the host, and are checked there."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,52 +8,68 @@ from numba import cuda
 
 from markovia.checks import Floats, Integers
 from markovia.engine.cuda import memory
-from markovia.engine.cuda.launch import launching, spread_over
+from markovia.engine.cuda.binding import Binding
+from markovia.engine.cuda.compiling import launchable, launching, spread_over
+from markovia.engine.cuda.launch import SHARE, Card
+from markovia.engine.cuda.memory import Place
 
 _SURVEYORS = 2**14  # threads
+_LEAST_SHARE = 16  # rows for each
 _DLPACK_CUDA = 2  # the kind of device for memory that belongs to one card
-_LOWEST, _HIGHEST, _FRACTION = range(3)
+_KINDS = 4  # of extreme: the lowest, the highest, a fraction and a NaN
 
 
 class Resident:
-    """A copy, on the card, of an array with `__cuda_array_interface__`. Indexing it gives NumPy.
+    """A copy, on the card, of NumPy's array or one with `__cuda_array_interface__`.
+
+    Indexing it gives NumPy.
 
     Attributes
     ----------
-    extreme_rows : ndarray
-        The rows that hold each column's extremes and, if it has one, a fraction. If a family
-        accepts these, it accepts every value.
+    extreme_rows, extremes : ndarray
+        The numbers and the values of the rows that hold each column's extremes and, if it has them,
+        a fraction and a NaN. If a family accepts these, it accepts every value.
     present : int
         How many rows are not wholly missing.
     """
 
     def __init__(self, name: str, array: Any) -> None:
-        layout = array.__cuda_array_interface__
+        is_host = isinstance(array, np.ndarray)
+        layout = array.__array_interface__ if is_host else array.__cuda_array_interface__
         self.shape, given = tuple(layout["shape"]), np.dtype(layout["typestr"])
         if len(self.shape) not in (1, 2) or 0 in self.shape or given.kind not in "biuf":
             kind = f"shape {self.shape} and dtype {given}"
             raise ValueError(f"{name} has {kind}; give (rows,) or (rows, columns) real numbers")
-        _check_usable(name, array)
-        is_byte = given in (np.bool_, np.uint8)
-        whole = np.can_cast(given, np.int64)
-        self.dtype = np.dtype(np.uint8 if is_byte else np.int64 if whole else np.float64)
+        if not is_host:
+            _check_usable(name, array)
+        self.dtype, shape = _held_as(given), (*self.shape, 1)[:2]
+        self.card = Card(shape, self.dtype, must_fit=True)
+        assert self.card.raw is not None
+        self.table = Place(self.card.raw.address, shape, self.dtype)
+        source = target = memory.view(self.table.address, shape, self.dtype)
+        if is_host:
+            memory.upload(array.reshape(shape), self.table)
+        else:
+            strides = layout.get("strides")
+            source = memory.view(layout["data"][0], shape, given, strides and (*strides, 8)[:2])
+            memory.wait_for_others()
+        self._survey(source, target)
 
-        shape, strides = (*self.shape, 1)[:2], layout.get("strides")
-        source = memory.view(layout["data"][0], shape, given, strides and (*strides, 8)[:2])
-        self._home, work = memory.Arena(), memory.Arena()
-        self.table = self._home.empty(shape, self.dtype)
-        threads = min(shape[0], _SURVEYORS)
-        rows, ranks = np.empty((threads, shape[1], 3), np.int64), np.empty((threads, shape[1], 3))
-        counts = np.empty(threads, np.int64)
-        found = rows, ranks, counts
-        parts = tuple(work.empty(part.shape, part.dtype) for part in found)
+    def _survey(self, source: Any, target: Any) -> None:
+        (count, columns), work = self.table.shape, memory.Arena()
+        threads = min(-(-count // _LEAST_SHARE), _SURVEYORS)
+        places = (
+            work.empty((threads, _KINDS, columns), np.int64),
+            work.empty((threads, _KINDS, columns)),
+            work.empty((threads,), np.int64),
+        )
+        parts = (memory.view(place.address, place.shape, place.dtype) for place in places)
         with launching():
-            cuda.synchronize()  # the array's maker may still be writing it, on any stream
-            _copy_and_survey[spread_over(threads)]((source, self.table, *parts))
-        for part, target in zip(parts, found, strict=True):
-            memory.download(part, target)
+            _surveyor()[spread_over(threads)]((source, target, *parts))
+        rows, ranks, counts = (place.fetch() for place in places)
         self.extreme_rows = np.unique(np.take_along_axis(rows, ranks.argmax(0)[None], 0))
         self.present = int(counts.sum())
+        self.extremes = self[self.extreme_rows]
 
     def __len__(self) -> int:
         return int(self.shape[0])
@@ -62,13 +79,40 @@ class Resident:
         if not isinstance(wanted, slice):
             runs = np.split(wanted, np.flatnonzero(np.diff(wanted) != 1) + 1)
             return np.concatenate([self[run[0] : run[-1] + 1] for run in runs])
-        first, last, _ = wanted.indices(len(self))
-        rows = np.empty((last - first, self.table.shape[1]), self.dtype)
-        memory.download(self.table[first:last], rows)
-        return rows.reshape(-1, *self.shape[1:])
+        return self.table[wanted].fetch().reshape(-1, *self.shape[1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)
+
+
+def fits(array: np.ndarray) -> bool:
+    """Whether the host's array is one of numbers, for which the card has room."""
+    if array.dtype.kind not in "biuf" or array.ndim not in (1, 2) or not array.size:
+        return False
+    return bool(array.size * _held_as(array.dtype).itemsize <= SHARE * memory.free_bytes())
+
+
+def place_of(name: str, array: Any, shape: tuple[int, ...], dtype: Any) -> Place:
+    """Where a result can be written, in another library's array."""
+    layout, wanted = array.__cuda_array_interface__, np.dtype(dtype)
+    given = tuple(layout["shape"]), np.dtype(layout["typestr"])
+    if given != (shape, wanted):
+        found = "shape {} and dtype {}".format(*given)
+        raise ValueError(f"{name} has {found}; on a GPU, give it shape {shape} and dtype {wanted}")
+    _check_usable(name, array)
+    address, is_read_only = layout["data"]
+    in_order = np.cumprod([wanted.itemsize, *shape[:0:-1]])[::-1]
+    strides = np.array(layout.get("strides") or in_order)
+    if is_read_only or ((strides != in_order) & (np.array(shape) > 1)).any():
+        raise ValueError(f"{name} is read-only or has gaps; give a contiguous array in C order")
+    memory.wait_for_others()
+    return Place(address, shape, wanted)
+
+
+def _held_as(given: np.dtype) -> np.dtype:
+    if given in (np.bool_, np.uint8):
+        return np.dtype(np.uint8)
+    return np.dtype(np.int64 if np.can_cast(given, np.int64) else np.float64)
 
 
 def _check_usable(name: str, array: Any) -> None:
@@ -85,7 +129,11 @@ def _check_usable(name: str, array: Any) -> None:
             )
 
 
-@cuda.jit
+@cache
+def _surveyor() -> Any:
+    return launchable(Binding().copy(_copy_and_survey))
+
+
 def _copy_and_survey(arrays: tuple[Any, Any, Integers, Floats, Integers]) -> None:
     """Each thread finds, among its rows, the one that ranks highest for each kind of extreme."""
     source, target, rows, ranks, counts = arrays
@@ -93,9 +141,9 @@ def _copy_and_survey(arrays: tuple[Any, Any, Integers, Floats, Integers]) -> Non
     if thread >= len(counts):
         return
     counts[thread] = 0
-    for column in range(source.shape[1]):
-        for kind in range(3):
-            rows[thread, column, kind], ranks[thread, column, kind] = 0, -np.inf
+    for kind in range(_KINDS):
+        for column in range(source.shape[1]):
+            rows[thread, kind, column], ranks[thread, kind, column] = 0, -np.inf
     for row in range(thread, len(source), len(counts)):
         seen = False
         for column in range(source.shape[1]):
@@ -103,8 +151,7 @@ def _copy_and_survey(arrays: tuple[Any, Any, Integers, Floats, Integers]) -> Non
             x = np.float64(target[row, column])
             seen |= x == x
             is_fraction = abs(x) < 2.0**52 and x != np.int64(x)
-            for kind in range(3):
-                rank = -x if kind == _LOWEST else x if kind == _HIGHEST else np.float64(is_fraction)
-                if rank > ranks[thread, column, kind]:
-                    rows[thread, column, kind], ranks[thread, column, kind] = row, rank
+            for kind, rank in enumerate((-x, x, np.float64(is_fraction), np.float64(x != x))):
+                if rank > ranks[thread, kind, column]:
+                    rows[thread, kind, column], ranks[thread, kind, column] = row, rank
         counts[thread] += seen

@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 from numba import cuda, types
 
-from markovia.engine.cuda.memory import everything
-from markovia.engine.primitives.tiles import Tile
+from markovia.engine.cuda.addresses import array_at, pointer
+from markovia.engine.primitives.tiles import DOUBLES, WORDS, Tile
 from markovia.engine.primitives.tuples import BATCH
 from markovia.engine.records import KernelArguments
 
 WARP = 32
 WIDTH, ROW_BYTES = 1, 8 * WARP
-DOUBLES, WORDS, BYTES = everything(np.float64), everything(np.int64), everything(np.uint8)
+
+# What each thread notes in shared memory, for the kernels of components: where its scratch begins,
+# the size of that for each depth, and where the addresses of the kernels that they call are listed.
+SCRATCH, SCRATCH_BYTES, KERNELS, NOTES = range(4)
 
 DEPTH = 0  # bound to the number of kernels that the running one was called through
 _WHOLE = 2.0**52  # doubles of this size are one apart
@@ -77,16 +80,16 @@ def stay_rolled() -> None:
     pass
 
 
-def _entry(tile: Tile, step: int, row: int) -> Any:
-    return np.uint64((tile[0] >> 3) - 1 + (step * tile[1] + row) * WARP)  # unsigned: no wraparound
+def load(tile: Any, step: int, row: int) -> float:
+    if len(tile) > 2:  # see `registers`; the compiler knows the length, and keeps one branch
+        return tile[2][row]
+    return pointer(tile[0], DOUBLES)[(step * tile[1] + row) * WARP]
 
 
-def load(tile: Tile, step: int, row: int) -> float:
-    return DOUBLES[_entry(tile, step, row)]
-
-
-def store(tile: Tile, step: int, row: int, value: float) -> None:
-    DOUBLES[_entry(tile, step, row)] = value
+def store(tile: Any, step: int, row: int, value: float) -> None:
+    if len(tile) > 2:
+        tile[2][row] = value
+    pointer(tile[0], DOUBLES)[(step * tile[1] + row) * WARP] = value
 
 
 def peek(tile: Tile, step: int, row: int, lane: int) -> float:
@@ -97,49 +100,46 @@ def poke(tile: Tile, step: int, row: int, lane: int, value: float) -> None:
     store(tile, step, row, value)
 
 
-def _place(address: int, memory: Any, index: float, offset: int) -> int:
-    return np.int64(address) // memory.itemsize - 1 + np.int64(index) + offset
+def gather(address: int, dtype: Any, index: float, offset: int) -> float:
+    return np.float64(pointer(address, dtype)[np.int64(index) + offset])
 
 
-def gather(address: int, memory: Any, index: float, offset: int) -> float:
-    return np.float64(memory[_place(address, memory, index, offset)])
-
-
-def gather_four(address: int, memory: Any, index: float, offset: int) -> tuple[float, ...]:
-    at = _place(address, memory, index, offset)
-    a, b, c, d = memory[at], memory[at + 1], memory[at + 2], memory[at + 3]
+def gather_four(address: int, dtype: Any, index: float, offset: int) -> tuple[float, ...]:
+    entries, at = pointer(address, dtype), np.int64(index) + offset
+    a, b, c, d = entries[at], entries[at + 1], entries[at + 2], entries[at + 3]
     return np.float64(a), np.float64(b), np.float64(c), np.float64(d)
 
 
 def scatter_four(address: int, index: float, offset: int, four: tuple[float, ...]) -> None:
     for i in range(4):
-        DOUBLES[_place(address, DOUBLES, index, offset + i)] = four[i]
+        pointer(address, DOUBLES)[np.int64(index) + offset + i] = four[i]
 
 
 def add_four(address: int, index: float, offset: int, four: tuple[float, ...]) -> None:
     for i in range(4):
-        DOUBLES[_place(address, DOUBLES, index, offset + i)] += four[i]
-
-
-def pointer(address: int, memory: Any) -> Any:
-    return memory[_place(address, memory, 0.0, 0) :]
+        pointer(address, DOUBLES)[np.int64(index) + offset + i] += four[i]
 
 
 def matrix(address: int, rows: int, columns: int) -> Any:
-    present = max(address, 8)  # an empty array lies at zero
-    return pointer(present, DOUBLES)[: rows * columns].reshape(rows, columns)
+    return array_at(address, (rows, columns), DOUBLES)
+
+
+def noted(note: int) -> int:
+    return cuda.shared.array(0, types.int64)[NOTES * cuda.threadIdx.x + note]
+
+
+def listed_kernel(number: int) -> int:
+    return pointer(noted(KERNELS), WORDS)[number]
 
 
 def scratch(rows: int) -> tuple[Any, int]:
-    """Each thread notes in shared memory where its scratch begins, and its size for each depth."""
-    notes, at = cuda.shared.array(0, types.int64), 2 * cuda.threadIdx.x
-    assert rows * ROW_BYTES <= notes[at + 1]
-    address = notes[at] + DEPTH * notes[at + 1]
+    assert rows * ROW_BYTES <= noted(SCRATCH_BYTES)
+    address = noted(SCRATCH) + DEPTH * noted(SCRATCH_BYTES)
     return pointer(address, DOUBLES), address
 
 
 def take(address: int, count: int) -> Any:
-    return pointer(address, DOUBLES)[:count]
+    return array_at(address, (count,), DOUBLES)
 
 
 def batch_like(example: tuple[float, ...]) -> Any:
@@ -160,4 +160,4 @@ def add_weighted(totals: Any, terms: tuple[float, ...], weight: float, counted: 
 
 
 # A device function cannot return an array of its own making, unless it is inlined.
-INLINED = (pointer, matrix, take, batch_like, zeros_like)
+INLINED = (matrix, take, batch_like, zeros_like)
