@@ -1,12 +1,17 @@
-"""A Baum-Welch iteration on a GPU: ``python -m benchmarks.gpu [workload ...]``.
+"""The GPU beside the CPU and dynamax, and its targets: ``python -m benchmarks.gpu [workload ...]``.
 
-It needs the `cuda` extra, and a build of JAX for CUDA so that dynamax runs on the same card.
+It needs the `cuda` extra, and a build of JAX for CUDA so that dynamax runs on the same card. It
+checks the card's answers against the CPU's, and is sized to end within ten minutes.
 """
 
+import math
 import os
+import subprocess
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,60 +21,124 @@ from benchmarks.timing import best_time, print_table
 from benchmarks.workloads import ITERATIONS, WORKLOADS, Workload
 from markovia.engine import cuda
 
-SCALE = 20
-HEADER = ["workload", "GPU, ms", "CPU, ms", "ratio", "dynamax, ms", "ratio", "CPU wins up to, rows"]
+SCALES = {"speech": 20, "tagging": 10, "sensors": 10, "signal": 10, "genome": 10, "large": 10}
+PEER_SECONDS = 40  # for each workload; what dynamax has not done by then is left out
+HEADER = ["workload", "markovia on the card", "markovia on the CPU", "dynamax on the card"]
 
 
-def iteration(work: Workload, device: str) -> tuple[float, np.ndarray]:
-    """Its time in milliseconds, the upload included, and the fitted transition matrix."""
+class Times(NamedTuple):
+    """In milliseconds."""
 
-    def learn():
-        data = mk.Sequences.from_lengths(work.x, work.lengths).to(device)
-        return mk.baum_welch(work.model, data, max_iter=ITERATIONS, tol=0).model.transition
+    iteration: float
+    likelihood: float
 
-    seconds, transition = best_time(learn)
-    return 1e3 * seconds / ITERATIONS, transition
+    def __str__(self) -> str:
+        return "; ".join("-" if math.isnan(ms) else f"{ms:,.{2 * (ms < 100)}f}" for ms in self)
 
 
-def dynamax_iteration(work: Workload) -> float:
-    """With the faster of its sequential and parallel smoothers, of those that fit on the card."""
+def workload(name: str, scale: float) -> Workload:
+    return next(work for work in WORKLOADS if work.name == name).scaled(scale)
+
+
+def on_the_card(work: Workload) -> mk.Sequences:
+    """As if the rows came from CuPy or PyTorch."""
+    from numba.cuda import to_device
+
+    return mk.Sequences.from_lengths(to_device(work.x), work.lengths)
+
+
+def measure(work: Workload, data: mk.Sequences) -> tuple[Times, np.ndarray]:
+    """The times, and the answers to compare. An iteration bears its share of the call's set-up."""
+    model = work.model
+    learning, fit = best_time(lambda: mk.baum_welch(model, data, max_iter=ITERATIONS, tol=0))
+    scoring, score = best_time(lambda: model.log_likelihood(data))
+    return Times(1e3 * learning / ITERATIONS, 1e3 * scoring), np.append(fit.history, score)
+
+
+def in_a_process(call: str, seconds: float, **variables: str) -> list[float]:
+    """The two figures that a function of this module prints, or NaN for any that it does not."""
+    command = [sys.executable, "-c", f"from benchmarks.gpu import *; {call}"]
+    with tempfile.TemporaryFile("w+") as output:
+        try:
+            subprocess.run(command, stdout=output, env=os.environ | variables, timeout=seconds)
+        except subprocess.TimeoutExpired:
+            print(f"{call} was stopped after {seconds} s", file=sys.stderr)
+        output.seek(0)
+        return [*map(float, output), math.nan, math.nan][:2]
+
+
+def print_dynamax(name: str, scale: float) -> None:
+    """One long sequence gets its parallel smoother, and many get the sequential one."""
     import jax
 
     if jax.default_backend() != "gpu":
-        sys.exit("JAX sees no GPU; run pip install 'jax[cuda12]'")
-    times = []
-    for parallel in (False, True):
-        try:
-            times.append(best_time(peers.dynamax(work, parallel=parallel)["Baum-Welch"])[0])
-        except jax.errors.JaxRuntimeError as error:
-            print(f"dynamax, {work.name}, {parallel=}: {error!s:.80}", file=sys.stderr)
-    return 1e3 * min(times, default=np.nan) / ITERATIONS
+        sys.exit("JAX sees no GPU; run pip install 'jax[cuda13]' dynamax")
+    work = workload(name, scale)
+    calls = peers.dynamax(work, parallel=work.sequences == 1)
+    print(1e3 * best_time(calls["Baum-Welch"])[0] / ITERATIONS, flush=True)
+    print(1e3 * best_time(calls["likelihood"])[0], flush=True)
 
 
-def largest_cpu_win(work: Workload) -> int:
-    """Halve the data until the CPU is faster."""
-    while len(work.x) > 100 and iteration(work, "cuda")[0] < iteration(work, "cpu")[0]:
-        if len((smaller := work.scaled(0.5)).x) == len(work.x):
-            return 0
-        work = smaller
-    return len(work.x)
+def print_first_call() -> None:
+    """The seconds from rows on the host to the end of an iteration."""
+    work = workload("speech", 0.1)
+    data, start = work.data(), time.perf_counter()
+    mk.baum_welch(work.model, data.to("cuda"), max_iter=1, tol=0)
+    print(time.perf_counter() - start)
 
 
-def rows(names: tuple[str, ...]) -> Iterator[list]:
-    for work in (work.scaled(SCALE) for work in WORKLOADS if not names or work.name in names):
-        (gpu, found), (cpu, expected) = map(partial(iteration, work), ("cuda", "cpu"))
-        np.testing.assert_allclose(found, expected, atol=1e-8)
-        peer = dynamax_iteration(work)
-        yield [work.name, gpu, cpu, cpu / gpu, peer, peer / gpu, f"{largest_cpu_win(work):,}"]
+def rows(names: tuple[str, ...], found: list[list[Times]]) -> Iterator[list]:
+    for name in names:
+        work = workload(name, SCALES[name])
+        (card, answers), (cpu, expected) = (
+            measure(work, data) for data in (on_the_card(work), work.data())
+        )
+        np.testing.assert_allclose(answers, expected, rtol=1e-9)
+        call = f"print_dynamax({name!r}, {SCALES[name]})"
+        peer = in_a_process(call, PEER_SECONDS, XLA_PYTHON_CLIENT_PREALLOCATE="false")
+        found.append([card, cpu, Times(*peer)])
+        yield [f"{name} x {SCALES[name]}", *found[-1]]
+
+
+def targets(found: list[list[Times]]) -> Iterator[list]:
+    """Ratios to dynamax are over the workloads that it finished."""
+    card, cpu, peer = np.array(found).swapaxes(0, 1)
+    ratios = [
+        ("Baum-Welch against dynamax, geometric mean", (peer / card)[:, 0], _geometric_mean, 5),
+        ("Likelihood against dynamax, geometric mean", (peer / card)[:, 1], _geometric_mean, 2),
+        ("Either against dynamax, at worst", (peer / card).ravel(), min, 1),
+        ("Baum-Welch against the CPU, geometric mean", (cpu / card)[:, 0], _geometric_mean, 5),
+        ("Likelihood against the CPU, geometric mean", (cpu / card)[:, 1], _geometric_mean, 5),
+    ]
+    for name, each, summary, least in ratios:
+        known = each[~np.isnan(each)]
+        ratio = float(summary(known)) if len(known) else math.nan
+        yield [f"{name}, times faster", ratio, f"at least {least}", _verdict(ratio - least)]
+    with tempfile.TemporaryDirectory() as cache:
+        for name, most in (("First call, with an empty cache", 10), ("First call, cached", 2)):
+            seconds = in_a_process("print_first_call()", 60, NUMBA_CACHE_DIR=cache)[0]
+            yield [f"{name}, s", seconds, f"at most {most}", _verdict(most - seconds)]
+
+
+def _geometric_mean(ratios: np.ndarray) -> float:
+    return np.exp(np.log(ratios).mean())
+
+
+def _verdict(margin: float) -> str:
+    return "not measured" if math.isnan(margin) else "met" if margin >= 0 else "missed"
 
 
 def main(names: tuple[str, ...] = ()) -> None:
+    if unknown := [name for name in names if name not in SCALES]:
+        sys.exit(f"there is no workload {unknown[0]!r}; choose from {', '.join(SCALES)}")
     try:
         cuda.require()
     except ValueError as error:
         return print(f"Skipped: {error}")
-    os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "platform")  # or JAX keeps the memory
-    return print_table(f"The workloads, {SCALE} times larger", HEADER, rows(names))
+    found: list[list[Times]] = []
+    title = "Milliseconds for a Baum-Welch iteration; then for the likelihood"
+    print_table(title, HEADER, rows(names or tuple(SCALES), found))
+    return print_table("Targets", ["target", "found", "wanted", "verdict"], targets(found))
 
 
 if __name__ == "__main__":

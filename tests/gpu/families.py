@@ -6,6 +6,7 @@ import markovia as mk
 from tests.emissions.test_standard import CASES
 
 RNG = np.random.default_rng(0)
+CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.3, 0.0, 0.7]]
 FACTORS = RNG.normal(size=(3, 2, 4))
 FULL = mk.Gaussian(RNG.normal(size=(3, 2)), covariances=FACTORS @ FACTORS.mT)
 MIXTURE = mk.Mixture(np.full((3, 2), 0.5), mk.Gaussian(np.arange(6.0), variances=np.ones(6)))

@@ -20,7 +20,9 @@ _LIBM = {"__nv_isnand": "isnan", "__nv_isinfd": "isinf", "__nv_llabs": "llabs"}
 
 def run(kernel, arguments, blocks, size, shared):
     assert shared <= _SHARED.nbytes
-    words = [word for pair in zip(kernel.argument_types, arguments, strict=True) for word in _flat(*pair)]
+    words = [
+        word for pair in zip(kernel.argument_types, arguments, strict=True) for word in _flat(*pair)
+    ]
     _, address = _compiled(kernel)
     function = ctypes.CFUNCTYPE(None, *map(type, words))(address)
     for thread in np.random.default_rng(0).permutation(blocks * size).tolist():

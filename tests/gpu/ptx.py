@@ -39,16 +39,18 @@ def usage(kernel):
 
 @contextmanager
 def without_a_card(report=None):
-    """Stand in for the driver. `report` gets each kernel, and the seconds that it took to make."""
+    """Stand in for the driver. `report` gets each kernel, and how long it took to make."""
     device = SimpleNamespace(compute_capability=CAPABILITY, id=0)
     context = SimpleNamespace(device=device)
 
     def configure(dispatcher, blocks, size, stream=0, shared=0):
         def launch(*arguments):
             known, start = len(dispatcher.overloads), time.process_time()
+            hits = dispatcher._cache_hits.total()
             kernel = dispatcher._compile_for_args(*arguments)
             if report and len(dispatcher.overloads) > known:
-                report(dispatcher, kernel, time.process_time() - start)
+                made = "loaded" if dispatcher._cache_hits.total() > hits else "compiled"
+                report(dispatcher, kernel, f"{made} in {time.process_time() - start:.2f} s")
             host.run(kernel, arguments, blocks, size, shared)
 
         return launch
@@ -85,14 +87,13 @@ def without_a_card(report=None):
         yield
 
 
-def report(dispatcher, kernel, seconds):
+def report(dispatcher, kernel, made):
     assert kernel.library._cubin_cache[(*CAPABILITY, "a")].code.startswith(b"\x7fELF")
     name, names = dispatcher.py_func.__name__, dispatcher.py_func.__globals__
     if name == "run_shares":
         name = f"{mk.engine.records.Job(names['JOB']).name}, K = {names['STATES'] or 'any'}"
-    made = "loaded" if dispatcher._cache_hits else "compiled"
     figures = "{} registers, {} bytes of stack, {} and {} spilled".format(*usage(kernel))
-    print(f"  {name}: {figures}; {made} in {seconds:.2f} s", flush=True)
+    print(f"  {name}: {figures}; {made}", flush=True)
 
 
 def check(name, model, data, *calls):

@@ -1,6 +1,5 @@
 """The GPU binding against the plain twins: on a card, or with NUMBA_ENABLE_CUDASIM=1."""
 
-import os
 import pickle
 
 import numpy as np
@@ -8,29 +7,14 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
-from markovia.engine import cuda
 from tests import reference
 from tests.engine import test_hard_cases, test_operands
 from tests.engine.geometry import geometry
 from tests.engine.test_properties import CHAINS, FAMILIES, hostile_model, hostile_rows
-from tests.gpu.families import EMISSIONS
+from tests.gpu.card import SIMULATED, OnCard, assert_same_update
+from tests.gpu.families import CHAIN, EMISSIONS
 
-try:
-    cuda.require()
-except ValueError as error:
-    pytest.skip(str(error), allow_module_level=True)
-
-numba_cuda = pytest.importorskip("numba.cuda")
-SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 on_a_card = pytest.mark.skipif(SIMULATED, reason="too large for the simulator")
-CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.1, 0.1], [0.2, 0.7, 0.1], [0.3, 0.0, 0.7]]
-
-
-def assert_same_update(model, data):
-    ours, theirs = (mk.baum_welch(model, d, max_iter=1, tol=0) for d in (data.to("cuda"), data))
-    assert_allclose(ours.history, theirs.history, rtol=1e-10)
-    for name, block in theirs.model._parameters().items():
-        assert_allclose(ours.model._parameters()[name].values, block.values, rtol=1e-8, atol=1e-12)
 
 
 @pytest.mark.parametrize("seed", range(len(CHAINS) if SIMULATED else 200))
@@ -111,16 +95,6 @@ def test_sums_of_many_threads():
     assert_same_update(model, mk.Sequences.from_lengths(model.sample(630, rng=0)[0], [9] * 70))
 
 
-def test_rows_are_sent_once_for_all_iterations(monkeypatch):
-    from markovia.engine.cuda import memory
-
-    sent, upload = [], memory.upload
-    monkeypatch.setattr(memory, "upload", lambda a, b: (sent.append(a.dtype), upload(a, b)))
-    model = mk.HMM(*CHAIN, EMISSIONS["Poisson"])
-    mk.baum_welch(model, mk.Sequences([model.sample(30, rng=0)[0]]).to("cuda"), max_iter=3, tol=0)
-    assert sent.count(np.uint8) == 1
-
-
 def test_fit():
     x = np.array([1, 0, 2, 1, 9, 12, 8, 11, 0, 1])
     ours, theirs = (mk.fit(data, mk.Poisson, 2, restarts=0) for data in (OnCard(x), x))
@@ -134,15 +108,6 @@ def test_an_emission_in_numpy_is_refused():
 
     with pytest.raises(ValueError, match="Mine runs in NumPy"):
         mk.HMM(*CHAIN, Mine([1, 2, 3])).smooth(mk.Sequences([[1, 2]]).to("cuda"))
-
-
-class OnCard:
-    """What CuPy and PyTorch show of an array. In the simulator, the card's memory is the host's."""
-
-    def __init__(self, array):
-        self.array = array if SIMULATED else numba_cuda.to_device(np.ascontiguousarray(array))
-        name = "__array_interface__" if SIMULATED else "__cuda_array_interface__"
-        self.__cuda_array_interface__ = getattr(self.array, name)
 
 
 @pytest.mark.parametrize(

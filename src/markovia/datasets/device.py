@@ -10,7 +10,6 @@ from markovia.datasets.blocks import BlockDataset
 from markovia.datasets.memory import MemoryDataset
 from markovia.datasets.out import Out
 from markovia.engine import cuda
-from markovia.engine.records import Job
 from markovia.engine.request import Answer, Request
 from markovia.sequences import Sequences
 from markovia.sequences.digest import abridged
@@ -59,10 +58,9 @@ class _CardDataset(MemoryDataset):
             if self.fills_much:
                 return BlockDataset(model, self.data, None).run(model, request, out)
             return super().run(model, request, out)
-        data, is_path = self.data, request.job == Job.DECODE
+        data = self.data
         rows = len(data.values if data.positions is None else data.positions)
-        shape, dtype = ((rows,), np.int64) if is_path else ((rows, model.n_states), np.float64)
-        place = cuda.place_of("out", out, shape, dtype)
+        place = cuda.place_of(out, request.job, rows, model.n_states)
         if data.positions is None:
             return self.answer(model, request._replace(out=place))._replace(rows=out)
         answer = super().run(model, request)

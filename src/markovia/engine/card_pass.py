@@ -12,9 +12,12 @@ import numpy as np
 from markovia.engine import records as r
 from markovia.engine.chunks import empty_results, zero_statistics
 from markovia.engine.cuda import totals
+from markovia.engine.cuda.by_code import FEW_CODES
 from markovia.engine.cuda.compiling import launching
 from markovia.engine.cuda.launch import STOPPED, Card
 from markovia.engine.cuda.memory import Place, download
+from markovia.engine.kernels import lookup
+from markovia.engine.kernels.calls import address_of
 from markovia.engine.operands import Operands
 from markovia.engine.plan import Plan
 from markovia.engine.records import Job
@@ -24,9 +27,7 @@ from markovia.engine.semirings import extended
 _JOBS = (Job.SCORE, Job.FILTER, Job.PREDICT, Job.SMOOTH, Job.PAIRWISE, Job.EXPECT, Job.DECODE)
 
 
-def attempt(
-    request: Request, rows: r.Rows, plan: Plan, operands: Operands
-) -> Answer | None:
+def attempt(request: Request, rows: r.Rows, plan: Plan, operands: Operands) -> Answer | None:
     """The answer, unless the job must go the long way."""
     card = plan.card
     if card is None or card.raw is None or plan.extent or request.job not in _JOBS:
@@ -34,6 +35,14 @@ def attempt(
     with launching():
         work = _CardPass(card, request, rows, plan, operands)
         return work.run() if work.size <= card.budget else None
+
+
+def _counts_many_codes(request: Request, operands: Operands) -> bool:
+    """Whether the emission's statistics are the posteriors added up by code, for many codes."""
+    if not request.emission_statistics or len(operands.emission_of_state):
+        return False
+    pair = operands.emission.compiled().pair(needs_logs=False, with_statistics=True)
+    return len(pair.table) > FEW_CODES and pair.statistics == address_of(lookup.count_codes)
 
 
 class _CardPass:
@@ -58,6 +67,9 @@ class _CardPass:
         self._sums = zero_statistics(request, operands) if is_e_step else r.NO_STATISTICS
         if is_e_step and request.semiring is extended:
             self._sums.counts[r.PEAKS] = -np.inf
+        self._posteriors = Place(0, (int(rows.bounds[-1]), states))
+        has_room = self.size + 2 * self._posteriors.nbytes <= card.budget
+        self._by_code = is_e_step and has_room and _counts_many_codes(request, operands)
 
     def run(self) -> Answer | None:
         """Chunks that fail the guard are done again on the extended semiring."""
@@ -67,6 +79,10 @@ class _CardPass:
             summary = self._run_on(extended, self._outcome.marks)
         if summary.disagreeing or summary.impossible or not np.isfinite(summary.total):
             return None
+        if self._by_code:
+            missing = len(self._sums.emission) - lookup.SPARE_ROWS
+            sums = self._card.by_code(self._rows, missing).sums(self._result, self._card.arena)
+            self._sums.emission[: len(sums), : sums.shape[1]] = sums
         return self._answer(summary.total)
 
     def _lay_out(self) -> None:
@@ -85,8 +101,8 @@ class _CardPass:
             found=empty(self._messages.shape),
             gains=empty(chunks),
         )
-        shape, dtype = self._on_host.shape, self._on_host.dtype
-        self._result = empty(shape, dtype) if self._out is None else self._out
+        like = self._posteriors if self._by_code else self._on_host
+        self._result = empty(like.shape, like.dtype) if self._out is None else self._out
         if plan.guesses:
             totals.clear(self._outcome.assumed)
             totals.clear(self._outcome.found)
@@ -112,7 +128,7 @@ class _CardPass:
         raw: Any = self._card.raw
         scale = plan.no_scale if request.log2_scale is None else request.log2_scale
         table, path = (r.NO_TABLE, result) if self._is_path else (result, r.NO_INTEGERS)
-        wanted = request.emission_statistics, request.transition_statistics
+        wanted = request.emission_statistics and not self._by_code, request.transition_statistics
         return r.KernelArguments(
             r.Work(int(request.job), chunks, plan.warmup, own.marks, 0, r.NO_INTEGERS),
             rows._replace(raw=raw, bounds=keep(rows.bounds), weights=own.weights),
@@ -121,7 +137,7 @@ class _CardPass:
             operands.chain_tables(semiring, request.job, plan.guesses, False),
             *operands.kernel_pairs(semiring, *wanted),
             r.Results(own.scores, own.impossible_rows, table, path, scale),
-            self._sums,
+            self._sums._replace(emission=r.NO_TABLE) if self._by_code else self._sums,
         )
 
     def _answer(self, total: float) -> Answer:

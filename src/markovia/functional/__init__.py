@@ -10,7 +10,11 @@ All take the same arguments. Nothing need be normalised, and -inf rules a state 
 
 They may be PyTorch tensors or JAX arrays, and neither library is imported unless they are. Only
 `log_likelihoods` is differentiable; the others give NumPy arrays, and raise `ImpossibleDataError`
-if no path has any weight. The arithmetic is in double precision, on the CPU.
+if no path has any weight. The arithmetic is in double precision.
+
+Densities that CuPy or PyTorch holds on a GPU are worked on there, given the `cuda` extra and one
+transition for all rows. `out` is an array to fill and return in place of a new one: on a GPU, it
+must be contiguous, and of float64 or, for a path, int64.
 """
 
 import sys
@@ -18,6 +22,7 @@ from typing import Any
 
 from markovia.checks import Floats, Integers, Seed, as_count, as_generator
 from markovia.engine.records import Job
+from markovia.functional.on_card import answer_in, trellis_for
 from markovia.functional.trellis import Array, Trellis
 from markovia.inference.sampled_paths import draw_back
 from markovia.inference.viterbi import Path
@@ -49,29 +54,46 @@ def log_likelihoods(
         from markovia.functional import for_jax
 
         return for_jax.log_likelihoods(*weights, lengths)
-    return Trellis(*weights, lengths).scores()
+    return trellis_for(*weights, lengths).scores()
 
 
 def filter(
-    log_initial: Array, log_transition: Array, log_densities: Array, lengths: Array | None = None
+    log_initial: Array,
+    log_transition: Array,
+    log_densities: Array,
+    lengths: Array | None = None,
+    *,
+    out: Array | None = None,
 ) -> Floats:
     """P(state at t | rows up to t), with shape (rows, K)."""
-    return Trellis(log_initial, log_transition, log_densities, lengths).answer(Job.FILTER).rows
+    trellis = trellis_for(log_initial, log_transition, log_densities, lengths)
+    return answer_in(out, trellis, Job.FILTER).rows
 
 
 def smooth(
-    log_initial: Array, log_transition: Array, log_densities: Array, lengths: Array | None = None
+    log_initial: Array,
+    log_transition: Array,
+    log_densities: Array,
+    lengths: Array | None = None,
+    *,
+    out: Array | None = None,
 ) -> Floats:
     """P(state at t | all rows of the sequence), with shape (rows, K)."""
-    return Trellis(log_initial, log_transition, log_densities, lengths).answer(Job.SMOOTH).rows
+    trellis = trellis_for(log_initial, log_transition, log_densities, lengths)
+    return answer_in(out, trellis, Job.SMOOTH).rows
 
 
 def viterbi(
-    log_initial: Array, log_transition: Array, log_densities: Array, lengths: Array | None = None
+    log_initial: Array,
+    log_transition: Array,
+    log_densities: Array,
+    lengths: Array | None = None,
+    *,
+    out: Array | None = None,
 ) -> Path:
     """The path with the most weight. Its `log_probability` is the log of that weight."""
-    trellis = Trellis(log_initial, log_transition, log_densities, lengths)
-    answer = trellis.answer(Job.DECODE)
+    trellis = trellis_for(log_initial, log_transition, log_densities, lengths)
+    answer = answer_in(out, trellis, Job.DECODE)
     return Path(answer.rows, answer.total, tuple(range(trellis.n_states)))
 
 

@@ -7,7 +7,8 @@ from typing import Any
 import torch
 from torch.autograd.function import once_differentiable
 
-from markovia.functional.trellis import Array, Trellis
+from markovia.functional.on_card import trellis_for
+from markovia.functional.trellis import Array
 
 
 def log_likelihoods(
@@ -23,7 +24,7 @@ class _LogLikelihoods(torch.autograd.Function):
         context.are_tensors = [isinstance(array, torch.Tensor) for array in arguments[:3]]
         tensors = [*compress(arguments, context.are_tensors)]
         context.save_for_backward(*tensors)  # so that autograd notices a change in place
-        context.trellis = Trellis(*arguments)
+        context.trellis = trellis_for(*arguments)
         context.scores = context.trellis.scores()
         dtype = reduce(torch.promote_types, (tensor.dtype for tensor in tensors), torch.float32)
         return torch.tensor(context.scores, dtype=dtype, device=tensors[-1].device)
@@ -34,7 +35,7 @@ class _LogLikelihoods(torch.autograd.Function):
         tensors = iter(context.saved_tensors)
         gradients = context.trellis.gradients(context.scores, factors.cpu().double().numpy())
         found = (
-            torch.from_numpy(gradient).to(next(tensors)) if is_tensor else None
+            torch.as_tensor(gradient).to(next(tensors)) if is_tensor else None
             for gradient, is_tensor in zip(gradients, context.are_tensors, strict=True)
         )
         return *found, None

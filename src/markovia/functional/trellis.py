@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from markovia.checks import Floats, Integers, frozen, require
+from markovia.engine import cuda
 from markovia.engine.component_kernels import CompiledKernels
 from markovia.engine.operands import Operands
 from markovia.engine.records import NO_NUMBERS, Job
@@ -36,12 +37,13 @@ class Trellis:
     ) -> None:
         self._initial = _as_doubles("log_initial", log_initial)
         self._transition = _as_doubles("log_transition", log_transition)
-        self._densities = densities = _as_doubles("log_densities", log_densities)
-        if densities.ndim != 2 or not densities.size:
+        self._densities = densities = self._read_densities(log_densities)
+        if len(densities.shape) != 2 or 0 in densities.shape:
             raise ValueError(f"log_densities has shape {densities.shape}; give it shape (rows, K)")
         rows, states = densities.shape
         counts = [rows] if lengths is None else np.asarray(_in_numpy(lengths))
-        self.bounds, self.n_states = Sequences.from_lengths(densities, counts).bounds, states
+        self.bounds = Sequences.from_lengths(np.zeros(rows, np.uint8), counts).bounds
+        self.n_states = states
         shapes = {
             "log_initial": (self._initial.shape, (states,), len(counts)),
             "log_transition": (self._transition.shape, (states, states), rows),
@@ -57,6 +59,9 @@ class Trellis:
         for name, logs in zip(Gradients._fields, self._arguments, strict=True):
             if not logs.max() < _LARGEST:
                 require(name, logs, logs < _LARGEST, "give a finite logarithm, or -inf")
+
+    def _read_densities(self, array: Array) -> Floats:
+        return _as_doubles("log_densities", array)
 
     @property
     def _arguments(self) -> tuple[Floats, Floats, Floats]:
@@ -116,13 +121,14 @@ class Trellis:
 
     def _posteriors(self, factors: Floats) -> Gradients:
         """For factors of one sign."""
-        sizes, firsts = np.abs(factors), self.bounds[:-1]
+        sizes, firsts = np.abs(factors), self.bounds[:-1].copy()
         answer = self._run(
             Request(Job.EXPECT, posteriors=True), NO_NUMBERS if (sizes == 1).all() else sizes
         )
         gamma, transitions = answer.rows, answer.statistics.counts[: self.n_states]
         if factors[0] < 0:
-            gamma, transitions = np.negative(gamma, out=gamma), -transitions
+            gamma *= -1
+            transitions = -transitions
         if self._varies:
             xi = self._run(Request(Job.PAIRWISE)).rows
             xi *= factors.repeat(np.diff(self.bounds) - 1)[:, None]
@@ -148,8 +154,10 @@ class Trellis:
 
 
 def _in_numpy(array: Array) -> Array:
-    """NumPy reads any array but a tensor that has a gradient, a narrow dtype or another device."""
-    return array.detach().cpu().double().numpy() if hasattr(array, "detach") else array
+    """NumPy reads any array but CuPy's, and a tensor with a gradient, a narrow dtype or a GPU."""
+    if hasattr(array, "detach"):
+        return array.detach().cpu().double().numpy()
+    return array.get() if cuda.is_on_card(array) and hasattr(array, "get") else array
 
 
 def _as_doubles(name: str, array: Array) -> Floats:

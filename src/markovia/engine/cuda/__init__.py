@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from markovia.engine.records import Rows
+from markovia.engine.records import Job, Rows
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
@@ -23,7 +23,10 @@ def card(rows: Rows, resident: "Resident | None") -> "Card":
     require()
     from markovia.engine.cuda.launch import Card
 
-    return Card.holding(rows.raw) if resident is None else resident.card
+    if resident is None:
+        return Card.holding(rows.raw)
+    resident.card.review_budget()
+    return resident.card
 
 
 def resident(name: str, array: Any) -> "Resident":
@@ -57,22 +60,27 @@ def uploaded(values: Any) -> "Resident | None":
 
 def is_on_card(array: Any) -> bool:
     """Whether this is an array of CuPy, a tensor of PyTorch on a GPU, or the like."""
-    return hasattr(array, "__cuda_array_interface__")
+    try:
+        return hasattr(array, "__cuda_array_interface__")
+    except (RuntimeError, KeyError):  # PyTorch's, if it has a gradient or NumPy lacks its dtype
+        return True
 
 
-def place_of(name: str, array: Any, shape: tuple[int, ...], dtype: Any) -> "Place":
-    """Where a result of this shape can be written, in an array that `is_on_card`."""
+def place_of(out: Any, job: Job, rows: int, states: int) -> "Place":
+    """Where a job's path or table can be written, in an array that `is_on_card`."""
     require()
     from markovia.engine.cuda.residence import place_of
 
-    return place_of(name, array, shape, dtype)
+    shape, dtype = ((rows,), np.int64) if job == Job.DECODE else ((rows, states), np.float64)
+    return place_of("out", out, shape, dtype)
 
 
 def fill(place: "Place", values: np.ndarray) -> None:
     """Send a result that was put together on the host."""
-    from markovia.engine.cuda.memory import upload
+    from markovia.engine.cuda.memory import upload, wait
 
     upload(values, place)
+    wait()  # the copy may still be under way, unknown to another library's stream
 
 
 def require() -> None:

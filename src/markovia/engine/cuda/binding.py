@@ -85,7 +85,7 @@ class Binding:
 
 
 def _as_key(value: Any) -> Hashable:
-    """A function that is kept holds on to the objects that it names, so their ids are not reused."""
+    """A kept function holds on to the objects that it names, so their ids are not reused."""
     return (type(value), value) if isinstance(value, int | float) else id(value)
 
 

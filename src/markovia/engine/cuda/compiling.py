@@ -6,7 +6,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -15,6 +15,7 @@ from numba import cuda
 from numba.core import serialize
 
 from markovia.engine.cuda.addresses import SIMULATED
+from markovia.engine.cuda.binding import Binding
 from markovia.engine.cuda.scalars import WARP
 from markovia.engine.primitives.cache import KernelCache
 from markovia.engine.primitives.compiler import fingerprint, roomy
@@ -34,6 +35,12 @@ def launchable(function: Callable[..., None], identity: Iterable[Any] = ()) -> A
     kernel._cache = _CubinCache(function)
     kernel.compile = partial(_deeply, kernel.compile)
     return kernel
+
+
+@cache
+def plain_kernel(function: Callable[..., None]) -> Any:
+    """The kernel of a function that has no variants."""
+    return launchable(Binding().copy(function))
 
 
 def spread_over(threads: int) -> tuple[int, int]:

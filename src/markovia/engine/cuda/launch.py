@@ -11,6 +11,7 @@ from markovia.checks import Integers
 from markovia.engine import records as r
 from markovia.engine.component_kernels import Layer
 from markovia.engine.cuda import memory, totals
+from markovia.engine.cuda.by_code import RowsByCode
 from markovia.engine.cuda.compiling import launching, spread_over
 from markovia.engine.cuda.kernels import UNFINISHED, Threads
 from markovia.engine.cuda.memory import Arena, Place
@@ -48,6 +49,7 @@ class Card:
         size = Place(0, shape, dtype).nbytes
         self.raw = self._home.empty((size,), np.uint8) if must_fit or size <= self.budget else None
         self._kept: dict[int, tuple[Any, Arena, Place]] = {}
+        self._orders: dict[int, RowsByCode] = {}
         self._plans: dict[Hashable, tuple[Integers, Any]] = {}
 
     @classmethod
@@ -57,6 +59,19 @@ class Card:
         if card.raw is not None:
             memory.upload(raw, card.raw)
         return card
+
+    def review_budget(self) -> None:
+        """Others may have taken memory since. A pass needs up to twice the budget."""
+        available = memory.free_bytes() + self._room.nbytes + self.arena.nbytes
+        self.budget = min(self.budget, available // 2)
+
+    def by_code(self, rows: r.Rows, missing: int) -> RowsByCode:
+        """The order of the rows by their first column, which is found once."""
+        if missing not in self._orders:
+            assert self.raw is not None
+            column = self.raw.fetch().view(DTYPES[rows.dtype])[:: rows.columns]
+            self._orders = {missing: RowsByCode(column, missing)}
+        return self._orders[missing]
 
     def keep(self, array: np.ndarray) -> Place:
         """A copy of an array that never changes. It is sent once, and goes when the array does."""
@@ -97,7 +112,9 @@ class Card:
         self._room.clear()
         workspace = self._room.empty((-(-count // WARP), warp_bytes), np.uint8)
         totals.clear(parts := self._room.empty((count, edges[-1])))
-        firsts = (Place(parts.address + 8 * at, s.shape) for at, s in zip(edges, sums, strict=False))
+        firsts = (
+            Place(parts.address + 8 * at, s.shape) for at, s in zip(edges, sums, strict=False)
+        )
         listed = np.array([address_of(kernel) for kernel in variant.listed], np.int64)
         *records, (addresses,) = self._as_words([*arguments[:-1], tuple(firsts), (listed,)])
         given = r.KernelArguments(*records)

@@ -67,8 +67,8 @@ def download(source: Place, target: np.ndarray) -> None:
         target[...] = _copyable(source).copy_to_host()
 
 
-def wait_for_others() -> None:
-    """Another library may still be using its array, on any stream."""
+def wait() -> None:
+    """Until all streams are idle: another library may be using its array on any of them."""
     cuda.synchronize()
 
 
@@ -94,6 +94,11 @@ class Arena:
     def __init__(self) -> None:
         self._blocks: list[Any] = []
         self._first = self._next = self._end = self._used = 0
+
+    @property
+    def nbytes(self) -> int:
+        """What it holds of the card's memory."""
+        return sum(int(block.size) for block in self._blocks)
 
     def empty(self, shape: tuple[int, ...], dtype: Any = np.float64) -> Place:
         """An array with any contents."""

@@ -1,6 +1,5 @@
 """Rows that stay on the card, from CuPy, PyTorch or the host, and are checked there."""
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,7 @@ from numba import cuda
 
 from markovia.checks import Floats, Integers
 from markovia.engine.cuda import memory
-from markovia.engine.cuda.binding import Binding
-from markovia.engine.cuda.compiling import launchable, launching, spread_over
+from markovia.engine.cuda.compiling import launching, plain_kernel, spread_over
 from markovia.engine.cuda.launch import SHARE, Card
 from markovia.engine.cuda.memory import Place
 
@@ -52,7 +50,7 @@ class Resident:
         else:
             strides = layout.get("strides")
             source = memory.view(layout["data"][0], shape, given, strides and (*strides, 8)[:2])
-            memory.wait_for_others()
+            memory.wait()
         self._survey(source, target)
 
     def _survey(self, source: Any, target: Any) -> None:
@@ -65,7 +63,7 @@ class Resident:
         )
         parts = (memory.view(place.address, place.shape, place.dtype) for place in places)
         with launching():
-            _surveyor()[spread_over(threads)]((source, target, *parts))
+            plain_kernel(_copy_and_survey)[spread_over(threads)]((source, target, *parts))
         rows, ranks, counts = (place.fetch() for place in places)
         self.extreme_rows = np.unique(np.take_along_axis(rows, ranks.argmax(0)[None], 0))
         self.present = int(counts.sum())
@@ -94,6 +92,8 @@ def fits(array: np.ndarray) -> bool:
 
 def place_of(name: str, array: Any, shape: tuple[int, ...], dtype: Any) -> Place:
     """Where a result can be written, in another library's array."""
+    if getattr(array, "requires_grad", False):
+        raise ValueError(f"{name} requires a gradient; give a tensor that does not")
     layout, wanted = array.__cuda_array_interface__, np.dtype(dtype)
     given = tuple(layout["shape"]), np.dtype(layout["typestr"])
     if given != (shape, wanted):
@@ -105,7 +105,7 @@ def place_of(name: str, array: Any, shape: tuple[int, ...], dtype: Any) -> Place
     strides = np.array(layout.get("strides") or in_order)
     if is_read_only or ((strides != in_order) & (np.array(shape) > 1)).any():
         raise ValueError(f"{name} is read-only or has gaps; give a contiguous array in C order")
-    memory.wait_for_others()
+    memory.wait()
     return Place(address, shape, wanted)
 
 
@@ -127,11 +127,6 @@ def _check_usable(name: str, array: Any) -> None:
                 f"{name} is on GPU {card}, but the work runs on GPU {current}; move it there, "
                 "or start the process with CUDA_VISIBLE_DEVICES set to that card alone"
             )
-
-
-@cache
-def _surveyor() -> Any:
-    return launchable(Binding().copy(_copy_and_survey))
 
 
 def _copy_and_survey(arrays: tuple[Any, Any, Integers, Floats, Integers]) -> None:

@@ -3,7 +3,6 @@
 No thread writes what another of its launch reads, and the order of every sum is fixed by the sizes.
 """
 
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,7 @@ from numba import cuda
 from markovia.checks import Floats
 from markovia.engine import records as r
 from markovia.engine.cuda.addresses import array_at, pointer
-from markovia.engine.cuda.binding import Binding
-from markovia.engine.cuda.compiling import launchable, spread_over
+from markovia.engine.cuda.compiling import plain_kernel, spread_over
 from markovia.engine.cuda.kernels import UNFINISHED
 from markovia.engine.cuda.memory import Arena, Place
 from markovia.engine.kernels.agreement import _agree
@@ -52,15 +50,15 @@ def clear(place: Place) -> None:
     """Fill an array of eight-byte numbers with zeros."""
     if count := place.nbytes // 8:
         threads = _threads(count)
-        _kernel(_clear)[spread_over(threads)](place.address, count, threads)
+        plain_kernel(_clear)[spread_over(threads)](place.address, count, threads)
 
 
 def total(parts: Place, peaks: range = range(0)) -> Floats:
-    """The sum of the rows of a matrix, which is overwritten; in the columns `peaks`, the maximum."""
+    """The sum of a matrix's rows, which are overwritten; in the columns `peaks`, the maximum."""
     (rows, columns), stride = parts.shape, 1
     while stride < rows:
         entries = -(-rows // (FOLD * stride)) * columns
-        _kernel(_fold)[spread_over(entries)](parts.words, stride, peaks.start, peaks.stop)
+        plain_kernel(_fold)[spread_over(entries)](parts.words, stride, peaks.start, peaks.stop)
         stride *= FOLD
     return parts[:1].fetch()[0]
 
@@ -71,17 +69,12 @@ def summarise(outcome: Outcome, job: int, zero: float, rows: int, arena: Arena) 
     parts = arena.empty((threads, len(Summary._fields)))
     given = Outcome(*(place.words for place in outcome))  # type: ignore[arg-type]
     first, last = r.directions(job)
-    _kernel(_summarise)[spread_over(threads)](given, first, last, zero, rows, parts.words)
+    plain_kernel(_summarise)[spread_over(threads)](given, first, last, zero, rows, parts.words)
     return Summary(*total(parts).tolist())
 
 
 def _threads(count: int) -> int:
     return min(-(-count // _LEAST_SHARE), _MOST_THREADS)
-
-
-@cache
-def _kernel(function: Any) -> Any:
-    return launchable(Binding().copy(function))
 
 
 def _clear(address: int, count: int, threads: int) -> None:
