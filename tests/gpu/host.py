@@ -10,7 +10,6 @@ from functools import cache
 
 import llvmlite.binding as llvm
 import numpy as np
-from numba.cuda import types
 
 _SHARED = np.zeros(2**12, np.int64)
 _POSITION = np.zeros(5, np.int32)
@@ -18,35 +17,22 @@ _REGISTERS = ["tid.x", "ctaid.x", "ntid.x", "tid.y", "tid.z"]
 _LIBM = {"__nv_isnand": "isnan", "__nv_isinfd": "isinf", "__nv_llabs": "llabs"}
 
 
-def run(kernel, arguments, blocks, size, shared):
-    assert shared <= _SHARED.nbytes
-    words = [
-        word for pair in zip(kernel.argument_types, arguments, strict=True) for word in _flat(*pair)
-    ]
-    _, address = _compiled(kernel)
+def run(library, words, blocks, size, shared):
+    assert (shared or 0) <= _SHARED.nbytes
+    _, address = _compiled(library)
     function = ctypes.CFUNCTYPE(None, *map(type, words))(address)
     for thread in np.random.default_rng(0).permutation(blocks * size).tolist():
         _POSITION[:3] = thread % size, thread // size, size
         function(*words)
 
 
-def _flat(kind, value):
-    """As `_Kernel._prepare_args` passes them."""
-    if isinstance(kind, types.BaseTuple):
-        return [word for pair in zip(kind, value, strict=True) for word in _flat(*pair)]
-    if isinstance(kind, types.Array):
-        fields = 0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides
-        return list(map(ctypes.c_int64, fields))
-    return [{types.int64: ctypes.c_int64, types.float64: ctypes.c_double}[kind](value)]
-
-
 @cache
-def _compiled(kernel):
+def _compiled(library):
     """The engine, which must be kept, and the address of the code."""
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     machine = llvm.Target.from_default_triple().create_target_machine(opt=0, jit=True)
-    whole, *others = map(_for_the_host, dict.fromkeys(kernel.library.llvm_strs))
+    whole, *others = map(_for_the_host, dict.fromkeys(library.llvm_strs))
     for module in others:
         for function in module.functions:
             if not function.is_declaration:
@@ -58,7 +44,7 @@ def _compiled(kernel):
         if variable.is_declaration:
             engine.add_global_mapping(variable, _SHARED.ctypes.data)
     engine.finalize_object()
-    return engine, engine.get_function_address(kernel.entry_name)
+    return engine, engine.get_function_address(library._entry_name)
 
 
 def _for_the_host(text):

@@ -1,10 +1,14 @@
-"""Compile kernels for an H100, which takes no card: ``python -m tests.gpu.ptx [one | all]``.
+"""Compile kernels for an H100, which takes no card: ``python -m tests.gpu.ptx [what]``.
 
 The simulator interprets kernels, so only this shows that NVIDIA's compiler accepts them. Ordinary
 calls run against a stand-in for the driver, which compiles what they launch to a cubin and runs it
 on the host (see `host`). It prints each kernel's registers, spills and CPU time to compile.
+
+`what` is "one" family, a "nested" one (the default), the benchmarks' "workloads", all "jobs", or
+"all" families and jobs.
 """
 
+import ctypes
 import re
 import sys
 import time
@@ -15,11 +19,14 @@ from unittest.mock import patch
 import numpy as np
 from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda
+from numba.cuda.codegen import CUDACodeLibrary
 from numba.cuda.dispatcher import CUDADispatcher, _Kernel
 from numpy.testing import assert_allclose
 
 import markovia as mk
 from markovia.engine.cuda import addresses, memory
+from markovia.engine.records import Job
+from markovia.engine.request import Request
 from tests.gpu import host
 
 CAPABILITY = (9, 0)
@@ -43,17 +50,26 @@ def without_a_card(report=None):
     device = SimpleNamespace(compute_capability=CAPABILITY, id=0)
     context = SimpleNamespace(device=device)
 
-    def configure(dispatcher, blocks, size, stream=0, shared=0):
-        def launch(*arguments):
-            known, start = len(dispatcher.overloads), time.process_time()
-            hits = dispatcher._cache_hits.total()
-            kernel = dispatcher._compile_for_args(*arguments)
-            if report and len(dispatcher.overloads) > known:
-                made = "loaded" if dispatcher._cache_hits.total() > hits else "compiled"
-                report(dispatcher, kernel, f"{made} in {time.process_time() - start:.2f} s")
-            host.run(kernel, arguments, blocks, size, shared)
+    def compile_(dispatcher, signature, original=CUDADispatcher.compile):
+        hits, start = dispatcher._cache_hits.total(), time.process_time()
+        kernel = original(dispatcher, signature)
+        if report:
+            made = "loaded" if dispatcher._cache_hits.total() > hits else "compiled"
+            report(dispatcher, kernel, f"{made} in {time.process_time() - start:.2f} s")
+        return kernel
 
-        return launch
+    def prepare(kernel, kind, value, stream, copies, words, original=_Kernel._prepare_args):
+        if not isinstance(value, np.ndarray):
+            return original(kernel, kind, value, stream, copies, words)
+        fields = 0, 0, value.size, value.itemsize, value.ctypes.data, *value.shape, *value.strides
+        return words.extend(map(ctypes.c_int64, fields))
+
+    def launch(stream, config, library, *words):
+        host.run(library, words, config.grid[0], config.block[0], config.shmem_size)
+
+    def function_of(library):
+        library.get_cubin()
+        return SimpleNamespace(kernel=library, module=SimpleNamespace(initialized=True))
 
     def allocate(size):
         block = np.full(size + 256, 255, np.uint8)  # NaN, or -1, wherever a kernel has not written
@@ -76,8 +92,11 @@ def without_a_card(report=None):
             (cuda, "get_current_device", lambda: device),
             (cuda, "is_available", lambda: True),
             (cuda, "synchronize", lambda: None),
-            (CUDADispatcher, "configure", configure),
-            (_Kernel, "bind", lambda kernel: kernel.library.get_cubin()),
+            (sys.modules["numba.cuda.cudadrv.driver"], "_to_core_stream", lambda stream: stream),
+            (sys.modules["numba.cuda.dispatcher"], "launch", launch),
+            (CUDACodeLibrary, "get_cufunc", function_of),
+            (CUDADispatcher, "compile", compile_),
+            (_Kernel, "_prepare_args", prepare),
             (memory, "allocate", allocate),
             (memory, "view", addresses.on_host),
             (memory, "_copyable", copyable),
@@ -91,7 +110,7 @@ def report(dispatcher, kernel, made):
     assert kernel.library._cubin_cache[(*CAPABILITY, "a")].code.startswith(b"\x7fELF")
     name, names = dispatcher.py_func.__name__, dispatcher.py_func.__globals__
     if name == "run_shares":
-        name = f"{mk.engine.records.Job(names['JOB']).name}, K = {names['STATES'] or 'any'}"
+        name = f"{Job(names['JOB']).name}, K = {names['STATES'] or 'any'}"
     figures = "{} registers, {} bytes of stack, {} and {} spilled".format(*usage(kernel))
     print(f"  {name}: {figures}; {made}", flush=True)
 
@@ -113,24 +132,29 @@ def path(model, data):
     return model.viterbi(data).states
 
 
+def predicted(model, data):
+    return mk.datasets.prepare(model, data).run(model, Request(Job.PREDICT)).rows
+
+
 def sampled(model, lengths=(500, 30, 1)):
     return mk.Sequences.from_lengths(model.sample(sum(lengths), rng=0)[0], lengths)
 
 
 def main(extent):
-    """A kernel of one family, of nested families, or those of "all" families and jobs."""
     if extent == "one":  # for which nothing but the cuda extra need be installed
         model = mk.HMM(*CHAIN, mk.Poisson([1, 4, 9]))
         return check("Poisson", model, sampled(model), mk.HMM.log_likelihood)
     from benchmarks.workloads import WORKLOADS
     from tests.gpu.families import EMISSIONS
 
-    for name in EMISSIONS if extent == "all" else ["nested"] * (extent != "workloads"):
+    for name in EMISSIONS if extent == "all" else ["nested"] * (extent == "nested"):
         model = mk.HMM(*CHAIN, EMISSIONS[name])
         check(name, model, sampled(model), update)
     for work in WORKLOADS[1:] if extent == "workloads" else ():
         check(work.name, work.model, sampled(work.model, [30, 9]), update, mk.HMM.log_likelihood)
-    if extent == "all":
+    if extent in ("all", "jobs"):
+        model = mk.HMM(*CHAIN, mk.Categorical(np.random.default_rng(0).dirichlet([1] * 99, 3)))
+        check("many symbols", model, sampled(model), update, path, predicted)
         moves = mk.LogitTransition([[0, -1], [-2, 0]], [[[0], [1]], [[-2], [0]]])
         model, rng = mk.HMM([0.5, 0.5], moves, mk.Poisson([1, 5])), np.random.default_rng(0)
         data = mk.Sequences([rng.poisson(3, 500)], covariates=[rng.normal(size=500)])

@@ -131,7 +131,7 @@ def test_many_symbols_are_counted_in_the_order_of_their_codes(monkeypatch):
     on_card = data.to("cuda")
     ours, theirs = (prepare(SYMBOLS, d).expect(SYMBOLS, True, True) for d in (on_card, data))
     assert cuda.uploaded(on_card.values).card._orders
-    assert_allclose(ours.emission[:, :3], theirs.emission[:, :3], rtol=1e-12)
+    assert_allclose(ours.emission, theirs.emission, rtol=1e-12)
 
 
 @pytest.mark.parametrize(("states", "is_dense"), [(6, True), (6, False), (16, True), (17, True)])

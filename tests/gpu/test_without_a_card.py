@@ -47,6 +47,10 @@ def test_a_numpy_that_cannot_compile_kernels_is_named(monkeypatch):
 
 
 @needs_the_extra
-def test_the_kernels_compile_for_a_card():
-    done = run("-m", "tests.gpu.ptx")
-    assert done.returncode == 0, done.stderr
+def test_the_kernels_compile_for_a_card_and_are_kept():
+    for _ in range(2):
+        done = run("-m", "tests.gpu.ptx")
+        assert done.returncode == 0, done.stderr
+    kernels = [line for line in done.stdout.splitlines() if "registers" in line]
+    assert any("EXPECT, K = 3" in line for line in kernels)
+    assert all(" 0 and 0 spilled; loaded in" in line for line in kernels), done.stdout

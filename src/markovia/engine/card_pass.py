@@ -82,7 +82,8 @@ class _CardPass:
         if self._by_code:
             missing = len(self._sums.emission) - lookup.SPARE_ROWS
             sums = self._card.by_code(self._rows, missing).sums(self._result, self._card.arena)
-            self._sums.emission[: len(sums), : sums.shape[1]] = sums
+            padded = range(self._sums.emission.shape[1])  # with the last state, as in `lookup`
+            self._sums.emission[: len(sums)] = sums.take(padded, 1, mode="clip")
         return self._answer(summary.total)
 
     def _lay_out(self) -> None:

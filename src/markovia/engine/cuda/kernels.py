@@ -106,6 +106,7 @@ def run_shares(given: Any, threads: Threads) -> None:
             array_at(*results.table, DOUBLES),
             array_at(*results.path, WORDS),
             array_at(results.log2_scale[0], (states,), DOUBLES),
+            results.seed,
         ),
         sums,
     )

@@ -175,7 +175,7 @@ class Card:
         changed = *host.messages, results.scores, results.impossible_rows, marks
         assumed, found, scores, impossible_rows, failed = places = self.arena.copies(changed)
         on_card: dict[str, Any] = {
-            "work": host.work._replace(failed=failed),
+            "work": host.work._replace(failed=failed, ends=r.NO_INTEGERS),
             "rows": host.rows._replace(raw=self._raw(portion)),
             "messages": host.messages._make([assumed, found]),
             "results": results._make([scores, impossible_rows, table, path, *results[4:]]),

@@ -16,7 +16,7 @@ from markovia.engine.records import Job
 from markovia.engine.semirings import extended, max_plus
 
 # Compiling takes time even for code that is then dropped, so other jobs do without these functions.
-_CALLED_BY = {
+_CALLED_BY: dict[str, set[Job]] = {
     "write_scores": set(Job) - {Job.WARM_UP, Job.LOG_BETA, Job.LOOK_BACK},
     "_conclude": set(Job) - {Job.WARM_UP, Job.SCORE, Job.DECODE, Job.LOOK_BACK},
     "read_sweep": {Job.FILTER, Job.LOG_ALPHA, Job.LOG_BETA},
@@ -24,6 +24,7 @@ _CALLED_BY = {
     "write_row_scores": {Job.ROW_SCORE},
     "write_pairwise": {Job.PAIRWISE},
     "backtrack": {Job.DECODE},
+    "draw_path": set(),
     "record_ends": {Job.DECODE},
     "spread_weights": {Job.EXPECT},
     "count_ends": {Job.EXPECT},
@@ -68,6 +69,8 @@ class Variant(NamedTuple):
     ) -> "Variant":
         """The one for a call. The extended semiring is seldom needed, so one serves every K."""
         job, chain = Job(arguments.work.job), arguments.chain
+        if job == Job.DRAW:
+            raise ValueError("paths are not drawn on a GPU; give data.to('cpu')")
         emission, transition = arguments.emission, arguments.transition
         are_few = chain.states <= registers.MOST_STATES and semiring is not extended
         known = {calls.address_of(kernel): kernel for kernel in layers[0].kernels} | {0: None}
