@@ -156,3 +156,11 @@ def test_draws_of_the_wrong_form():
         Posterior(model, {"initial": draws["initial"]})
     with pytest.raises(ValueError, match=r"'transition'\] has shape \(2, 5, 2\); give it shape"):
         Posterior(model, draws | {"transition": draws["initial"]})
+
+
+def test_a_jump_that_cannot_happen_has_rate_zero():
+    model = mk.HMM([1, 0], mk.ContinuousTransition([[0, 2], [0, 0]]), mk.Poisson([1, 6]))
+    draws = {name: np.stack([[p.values] * 2]) for name, p in model._parameters().items()}
+    posterior = Posterior(model, draws)
+    assert_allclose(posterior.draws["transition.rates"][0, 0], [[0, 2], [0, 0]])
+    assert_allclose(posterior.model.transition.rates, model.transition.rates)

@@ -94,6 +94,8 @@ def doubts(estimates: list[Estimate]) -> Iterator[str]:
             f"the chains disagree about {_listed(worst, mixing_badly)}: "
             f"R-hat is {worst.r_hat:.3f}, and should be at most {HIGHEST_R_HAT}; {remedy}"
         )
+        if worst.r_hat > _APART:  # then the effective sizes mean little
+            return
     if scarce := [each for each in estimates if each.size < LOWEST_SIZE]:
         worst = min(scarce, key=lambda each: each.size)
         factor = int(np.ceil(1.2 * LOWEST_SIZE / worst.size))
@@ -114,8 +116,9 @@ def cells(estimate: Estimate, level: float) -> list[str]:
     deviation = float(estimate.draws.std())
     values = estimate.draws.mean(), *estimate.interval(level)
     mean, low, high = (summary._estimate(value, deviation) for value in values)
+    spread = f"{deviation:.0f}" if 100 <= deviation < 1e9 else f"{deviation:#.3g}".rstrip(".")
     sizes = [f"{size:,.0f}" for size in (estimate.bulk_size, estimate.tail_size)]
-    return [mean, f"{deviation:#.3g}".rstrip("."), low, high, f"{estimate.r_hat:.3f}", *sizes]
+    return [mean, spread, low, high, f"{estimate.r_hat:.3f}", *sizes]
 
 
 def table(estimates: list[Estimate], level: float) -> str:

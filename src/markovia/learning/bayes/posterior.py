@@ -66,6 +66,10 @@ class Posterior:
             name: _checked(f"draws[{name!r}]", draws[name], (*front, *shape), np.float64)
             for name, shape in shapes.items()
         }
+        if model._transition._reads_time:  # its parameter holds a one where there is no jump
+            is_blank = model._parameters()["transition.rates"].constant
+            rates = np.where(is_blank, 0.0, self.draws["transition.rates"])
+            self.draws["transition.rates"] = frozen(rates)
         self.log_likelihoods = self.n_states = None
         if log_likelihoods is not None:
             self.log_likelihoods = _checked("log_likelihoods", log_likelihoods, front, np.float64)
