@@ -85,7 +85,7 @@ class FusedEM:
             return known
         if learner.partly_fixed or not learner.learns_emission or learner.dataset is not dataset:
             return None
-        if model._initial._varies or model.final is not None:
+        if learner.has_general_prior or model._initial._varies or model.final is not None:
             return None
         emission, is_plain = model._emission, type(model._transition) is ConstantTransition
         if not is_plain or not isinstance(emission, CompiledEmission):
