@@ -14,11 +14,13 @@ from markovia.learning import (
     Backtest,
     Clusters,
     Fit,
+    Posterior,
     Selection,
     backtest,
     baum_welch,
     fit,
     fit_each,
+    sample_posterior,
     select,
 )
 from markovia.model import HMM
@@ -41,6 +43,7 @@ __all__ = [
     "LogitInitial",
     "LogitTransition",
     "Path",
+    "Posterior",
     "Selection",
     "SemiMarkov",
     "Sequences",
@@ -52,6 +55,7 @@ __all__ = [
     "fit_each",
     "load",
     "mix",
+    "sample_posterior",
     "save",
     "select",
 ]

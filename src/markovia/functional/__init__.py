@@ -24,7 +24,6 @@ from markovia.checks import Floats, Integers, Seed, as_count, as_generator
 from markovia.engine.records import Job
 from markovia.functional.on_card import answer_in, trellis_for
 from markovia.functional.trellis import Array, Trellis
-from markovia.inference.sampled_paths import draw_back
 from markovia.inference.viterbi import Path
 
 __all__ = ["filter", "log_likelihoods", "sample_paths", "smooth", "viterbi"]
@@ -108,9 +107,7 @@ def sample_paths(
 ) -> Integers:
     """`n` independent paths, each drawn in proportion to its weight, with shape (n, rows)."""
     n, rng = as_count("n", n, 1), as_generator(rng)
-    trellis = Trellis(log_initial, log_transition, log_densities, lengths)
-    logs = trellis.answer(Job.LOG_ALPHA).rows
-    return draw_back(logs, trellis.log_matrices, trellis.bounds, n, rng).T
+    return Trellis(log_initial, log_transition, log_densities, lengths).draw_paths(n, rng)
 
 
 def _has_instance(library: str, kind: str, *arrays: Array) -> bool:

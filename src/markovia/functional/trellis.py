@@ -1,6 +1,5 @@
 """Log weights for every start, move and row, checked and handed to the engine."""
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,6 @@ from markovia.sequences import Sequences
 
 Array = Any  # of NumPy, PyTorch or JAX, or nested lists
 
-_BLOCK = 2**20  # entries of transition matrices copied at a time
 _LARGEST = 1e290  # of a logarithm, so that sums of them cannot overflow
 
 
@@ -73,7 +71,14 @@ class Trellis:
 
     def answer(self, job: Job) -> Answer:
         """Do a job that needs every sequence to be possible."""
-        answer = self._run(Request(job))
+        return self._possible(self._run(Request(job)))
+
+    def draw_paths(self, n: int, rng: np.random.Generator) -> Integers:
+        """In proportion to their weights, with shape (n, rows)."""
+        runner, operands = self._engine(NO_NUMBERS)
+        return self._possible(runner.draw_paths(operands, n, rng)).rows
+
+    def _possible(self, answer: Answer) -> Answer:
         if (row := answer.impossible_row) is not None:
             sequence = np.searchsorted(self.bounds, row, "right") - 1
             raise ImpossibleDataError(
@@ -81,14 +86,6 @@ class Trellis:
                 "check the entries that are -inf"
             )
         return answer
-
-    def log_matrices(self, rows: Integers) -> Iterator[tuple[Integers, Floats]]:
-        """Blocks of `rows`, each with the log matrices of the moves into them, or one for all."""
-        if not self._varies:
-            yield rows, self._transition[None]
-            return
-        for block in np.array_split(rows, min(self._transition.size // _BLOCK + 1, len(rows))):
-            yield block, self._transition[block]
 
     def gradients(self, scores: Floats, factors: Floats) -> Gradients:
         """Those of Σ factors · scores, which are the posteriors of starts, moves and states.
@@ -137,11 +134,15 @@ class Trellis:
         return Gradients(starts, transitions.reshape(self._transition.shape), gamma)
 
     def _run(self, request: Request, weights: Floats = NO_NUMBERS) -> Answer:
+        runner, operands = self._engine(weights)
+        return runner.run(request, operands)
+
+    def _engine(self, weights: Floats) -> tuple[Runner, Operands]:
         table, states = self._densities, self.n_states
         starts, emission = self._initial.reshape(-1, states), CompiledKernels.copying(states)
         if not self._varies:
             operands = Operands.from_logs(starts, self._transition, emission)
-            return Runner(table, self.bounds, states, weights=weights).run(request, operands)
+            return Runner(table, self.bounds, states, weights=weights), operands
         matrices = CompiledKernels.looking_up(
             self._transition.reshape(len(table), -1), are_logs=True
         )
@@ -149,8 +150,7 @@ class Trellis:
             starts, np.zeros((states, states)), emission, time_varying=matrices
         )
         table = np.column_stack([table, np.arange(len(table))])  # each row's code is its number
-        runner = Runner(table, self.bounds, states, transition=states, weights=weights)
-        return runner.run(request, operands)
+        return Runner(table, self.bounds, states, transition=states, weights=weights), operands
 
 
 def _in_numpy(array: Array) -> Array:
