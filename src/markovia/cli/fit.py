@@ -36,6 +36,10 @@ def _clusters(name: str, help: str, metavar: str, **settings: Any) -> Any:
     return Option(name, help=help, metavar=metavar, rich_help_panel="Clusters", **settings)
 
 
+def _posterior(name: str, help: str, metavar: str = "N", **settings: Any) -> Any:
+    return Option(name, help=help, metavar=metavar, rich_help_panel="The posterior", **settings)
+
+
 def _search(help: str, metavar: str = "N", min: int | None = 0) -> Any:
     return Option(help=help, metavar=metavar, min=min, rich_help_panel="The search")
 
@@ -217,7 +221,20 @@ def fit(
     ] = None,
     restarts: Annotated[int | None, _search("Further starts; by default, as needed.")] = None,
     max_iter: Annotated[int | None, _search("The most updates for one start.")] = None,
-    seed: Annotated[int, _search("Seed for the starts.")] = 0,
+    seed: Annotated[int, _search("Seed for the starts and the draws.")] = 0,
+    posterior: Annotated[
+        bool, _posterior("--posterior", "Sample it, for credible intervals; save its means.", " ")
+    ] = False,
+    draws: Annotated[
+        int | None, _posterior("--draws", "For each chain; 1000 by default.", min=1)
+    ] = None,
+    chains: Annotated[int | None, _posterior("--chains", "4 by default.", min=1)] = None,
+    max_states: Annotated[
+        int | None, _posterior("--max-states", "Infer the number of states, up to this.", min=1)
+    ] = None,
+    save_draws: Annotated[
+        Path | None, _posterior("--save-draws", "Write the draws as CSV; - prints them.", "PATH")
+    ] = None,
 ) -> None:
     """Fit a model to one file or several, and describe it.
 
@@ -228,26 +245,30 @@ def fit(
     markovia fit cases.csv --formula 'cases ~ region + offset(log(people))' --family poisson
     ```
     """
+    from markovia.cli import posterior as sampling
     from markovia.cli import specification
     from markovia.cli.each import check_folder, fit_each
     from markovia.cli.priors import parse_priors
     from markovia.cli.rows import named, weighted
 
     priors = parse_priors(prior or [])
+    sampling.check(context.params)
     sizes = specification.cluster_sizes(states)
     counts = [] if states is None or sizes else specification.state_counts(states)
     clusters = clusters or len(sizes)
     files, asked = files_and_columns(files, observed or [])
     guide = Path(order_by) if order_by and order_by.lower().endswith(".json") else None
     inputs: list[str | Path] = [*files, *filter(None, [start, guide])]
-    _check_apart(target, report, coefficients)
+    _check_apart(target, report, coefficients, save_draws)
     if each:
         _check_each({**context.params, "clusters": clusters}, len(counts))
         check_folder(target)
     else:
         output.check(target, *inputs, suffix=".json")
-    if coefficients:
-        output.check(coefficients, *inputs)
+    for path in filter(None, [coefficients, save_draws]):
+        output.check(path, *inputs)
+    if as_json and save_draws and output.is_standard_output(save_draws):
+        raise ValueError("--json is printed too; give --save-draws the name of a file")
     if report:
         output.check(report, *files, suffix=".html")
         _plot()  # so that a missing Matplotlib is reported before the fit
@@ -257,7 +278,8 @@ def fit(
     specified = (specification.from_start if start else specification.from_columns)(given)
     source, rows, arguments = specified
     rows = weighted(rows, weights)
-    if stay is None and rows.is_dna and not (start or known_states or left_right or durations):
+    has_own_stays = start or known_states or left_right or durations or posterior
+    if stay is None and rows.is_dna and not has_own_stays:
         stay = _DNA_STAY
         terminal.note(
             f"this is DNA, so stays are taken to last about {stay:,} bases; "
@@ -285,14 +307,20 @@ def fit(
         return
     settings["progress"] = sys.stderr.isatty()
     are_seen = not start and arguments["family"].kind is mk.Observed
-    if not n_states and not (start or are_seen or (known_states and not clusters)):
+    if not n_states and not (start or are_seen or max_states or (known_states and not clusters)):
         counts = list(range(1, min(5, len(rows.values)) + 1))
         terminal.note(f"comparing 1 to {counts[-1]} states; --states names a number or a range")
+    selection = None
     if len(counts) > 1:
         selection = mk.select(rows, n_states=counts, criterion=criterion, **settings)
-        result = selection.best
+        n_states = next(n for n, own in selection.fits.items() if own is selection.best)
+    result: mk.Fit | mk.Posterior
+    if posterior:
+        result = sampling.sample(rows, n_states, settings, given)
+        if save_draws:
+            output.write_rows([result.table()], save_draws, as_json=False)
     else:
-        selection, result = None, mk.fit(rows, n_states=n_states, **settings)
+        result = selection.best if selection else mk.fit(rows, n_states=n_states, **settings)
 
     document = to_document(result.model._with(layout=source.layout))
     if target:
@@ -301,12 +329,15 @@ def fit(
         times = None if rows.times is None else rows.times.to_numpy()
         title, shown = Path(rows.origin.source).name, named(source, rows)
         _plot().report(result, shown, report, selection=selection, times=times, title=title)
-    is_printed = [output.is_standard_output(path) for path in (target, coefficients) if path]
+    written = filter(None, [target, coefficients, save_draws])
+    is_printed = [*map(output.is_standard_output, written)]
     if coefficients and not (as_json and output.is_standard_output(coefficients)):
         output.write_rows([result.coefficients()], coefficients, as_json=False)
     if as_json:
-        table = {"coefficients": result.coefficients().to_dicts()} if coefficients else {}
-        output.write_json(summary.as_document(result, selection) | table | {"model": document})
+        figures = summary.as_document(result, selection)
+        if coefficients or posterior:
+            figures["coefficients"] = result.coefficients().to_dicts()
+        output.write_json(figures | {"model": document})
     elif not any(is_printed):
         summary.show(result, selection, files=files, target=target, report=report)
 

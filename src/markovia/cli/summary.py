@@ -21,15 +21,20 @@ _FIGURES = (
 )
 
 
-def as_document(fit: mk.Fit, selection: mk.Selection | None) -> dict[str, Any]:
-    """The figures of a fit, in JSON's types."""
-    figures = {name: getattr(fit, name) for name in _FIGURES}
+def as_document(fit: mk.Fit | mk.Posterior, selection: mk.Selection | None) -> dict[str, Any]:
+    """The figures of a fit or a posterior, in JSON's types."""
+    if isinstance(fit, mk.Fit):
+        figures = {name: getattr(fit, name) for name in _FIGURES}
+    else:
+        chains, draws = fit._shape
+        numbers = {str(number): p for number, p in fit.n_states_probabilities.items()}
+        figures = {"chains": chains, "draws": draws, "n_states_probabilities": numbers}
     compared = {"selection": selection.table} if selection else {}
     return {"n_states": fit.model.n_states, **figures, "notes": list(fit.notes), **compared}
 
 
 def show(
-    fit: mk.Fit,
+    fit: mk.Fit | mk.Posterior,
     selection: mk.Selection | None,
     *,
     files: list[str],

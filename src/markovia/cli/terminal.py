@@ -15,6 +15,9 @@ from markovia.errors import FitWarning
 # The library's messages name its arguments; here they are options.
 _WORDING = {
     r"\bn_states\b": "--states",
+    r"\bmax_states\b": "--max-states",
+    r"\b(raise|make) draws": r"\1 --draws",
+    r"(ask for fewer) draws, and raise thin": r"\1 --draws",
     r"\bknown_states\b": "--known-states",
     r"raise max_iter or tol": "raise --max-iter",
     r"mk\.ZeroInflated(\.family\(.*\))?": "a zero-inflated-NAME family",

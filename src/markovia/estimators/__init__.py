@@ -13,6 +13,7 @@ from markovia.estimators.mixture import GMMHMM
 from markovia.estimators.monitor import ConvergenceMonitor
 from markovia.estimators.multinomial import MultinomialHMM
 from markovia.estimators.poisson import PoissonHMM
+from markovia.estimators.variational import VariationalCategoricalHMM, VariationalGaussianHMM
 
 __all__ = [
     "GMMHMM",
@@ -21,4 +22,6 @@ __all__ = [
     "GaussianHMM",
     "MultinomialHMM",
     "PoissonHMM",
+    "VariationalCategoricalHMM",
+    "VariationalGaussianHMM",
 ]

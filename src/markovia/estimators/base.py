@@ -1,4 +1,4 @@
-"""What the five estimators share: attributes become an `HMM`, which does the work."""
+"""What the estimators share: attributes become an `HMM`, which does the work."""
 
 import logging
 import math

@@ -62,11 +62,7 @@ class CategoricalHMM(Estimator):
         return super()._split(table, lengths)
 
     def _start(self, data: Sequences, letters: set[str]) -> None:
-        size = self.n_features
-        if size is None:
-            symbols = data.values if data.values.dtype.kind in "iu" else data.numbers()
-            data.require(~(symbols < 0), "a symbol is a whole number, 0 or more")
-            size = int(np.nan_to_num(np.fmax.reduce(symbols, None))) + 1
+        size = count_symbols(data) if self.n_features is None else self.n_features
         self.emissionprob_ = random_rows(self, as_count("n_features", size, 1))
 
     def _emission(self) -> Categorical:
@@ -89,6 +85,13 @@ class CategoricalHMM(Estimator):
 
     def _sampler(self, emission: Categorical, random: np.random.RandomState) -> Draw:
         return chooser(emission.probabilities, random)
+
+
+def count_symbols(data: Sequences) -> int:
+    """One more than the largest."""
+    symbols = data.values if data.values.dtype.kind in "iu" else data.numbers()
+    data.require(~(symbols < 0), "a symbol is a whole number, 0 or more")
+    return int(np.nan_to_num(np.fmax.reduce(symbols, None))) + 1
 
 
 def random_rows(estimator: Estimator, size: int) -> Floats:

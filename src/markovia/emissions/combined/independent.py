@@ -119,7 +119,8 @@ class Independent(Combination):
         return np.hstack(keys)
 
     def reordered(self, order: Integers) -> Self:
-        return self._with(_parts=tuple(part.reordered(order) for part in self._parts))
+        parts = tuple(part.reordered(order) for part in self._parts)
+        return self._with(_parts=parts, n_states=len(order))
 
     def to_dict(self) -> dict[str, Any]:
         pairs = [list(pair) for pair in self.parts.items()]

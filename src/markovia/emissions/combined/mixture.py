@@ -129,7 +129,7 @@ class Mixture(Combination):
         places = np.arange(self.weights.size).reshape(self.weights.shape)
         places = np.take_along_axis(places, np.lexsort(keys.transpose(2, 0, 1)[::-1]), 1)[order]
         part = self.components.reordered(places.ravel())
-        return self._with(weights=self.weights.ravel()[places], _parts=(part,))
+        return self._with(weights=self.weights.ravel()[places], _parts=(part,), n_states=len(order))
 
     def _arranged(self, name: str, values: Floats) -> Floats:
         """With the first axis split into (K, M), unless the components share the value."""

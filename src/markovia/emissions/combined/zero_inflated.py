@@ -157,7 +157,8 @@ class ZeroInflated(Combination):
 
     def reordered(self, order: Integers) -> Self:
         own = {name: getattr(self, name)[order] for name in self._domains}
-        return self._with(_parts=tuple(part.reordered(order) for part in self._parts), **own)
+        parts = tuple(part.reordered(order) for part in self._parts)
+        return self._with(_parts=parts, n_states=len(order), **own)
 
     def to_dict(self) -> dict[str, Any]:
         return super().to_dict() | {"discrete": self.discrete}

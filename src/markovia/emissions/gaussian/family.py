@@ -164,7 +164,15 @@ class Gaussian(CompiledEmission):
         return (rows + self._centres[states]).reshape(len(states), *self._mean_shape[1:])
 
     def reordered(self, order: Integers) -> Self:
-        return self._with(_centres=self._centres[order], _spreads=self._spreads[order])
+        count, (name, shape) = len(order), self._given
+        is_shared = name == "covariances" and len(shape) == 2
+        return self._with(
+            n_states=count,
+            _centres=self._centres[order],
+            _spreads=self._spreads[order],
+            _mean_shape=(count, *self._mean_shape[1:]),
+            _given=(name, shape if is_shared else (count, *shape[1:])),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         name, _ = self._given

@@ -201,7 +201,8 @@ class Regression(CompiledEmission):
         return np.column_stack([typical, self.variances, self._slopes.reshape(self.n_states, -1)])
 
     def reordered(self, order: Integers) -> Self:
-        return self._with(**{name: getattr(self, name)[order] for name in self.parameters})
+        listed = {name: getattr(self, name)[order] for name in self.parameters}
+        return self._with(**listed, n_states=len(order))
 
     def to_dict(self) -> dict[str, Any]:
         named = {"covariates": list(self.covariates)} if self.covariates else {}

@@ -117,7 +117,8 @@ class MultivariateT(CompiledEmission):
 
     def reordered(self, order: Integers) -> Self:
         nu = self.degrees_of_freedom[order]
-        return self._with(_normal=self._normal.reordered(order), degrees_of_freedom=nu)
+        normal = self._normal.reordered(order)
+        return self._with(_normal=normal, degrees_of_freedom=nu, n_states=len(order))
 
     def _reads(self, columns: int) -> Support | None:
         return self._normal._reads(columns)

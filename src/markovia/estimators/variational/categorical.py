@@ -7,7 +7,7 @@ from sklearn.utils import check_random_state
 from markovia.checks import as_count, check_memory
 from markovia.emissions import Categorical
 from markovia.estimators.arguments import Seed
-from markovia.estimators.categorical import CategoricalHMM
+from markovia.estimators.categorical import CategoricalHMM, count_symbols
 from markovia.estimators.variational.base import VariationalEstimator, random_counts
 from markovia.estimators.variational.dirichlet import DirichletSymbols, mean_of
 from markovia.sequences import Sequences
@@ -57,7 +57,7 @@ class VariationalCategoricalHMM(VariationalEstimator, CategoricalHMM):
         self._store(locals())
 
     def _start_emission(self, data: Sequences) -> None:
-        size = self._count_symbols(data) if self.n_features is None else self.n_features
+        size = self._alphabet_size(data) if self.n_features is None else self.n_features
         shape = self.n_components, as_count("n_features", size, 1)
         check_memory("emissionprob_", shape, "number the symbols from 0 without gaps")
         self.n_features = size
@@ -67,15 +67,13 @@ class VariationalCategoricalHMM(VariationalEstimator, CategoricalHMM):
             prior = self._above("emissionprob_prior_", shape)
             self.emissionprob_posterior_ = random_counts(random, prior, len(data.values))
 
-    def _count_symbols(self, data: Sequences) -> int:
+    def _alphabet_size(self, data: Sequences) -> int:
         for name in ("emissionprob_posterior_", "emissionprob_prior_"):
             if not self._needs("e", name):
                 return np.atleast_2d(getattr(self, name)).shape[-1]
         if np.ndim(self.emissionprob_prior) and (size := np.shape(self.emissionprob_prior)[-1]) > 1:
             return size
-        symbols = data.values if data.values.dtype.kind in "iu" else data.numbers()
-        data.require(~(symbols < 0), "a symbol is a whole number, 0 or more")
-        return int(np.nan_to_num(np.fmax.reduce(symbols, None))) + 1
+        return count_symbols(data)
 
     def _factor(self, data: Sequences) -> DirichletSymbols:
         size = as_count("n_features", self.n_features, 1)
