@@ -1,9 +1,12 @@
 """Every workload beside the fastest peer: ``python -m benchmarks.speed [workload ...]``."""
 
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import chain
 from statistics import geometric_mean
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,37 +21,98 @@ def distance(found, expected) -> float:
     return np.abs(found - expected).max() / max(1, np.abs(expected).max())
 
 
-def contest(work: Workload, peers: dict, ratios: dict, budget: float) -> Iterator[list]:
-    """On large workloads, a peer that is far behind on a tenth of the rows is not run in full."""
-    heat = work.scaled(0.1) if work.x.size > 20_000 and len(peers) > 1 else None
-    trials = {name: peer(heat) for name, peer in peers.items()} if heat else {}
-    finals = {name: peer(work) for name, peer in peers.items()}
-    for call, ours in work.calls().items():
-        times = {name: best_time(calls[call], 0.1)[0] for name, calls in trials.items()}
-        close = [name for name in peers if not times or times[name] < 2 * min(times.values())]
-        results = {name: best_time(finals[name][call], budget) for name in close}
-        winner = min(results, key=lambda name: results[name][0])
-        (theirs, expected), (seconds, found) = results[winner], best_time(ours, budget)
-        if call == "Viterbi" and np.ndim(expected):
-            expected = work.model.path_log_probability(expected, work.data())
-        difference = distance(found, expected)
-        if not difference < 1e-6 and winner == "dynamax" and "hmmlearn" in peers:
-            difference = distance(found, finals["hmmlearn"][call]())  # dynamax floors probabilities
-        if not difference < 1e-6:
-            raise AssertionError(f"{work.name}, {call}: {difference:.1e} away from {winner}")
-        unit = 1e3 / (ITERATIONS if call == "Baum-Welch" else 1)
-        ratios.setdefault(call, []).append(theirs / seconds)
-        figures = seconds * unit, winner, theirs * unit, theirs / seconds
-        yield [work.name, call, *figures, f"{difference:.0e}"]
+class Attempt(NamedTuple):
+    seconds: float
+    result: Any = None
+    failure: str = ""
+
+
+def attempt(set_up: Callable[[], dict], call: str, budget: float) -> Attempt:
+    """Time one of a peer's calls. A peer that is not installed stops the benchmark."""
+    try:
+        seconds, result = best_time(set_up()[call], budget)
+    except ImportError:
+        raise
+    except Exception as error:
+        return Attempt(math.inf, failure=" ".join(repr(error).split())[:100])
+    if not np.isfinite(result).all():
+        return Attempt(math.inf, failure="NaN" if np.isnan(result).any() else "infinity")
+    return Attempt(seconds, result)
+
+
+class Contest:
+    """Workloads beside some peers. One that raises an error or gives NaN drops out of that call.
+
+    Attributes
+    ----------
+    ratios : dict
+        For each call, how many times faster markovia was on each workload that a peer finished.
+    failures : list
+        The workload, the call, the peer, and what went wrong.
+    """
+
+    def __init__(self, peers: dict, budget: float) -> None:
+        self._peers, self._budget = peers, budget
+        self.ratios: dict[str, list[float]] = {}
+        self.failures: list[list[str]] = []
+
+    def rows(self, work: Workload) -> Iterator[list]:
+        """One for each call."""
+        heat = work.scaled(0.1) if work.x.size > 20_000 and len(self._peers) > 1 else None
+        trials, finals = (
+            {name: cache(partial(peer, own)) for name, peer in self._peers.items()}
+            for own in (heat, work)
+        )
+        for call, ours in work.calls().items():
+            times = {name: attempt(trials[name], call, 0.1).seconds for name in trials if heat}
+            results = self._finished(work, call, finals, times)
+            seconds, found = best_time(ours, self._budget)
+            if not np.isfinite(found).all():
+                raise AssertionError(f"{work.name}, {call}: markovia's result is not finite")
+            unit = 1e3 / (ITERATIONS if call == "Baum-Welch" else 1)
+            if not results:
+                yield [work.name, call, seconds * unit, "none finished", "", "", ""]
+                continue
+            winner = min(results, key=lambda name: results[name].seconds)
+            theirs, expected, _ = results[winner]
+            if call == "Viterbi" and np.ndim(expected):
+                expected = work.model.path_log_probability(expected, work.data())
+            difference = distance(found, expected)
+            if not difference < 1e-6 and winner == "dynamax" and "hmmlearn" in finals:
+                # dynamax floors probabilities, so hmmlearn decides.
+                judge = results.get("hmmlearn") or attempt(finals["hmmlearn"], call, 0)
+                if judge.failure:
+                    self.failures.append([work.name, call, winner, f"{difference:.0e} away"])
+                    yield [work.name, call, seconds * unit, "none agreed", "", "", ""]
+                    continue
+                difference = distance(found, judge.result)
+            if not difference < 1e-6:
+                raise AssertionError(f"{work.name}, {call}: {difference:.1e} away from {winner}")
+            self.ratios.setdefault(call, []).append(theirs / seconds)
+            figures = seconds * unit, winner, theirs * unit, theirs / seconds
+            yield [work.name, call, *figures, f"{difference:.0e}"]
+
+    def _finished(self, work: Workload, call: str, finals: dict, times: dict) -> dict[str, Attempt]:
+        """A peer that is far behind on a tenth of the rows runs only if those ahead of it fail."""
+        results: dict[str, Attempt] = {}
+        for name in sorted(finals, key=lambda name: times.get(name, 0)):
+            if times and any(2 * times[other] <= times[name] < math.inf for other in results):
+                continue
+            if (done := attempt(finals[name], call, self._budget)).failure:
+                self.failures.append([work.name, call, name, done.failure])
+            else:
+                results[name] = done
+        return results
 
 
 def compare(title: str, workloads: list[Workload], peers: dict = PEERS, budget: float = 1) -> None:
-    """Print each contest, and the ratios summed up for each call."""
-    ratios: dict[str, list[float]] = {}
-    contests = (contest(work, peers, ratios, budget) for work in workloads)
-    print_table(title, HEADER, chain.from_iterable(contests))
-    rows = ([call, geometric_mean(values), min(values)] for call, values in ratios.items())
+    """Print each contest, the ratios summed up for each call, and where any peer failed."""
+    contest = Contest(peers, budget)
+    print_table(title, HEADER, chain.from_iterable(map(contest.rows, workloads)))
+    rows = ([call, geometric_mean(values), min(values)] for call, values in contest.ratios.items())
     print_table("Times faster than the fastest peer", ["call", "geometric mean", "least"], rows)
+    if contest.failures:
+        print_table("Where a peer failed", ["workload", "call", "peer", "how"], contest.failures)
 
 
 def main(names: tuple[str, ...] = ()) -> None:

@@ -91,7 +91,7 @@ class Fit:
     @cached_property
     def smooth_terms(self) -> dict[str, smoothing.SmoothTerm]:
         """The smoothness, or variance, and the degrees of freedom of each s() and re() term."""
-        return smoothing.smooth_terms(self._rules)
+        return smoothing.smooth_terms(self._rules, lambda: self._information)
 
     @property
     def aic(self) -> float:
