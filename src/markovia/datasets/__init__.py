@@ -26,9 +26,9 @@ def prepare(
         return ExpandedDataset.around(expansion, inner, data)
     if model._transition._has_stays:  # no message of fixed size could cross between blocks
         return MemoryDataset(model, data.read())
-    if data.resident is not None:
-        return on_device(model, data, sample)
     fills_much = has_out and data.positions is None and len(data.values) > block_sizes.MARGIN
+    if data.resident is not None or (data.device == "cuda" and not data.is_stored):
+        return on_device(model, data, sample, fills_much=fills_much)
     if data.is_stored or fills_much:
         return BlockDataset(model, data, sample)
     return MemoryDataset(model, data, is_matched=True)

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from markovia.checks import check_memory
+from markovia.engine.cuda import is_on_card
 from markovia.engine.records import Job
 
 
@@ -26,6 +27,8 @@ def check_room(out: Out | None, job: Job, rows: int, states: int) -> tuple[int, 
     shape = (rows,) if is_path else (rows, 1 if job == Job.ROW_SCORE else states)
     if out is None:
         check_memory("the result", shape, "give out=, an array mapped to a file")
+    elif is_on_card(out):
+        raise ValueError("out is on a GPU, but this result is made on the host; give a NumPy array")
     elif (found := getattr(out, "shape", None)) != shape:
         given = f"is a {type(out).__name__}" if found is None else f"has shape {found}"
         raise ValueError(f"out {given}; give an array of shape {shape}")

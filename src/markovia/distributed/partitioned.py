@@ -134,7 +134,7 @@ def _assemble(*given: Any) -> Block:
 
 
 def _pack(block: Block, prepare: Callable[[Block], Any], device: str) -> Any:
-    return prepare(block._replace(data=block.data.to(device)))
+    return prepare(block._replace(data=block.data._with(device=device)))
 
 
 def _read(block: Block, name: str, rows: Selection) -> np.ndarray:

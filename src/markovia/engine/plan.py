@@ -3,6 +3,7 @@
 Nothing here depends on the number of threads, so no result does.
 """
 
+import copy
 import math
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -123,6 +124,15 @@ class Plan:
             return span
         packs = sequences > WIDTH and not self.card  # whole sequences pack a little loosely
         return max(longest, span + rows // sequences - 1) if packs else longest
+
+    def only_at(self, boundaries: Integers) -> "Plan":
+        """With no inner boundaries but these. Its chunks are too long for any job but a warm-up."""
+        plan, kept = copy.copy(self), np.array([0, *boundaries, -1])
+        rows, inside, span = self.boundaries
+        plan.boundaries, plan.owners = Boundaries(rows[kept], inside[kept], span), self.owners[kept]
+        plan.chunks, plan._groups = np.arange(len(kept) - 1), {}
+        plan.inner_boundaries = plan.chunks[1:]
+        return plan
 
     def calls(self, group: Integers) -> list[Integers]:
         """The chunks of each call of the kernel. A last one that ends within a sequence goes alone.

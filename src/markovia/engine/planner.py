@@ -66,13 +66,13 @@ class Planner:
                 self._replan(self._probe(semiring, operands))
         return self.plan
 
-    def learn(self, done: Pass) -> None:
-        """Plan the next pass in the light of this one."""
+    def learn(self, done: Pass | None) -> None:
+        """Plan the next pass in the light of this one, or of one whose boundaries all agreed."""
         self._passes += 1
         mixing_length, is_due = self.plan.mixing_length, self._passes % _REVIEW == 0
-        if done.went_in_order:
+        if done and done.went_in_order:
             self._replan(self._count if self.plan.needs_no_mixing else mixing_length)
-        elif done.disagreed:
+        elif done and done.disagreed:
             if done.rounds == 1 or 16 * done.disagreed > len(self.plan.inner_boundaries):
                 self._replan(2 * mixing_length)
         elif is_due and mixing_length >= self._count:
@@ -85,7 +85,12 @@ class Planner:
         """The rows after which the chain has forgotten its start, judging by a few boundaries."""
         boundaries = self.plan.inner_boundaries
         boundaries = boundaries[np.arange(1, 2 * WIDTH, 2) * len(boundaries) // (2 * WIDTH)]
-        probe = Pass(Request(r.Job.WARM_UP), semiring, self._rows, self.plan, operands)
+        plan = self.plan
+        if (
+            plan.card and plan.card.raw is not None and not plan.extent
+        ):  # so that few messages travel
+            plan, boundaries = plan.only_at(boundaries), np.arange(len(boundaries)) + 1
+        probe = Pass(Request(r.Job.WARM_UP), semiring, self._rows, plan, operands)
         assumed, found = probe.messages
         warmup, longest = _LEAST_MIXING_LENGTH, min(self.plan.widest, self._count // (4 * WIDTH))
         probe.run_chunks(r.Job.WARM_UP, boundaries, warmup)
@@ -100,7 +105,10 @@ class Planner:
     def _replan(self, mixing_length: int) -> None:
         bounds = self._rows.bounds
         mixing_length = min(mixing_length, max(self._count, USUAL_MIXING_LENGTH))
-        if len(bounds) > FEW_SEQUENCES or self._count > _FEW_ROWS or any(self._place):
+        extent, card = self._place
+        if card and not extent:
+            self.plan: Plan = card.plan(Plan, bounds, *self._sizes, mixing_length)
+        elif len(bounds) > FEW_SEQUENCES or self._count > _FEW_ROWS or any(self._place):
             self.plan = Plan(bounds, *self._sizes, mixing_length, *self._place)
         else:
             self.plan = _remembered(bounds.tobytes(), *self._sizes, mixing_length)

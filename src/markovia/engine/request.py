@@ -20,6 +20,7 @@ class Request(NamedTuple):
     posteriors: bool = False  # whether the answer is to have γ as its rows
     exact: bool = False  # whether to use the extended semiring throughout
     log2_scale: Floats | None = None  # see `Results`
+    out: Any = None  # for any job: a `Place` on a GPU that is to get the result for each row
     # For rows that start or end within a sequence: the forward and the backward message from
     # outside. Without one, that of the warm-up stands.
     incoming: tuple[Floats | None, Floats | None] = (None, None)

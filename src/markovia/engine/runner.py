@@ -82,11 +82,18 @@ class Runner:
             if answer := call and call.on_model(request, operands):
                 return answer
         semiring = request.semiring
-        done = Pass(
-            request, semiring, self.rows, self.planner.plan_for(semiring, operands), operands
-        )
+        plan = self.planner.plan_for(semiring, operands)
+        if plan.card:
+            from markovia.engine.card_pass import attempt
+
+            if answer := attempt(request, self.rows, plan, operands):
+                self.planner.learn(None)
+                return answer
+        done = Pass(request, semiring, self.rows, plan, operands)
         answer = done.run()
         self.planner.learn(done)
+        if request.out is not None:
+            cuda.fill(request.out, answer.rows)
         return answer
 
     def draw_paths(self, operands: Operands, n: int, rng: np.random.Generator) -> Answer:

@@ -300,10 +300,15 @@ class Sequences(Divisible):
         return self._memo
 
     def to(self, device: str) -> Self:
-        """The same data, to be worked on by the "cpu" or by a "cuda" GPU."""
+        """The same data, to be worked on by the "cpu" or by a "cuda" GPU.
+
+        Numbers that fit on the card are copied and sent now, for all later calls.
+        """
         check_choice("device", device, ("cpu", "cuda"))
         if device == "cuda":
             cuda.require()
+            if self.covariates is None and self.known is None:
+                return self._with(device=device, values=cuda.upload(self.values))
         return self._with(device=device)
 
     def restore(self, rows: np.ndarray) -> np.ndarray:

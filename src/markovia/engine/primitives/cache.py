@@ -29,26 +29,32 @@ class KernelCache(caching.NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled function, or None if no folder has a sound copy."""
         context.refresh()
-        name = self._file_name(signature, context.codegen())
+        payload = self._load(signature, context.codegen().magic_tuple())
+        return payload and CompileResult._rebuild(context, *pickle.loads(payload))
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        """Keep the compiled function if there is room."""
+        # Code that holds an address of this process would crash another.
+        if not result.library.has_dynamic_globals:
+            self._save(signature, result.codegen.magic_tuple(), serialize.dumps(result._reduce()))
+
+    def _load(self, signature: Any, target: Any) -> bytes | None:
+        name = self._file_name(signature, target)
         for locator in _locators(self._function):
             if payload := _read(Path(locator.get_cache_path(), name)):
-                return CompileResult._rebuild(context, *pickle.loads(payload))
+                return payload
             if _is_writable(locator):  # a new copy goes here, so later folders play no part
                 break
         return None
 
-    def save_overload(self, signature: Any, result: Any) -> None:
-        """Keep the compiled function if there is room."""
-        folder = writable_folder(self._function)
-        # Code that holds an address of this process would crash another.
-        if folder and not result.library.has_dynamic_globals:
-            name = self._file_name(signature, result.codegen)
-            _write(folder / name, serialize.dumps(result._reduce()))
+    def _save(self, signature: Any, target: Any, payload: bytes) -> None:
+        if folder := writable_folder(self._function):
+            _write(folder / self._file_name(signature, target), payload)
 
-    def _file_name(self, signature: Any, codegen: Any) -> str:
+    def _file_name(self, signature: Any, target: Any) -> str:
         """The function's own name covers its sources. The rest is what else shapes the code."""
         versions = numba.__version__, sys.implementation.cache_tag, getattr(sys, "abiflags", "")
-        key = repr((signature, codegen.magic_tuple(), versions))
+        key = repr((signature, target, versions))
         return f"{self._function.__qualname__}.{hashlib.sha256(key.encode()).hexdigest()[:16]}.nbc"
 
 

@@ -61,7 +61,7 @@ def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     _require_compiler()
     result = CFunc(copy, (signature.args, signature.return_type), {}, options)
     result._cache = KernelCache(copy)
-    _roomy(CFunc.compile, result)
+    roomy(CFunc.compile, result)
     return result
 
 
@@ -71,11 +71,11 @@ def _entry(function: Any, names: dict[str, Any]) -> Any:
     copy = _copy(function, names)
     dispatcher = numba.njit(copy, **_options(function))
     dispatcher._cache = KernelCache(copy)
-    dispatcher.compile = partial(_roomy, dispatcher.compile)
+    dispatcher.compile = partial(roomy, dispatcher.compile)
     return dispatcher
 
 
-def _roomy(function: Callable[..., Any], argument: Any) -> Any:
+def roomy(function: Callable[..., Any], argument: Any) -> Any:
     """Call the compiler in the conditions that suit it, which saves a fifth of its time.
 
     This frame is so large that CPython sets aside room for all those below it, where it would map
@@ -90,7 +90,7 @@ def _roomy(function: Callable[..., Any], argument: Any) -> Any:
             gc.enable()
 
 
-_roomy.__code__ = _roomy.__code__.replace(co_stacksize=2**16)
+roomy.__code__ = roomy.__code__.replace(co_stacksize=2**16)
 
 
 def _callee(function: Any, **options: Any) -> Any:
@@ -133,13 +133,16 @@ def _copy(function: Any, names: dict[str, Any]) -> Any:
         scope |= {name: _rebound(f, **names) if is_jitted(f) else f for name, f in names.items()}
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     vars(copy).update(vars(function))
-    identity = [
-        _source_digest(function.__code__.co_filename),
-        *map(_identity, (function, *names.values())),
-    ]
-    digest = hashlib.sha256(repr((identity, function.__code__.co_firstlineno, *names)).encode())
-    copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest.hexdigest()[:12]}"
+    digest = fingerprint(function, *names, *names.values())
+    copy.__qualname__ = f"{function.__name__}_{WIDTH}_{digest}"
     return copy
+
+
+def fingerprint(function: Any, *parts: Any) -> str:
+    """Of a function's sources, and of the constants, functions and modules that are bound in it."""
+    code = function.__code__
+    identity = _source_digest(code.co_filename), *map(_identity, (function, *parts))
+    return hashlib.sha256(repr((identity, code.co_firstlineno)).encode()).hexdigest()[:12]
 
 
 @cache
