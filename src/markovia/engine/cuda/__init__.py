@@ -60,10 +60,8 @@ def uploaded(values: Any) -> "Resident | None":
 
 def is_on_card(array: Any) -> bool:
     """Whether this is an array of CuPy, a tensor of PyTorch on a GPU, or the like."""
-    try:
-        return hasattr(array, "__cuda_array_interface__")
-    except (RuntimeError, KeyError):  # PyTorch's, if it has a gradient or NumPy lacks its dtype
-        return True
+    # A tensor raises other errors for that attribute if it has a gradient or an unusual dtype.
+    return getattr(array, "is_cuda", False) is True or hasattr(array, "__cuda_array_interface__")
 
 
 def place_of(out: Any, job: Job, rows: int, states: int) -> "Place":

@@ -31,7 +31,7 @@ if SIMULATED:
     class _Pointer:
         __slots__ = ("_first", "_memory")
 
-        def __init__(self, address: int, dtype: type) -> None:
+        def __init__(self, address: int, dtype: Any) -> None:
             self._memory = _EVERYTHING[dtype]
             self._first = int(address) // self._memory.itemsize - 1
 

@@ -84,7 +84,7 @@ class Binding:
         return _made[key]
 
 
-def _as_key(value: Any) -> Hashable:
+def _as_key(value: Any) -> object:
     """A kept function holds on to the objects that it names, so their ids are not reused."""
     return (type(value), value) if isinstance(value, int | float) else id(value)
 

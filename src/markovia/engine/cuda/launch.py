@@ -174,13 +174,19 @@ class Card:
         table, path = (copy(part) if keeps else empty(part.shape, part.dtype) for part in written)
         changed = *host.messages, results.scores, results.impossible_rows, marks
         assumed, found, scores, impossible_rows, failed = places = self.arena.copies(changed)
-        on_card: dict[str, Any] = {
-            "work": host.work._replace(failed=failed, ends=r.NO_INTEGERS),
-            "rows": host.rows._replace(raw=self._raw(portion)),
-            "messages": host.messages._make([assumed, found]),
-            "results": results._make([scores, impossible_rows, table, path, *results[4:]]),
+        on_card: dict[str, dict[str, Any]] = {
+            "work": {"failed": failed, "ends": r.NO_INTEGERS},
+            "rows": {"raw": self._raw(portion)},
+            "messages": {"assumed": assumed, "found": found},
+            "results": {
+                "scores": scores,
+                "impossible_rows": impossible_rows,
+                "table": table,
+                "path": path,
+            },
         }
-        self.launch(semiring, layers, host._replace(**on_card))
+        records = {name: getattr(host, name)._replace(**own) for name, own in on_card.items()}
+        self.launch(semiring, layers, host._replace(**records))
 
         for source, target in zip(places, changed, strict=True):
             memory.download(source, target)
