@@ -40,7 +40,7 @@ def test_the_report_has_credible_intervals_and_traces(tmp_path, numbers):
     page = Page((tmp_path / "page.html").read_text("utf-8"))
     low, high = posterior.interval(lambda model: model.emission.rates[1])
     assert f"{low:.1f} to {high:.1f}" in page.text
-    assert "too few effective draws" in page.text
+    assert "The chains disagree about" in page.text
     assert ("80.0%" in page.text) == (numbers is not None)
     assert sum(name.startswith("Draws of") for name in page.images) == 4
     assert "script" not in page.tags
