@@ -2,8 +2,9 @@
 
 ``python -m benchmarks.bayes [ROWS ...]``, or ``python -m benchmarks.bayes states [PROBLEMS]``.
 
-markovia is timed for its whole default call. NUTS is timed after compiling and without its warm-up,
-and makes as many draws as its share of the time allows; both spare it work.
+markovia is timed for its whole default call. NUTS is handed a start and a metric, and is timed on
+the draws that it makes in a few seconds once it is compiled and tuned. For its whole call, that
+time is doubled: its usual warm-up has as many iterations as the draws, and they cost no less.
 """
 
 import sys
@@ -90,7 +91,7 @@ def compare(rows: int) -> list[object]:
     seconds, posterior = best_time(lambda: mk.sample_posterior(x, mk.Gaussian, 3, PRIOR), 0.5)
     size = worst_size(posterior.draws)
     ours, theirs = size / seconds, nuts_rate(x, posterior)
-    return [f"{rows:,}", seconds, size, ours, theirs, ours / theirs]
+    return [f"{rows:,}", seconds, size, ours, theirs, 2 * ours / theirs]
 
 
 def separated(states: int, kind: str, rng: np.random.Generator) -> mk.HMM:
@@ -128,7 +129,14 @@ def main(arguments: list[str]) -> None:
     if arguments[:1] != ["states"]:
         print_table(
             "Effective draws of the worst parameter, for 3 Gaussian states",
-            ["rows", "seconds", "effective draws", "a second", "NUTS, a second", "times faster"],
+            [
+                "rows",
+                "seconds",
+                "effective draws",
+                "a second",
+                "NUTS, once tuned",
+                "whole calls' ratio",
+            ],
             map(compare, map(int, arguments) if arguments else SIZES),
         )
     if arguments[:1] in ([], ["states"]):

@@ -12,7 +12,9 @@ from scipy import stats
 import markovia as mk
 from benchmarks import calibration
 from benchmarks.bayes import separated
+from markovia.datasets import MemoryDataset
 from markovia.learning.bayes.diagnostics import effective_size
+from markovia.learning.bayes.labels import keeps_form
 from tests.engine.geometry import geometry
 
 MOVES = [[0.9, 0.1], [0.2, 0.8]]
@@ -326,3 +328,23 @@ def test_ctrl_c_stops_all_chains():
     with pytest.raises(KeyboardInterrupt):
         mk.sample_posterior(X, start=COUNTS, thin=10**7)
     assert_array_equal(mk.sample_posterior(X, start=COUNTS, draws=5).log_likelihoods, before)
+
+
+def test_only_orders_that_keep_the_form_are_taken():
+    moves = np.kron(np.eye(2), MOVES)
+    clusters = mk.HMM(np.ones(4) / 4, moves, mk.Poisson([1, 2, 3, 4]))
+    tied = mk.HMM([0.2, 0.3, 0.5], np.eye(3) / 2 + 1 / 6, mk.Tied(COUNTS.emission, [0, 0, 1]))
+    for model, kept, refused in [
+        (clusters, [3, 2, 0, 1], [0, 2, 1, 3]),
+        (tied, [1, 0, 2], [2, 0, 1]),
+    ]:
+        dataset = MemoryDataset(model, X)
+        assert keeps_form(model, np.array(kept), dataset)
+        assert not keeps_form(model, np.array(refused), dataset)
+
+
+def test_slow_chains_are_thinned_by_default():
+    x = mk.HMM([0.5, 0.5], MOVES, mk.Poisson([3, 7])).sample(200, rng=0)[0]
+    plain, thinned = (mk.sample_posterior(x, mk.Poisson, 2, thin=n).draws for n in (1, None))
+    sizes = [effective_size(each["emission.rates"]).min() for each in (plain, thinned)]
+    assert sizes[1] > 1.5 * sizes[0]

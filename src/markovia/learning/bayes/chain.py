@@ -21,6 +21,8 @@ from markovia.learning.bayes.sweeps import NO_HANDLE, State, Trace, compiled_swe
 from markovia.model import HMM
 
 _SWEEP_CYCLES = 2e4  # that a sweep takes however few the rows
+_CHEAP_CELLS, _MOST_THIN = 50_000, 10  # rows times states, and sweeps, that a draw takes by default
+_MOST_WATCHED = 500  # sweeps of the warm-up, from which `thin` is chosen
 _ENTRY_CYCLES = 200  # for the draw of one value
 
 
@@ -29,12 +31,7 @@ class Schedule(NamedTuple):
 
     warmup: int
     draws: int
-    thin: int
-
-    @property
-    def sweeps(self) -> int:
-        """All that it makes."""
-        return self.warmup + self.draws * self.thin
+    thin: int | None  # or None, for as many sweeps to a draw as the warm-up shows to be useful
 
 
 class Chain:
@@ -45,8 +42,7 @@ class Chain:
     Attributes
     ----------
     trace : Trace
-    done : int
-        The sweeps so far.
+        The later part of the warm-up, and after that the draws.
     """
 
     def __init__(
@@ -71,26 +67,50 @@ class Chain:
             sticky.first_weights(states),
             int(rng.integers(SEEDS)),
         )
-        self.trace = Trace(
-            schedule.warmup,
-            schedule.thin,
-            problem.pivot,
-            np.empty((schedule.draws, problem.flat.size)),
-            np.empty(schedule.draws),
-            np.zeros((schedule.draws if len(problem.pivot) else 0, states, states)),
-        )
-        self.done = 0
+        watched = min(schedule.warmup * 2 // 3, _MOST_WATCHED)
+        self.trace = self._new_trace(schedule.warmup - watched, watched, 1)
+        self._done = 0  # sweeps
         self._kernel = compiled_sweeps(problem.updates.conjugacy, problem.is_sticky)
         self._prepared: tuple[Plan | None, PreparedCall | None] = None, None
 
+    @property
+    def progress(self) -> int:
+        """The sweeps of the warm-up and the draws that are done."""
+        warmup = self._schedule.warmup
+        return min(self._done, warmup) + max(self._done - warmup, 0) // self.trace.thin
+
     def run(self) -> Iterator[None]:
         """Make all sweeps, and yield wherever the chain may be abandoned."""
-        while self.done < self._schedule.sweeps:
-            if not (self._problem.is_compiled and self._sweep_in_one_call()):
+        warmup, draws, thin = self._schedule
+        yield from self._run_until(warmup)
+        thin = thin or self._useful_thin()
+        self.trace = self._new_trace(warmup, draws, thin)
+        yield from self._run_until(warmup + draws * thin)
+
+    def _new_trace(self, skipped: int, draws: int, thin: int) -> Trace:
+        pivot, states = self._problem.pivot, self._model.n_states
+        overlaps = np.zeros((draws if len(pivot) else 0, states, states))
+        values = np.empty((draws, self._problem.flat.size))
+        return Trace(skipped, thin, pivot, values, np.empty(draws), overlaps)
+
+    def _useful_thin(self) -> int:
+        """Half the slowest parameter's autocorrelation time, as far as sweeps cost little."""
+        problem, values = self._problem, self.trace.values
+        most = min(_CHEAP_CELLS // (len(problem.data.values) * self._model.n_states), _MOST_THIN)
+        if not problem.is_compiled or most < 2 or len(values) < 2:
+            return 1
+        extents = np.ptp(values, 0)
+        values = values[:, extents > 0] / extents[extents > 0]
+        times = 4 * values.var(0) / np.square(np.diff(values, axis=0)).mean(0) - 1
+        return min(max(round(times.max(initial=0) / 2), 1), most)
+
+    def _run_until(self, end: int) -> Iterator[None]:
+        while self._done < end:
+            if not (self._problem.is_compiled and self._sweep_in_one_call(end)):
                 self._sweep()
             yield
 
-    def _sweep_in_one_call(self) -> bool:
+    def _sweep_in_one_call(self, end: int) -> bool:
         """Make many sweeps without Python. False if the next one is not routine."""
         runner = self._dataset.runner
         if self._prepared[0] is not runner.planner.plan:
@@ -99,18 +119,18 @@ class Chain:
         if not (call := self._prepared[1]):
             return False
         cycles = call.plan.cycles + _SWEEP_CYCLES + _ENTRY_CYCLES * len(self._state.values)
-        end = min(self.done + int(INTERRUPT_CYCLES / cycles) + 1, self._schedule.sweeps)
+        end = min(self._done + int(INTERRUPT_CYCLES / cycles) + 1, end)
         memory = workspace.borrow(call.plan.tile_bytes[1])
         self._run_sweeps(end, (call.handle, memory.address), 0.0)
         workspace.give_back(memory)
-        return self.done == end
+        return self._done == end
 
     def _sweep(self) -> None:
         """Make one sweep, whose path the data set draws."""
         problem, state, model = self._problem, self._state, self._model
         if problem.updates.names:
             model = model._with_parameters(problem.flat.split(state.values.copy()))
-        visit = self._general and self._general.step(model, self.done)
+        visit = self._general and self._general.step(model, self._done)
         if visit:
             model = visit.model
             state.values[:] = problem.flat.of(model)
@@ -120,7 +140,7 @@ class Chain:
         if log_likelihood is None:
             log_likelihood = visit.log_likelihood if visit else self._dataset.score(model)
         self._model = model
-        self._run_sweeps(self.done + 1, (NO_HANDLE, 0), log_likelihood)
+        self._run_sweeps(self._done + 1, (NO_HANDLE, 0), log_likelihood)
 
     def _draw_path(self, model: HMM) -> tuple[Integers, float | None]:
         """A path and, if that comes with it, the log-likelihood.
@@ -132,12 +152,12 @@ class Chain:
         if model._transition._has_stays or expansion or dataset.data.weights is not None:
             path = inner.draw_paths(expanded(model), 1, self._rng)[0]
             return expansion.states[path] if expansion else path, None
-        seed = self._state.seed + self.done * len(self._state.path)
+        seed = self._state.seed + self._done * len(self._state.path)
         answer = dataset.answer(model, Request(Job.DRAW, seed=seed))
         return answer.rows, answer.total
 
     def _run_sweeps(self, end: int, engine: tuple[Handle, int], log_likelihood: float) -> None:
         arrays = self._problem.updates.conjugacy, self._prior, self._state, self.trace
-        self.done = self._kernel(
-            self._rng, *arrays, (self.done, end), engine, float(log_likelihood)
+        self._done = self._kernel(
+            self._rng, *arrays, (self._done, end), engine, float(log_likelihood)
         )

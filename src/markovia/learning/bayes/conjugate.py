@@ -148,15 +148,15 @@ class ConjugateUpdates:
         means, spreads = (prefix + name for name in emission._parameters())
         extras, family = emission._floor.variances.tolist(), updates.DIAGONAL
         if emission._spreads.ndim == 2:
-            taken = self._take(means, priors.Normal), self._take(spreads, priors.InverseGamma)
+            taken = [self._take(means, priors.Normal), self._take(spreads, priors.InverseGamma)]
         elif _is_all_or_nothing(np.isnan(values)):  # or else the sums are only expectations
             kinds = {means: (priors.Normal, priors.MultivariateNormal)}
-            taken = tuple(
+            taken = [
                 name in self._free
                 and _is_all_or_nothing(self._free[name].covered)
                 and self._take(name, *kinds.get(name, (priors.InverseWishart,)))
                 for name in (means, spreads)
-            )
+            ]
             extras += _precisions(self._free[means]).ravel().tolist() if taken[0] else []
             family = updates.FULL
         else:
@@ -164,10 +164,10 @@ class ConjugateUpdates:
         if any(taken):
             first, second = (self._flat.places[name].start for name in (means, spreads))
             pool = {"tied": 0, "spherical": 1}.get(emission.covariance, -1)
-            shape, at = emission._centres.shape, len(self._extras)
+            (states, columns), at = emission._centres.shape, len(self._extras)
             self._extras += extras
             end = table + emission._compiled.table.size
-            yield Block(family, *shape, first, table, end, sums, second, pool, at)
+            yield Block(family, states, columns, first, table, end, sums, second, pool, at)
 
 
 def is_plain(model: HMM) -> bool:

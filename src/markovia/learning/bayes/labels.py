@@ -5,21 +5,38 @@ put into the order in which its path agrees with a fixed path on the most rows (
 Iliopoulos, 2010).
 """
 
+import math
+
 import numpy as np
 
 from markovia.checks import Floats, Integers
+from markovia.datasets import Dataset
 from markovia.learning.bayes.conjugate import is_plain
 from markovia.learning.bayes.flat import Flat
 from markovia.model import HMM
 
 
-def can_reorder(model: HMM) -> bool:
-    """A user's component may not allow it."""
+def keeps_form(model: HMM, order: Integers, dataset: Dataset) -> bool:
+    """Whether other values of the same parameters give the model with its states in this order.
+
+    Zeros, ties between states and fixed end weights allow only some orders, such as those that
+    exchange whole clusters. A user's component may allow none.
+    """
+    flat = Flat(model)
     try:
-        model._reordered(np.arange(model.n_states))
-    except NotImplementedError:
+        other = model._reordered(order)
+        if (_zeros(other) != _zeros(model)).any():
+            return False
+        if is_plain(model):
+            return True
+        refilled = model._with_parameters(flat.split(flat.of(other)))
+        return math.isclose(dataset.score(refilled), dataset.score(model), rel_tol=1e-9)
+    except (NotImplementedError, ValueError):
         return False
-    return True
+
+
+def _zeros(model: HMM) -> np.ndarray:
+    return ~np.vstack([model._initial._weights > 0, model._transition._allowed])
 
 
 def matching_orders(overlaps: Floats, *, empty_last: bool) -> Integers:
@@ -44,9 +61,12 @@ def matching_orders(overlaps: Floats, *, empty_last: bool) -> Integers:
     return np.take_along_axis(orders, is_empty.argsort(1, kind="stable"), 1)
 
 
-def reorder(model: HMM, vectors: Floats, orders: Integers) -> None:
-    """Put the states of each (draws, size) vector into its order, in place."""
+def reorder(model: HMM, vectors: Floats, orders: Integers, dataset: Dataset) -> None:
+    """Put the states of each (draws, size) vector into its order, if that `keeps_form`."""
     flat, moved = Flat(model), np.flatnonzero((orders != np.arange(model.n_states)).any(1))
+    if not (is_plain(model) and model._is_open):
+        distinct, which = np.unique(orders[moved], axis=0, return_inverse=True)
+        moved = moved[np.array([keeps_form(model, own, dataset) for own in distinct], bool)[which]]
     if is_plain(model):
         for name, values in flat.split(vectors[moved]).items():
             picked = picked_states(name, values, orders[moved])

@@ -11,12 +11,10 @@ from markovia.datasets import MemoryDataset
 from markovia.datasets.expansion import expansion_of, in_memory
 from markovia.engine.records import NO_INTEGERS, Job
 from markovia.learning import structure
-from markovia.learning.bayes import labels
 from markovia.learning.bayes.conjugate import ConjugateUpdates, is_plain
 from markovia.learning.bayes.flat import Flat
 from markovia.learning.bayes.metropolis import Target
 from markovia.learning.default_priors import default_priors
-from markovia.learning.named_priors import tells_states_apart
 from markovia.learning.rules import Rules
 
 
@@ -35,13 +33,13 @@ class Problem:
         Whether whole sweeps can run in compiled code, should the data be small.
     """
 
-    def __init__(self, rules: Rules, prior: PriorArgument, *, is_sticky: bool) -> None:
+    def __init__(
+        self, rules: Rules, prior: PriorArgument, *, is_sticky: bool, needs_labels: bool
+    ) -> None:
         model = structure.reopened(rules.model, rules.fixed)._with(_structure={})
         self.data, self.is_sticky = rules.data, is_sticky
-        is_labelled = tells_states_apart(prior, model)
-        needs_labels = not is_labelled and are_interchangeable(rules._replace(model=model))
         self.model, self.flat = model, Flat(model)
-        self._dataset = dataset = in_memory(model, self.data)
+        self.dataset = dataset = in_memory(model, self.data)
         free = _free_priors(rules._replace(model=model), prior)
 
         is_stationary = rules.start == "stationary"
@@ -61,19 +59,15 @@ class Problem:
         """One that shares the encoded rows where it can, and has an engine of its own."""
         if expansion_of(self.model) or self.model._transition._has_stays:
             return in_memory(self.model, self.data)
-        dataset = copy.copy(self._dataset)
+        dataset = copy.copy(self.dataset)
         dataset._runner = None
         return dataset
 
 
-def are_interchangeable(rules: Rules) -> bool:
-    """Whether the form of the model, the known states and what is fixed leave their order open."""
-    model, fixed = rules.model, rules.fixed
-    held = fixed.parts - {"initial"} if rules.start == "even" else fixed.parts
-    allowed = model._transition._allowed | np.eye(model.n_states, dtype=bool)
-    is_open = model._is_open or (model._transition._has_stays and allowed.all())
-    is_guided = held or fixed.entries or rules.data.known is not None
-    return bool(is_open and not is_guided and labels.can_reorder(model))
+def is_guided(rules: Rules) -> bool:
+    """Whether known states or fixed values tell the states apart."""
+    held = rules.fixed.parts - {"initial"} if rules.start == "even" else rules.fixed.parts
+    return bool(held or rules.fixed.entries or rules.data.known is not None)
 
 
 def _free_priors(rules: Rules, prior: PriorArgument) -> dict[str, ParameterPrior]:

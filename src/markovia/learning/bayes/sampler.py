@@ -17,7 +17,7 @@ from markovia.errors import FitWarning
 from markovia.learning.bayes import labels, starts
 from markovia.learning.bayes.chain import Chain, Schedule
 from markovia.learning.bayes.posterior import Posterior
-from markovia.learning.bayes.problem import Problem, are_interchangeable
+from markovia.learning.bayes.problem import Problem, is_guided
 from markovia.learning.clusters import Clusters
 from markovia.learning.fit import fit
 from markovia.learning.fixed import FixedArgument
@@ -28,7 +28,6 @@ from markovia.model import HMM
 from markovia.sequences import Data
 
 _TOLERANCE = 0.01  # of the fit, whose log-likelihood the draws fall short of by far more
-_CHEAP_CELLS, _MOST_THIN = 30_000, 4  # rows times states that a draw may sweep by default
 _FEW_ROWS = 20_000  # below this, a sweep in Python mostly holds the interpreter's lock
 
 
@@ -42,7 +41,7 @@ def sample_posterior(
     rng: Seed = 0,
     *,
     max_states: int | None = None,
-    warmup: int = 500,
+    warmup: int = 300,
     thin: int | None = None,
     known_states: KnownStates = None,
     start: HMM | None = None,
@@ -80,7 +79,8 @@ def sample_posterior(
     warmup : int
         The sweeps that each chain makes before it keeps any.
     thin : int, optional
-        The sweeps for each draw that is kept. By default one, or up to four if they cost little.
+        The sweeps for each draw that is kept. By default one or, where sweeps cost little and
+        the warm-up shows that they move slowly, up to ten.
     known_states, start, fixed, initial, transition, final, clusters, topology, order_by, restarts
         As in `fit`.
     stationary : bool, optional
@@ -133,12 +133,14 @@ def sample_posterior(
     # The fit may have left out wild values, which the posterior must not.
     rows = models[0]._matched(models[0]._knowing(data, known_states)).to("cpu")
     rules = rules._replace(data=rows, model=models[0])
+    needs_labels = not is_guided(rules)
     if tells_states_apart(prior, rules.model):
         _refuse("a prior that tells the states apart", max_states=max_states, order_by=order_by)
-        if start is None and are_interchangeable(rules):
+        if start is None and needs_labels and rules.model._is_open:
             rules = rules._replace(model=best_labelled(prior, rules.model))
-    problem = Problem(rules, prior, is_sticky=bool(max_states))
-    schedule = Schedule(warmup, draws, thin or _usual_thin(problem))
+        needs_labels = False
+    problem = Problem(rules, prior, is_sticky=bool(max_states), needs_labels=needs_labels)
+    schedule = Schedule(warmup, draws, thin)
     shape = chains, draws, 2 * problem.flat.size + problem.model.n_states**2
     check_memory("the draws", shape, "ask for fewer draws, and raise thin")
     models[0] = problem.model
@@ -157,11 +159,6 @@ def _fit_quietly(data: Data, family: Any, n_states: Any, **options: Any) -> Fit:
         return fit(data, family, n_states, tol=_TOLERANCE, **options)
 
 
-def _usual_thin(problem: Problem) -> int:
-    cells = len(problem.data.values) * problem.model.n_states
-    return min(max(_CHEAP_CELLS // cells, 1), _MOST_THIN) if problem.is_compiled else 1
-
-
 def _refuse(given: str, /, **others: object) -> None:
     """Raise an error if any of the others was given too."""
     for name, value in others.items():
@@ -172,12 +169,12 @@ def _refuse(given: str, /, **others: object) -> None:
 def _run(problem: Problem, chains: list[Chain], schedule: Schedule, progress: bool) -> None:
     calls_python = any(part._calls_python for part in problem.model._components.values())
     share_a_lock = not problem.is_compiled and len(problem.data.values) < _FEW_ROWS
-    with _shown(progress, len(chains) * schedule.sweeps) as report:
+    with _shown(progress, len(chains) * (schedule.warmup + schedule.draws)) as report:
 
         def task(some: list[Chain]) -> Iterator[None]:
             for chain in some:
                 for _ in chain.run():
-                    report(sum(each.done for each in chains))
+                    report(sum(each.progress for each in chains))
                     yield
 
         shares = [chains] if share_a_lock else [[chain] for chain in chains]
@@ -186,7 +183,7 @@ def _run(problem: Problem, chains: list[Chain], schedule: Schedule, progress: bo
 
 @contextmanager
 def _shown(shown: bool, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function that takes the number of sweeps so far."""
+    """Gives a function that takes how much of the total is done."""
     if not shown:
         yield lambda done: None
         return
@@ -202,7 +199,7 @@ def _posterior(problem: Problem, chains: list[Chain]) -> Posterior:
     traces, model = [chain.trace for chain in chains], problem.model
     for trace in traces if len(problem.pivot) else ():
         orders = labels.matching_orders(trace.overlaps, empty_last=problem.is_sticky)
-        labels.reorder(model, trace.values, orders)
+        labels.reorder(model, trace.values, orders, problem.dataset)
     occupied = [trace.overlaps.any(2).sum(1) for trace in traces] if problem.is_sticky else None
     values = np.array([trace.values for trace in traces])
     log_likelihoods = [trace.log_likelihoods for trace in traces]

@@ -29,7 +29,7 @@ def draw_weights(rng: Generator, counts: Floats, weights: Floats, concentrations
     Their `concentrations` follow: a row for the initial distribution, then those of the transition.
     """
     states = counts.shape[1]
-    shared, stickiness = weights[:states], weights[states]
+    shared, stickiness = weights[:states], float(weights[states])
     from_shared, sticky, plain = np.zeros(states), 0, 0
     for k in range(states):
         from_shared[k] += _count_fresh(rng, counts[START_COUNTS, k], CONCENTRATION * shared[k])

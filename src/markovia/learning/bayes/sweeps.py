@@ -57,7 +57,7 @@ class State(NamedTuple):
 class Trace(NamedTuple):
     """What one chain keeps."""
 
-    warmup: int
+    skipped: int  # sweeps
     thin: int
     pivot: Integers  # a path that gives the states their meaning
     values: Floats  # (draws, size)
@@ -100,7 +100,7 @@ def run_sweeps(
             )
             if log_likelihood == -math.inf:
                 return sweep
-        draw, left = divmod(sweep - trace.warmup, trace.thin)
+        draw, left = divmod(sweep - trace.skipped, trace.thin)
         if draw >= 0 and left == trace.thin - 1:
             _keep(state, trace, draw, log_likelihood)
         _count(conjugacy, state, _DISPERSION if sweep == 0 else 1.0)
