@@ -283,7 +283,7 @@ def test_without_evidence_max_states_gives_back_its_prior():
     """Symbols of one kind say nothing, so the draws must be those of the prior itself."""
     rng, sizes = np.random.default_rng(0), []
     for _ in range(3000):
-        shared, stickiness = rng.dirichlet(np.full(4, 1 / 4)) + 1e-9, rng.random()
+        shared, stickiness = rng.dirichlet(np.full(4, 0.3 / 4)) + 1e-9, rng.random()
         rows = [rng.dirichlet(4 * ((1 - stickiness) * shared + stickiness * e)) for e in np.eye(4)]
         path = [rng.choice(4, p=rng.dirichlet(4 * shared))]
         for _ in range(7):

@@ -2,8 +2,6 @@
 
 import copy
 
-import numpy as np
-
 from markovia.base_model import full_name
 from markovia.components.prior_parsing import PriorArgument
 from markovia.components.priors import ParameterPrior

@@ -13,7 +13,7 @@ from markovia.engine.primitives.compiler import inner
 from markovia.engine.records import START_COUNTS
 from markovia.learning.bayes.updates import draw_beta, draw_dirichlet
 
-DIVERSITY = 1.0  # γ
+DIVERSITY = 0.3  # γ; with more, draws often give a few stray rows a state of their own
 CONCENTRATION = 4.0  # c
 
 
