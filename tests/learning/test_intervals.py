@@ -7,7 +7,7 @@ from scipy import stats
 
 import markovia as mk
 from markovia.learning.uncertainty.bootstrap import simulated
-from markovia.learning.uncertainty.information import flat_parameters, parameter_covariance
+from markovia.learning.uncertainty.information import flat_parameters
 from tests.reference import maximum
 
 TRUTH = mk.HMM([2 / 3, 1 / 3], [[0.9, 0.1], [0.2, 0.8]], mk.Poisson([2, 7]))
@@ -36,7 +36,8 @@ def test_the_covariance_inverts_second_differences(fit):
     assert found.names == pickle.loads(pickle.dumps(found)).names == names
     assert type(found[1:]) is type(found * 2) is np.ndarray
 
-    everything, places = parameter_covariance(fit._rules), [3, 4, 6, 7]
+    loadings = fit._information.linearised(flat_parameters).loadings
+    everything, places = loadings @ loadings.T, [3, 4, 6, 7]
     assert_array_equal(flat_parameters(fit.model)[places], best)
     assert_allclose(everything[np.ix_(places, places)], found)
     assert_allclose(pickle.loads(pickle.dumps(fit)).covariance(), found)

@@ -325,3 +325,23 @@ def test_a_weibull_on_one_value_has_errors_for_its_other_state():
     x = np.exp(np.where(STATES, 1, X / 4))
     errors = mk.fit(x, mk.Weibull, 2).standard_errors()["emission.shapes"]
     assert_array_equal(np.isnan(errors), [False, True])
+
+
+@pytest.mark.parametrize("has_rare_term", [False, True])
+def test_directions_from_a_sample_give_the_errors_of_all_rows(has_rare_term, monkeypatch):
+    z = np.random.default_rng(0).normal(size=(12_000, 2))
+    if has_rare_term:  # on rows that the sample misses
+        z[:, 1] = np.isin(np.arange(len(z)), range(1, 11))
+    truth = mk.HMM([0.5, 0.5], MOVES, mk.Regression([0, 3], [[1, 2], [-1, 0]], [1, 2]))
+    data = mk.Sequences([truth.sample(len(z), covariates=z, rng=3)[0]], covariates=[z])
+    found = mk.baum_welch(truth, data).standard_errors()
+    monkeypatch.setattr("markovia.learning.uncertainty.differenced._SAMPLED", len(z))
+    monkeypatch.setattr("markovia.learning.uncertainty.information._MOST_ROUNDING", 0)
+    for name, errors in mk.baum_welch(truth, data).standard_errors().items():
+        assert_allclose(found[name], errors, 1e-5)
+
+
+def test_rounding_over_many_rows_is_not_taken_for_information():
+    twins = mk.HMM([2 / 3, 1 / 3], MOVES, mk.Gaussian([1, 1], [1, 1]))
+    fit = mk.baum_welch(twins, np.tile(X, 2000), max_iter=3, fixed=["emission"])
+    assert np.isnan(fit.standard_errors()["transition"]).all()

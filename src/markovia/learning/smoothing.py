@@ -6,7 +6,7 @@ runs of EM the log-likelihood is taken to be quadratic, and Fellner and Schall's
 on that, so only a few runs are needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from markovia.formulas import PenalisedTerm
 from markovia.learning.em import EMRun
 from markovia.learning.rules import Rules, Start
 from markovia.learning.uncertainty.errors import MOST_PARAMETERS
-from markovia.learning.uncertainty.information import flat_parameters, parameter_covariance
+from markovia.learning.uncertainty.information import Information, flat_parameters
 from markovia.model import HMM
 
 _ROUNDS, _ITERATIONS = 30, 100  # runs of EM; updates between two of them
@@ -76,7 +76,7 @@ def with_best_smoothness(run: EMRun, start: Start, tol: float) -> tuple[EMRun, b
         rules = Rules(learner.dataset.data, run.model, learner.fixed, start, learner.prior)
         if not (terms := _free_terms(rules)) or not run.updates_left:
             return run, True
-        quadratic = _Quadratic(rules, terms)
+        quadratic = _Quadratic(Information(_within_reach(rules)), terms)
         factors = quadratic.best_factors()
         has_vanished = (factors > 1) & (quadratic.degrees(np.ones(len(terms))) < 2 * _NOTHING)
         if ((np.abs(np.log(factors)) < _SETTLED) | has_vanished).all():
@@ -91,11 +91,18 @@ def with_best_smoothness(run: EMRun, start: Start, tol: float) -> tuple[EMRun, b
     return run, False
 
 
-def smooth_terms(rules: Rules) -> dict[str, SmoothTerm]:
-    """Those that were estimated, under names such as "transition: s(x), 0 -> 1"."""
+def smooth_terms(
+    rules: Rules, information: Callable[[], Information] | None = None
+) -> dict[str, SmoothTerm]:
+    """Those that were estimated, under names such as "transition: s(x), 0 -> 1".
+
+    `information` gives that of these rules, for a caller that keeps it for other uses.
+    """
     if not (terms := _free_terms(rules)):
         return {}
-    degrees = _Quadratic(rules, terms).degrees(np.ones(len(terms))).tolist()
+    near = _within_reach(rules)
+    found = information() if information and near is rules else Information(near)
+    degrees = _Quadratic(found, terms).degrees(np.ones(len(terms))).tolist()
     return {
         f"{part}: {name}": SmoothTerm(
             float(term.smoothness), own + len(term.entries) - int(term.rank), len(term.entries)
@@ -133,15 +140,16 @@ class _Quadratic:
     the precision of that term's coordinates.
     """
 
-    def __init__(self, rules: Rules, terms: Terms) -> None:
+    def __init__(self, information: Information, terms: Terms) -> None:
         from scipy.linalg import block_diag
 
-        entries = np.concatenate([*_places(rules.model, terms)])
+        model = information.rules.model
+        entries = np.concatenate([*_places(model, terms)])
         roots = block_diag(*(term.root for term in terms.values()))
-        covariance = parameter_covariance(_within_reach(rules))[np.ix_(entries, entries)]
-        variances, axes = np.linalg.eigh(roots.T @ covariance @ roots)
+        loadings = roots.T @ information.linearised(flat_parameters).loadings[entries]
+        variances, axes = np.linalg.eigh(loadings @ loadings.T)
         self._information = axes * (1 / variances.clip(1e-14, 1) - 1) @ axes.T
-        estimate = flat_parameters(rules.model)[entries] @ roots
+        estimate = flat_parameters(model)[entries] @ roots
         self._pull = self._information @ estimate + estimate
         self._owners = np.arange(len(terms)).repeat([term.rank for term in terms.values()])
 

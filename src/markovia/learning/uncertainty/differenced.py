@@ -4,6 +4,8 @@ By Fisher's identity the log-likelihood's gradient is Σ γ · s, where the scor
 of a row's log density. Its derivative in turn is Σ γ' · s + Σ γ · s' (Oakes, 1999). Only densities
 are differenced here, row by row, and since most parameters concern one state, all states take their
 steps together. For a transition, read ξ for γ and a pair of states for a state.
+
+The directions of the steps are chosen on a sample of the rows, or on all if those prove unlike it.
 """
 
 from collections.abc import Iterator
@@ -17,14 +19,19 @@ from markovia.components.base import Component
 from markovia.components.reparameterisation import Reparameterisation
 from markovia.datasets import MemoryDataset
 from markovia.datasets.expansion import ExpandedDataset, expanded
+from markovia.engine.component_kernels import Kernels
 from markovia.engine.records import Job
 from markovia.learning.rules import Rules
+from markovia.learning.uncertainty.central import Sums, WeightedRows, differences
 from markovia.model import HMM
 
 STEP = 2.0**-11  # of a unit that changes a row's log density by about one, or less
 
 _DEPENDENT = 1e-9  # the share of a score that must be its own
 _HOPELESS = 1e100  # a log density of this size is as good as impossible
+_RESOLVED = 5e-7  # the relative error of a score, at which a one-sided difference will do
+_SAMPLED, _SAMPLED_EACH = 1024, 50  # rows in a sample: in all, and for each state or direction
+_ALIKE = 4  # the factor by which a sample may miss the size of a squared score
 _WEAK = 0.1  # a score this small is near a boundary, and no guide for the others
 
 
@@ -48,24 +55,26 @@ class DifferencedScores:
         self._coordinates = Reparameterisation(self._parameters, rules.free_in(part))
         size = self._coordinates.size
         self.directions, self.blocked = np.eye(size), list[Component]()
+        self._gradient = np.zeros(size)
         if not size:
             return
         self._rows, self._copies = component._encode(dataset.data), None
         if part == "transition":  # no move leads into a sequence's first row
             self._rows = np.delete(self._rows, dataset.data.bounds[:-1], 0)
-        if self._rows.shape[1] == 1:  # symbols and counts repeat
+        if self._rows.shape[1] == 1 and _repeats(self._rows):  # as symbols and counts do
             distinct, self._copies = np.unique(self._rows[:, 0], return_inverse=True)
             self._rows = distinct[:, None]
         width = expanded(rules.model).n_states ** (2 if part == "transition" else 1)
         check_memory("the scores", (size + 4 * width, len(self._rows)))
-        self._weights = self._posterior(rules.model)
-        self._centre = self._densities(self.moved(np.zeros(size)))
-        self.directions = self.directions[[self._is_open(unit) for unit in self.directions]]
-        self._measure()
-        for _ in range(3):
-            change = self._decorrelate()
-            self._measure()
-            if change < 100:
+        centre, self._prior = self._kernels(self.moved(np.zeros(size)))
+        weights = self._posterior(rules.model)
+        self._all = WeightedRows(self._rows, weights, centre.log_values(self._rows))
+        for stride in dict.fromkeys([self._stride(), 1]):
+            self._sample = self._all.every(stride)
+            self._choose_directions()
+            expected = self._by_direction(self._squares())
+            found = self._difference()
+            if ((found < _ALIKE * expected) & (expected < _ALIKE * found)).all():
                 break
 
     def moved(self, offset: Floats) -> Component:
@@ -74,37 +83,100 @@ class DifferencedScores:
 
     def forget_rows(self) -> None:
         """Free what is kept for each row. Only `moved` works afterwards."""
-        for name in ("_dataset", "_rows", "_copies", "_weights", "_centre", "_scores"):
+        for name in ("_dataset", "_rows", "_copies", "_all", "_sample", "_scores", "_rises"):
             vars(self).pop(name, None)
 
-    def along(self, higher: HMM, lower: HMM) -> Floats:
-        """Σ γ' · s for each direction, between models that lie a `STEP` to either side."""
+    def resolves(self, index: int, step: float) -> bool:
+        """Whether so small a step along a direction shows its scores, rather than rounding."""
+        higher = self._densities(self.moved(step * self.directions[index]))[0]
+        with np.errstate(invalid="ignore"):
+            changes = self._with_weight(higher - self._densities(self._component)[0])
+        error = size = 0.0
+        for state in np.flatnonzero(self._concerns[index, :-1]):
+            scores = self._scores[state][self._concerns[:index, state].sum()]
+            weights = self._sample.weights[:, state]
+            error += weights @ np.square(changes[:, state] / step - scores)
+            size += weights @ np.square(scores)
+        return bool(error < _RESOLVED**2 * size)
+
+    def expected(self, model: HMM) -> Floats:
+        """Σ γ · s for each direction, with γ from a model near by."""
         if not len(self.directions):
             return np.empty(0)
-        change = self._posterior(higher) - self._posterior(lower)
-        sums = np.zeros(len(self.directions))
-        for state, scores in enumerate(self._scores):
-            sums[self._concerns[:, state]] += scores @ change[:, state]
-        return sums / (2 * STEP)
+        weights = self._all.weights if model is self._model else self._posterior(model)
+        sums = [rises @ weights[:, state] for state, rises in enumerate(self._rises)]
+        return self._by_direction(sums) / (2 * STEP)
 
     def gradient(self) -> Floats:
         """Σ γ · s, and the slope of the prior that pseudocounts stand for."""
-        rises = [(self._gain(step) - self._gain(-step)).sum() for step in STEP * self.directions]
-        return np.array(rises) / (2 * STEP)
+        return self._gradient
 
     def curvature(self) -> Floats:
         """Σ γ · s' for each pair of directions: the Hessian if the states were known."""
-        groups = self._groups()
-        steps = [STEP * self.directions[np.unique(group[group >= 0])].sum(0) for group in groups]
-        bends = [self._gain(step) + self._gain(-step) for step in steps]
+        groups, bends = self._groups(), self._bends
+        steps = [self._step(group) for group in groups]
         table = np.zeros((len(self.directions) + 1,) * 2)  # the last place takes what has no owner
         for a, b in combinations(range(len(groups)), 2):
-            both = self._gain(steps[a] + steps[b]) + self._gain(-steps[a] - steps[b])
+            both = self._sums(steps[a] + steps[b], {}).bend
             np.add.at(table, (groups[a], groups[b]), (both - bends[a] - bends[b]) / 2)
         table += table.T
         for group, bend in zip(groups, bends, strict=True):
             np.add.at(table, (group, group), bend)
         return table[:-1, :-1] / STEP**2
+
+    def _stride(self) -> int:
+        """Between the rows of a sample that should be enough to choose the directions."""
+        if self._copies is not None or self._component._calls_python:
+            return 1
+        totals = np.ones(len(self._rows)) @ self._all.weights
+        rarest = totals.min(where=totals > 0, initial=totals.sum()) / (totals.sum() or 1)
+        wanted = max(_SAMPLED, _SAMPLED_EACH * len(self.directions))
+        return max(int(len(self._rows) * min(1 / wanted, rarest / _SAMPLED_EACH)), 1)
+
+    def _choose_directions(self) -> None:
+        units, self.blocked = np.eye(self._coordinates.size), []
+        self.directions = units[[self._is_open(unit) for unit in units]]
+        self._measure()
+        for _ in range(3):
+            change = self._decorrelate()
+            self._measure()
+            if change < 100:
+                break
+
+    def _difference(self) -> Floats:
+        """Take each group's step on all rows. Returns Σ γ · s² for each direction."""
+        counts, size = self._concerns[:, :-1].sum(0), len(self.directions)
+        places = self._concerns.cumsum(0) - 1  # of a direction, among those of each state
+        self._rises = [np.empty((count, len(self._rows))) for count in counts]
+        self._bends, totals = [], np.zeros((size + 1, 2))
+        for group in self._groups():
+            states = np.flatnonzero(group[:-1] >= 0).tolist()
+            rises = {state: self._rises[state][places[group[state], state]] for state in states}
+            sums = self._sums(self._step(group), rises)
+            np.add.at(totals, group, np.column_stack([sums.rise, sums.squared_rise]))
+            self._bends.append(sums.bend)
+        self._gradient = totals[:-1, 0] / (2 * STEP)
+        return totals[:-1, 1] / (2 * STEP) ** 2
+
+    def _step(self, group: np.ndarray) -> Floats:
+        return STEP * self.directions[np.unique(group[group >= 0])].sum(0)
+
+    def _sums(self, step: Floats, rises: dict[int, Floats]) -> Sums:
+        """Over all rows, for a step to either side. The log prior counts as one more state."""
+        (higher, above), (lower, below) = (self._kernels(self.moved(s)) for s in (step, -step))
+        priors = above - below, 0, (above - self._prior) + (below - self._prior)
+        return Sums(*map(np.append, differences(self._all, higher, lower, rises), priors))
+
+    def _squares(self) -> list[Floats]:
+        """Σ γ · s² on the sample, for each state's directions."""
+        pairs = zip(self._scores, self._sample.weights.T, strict=True)
+        return [np.square(scores) @ weights for scores, weights in pairs]
+
+    def _by_direction(self, by_state: list[Floats]) -> Floats:
+        sums = np.zeros(len(self.directions))
+        for state, own in enumerate(by_state):
+            sums[self._concerns[:, state]] += own
+        return sums
 
     def _groups(self) -> list[np.ndarray]:
         """Sets of directions that share no state. Each gives every state's direction, or -1."""
@@ -125,20 +197,21 @@ class DifferencedScores:
             return table
         return np.column_stack([np.bincount(self._copies, column) for column in table.T])
 
-    def _densities(self, component: Any) -> tuple[Floats, float]:
-        """The logarithms, with zero for what has no weight, and an emission's log prior."""
+    def _kernels(self, component: Any) -> tuple[Kernels, float]:
+        """Its kernels, and an emission's log prior."""
         chain = expanded(self._model._with(**{f"_{self.part}": component}))
         kernels = chain._components[self.part]._kernels(self._dataset.data)
         assert kernels
-        table = kernels.log_values(self._rows)
-        table[self._weights == 0] = 0
-        return table, component._public._log_prior() if self.part == "emission" else 0.0
+        return kernels, component._public._log_prior() if self.part == "emission" else 0.0
 
-    def _gain(self, offset: Floats) -> Floats:
-        """The change in Σ γ · log density for each state, and then that in the log prior."""
-        table, prior = self._densities(self.moved(offset))
-        table -= self._centre[0]
-        return np.append(np.einsum("tk,tk->k", self._weights, table), prior - self._centre[1])
+    def _densities(self, component: Component) -> tuple[Floats, float]:
+        """The logarithms on the sample, and the log prior."""
+        kernels, prior = self._kernels(component)
+        return kernels.log_values(self._sample.rows), prior
+
+    def _with_weight(self, table: Floats) -> Floats:
+        """A table for the sample, with zero for what has no weight."""
+        return np.where(self._sample.weights == 0, 0, table)
 
     def _is_open(self, unit: Floats) -> bool:
         """Whether the component follows a step in one coordinate to either side."""
@@ -150,7 +223,8 @@ class DifferencedScores:
             try:
                 with np.errstate(all="ignore"):
                     component = self.moved(step)
-                    if not np.abs(self._densities(component)[0]).max(initial=0) < _HOPELESS:
+                    table = self._with_weight(self._densities(component)[0])
+                    if not np.abs(table).max(initial=0) < _HOPELESS:
                         continue
             except ValueError:
                 continue
@@ -163,19 +237,20 @@ class DifferencedScores:
         return len(reached) == 2
 
     def _measure(self) -> None:
-        """Find the states that each direction concerns, and their scores."""
-        states = self._weights.shape[1]
+        """Find the states that each direction concerns, and their scores on the sample."""
+        centre, states = self._sample.centre, self._sample.weights.shape[1]
         self._concerns = np.zeros((len(self.directions), states + 1), bool)
         self._scores, found = [], [list[Floats]() for _ in range(states)]
         for direction, concerns in zip(self.directions, self._concerns, strict=True):
             higher, above = self._densities(self.moved(STEP * direction))
             lower, below = self._densities(self.moved(-STEP * direction))
-            concerns[:-1] = ((higher != self._centre[0]) | (lower != self._centre[0])).any(0)
-            concerns[-1] = above != below or above != self._centre[1]
+            concerns[:-1] = ((higher != centre) | (lower != centre)).any(0)
+            concerns[-1] = above != below or above != self._prior
+            rises = self._with_weight(higher) - self._with_weight(lower)
             for state in np.flatnonzero(concerns[:-1]):
-                found[state].append((higher[:, state] - lower[:, state]) / (2 * STEP))
+                found[state].append(rises[:, state] / (2 * STEP))
         while found:
-            self._scores.append(np.reshape(found.pop(0), (-1, len(self._rows))))
+            self._scores.append(np.reshape(found.pop(0), (-1, len(centre))))
 
     def _penalty_roots(self) -> Iterator[Floats]:
         """What each penalty sees of each direction. A heavy one would drown the data's share."""
@@ -188,10 +263,11 @@ class DifferencedScores:
 
     def _decorrelate(self) -> float:
         """Gram and Schmidt's process on the scores. Returns the largest factor of rescaling."""
-        concerns, totals = self._concerns[:, :-1], self._weights.sum(0)
+        weights = self._sample.weights
+        concerns, totals = self._concerns[:, :-1], weights.sum(0)
         pieces = []
         for state, scores in enumerate(self._scores):
-            triangle = np.asarray(np.linalg.qr((scores * np.sqrt(self._weights[:, state])).T, "r"))
+            triangle = np.asarray(np.linalg.qr((scores * np.sqrt(weights[:, state])).T, "r"))
             pieces.append(np.zeros((len(concerns), len(triangle))))
             pieces[-1][concerns[:, state]] = triangle.T
         sketch, rows = (
@@ -215,3 +291,8 @@ class DifferencedScores:
             direction *= factor
             change = max(change, factor, 1 / factor, before[i] / left)
         return change
+
+
+def _repeats(column: np.ndarray) -> bool:
+    sample = column[:: len(column) // _SAMPLED + 1]
+    return 2 * len(np.unique(sample)) <= len(sample)

@@ -18,6 +18,9 @@ from markovia.model import HMM
 NEGLIGIBLE = 0.1  # of a standard deviation
 
 _LEAST_INFORMATION = 1 / 400  # with less, a standard error spans a factor of e^20
+_SHORT_STEP = 2.0**-23  # to one side; its error is about that of `STEP` to both
+_ROUNDING = 2e-15 / _SHORT_STEP  # the information that rounding may then feign, for each row
+_MOST_ROUNDING = 0.04  # with more, it would hide what a rare move says
 _NOISE = 1e-6  # the share of the information that may be the error of differencing
 
 
@@ -65,7 +68,12 @@ class Information:
         ):
             remedy = "fit again, to a copy of them"
             raise NoErrorsError(f"the data have been changed since the fit; {remedy}")
-        self._chain = ChainScores(rules, dataset)
+        self._chain, weights = ChainScores(rules, dataset), rules.data.weights
+        rows = len(rules.data.values) if weights is None else float(weights @ rules.data.lengths)
+        # The gradient of a formula may be a small difference of large sums.
+        varies = {"initial": model._initial._varies, "transition": model._transition._varies}
+        has_formula = any(varies[part] for part in self._chain.parts)
+        self._allows_one_side = not has_formula and _ROUNDING * rows < _MOST_ROUNDING
         parts = [part for part in ("transition", "emission") if part not in self._chain.parts]
         self._others = [DifferencedScores(rules, dataset, part) for part in parts]
         edges = np.cumsum([self._chain.size, *(len(scores.directions) for scores in self._others)])
@@ -80,6 +88,7 @@ class Information:
 
         # An estimate that only the default prior keeps from zero has just that prior's information.
         least = _LEAST_INFORMATION + WEAK * (rules.prior.pseudocount is None)
+        least += _ROUNDING * rows * self._allows_one_side
         tolerance = np.sqrt(least + _NOISE * np.abs(matrix.diagonal()))
         strengths, axes = np.linalg.eigh(matrix / np.outer(tolerance, tolerance))
         axes, is_flat = axes / tolerance[:, None], strengths < 1
@@ -123,20 +132,35 @@ class Information:
 
     def _matrix(self) -> Floats:
         """From the gradient's change along each coordinate."""
-        chain, hessian = self._chain, np.zeros((self._size, self._size))
+        hessian, centre = np.zeros((self._size, self._size)), None
         for index, unit in enumerate(np.eye(self._size)):
-            higher, lower = self.at(STEP * unit), self.at(-STEP * unit)
-            if chain.size:
-                change = chain.gradient(higher) - chain.gradient(lower)
-                hessian[index, : chain.size] = change / (2 * STEP)
-            for scores, span in zip(self._others, self._spans, strict=True):
-                if span.start <= index:  # symmetry gives the rest
-                    hessian[index, span] = scores.along(higher, lower)
+            if self._needs_both_sides(index):
+                higher, lower = (self._gradient(self.at(s * unit), index) for s in (STEP, -STEP))
+                change = (higher - lower) / (2 * STEP)
+            else:
+                centre = self._gradient(self.rules.model, self._size) if centre is None else centre
+                higher = self._gradient(self.at(_SHORT_STEP * unit), index)
+                change = (higher - centre[: len(higher)]) / _SHORT_STEP
+            hessian[index, : len(change)] = change
         for scores, span in zip(self._others, self._spans, strict=True):
             hessian[: span.start, span] = hessian[span, : span.start].T
             if len(scores.directions):
                 hessian[span, span] += scores.curvature()
         return -(hessian + hessian.T) / 2
+
+    def _gradient(self, model: HMM, index: int) -> Floats:
+        """In the parts up to that of this coordinate, since symmetry gives the rest."""
+        pairs = zip(self._others, self._spans, strict=True)
+        others = [scores.expected(model) for scores, span in pairs if span.start <= index]
+        return np.concatenate([self._chain.gradient(model) if self._chain.size else [], *others])
+
+    def _needs_both_sides(self, index: int) -> bool:
+        """One short step is as accurate as two long ones, unless rounding would drown it."""
+        return not self._allows_one_side or any(
+            not scores.resolves(index - span.start, _SHORT_STEP)
+            for scores, span in zip(self._others, self._spans, strict=True)
+            if span.start <= index < span.stop
+        )
 
     def _check_maximum(
         self, scores: DifferencedScores, prior_slopes: Floats, diagonal: Floats
@@ -149,16 +173,6 @@ class Information:
                 f"the likelihood still rises with the parameters that the {scores.part} lists; "
                 "let the fit converge, and list only numbers that are free of each other"
             )
-
-
-def parameter_covariance(rules: Rules) -> Floats:
-    """The covariance of `flat_parameters`, for the model and the data that the rules hold.
-
-    The components' log priors count in the information. Whatever is fixed, on a boundary or not
-    determined is taken as known, so no entry is NaN.
-    """
-    loadings = Information(rules).linearised(flat_parameters).loadings
-    return loadings @ loadings.T
 
 
 def flat_parameters(model: HMM) -> Floats:
