@@ -19,6 +19,7 @@ from markovia.engine.primitives.uncounted import compiled, inline
 from markovia.engine.threads import spread
 from markovia.inference import marginal, normal
 from markovia.sequences import Sequences
+from markovia.sequences.arrays import NUMERIC
 
 Mixer = Callable[[slice, Floats, Floats], None]  # of rows and their weights; fills in their tails
 
@@ -74,6 +75,8 @@ def of_counts(model: BaseModel, data: Sequences) -> Mixer | None:
     if not isinstance(emission, CompiledEmission) or emission._n_lags or emission._n_covariates:
         return None
     if data.values.size > count and not isinstance(emission, Discrete):  # its columns may interact
+        return None
+    if data.values.dtype.kind not in NUMERIC:
         return None
     x = data.numbers()
     lows, highs = np.fmin.reduce(x), np.fmax.reduce(x)
