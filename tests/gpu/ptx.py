@@ -13,13 +13,14 @@ import re
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
-from cuda.core import Linker, LinkerOptions, ObjectCode
 from numba import cuda
 from numba.cuda.codegen import CUDACodeLibrary
+from numba.cuda.cudadrv import driver
 from numba.cuda.dispatcher import CUDADispatcher, _Kernel
 from numpy.testing import assert_allclose
 
@@ -35,12 +36,11 @@ USAGE = r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill l
 
 
 def usage(kernel):
-    """What ptxas says of a kernel: its registers, and bytes of stack, spill stores and loads."""
-    options = LinkerOptions(arch="sm_90a", ptxas_options=["-v"], no_cache=True)
-    linker = Linker(ObjectCode.from_ptx(kernel.library.get_asm_str().encode()), options=options)
-    linker.link("cubin")
-    log = linker.get_info_log()
-    stack, *spills = np.array(re.findall(USAGE, log), int).T
+    """What ptxas said of a kernel: its registers, and bytes of stack, spill stores and loads."""
+    log = kernel.library.get_linkerinfo((*CAPABILITY, "a"))
+    if not (found := re.findall(USAGE, log)):  # it was compiled for a real card, and kept
+        return ["?"] * 4
+    stack, *spills = np.array(found, int).T
     return int(re.search(r"sed (\d+) registers", log)[1]), stack.max(), *map(sum, spills)
 
 
@@ -49,6 +49,7 @@ def without_a_card(report=None):
     """Stand in for the driver. `report` gets each kernel, and how long it took to make."""
     device = SimpleNamespace(compute_capability=CAPABILITY, id=0)
     context = SimpleNamespace(device=device)
+    verbose = partial(driver.LinkerOptions, ptxas_options=["-v"], no_cache=True)
 
     def compile_(dispatcher, signature, original=CUDADispatcher.compile):
         hits, start = dispatcher._cache_hits.total(), time.process_time()
@@ -92,8 +93,9 @@ def without_a_card(report=None):
             (cuda, "get_current_device", lambda: device),
             (cuda, "is_available", lambda: True),
             (cuda, "synchronize", lambda: None),
-            (sys.modules["numba.cuda.cudadrv.driver"], "_to_core_stream", lambda stream: stream),
+            (driver, "_to_core_stream", lambda stream: stream),
             (sys.modules["numba.cuda.dispatcher"], "launch", launch),
+            (driver, "LinkerOptions", verbose),
             (CUDACodeLibrary, "get_cufunc", function_of),
             (CUDADispatcher, "compile", compile_),
             (_Kernel, "_prepare_args", prepare),

@@ -43,10 +43,16 @@ if SIMULATED:
 
     pointer: Any = _Pointer
     array_at: Any = on_host
+    stay_apart: Any = lambda: None  # noqa: E731
 
 else:
     from numba.cuda import cgutils, types
     from numba.cuda.extending import intrinsic
+
+    @intrinsic
+    def stay_apart(typing: Any) -> Any:
+        """Keep the function that calls this from being inlined."""
+        return types.void(), lambda context, b, *_: b.function.attributes.add("noinline")
 
     @intrinsic
     def pointer(typing: Any, address: Any, dtype: Any) -> Any:

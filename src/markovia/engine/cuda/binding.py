@@ -111,6 +111,7 @@ def _on_device(function: Any, original: Any) -> Any:
     if SIMULATED:
         return cuda.jit(function, device=True)
     is_engine = function.__module__.startswith("markovia.engine.") and original is not calls.receive
+    is_engine &= "stay_apart" not in function.__code__.co_names
     is_small = is_jitted(original) and original.targetoptions.get("forceinline", False)
     inline = "always" if original in scalars.INLINED else "never"
     dispatcher = cuda.jit(function, device=True, inline=inline, forceinline=is_engine or is_small)

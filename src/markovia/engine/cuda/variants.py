@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from markovia.engine import records as r
 from markovia.engine.component_kernels import Kernel, Layer
 from markovia.engine.cuda import kernels, registers
+from markovia.engine.cuda.addresses import stay_apart
 from markovia.engine.cuda.binding import Binding
 from markovia.engine.cuda.compiling import launchable
 from markovia.engine.cuda.scalars import listed_kernel
@@ -145,8 +146,19 @@ def _receiver(kernel: Kernel, inner: tuple[tuple[Kernel, ...], ...], depth: int)
     if depth < len(inner):
         for number, part in enumerate(inner[depth], sum(map(len, inner[:depth]))):
             call = _branch(number, True, _receiver(part, inner, depth + 1), call)
-    binding = Binding(DEPTH=depth, call=call, kernel=kernel)
+    binding = Binding(DEPTH=depth, call=_apart(call), kernel=kernel)
     return binding.bound(calls.receive)
+
+
+@cache
+def _apart(chosen: Any) -> Callable[..., None]:
+    """Inlined, every part's kernel would be copied to each place that calls any of them."""
+
+    def call(address: int, words: tuple[int, ...]) -> None:
+        stay_apart()
+        chosen(address, words)
+
+    return call
 
 
 @cache
