@@ -2,14 +2,14 @@
 
 ``python -m benchmarks.bayes [ROWS ...]``, or ``python -m benchmarks.bayes states [PROBLEMS]``.
 
-markovia is timed for its whole default call. NUTS is handed a start and a metric, and is timed on
-the draws that it makes in a few seconds once it is compiled and tuned. For its whole call, that
-time is doubled: its usual warm-up has as many iterations as the draws, and they cost no less.
+markovia is timed for its whole default call. NUTS runs on a scaled forward recursion, and is timed
+twice, without compiling: once tuned, which leaves out the warm-up, and for a whole run of 1,000
+iterations of warm-up and 1,000 draws. Where that would take minutes, it is put at twice the time.
 """
 
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 from scipy import stats
@@ -26,7 +26,7 @@ PRIOR = {
     "emission.means": stats.norm(0, 5),
     "emission.variances": stats.invgamma(2),
 }
-NUTS_SECONDS = 12
+NUTS_SECONDS, FEW_ROWS = 6, 2000
 
 
 def worst_size(draws: Mapping[str, np.ndarray]) -> float:
@@ -35,14 +35,12 @@ def worst_size(draws: Mapping[str, np.ndarray]) -> float:
     return min(float(effective_size(entries[..., i])) for i in range(entries.shape[2]))
 
 
-def nuts_rate(x: np.ndarray, posterior: mk.Posterior) -> float:
-    """Effective draws a second, from one chain that is handed its start and its metric."""
+def numpyro_model(x: np.ndarray) -> Callable[[], None]:
+    """The same priors, and the likelihood with the path summed out."""
     import jax
     import jax.numpy as jnp
     import numpyro
     import numpyro.distributions as dist
-    from numpyro.infer.hmc import hmc
-    from numpyro.infer.util import potential_energy, unconstrain_fn
 
     numpyro.enable_x64()
 
@@ -61,13 +59,43 @@ def nuts_rate(x: np.ndarray, posterior: mk.Posterior) -> float:
         totals = jax.lax.scan(forward, initial, jnp.exp(logs - shifts))[1]
         numpyro.factor("rows", jnp.log(totals).sum() + shifts.sum())
 
+    return model
+
+
+def whole_rate(x: np.ndarray, posterior: mk.Posterior) -> float:
+    """NUTS's effective draws a second with its default settings, from a start in the posterior."""
+    import jax
+    from numpyro.infer import NUTS, init_to_value
+
+    first = {name: own[0, -1] for name, own in posterior.draws.items()}
+    kernel = NUTS(numpyro_model(x), init_strategy=init_to_value(values=first))
+    start = kernel.init(jax.random.PRNGKey(0), 1000)
+
+    @jax.jit
+    def run(state: object) -> dict[str, jax.Array]:
+        return jax.lax.scan(
+            lambda s, _: (after := kernel.sample(s, (), {}), after.z), state, length=2000
+        )[1]
+
+    seconds, found = best_time(lambda: jax.block_until_ready(run(start)))
+    return worst_size({name: np.array(own)[None, 1000:] for name, own in found.items()}) / seconds
+
+
+def tuned_rate(x: np.ndarray, posterior: mk.Posterior) -> float:
+    """The same after the warm-up, for a chain that is handed its metric too."""
+    import jax
+    import jax.numpy as jnp
+    from numpyro.infer.hmc import hmc
+    from numpyro.infer.util import potential_energy, unconstrain_fn
+
+    model = numpyro_model(x)
     chain = {name: own[0] for name, own in posterior.draws.items()}
     points = jax.vmap(lambda values: unconstrain_fn(model, (), {}, values))(chain)
     metric = jnp.concatenate([points[name].var(0).ravel() for name in sorted(points)])
     start, advance = hmc(lambda point: potential_energy(model, (), {}, point))
     first = {name: own[-1] for name, own in points.items()}
     options = {"step_size": 0.6, "inverse_mass_matrix": metric, "adapt_mass_matrix": False}
-    warmup, block = (300, 100) if len(x) < 2000 else (30, 10)
+    warmup, block = (300, 100) if len(x) < FEW_ROWS else (30, 10)
     state = start(first, warmup, **options)
 
     @jax.jit
@@ -90,8 +118,9 @@ def compare(rows: int) -> list[object]:
     mk.sample_posterior(x, mk.Gaussian, 3, PRIOR, draws=10, warmup=0)  # compiles
     seconds, posterior = best_time(lambda: mk.sample_posterior(x, mk.Gaussian, 3, PRIOR), 0.5)
     size = worst_size(posterior.draws)
-    ours, theirs = size / seconds, nuts_rate(x, posterior)
-    return [f"{rows:,}", seconds, size, ours, theirs, 2 * ours / theirs]
+    ours, tuned = size / seconds, tuned_rate(x, posterior)
+    whole = whole_rate(x, posterior) if rows < FEW_ROWS else tuned / 2
+    return [f"{rows:,}", seconds, ours, whole, tuned, ours / whole]
 
 
 def separated(states: int, kind: str, rng: np.random.Generator) -> mk.HMM:
@@ -128,15 +157,8 @@ def successes(problems: int, seed: int = 0) -> Iterator[list[object]]:
 def main(arguments: list[str]) -> None:
     if arguments[:1] != ["states"]:
         print_table(
-            "Effective draws of the worst parameter, for 3 Gaussian states",
-            [
-                "rows",
-                "seconds",
-                "effective draws",
-                "a second",
-                "NUTS, once tuned",
-                "whole calls' ratio",
-            ],
+            "Effective draws a second of the worst parameter, for 3 Gaussian states",
+            ["rows", "seconds", "markovia", "NUTS, whole run", "NUTS, once tuned", "whole ratio"],
             map(compare, map(int, arguments) if arguments else SIZES),
         )
     if arguments[:1] in ([], ["states"]):
