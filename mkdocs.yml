@@ -63,6 +63,8 @@ nav:
       - fitting.md
       - untidy-data.md
       - uncertainty.md
+      - priors.md
+      - bayes.md
       - validation.md
       - forecasting.md
       - plots.md

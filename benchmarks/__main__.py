@@ -7,7 +7,7 @@ NAMES = (
     *("speed", "shapes", "survey", "interfaces", "scaling", "limits", "startup", "optimum"),
     *("families", "applications", "estimators", "streaming", "large", "gradients", "gpu"),
     *("everyday", "formulas", "transition_formulas", "coverage"),
-    *("continuous_time", "semi_markov"),
+    *("continuous_time", "semi_markov", "bayes", "calibration", "variational"),
     *("switching", "rbf", "hybrid_control"),
 )
 

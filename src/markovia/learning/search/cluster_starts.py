@@ -9,7 +9,8 @@ from markovia.checks import Floats, Integers
 from markovia.engine.records import Job
 from markovia.learning.learner import Learner
 from markovia.learning.search.features import View
-from markovia.learning.search.starts import Starts, k_means
+from markovia.learning.search.k_means import k_means
+from markovia.learning.search.starts import Starts
 from markovia.learning.search.stay_starts import StayStarts
 from markovia.model import HMM
 

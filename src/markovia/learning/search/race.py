@@ -1,6 +1,9 @@
 """Race many starts, drop the losers early, and try moves from the leader until none helps."""
 
-from collections.abc import Callable, Iterable
+import copy
+import math
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -17,16 +20,12 @@ from markovia.model import HMM
 
 SAME = 0.03  # log-likelihoods this close belong to one optimum
 _SETTLED = 2e-3  # a gain this small is enough to rank a run
-_HORIZON = (
-    15  # a run is dropped when this many cycles at its present pace would not catch the leader
-)
+_HORIZON = 15  # cycles at its present pace, within which a run must be able to catch the leader
 _EFFORT = 6e8  # turns, times the processor cycles of one pass
 _CHEAP = 1e6  # cycles of one pass, below which a rugged likelihood gets a longer search
-_SMOOTHING_WEIGHTS = (
-    0.3,
-    0.85,
-    0.6,
-)  # of the uniform model, blended into a leader of symbols
+_SMOOTHING_WEIGHTS = (0.3, 0.85, 0.6)  # of the uniform model, blended into a leader of symbols
+_MOST_SEARCHES = 5  # that follow the first, on a rugged likelihood
+_REPEATS = 2  # of those, that must end at its best
 
 
 class Search:
@@ -44,6 +43,8 @@ class Search:
         self.finishers: list[EMRun] = []  # distinct optima without a collapsed state, best first
         self.fallback: EMRun | None = None  # the best of the others
         self.tried = self.confirmations = 0
+        self._moves: split_merge.SplitsAndMerges | None = None
+        self._goal = math.inf  # the best of earlier searches, which is no use moving from
         self.rivals: list[float] = []
         self.rugged = False  # symbols leave many optima close together, and plateaus between them
         self.has_clusters = False  # they leave many optima far apart
@@ -61,44 +62,73 @@ class Search:
         return [run for run in runs if run.merit >= runs[0].merit - margin]
 
     def run(self, restarts: int | None) -> None:
-        """Try `restarts` fresh starts or, with None, as many as the data turn out to need."""
-        starts, states = starts_for(self.learner, self.rng), self.learner.template.n_states
-        fresh, round_size = starts.fresh(), len(starts.views)
-        self.race(islice(fresh, round_size if restarts is None else restarts))
-        cycles = self.learner.sample.runner.planner.plan.cycles
+        """Try `restarts` fresh starts or, with None, as many as the data turn out to need.
+
+        Where moves lead to any of many optima, the search begins afresh until its best comes again.
+        """
+        starts = starts_for(self.learner, self.rng)
         has_symbols = isinstance(self.learner.template.emission, Categorical)
+        cycles = self.learner.sample.runner.planner.plan.cycles
         self.rugged = has_symbols and restarts is None and cycles < _CHEAP
-        self.has_clusters, idle = bool(starts.cluster_of_state.any()), 0
-        for turn in range(int(np.clip(_EFFORT / cycles, 12 if self.has_clusters else 6, 80))):
-            leader = self.leader
-            if leader and (states == 1 or restarts == 1 or not leader.updates_left):
+        self.has_clusters = bool(starts.cluster_of_state.any())
+        fresh, turns = starts.fresh(), np.clip(_EFFORT / cycles, 12 if self.has_clusters else 6, 80)
+        self._explore(starts, fresh, restarts, int(turns))
+        if not self.rugged or not self.finishers or self._count_close_rivals() < 1:
+            return
+        repeats = 0
+        for _ in range(_MOST_SEARCHES):
+            best, other = self.finishers[0].merit, copy.copy(self)
+            other.finishers, other.rivals, other._goal = [], [], best
+            other._explore(starts, fresh, None, int(turns))
+            self.tried = other.tried
+            for run in other.finishers:
+                self._record(run, self.finishers[0].merit, counts=False)
+            has_repeated = other.finishers and abs(other.finishers[0].merit - best) <= SAME
+            repeats = 0 if self.finishers[0].merit > best + SAME else repeats + bool(has_repeated)
+            if repeats == _REPEATS:
                 break
-            if leader and idle >= self._turns_without_gain():
+
+    def _explore(
+        self, starts: Starts, fresh: Iterator[HMM], restarts: int | None, turns: int
+    ) -> None:
+        """Race fresh starts, and then move from the leader until that has long been in vain."""
+        round_size, idle = len(starts.views), 0
+        self.race(islice(fresh, round_size if restarts is None else restarts))
+        if self.rugged:
+            self.race((starts.vague() for _ in range(2)), head_start=15)
+        for _ in range(turns):
+            leader = self.leader
+            if leader and (leader.model.n_states == 1 or restarts == 1 or not leader.updates_left):
+                break
+            if leader and (
+                idle >= self._turns_without_gain() or abs(leader.merit - self._goal) <= SAME
+            ):
                 break
             if leader:
-                self._move(starts, leader.model, idle)
-            if restarts is None and (idle or not leader):
-                self.race(islice(fresh, 2 if self.rugged else round_size))
-            if self.rugged and (idle or not turn):
-                self.race((starts.vague() for _ in range(2)), head_start=15)
+                self._move(starts, leader, idle)
+            if restarts is None and (idle or not leader) and not self.rugged:
+                self.race(islice(fresh, round_size))
             gain = self.leader.merit - leader.merit if leader and self.leader else np.inf
             idle = 0 if self.leader and abs(gain) > SAME else idle + 1
 
-    def _move(self, starts: Starts, model: HMM, idle: int) -> None:
+    def _move(self, starts: Starts, leader: EMRun, idle: int) -> None:
         """Race the starts near a leader that has stood for `idle` turns."""
+        model, learner, rng = leader.model, self.learner, self.rng
+        race = partial(self.race, counts=False, head_start=4 if self.rugged else 1)
         shares = [] if idle else [0.03]
-        shares += (
-            [_SMOOTHING_WEIGHTS[idle % len(_SMOOTHING_WEIGHTS)]]
-            if self.rugged or self.has_clusters
-            else []
-        )
-        head_start = 4 if self.rugged else 1
-        smoothed = (split_merge.loosened(self.learner, model, share) for share in shares)
-        self.race(smoothed, counts=False, head_start=head_start)
-        self.race(
-            split_merge.split_and_merge(starts, model, idle), counts=False, head_start=head_start
-        )
-        self.race(starts.regrouped(model, idle), counts=False, head_start=head_start)
+        if self.rugged or self.has_clusters:
+            shares.append(_SMOOTHING_WEIGHTS[idle % len(_SMOOTHING_WEIGHTS)])
+        race(split_merge.loosened(learner, model, share) for share in shares)
+        if self.rugged and self.leader and self.leader.merit <= leader.merit + SAME:
+            shares = rng.uniform(0.3, 0.9, 2).tolist()
+            race(split_merge.perturbed(learner, model, share, rng) for share in shares)
+        if self.rugged and self.leader and self.leader.merit > leader.merit + SAME:
+            return
+        if not (idle and self._moves):
+            self._moves = split_merge.SplitsAndMerges(starts, model)
+        turn = int(rng.integers(1, 12)) if self.rugged and idle else idle
+        race(self._moves.starts(turn))
+        race(starts.regrouped(model, idle))
 
     def race(self, starts: Iterable[HMM], *, counts: bool = True, head_start: int = 1) -> None:
         """Give each start its first cycles, then pursue them in order of promise."""
@@ -142,9 +172,13 @@ class Search:
         """Turns to go on without a gain: more where the leader has close rivals."""
         if not self.finishers:
             return 4
-        reach, most = (20, 20) if self.rugged else (8, 8)
-        near = sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
+        near = self._count_close_rivals()
+        most = 4 if self.rugged else 8
         return 4 * self.has_clusters + min((1 if self.confirmations >= 3 else 3) + near, most)
+
+    def _count_close_rivals(self) -> int:
+        reach = 20 if self.rugged else 8
+        return sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
 
 
 def quick_search(learner: Learner, rng: np.random.Generator, limit: int) -> EMRun:

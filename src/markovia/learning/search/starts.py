@@ -9,9 +9,8 @@ from markovia.checks import Floats, Integers
 from markovia.datasets.known import possible_states, single_states
 from markovia.learning.learner import Learner
 from markovia.learning.search import features
+from markovia.learning.search.k_means import k_means
 from markovia.model import HMM
-
-_CLUSTERED_ROWS = 1000
 
 
 class Starts:
@@ -26,8 +25,9 @@ class Starts:
         self.views = features.of_symbols(data) if numbers is None else features.of_numbers(numbers)
         if stay := learner.prior.stay:
             self.views.insert(0, features.over_a_stay(self.views[0], stay))
+        self._firsts, self._allowed = data.bounds[:-1], template._transition._allowed
         self._continues = np.ones(len(dataset.values), bool)
-        self._continues[dataset.data.bounds[:-1]] = False
+        self._continues[self._firsts] = False
         possible = dataset.typical_log_densities(template, dataset.values) > -np.inf
         if data.known is not None:
             possible &= possible_states(data, template.n_states)
@@ -38,8 +38,7 @@ class Starts:
     def fresh(self) -> Iterator[HMM]:
         """Starts without end, of each kind in turn."""
         template = self.learner.template
-        states, rows = template.n_states, len(self._continues)
-        ordered = not np.tril(template._transition._allowed, -1).any()
+        states, ordered = template.n_states, not np.tril(self._allowed, -1).any()
         if (known := single_states(self.learner.sample.data, states)) is not None:
             yield self.from_weights(self._from_known(known), template)
         for turn in count():
@@ -51,8 +50,7 @@ class Starts:
                 labels = self._in_time_order(labels, states) if ordered else labels
             if known is not None:
                 labels = matching(labels, known, states)[labels]
-            weights = np.full((rows, states), self._haze / states)
-            weights[np.arange(rows), labels] += 1
+            weights = (np.eye(states) + self._haze / states).take(labels, 0)
             yield self.from_weights(
                 weights, template, scrambled=turn >= len(self.views) and turn % 3 == 2
             )
@@ -76,21 +74,23 @@ class Starts:
         if learner.learns_emission:
             values = learner.sample.values
             emission = emission._from_weights(values, data, weights, learner.held, self.rng)
-        counts = (weights[:-1] * self._continues[1:, None]).T @ weights[1:]
+        before = weights[:-1] if len(data) == 1 else weights[:-1] * self._continues[1:, None]
+        counts = before.T @ weights[1:]
         counts += (0.02 * counts.sum(1, keepdims=True) + 1) / len(counts)
         if scrambled:
             counts = self.rng.exponential(size=counts.shape) ** 2
         transition = template._transition
         if learner.learns_transition:
-            counts = counts * transition._allowed
+            counts = counts * self._allowed
             if learner.pseudocounts:
                 counts += learner.pseudocounts.transitions
             matrix = counts / np.maximum(counts.sum(1, keepdims=True), 1e-300)
             transition = transition._from_matrix(matrix, weights, data)
-        starts, initial = weights[~self._continues], template._initial
-        starts = (starts + 1 / len(starts)) * (initial._weights > 0)
-        firsts = learner.sample.firsts if initial._varies else data
-        initial = learner.initial(initial, initial._statistics(starts, firsts))
+        initial = template._initial
+        if not learner.stationary:
+            starts = (weights[self._firsts] + 1 / len(self._firsts)) * (initial._weights > 0)
+            firsts = learner.sample.firsts if initial._varies else data
+            initial = learner.initial(initial, initial._statistics(starts, firsts))
         return template._with(_initial=initial, _transition=transition, _emission=emission)
 
     def _from_known(self, known: Floats) -> Floats:
@@ -128,30 +128,3 @@ def matching(labels: np.ndarray, others: np.ndarray, states: int) -> np.ndarray:
     pairs = (labels * states + others)[others == others].astype(np.int64)
     together = np.bincount(pairs, None, states**2).reshape(states, states)
     return linear_sum_assignment(together, maximize=True)[1]
-
-
-def k_means(
-    view: features.View, clusters: int, rng: np.random.Generator, among: np.ndarray | None = None
-) -> np.ndarray:
-    """Labels for all rows, from centres that are seeded far apart `among` some, or all."""
-    size, points = max(_CLUSTERED_ROWS, 20 * clusters), view if among is None else view[among]
-    points = points if len(points) <= size else points[rng.integers(len(points), size=size)]
-    centres = np.empty((clusters, view.shape[1]), np.float32)
-    distances = np.full(len(points), 1e30)
-    for k in range(clusters):
-        totals = np.cumsum(distances + 1e-30)
-        centres[k] = points[np.searchsorted(totals, rng.random() * totals[-1])]
-        distances = np.minimum(distances, np.square(points - centres[k]).sum(1))
-    indicator = np.eye(clusters, dtype=np.float32)
-    for _ in range(5):
-        members = indicator[_nearest(points, centres)]
-        centres = (members.T @ points + 1e-3 * centres) / (members.sum(0)[:, None] + 1e-3)
-    labels = _nearest(view, centres)
-    for empty in np.flatnonzero(np.bincount(labels, None, clusters) == 0):
-        crowd = np.flatnonzero(labels == np.bincount(labels).argmax())
-        labels[crowd[rng.random(len(crowd)) < 0.5]] = empty
-    return labels
-
-
-def _nearest(points: features.View, centres: features.View) -> np.ndarray:
-    return (points @ centres.T - np.square(centres).sum(1) / 2).argmax(1)

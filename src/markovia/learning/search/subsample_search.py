@@ -131,9 +131,8 @@ def _find_rare_state(final: Search, spans: list[Extent]) -> bool:
 
 def _seeded(starts: Starts, model: HMM, ranges: Integers) -> Iterator[HMM]:
     """For each range, the model in which the state that is easiest to spare has just that."""
-    dataset = starts.learner.sample
-    posterior = dataset.rows(model, Job.SMOOTH) + 1e-9
-    kept, freed = split_merge.ranked_merges(starts, model, posterior)[0]
+    dataset, moves = starts.learner.sample, split_merge.SplitsAndMerges(starts, model)
+    posterior, (kept, freed) = moves.posterior, moves.merges[0]
     if (known := dataset.data.known) is not None and (known == freed).any():
         kept, freed = freed, kept
     posterior[:, kept] += posterior[:, freed]
