@@ -6,7 +6,9 @@ import numpy as np
 
 from markovia import simplex
 from markovia.base_model import BaseModel
+from markovia.datasets import multi_symbol
 from markovia.datasets.base import Dataset, impossible, needs_a_path
+from markovia.datasets.multi_symbol import MultiSymbol
 from markovia.datasets.out import Out, check_room
 from markovia.datasets.stays import StayRunner
 from markovia.engine.kernels.support import ANYTHING, OutOfSupportError, Support, has_native_layout
@@ -29,6 +31,7 @@ class MemoryDataset(Dataset):
     """
 
     _runner: Runner | None = None
+    _words: Runner | MultiSymbol | None = None
 
     def __init__(self, model: BaseModel, data: Data, *, is_matched: bool = False) -> None:
         self.data, self._model = data if is_matched else model._matched(data), model
@@ -48,7 +51,7 @@ class MemoryDataset(Dataset):
 
     def _check(self) -> None:
         if self._support:
-            self._support = self._runner = None
+            self._support = self._runner = self._words = None
             self._encode()
 
     @property
@@ -120,7 +123,8 @@ class MemoryDataset(Dataset):
             if model._transition._has_stays:
                 answer = self.stays.run(model, request)
             else:
-                answer = self.runner.run(request, self.operands(model))
+                operands = self.operands(model)
+                answer = self._runner_for(request, operands).run(request, operands)
         except OutOfSupportError:
             answer = None  # the full checks name the value, or else they recode it
         if answer is None:
@@ -129,6 +133,20 @@ class MemoryDataset(Dataset):
         if answer.impossible_row is not None and needs_a_path(request.job):
             raise impossible(self.data.place(answer.impossible_row))
         return answer
+
+    def _runner_for(self, request: Request, operands: Operands) -> Runner | MultiSymbol:
+        data, states = self.data, len(operands.initial)
+        symbols = multi_symbol.suits(request, operands, data.bounds)
+        if not symbols or self._table.size > len(self._table) or data.device != "cpu":
+            return self.runner
+        weights = NO_NUMBERS if data.weights is None else data.weights
+        for base in (symbols, symbols + 1):  # the second has room for missing values
+            if not self._words and multi_symbol.word_length(states, base):
+                codes = self._table if base == symbols else self.table
+                words = MultiSymbol(codes, data.bounds, weights, states, base)
+                self._words = words if words.is_complete else None
+        self._words = self._words or self.runner
+        return self._words
 
     def rows(self, model: BaseModel, job: Job) -> np.ndarray:
         """A job's result for each row of `values`."""

@@ -99,6 +99,11 @@ class CompiledKernels(Kernels):
         return cls(lookup.copy_columns, lookup.copy_columns, table, width, 0)
 
     @property
+    def looks_up_probabilities(self) -> bool:
+        """Whether the table has a row of them for each code."""
+        return self._plain_values is lookup.look_up
+
+    @property
     def sums_shape(self) -> tuple[int, int]:
         return len(self.table), self._sums_width
 

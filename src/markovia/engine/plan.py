@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from markovia.engine.cuda.launch import Card
 
 CACHE_BYTES = 2**19  # tiles of this size stay in a core's own cache
-TILE_BYTES = 2**25  # the most that a thread's tiles take, for the sake of a longer warm-up
+TILE_BYTES = 2**26  # the most that a thread's tiles take, for a longer warm-up or a whole sequence
 INTERRUPT_CYCLES = 2e8  # between chances to stop, since Ctrl-C cannot reach into compiled code
 _SPAN_PER_WARMUP_ROW = 8  # or twice that, if the tiles then still fit the shared cache
 _SHARED_CACHE_BYTES = 2**23
@@ -94,6 +94,8 @@ class Plan:
             firsts += extent[0]
             owners = np.searchsorted(bounds, firsts, "right") - 1
             inside = bounds[owners] != firsts
+        if not inside.any():
+            span = int((firsts[1:] - firsts[:-1]).max())
         self.boundaries = Boundaries(firsts, inside, span)
         self.owners = owners  # the sequence that each boundary lies in or starts
         self.is_open = bool(inside[0] or inside[-1])

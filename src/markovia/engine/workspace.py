@@ -9,7 +9,7 @@ from markovia.engine.kernels.arguments import ARGUMENT_BYTES
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import END_ROWS
 
-_KEPT_BYTES = 2**26
+_KEPT_BYTES = 2**27
 _HUGE_PAGE = 2**21
 
 

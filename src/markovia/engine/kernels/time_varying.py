@@ -51,25 +51,29 @@ def count_varying_transitions(
     """Add ξ of a combined window to the counts, and hand it to any kernel for statistics."""
     stay_rolled()
     states, room = sums.counts.shape[1], tiles.scales[1]
-    half, size = states * states + 1, min(_STEPS, room // 2)
-    tile = from_step(tiles.transitions, room)[0], 2 * half
+    half, size = states * states + 1, min(_STEPS, room // 2 - 1)
+    tile = from_step(tiles.transitions, room)[0], 2 * half  # step `size` holds the totals
+    for entry in range(states * states):
+        store(tile, size, entry, splat(0.0))
     for begin in range(1, steps, size):  # the move into the first step is the last chunk's
         count = min(size, steps - begin)
-        for i in range(states):
-            for j in range(states):
-                entry, total = i * states + j, splat(0.0)
-                for t in range(begin, begin + count):
+        for t in range(begin, begin + count):
+            for i in range(states):
+                alpha = semiring.get(tiles.joint, t - 1, i)
+                for j in range(states):
+                    entry = i * states + j
                     weight = semiring.get(tiles.transitions, t, entry)
-                    alpha = semiring.get(tiles.joint, t - 1, i)
                     ends = semiring.multiply(alpha, semiring.get(tiles.ahead, t, j))
                     xi = semiring.to_plain(semiring.multiply(ends, weight))
                     store(tile, t - begin, entry, xi)
                     store(tile, t - begin, half + entry, semiring.to_plain(weight))
-                    total += xi
-                sums.counts[i, j] += lane_sum(total)
+                    store(tile, size, entry, load(tile, size, entry) + xi)
         if kernels.statistics:
             x = _columns_from(from_step(tiles.x, begin), first_column)
             run_kernel(kernels.statistics, x, count, kernels.table, tile, sums.transition)
+    for i in range(states):
+        for j in range(states):
+            sums.counts[i, j] += lane_sum(load(tile, size, i * states + j))
 
 
 @inline

@@ -33,21 +33,21 @@ def unrolled_steps(
 ) -> tuple[Lanes, Lanes]:
     """From the joint at step `t` and its total, to the total an interval on, and the shifts."""
     shifts, states = splat(0.0), chain.states
+    a, b = semiring.get(joint, t, 0), semiring.get(joint, t, 1)
+    c, d = semiring.get(joint, t, 2), semiring.get(joint, t, 3)
     for _ in range(RESCALE_INTERVAL):
         if tiles.from_logs:
             shifts += load(tiles.scales, SHIFT, t)
         if not semiring.UNDERFLOWS:
             is_possible = load(tiles.scales, SHIFT, t) > NO_DENSITY
             store(tiles.scales, MANTISSA, t, where(is_possible, semiring.rescale(total)[2], 0.0))
-        a, b = semiring.get(joint, t, 0), semiring.get(joint, t, 1)
-        before = a, b, semiring.get(joint, t, 2), semiring.get(joint, t, 3)
-        t += stride
-        _arrive(tiles, chain, joint, t, stride, before, 0)
-        _arrive(tiles, chain, joint, t, stride, before, 1)
+        t, before = t + stride, (a, b, c, d)
+        a = _arrive(tiles, chain, joint, t, stride, before, 0)
+        b = _arrive(tiles, chain, joint, t, stride, before, 1)
         if states > 2:
-            _arrive(tiles, chain, joint, t, stride, before, 2)
+            c = _arrive(tiles, chain, joint, t, stride, before, 2)
         if states > 3:
-            _arrive(tiles, chain, joint, t, stride, before, 3)
+            d = _arrive(tiles, chain, joint, t, stride, before, 3)
     total = semiring.get(joint, t, 0)
     for k in range(1, states):
         total = semiring.add(total, semiring.get(joint, t, k))
@@ -57,7 +57,8 @@ def unrolled_steps(
 @inline
 def _arrive(
     tiles: Tiles, chain: Chain, joint: Tile, t: int, stride: int, before: tuple[Lanes, ...], j: int
-) -> None:
+) -> Lanes:
+    """The joint of state j at step `t`, which is also stored."""
     value = semiring.multiply(before[0], weight(chain, 0, j, t))
     value = semiring.add_product(value, before[1], weight(chain, 1, j, t))
     if chain.states > 2:
@@ -66,4 +67,6 @@ def _arrive(
         value = semiring.add_product(value, before[3], weight(chain, 3, j, t))
     if stride < 0:
         semiring.put(tiles.predicted, t, j, value)
-    semiring.put(joint, t, j, semiring.multiply(value, semiring.get(tiles.density, t, j)))
+    value = semiring.multiply(value, semiring.get(tiles.density, t, j))
+    semiring.put(joint, t, j, value)
+    return value

@@ -2,7 +2,17 @@
 
 import math
 
-from markovia.engine.primitives.lanes import Lanes, exponent, maximum, power_of_two, rint, where
+from markovia.engine.primitives.lanes import (
+    SIXTEENTHS,
+    WIDTH,
+    Lanes,
+    exponent,
+    maximum,
+    power_of_two,
+    rint,
+    sixteenths_power,
+    where,
+)
 from markovia.engine.primitives.uncounted import inline
 
 LOG_2 = math.log(2)
@@ -18,7 +28,16 @@ def exp_parts(x: Lanes) -> tuple[Lanes, Lanes]:
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """exp(x) for x up to 709. Below -709 it is zero, and so it is for NaN."""
+    """exp(x) for x up to 709. It may be zero below -709, and it is for NaN."""
+    if WIDTH == 16:  # a table leaves a smaller fraction, whose series is shorter
+        x = maximum(x, -800.0)
+        biased = x * (1 / LOG_2) + SIXTEENTHS
+        r = x * (1 / LOG_2) - (biased - SIXTEENTHS)
+        series = 0.009618129106919537 + r * (0.0013333781576784268 + r * 0.00015403723980749256)
+        series = 0.6931471805599457 + r * (
+            0.24022650695910075 + r * (0.0555041086566393 + r * series)
+        )
+        return sixteenths_power(r * series, biased, biased - SIXTEENTHS)
     mantissa, power = exp_parts(maximum(x, -1023 * LOG_2))
     return mantissa * power_of_two(power)
 

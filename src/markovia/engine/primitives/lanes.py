@@ -133,6 +133,28 @@ def _power_of_two(b: Any, n: Any) -> Any:
     return b.bitcast(b.shl(b.bitcast(biased, _BITS), _each(52)), VECTOR)
 
 
+def _sixteenths_power(b: Any, x: Any, biased: Any, n: Any) -> Any:
+    """AVX-512 looks up the fraction's power in two registers, and then applies the whole part."""
+    half, words = ir.VectorType(ir.DoubleType(), 8), ir.VectorType(ir.IntType(64), 8)
+
+    def call(name: str, *operands: Any) -> Any:
+        kind = ir.FunctionType(half, [operand.type for operand in operands])
+        name = f"llvm.x86.avx512.{name}.pd.512"
+        return b.call(cgutils.get_or_insert_function(b.module, kind, name), operands)
+
+    def part(whole: Any, first: int) -> Any:
+        places = ir.VectorType(ir.IntType(32), 8)([*range(first, first + 8)])
+        return b.shuffle_vector(whole, whole, places)
+
+    low, high = (half([2 ** (i / 16) for i in range(first, first + 8)]) for first in (0, 8))
+    halves, every_lane, usual_rounding = [], ir.IntType(8)(255), ir.IntType(32)(4)
+    for first in (0, 8):
+        power = call("vpermi2var", low, b.bitcast(part(biased, first), words), high)
+        near = b.fadd(power, b.fmul(power, part(x, first), flags=_FUSE), flags=_FUSE)
+        halves.append(call("mask.scalef", near, part(n, first), near, every_lane, usual_rounding))
+    return b.shuffle_vector(*halves, ir.VectorType(ir.IntType(32), 16)([*range(16)]))
+
+
 def _leveller(b: Any, x: Any) -> Any:
     power = b.and_(b.bitcast(x, _BITS), _each(0x7FF << 52))
     return b.bitcast(b.sub(_each(0x7FE << 52), power), VECTOR)
@@ -170,3 +192,6 @@ minimum = _define("minimum", 2, lanes, lambda b, x, y: b.select(b.fcmp_ordered("
 power_of_two = _define("power_of_two", 1, lanes, _power_of_two)
 exponent = _define("exponent", 1, lanes, _exponent)
 leveller = _define("leveller", 1, lanes, _leveller)  # power_of_two(-exponent(x)), but sooner
+# With 16 lanes only: (1 + x) · 2**n from (x, n + SIXTEENTHS, n), for n in whole sixteenths.
+sixteenths_power = _define("sixteenths_power", 3, lanes, _sixteenths_power)
+SIXTEENTHS = 1.5 * 2**48  # a sum with this is rounded to sixteenths, which its lowest bits count
