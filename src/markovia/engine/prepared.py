@@ -144,7 +144,7 @@ def draw_into(handle: Handle, path: Integers, seed: int) -> None:
 
 @inner
 def _attempt(handle: Handle, memory: int) -> float:
-    """Run and check. The total is minus infinity unless the case is routine."""
+    """Run and check. The total is NaN if the guard fails, and -inf if otherwise not routine."""
     kernel, stored, inner_boundaries, zero = handle
     assign(stored, "work.memory", memory)
     arguments = read(stored)
@@ -152,7 +152,7 @@ def _attempt(handle: Handle, memory: int) -> float:
     clear(assumed)
     clear(found)
     if run_at(kernel, stored):
-        return -math.inf
+        return math.nan
     job, scores = arguments.work.job, results.scores
     total, impossible_row, agrees = summarise(
         job, assumed, found, inner_boundaries, zero, scores, results.impossible_rows

@@ -70,6 +70,11 @@ class EMRun:
         return self.e_step.model
 
     @property
+    def is_fused(self) -> bool:
+        """Whether the next cycle is to be tried in compiled code."""
+        return self._point is not None
+
+    @property
     def merit(self) -> float:
         """What runs are compared by."""
         return self.objective + self.correction
@@ -80,21 +85,29 @@ class EMRun:
         return self.limit + 1 - len(self.history)
 
     def advance(
-        self, tol: float, *, cycles: int = _ENDLESS, bar: float = -math.inf, horizon: float = 1.0
+        self,
+        tol: float,
+        *,
+        updates: int = _ENDLESS,
+        bar: float = -math.inf,
+        horizon: float = 1.0,
+        only_fused: bool = False,
     ) -> "EMRun":
-        """Update until a cycle gains less than `tol`, or the limit or so many `cycles` are reached.
+        """Update until a cycle gains less than `tol`, or the limit or `updates` is reached.
 
-        It also stops once `horizon` more cycles at its pace would leave it below the `bar`.
+        It also stops once `horizon` more cycles at its pace would leave it below the `bar`. With
+        `only_fused` it stops where Python would take over, and any thread may call it.
         """
         stride = 2 if self._squarem else 1
-        end = len(self.history) + stride * cycles
-        while self.updates_left > 0 and len(self.history) < end and not (tol and self.gain < tol):
+        while len(self.history) <= min(updates, self.limit) and not (tol and self.gain < tol):
             if not self.objective + horizon * self.pace > bar:
                 break
             if self._fused and self._point is not None:
-                left = (end - len(self.history)) // stride
-                if self._climb(self._fused, left, (tol, bar, horizon)):
+                cycles = (updates - len(self.history)) // stride + 1
+                if self._climb(self._fused, cycles, (tol, bar, horizon)):
                     continue
+            if only_fused:
+                break
             self.cycle()
             self._slow_cycles += 1
             if self._fused and self._slow_cycles.bit_count() == 1 and self.updates_left:
@@ -132,6 +145,7 @@ class EMRun:
             return False
         self._point, self._progress, self.history[-1:] = point, progress, found
         self.objective = float(progress[kernel.OBJECTIVE])
+        fused.warmup = max(0.9 * progress[kernel.WARMUP], kernel.LEAST_WARMUP)
         return True
 
     def _climb(self, fused: FusedEM, cycles: int, stops: tuple[float, float, float]) -> bool:
@@ -143,4 +157,6 @@ class EMRun:
             self.history += history
             self.objective, self.gain, self.pace = self._progress[: kernel.LONGEST].tolist()
             self._e_step, self._slow_cycles = None, self._slow_cycles * (len(history) < 8)
+        if not is_routine:
+            self._e_step, self._point = self.e_step, None
         return is_routine

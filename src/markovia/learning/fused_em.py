@@ -12,6 +12,7 @@ from markovia.emissions.compiled import CompiledEmission
 from markovia.emissions.m_step_kernel import MStepKernel
 from markovia.engine import records as r
 from markovia.engine import workspace
+from markovia.engine.chunks import ChunkedJob
 from markovia.engine.expectations import Expectations
 from markovia.engine.plan import INTERRUPT_CYCLES
 from markovia.engine.prepared import PreparedCall
@@ -24,6 +25,7 @@ from markovia.transitions.constant import ConstantTransition
 
 _MOST_CYCLES = 2**10  # in one call
 _FIRST_WARMUP = 32
+_E_STEP = Request(r.Job.EXPECT)
 _CODES: dict[Domain | None, int] = {
     None: kernel.DERIVED,
     "positive": kernel.POSITIVE,
@@ -36,16 +38,21 @@ _CODES: dict[Domain | None, int] = {
 class FusedEM:
     """A learner's two steps as `fused_kernel` takes them, and the way between models and points.
 
+    Several threads may `climb` at once.
+
     Attributes
     ----------
     warmup : float
         The one that a new run tries first.
+    pass_cycles : float
+        About how long one E-step takes.
     """
 
     def __init__(self, learner: Learner, m_step: MStepKernel, call: PreparedCall) -> None:
-        self.template, self._dataset, plan = learner.template, learner.dataset, call.plan
+        self.template, self._dataset, plan = learner.template, learner.sample, call.plan
+        self.pass_cycles, self._idle_calls = plan.cycles, [call]
         self._emission = cast(CompiledEmission, self.template._emission)
-        self._call, states, kernels = call, self.template.n_states, self._emission._compiled
+        self._plan, states, kernels = plan, self.template.n_states, self._emission._compiled
         table = states * (states + 1)
         counts = table + kernels.table.size
         sums = counts + states * (states + r.COUNT_ROWS)
@@ -93,7 +100,7 @@ class FusedEM:
         m_step = emission._m_step_kernel(learner.held)
         if not m_step or m_step.prior_scale is None:
             return None
-        call = dataset.runner.prepared(Request(r.Job.EXPECT), dataset.operands(model))
+        call = dataset.runner.prepared(_E_STEP, dataset.operands(model))
         learner.fused = call and cls(learner, m_step, call)
         return learner.fused
 
@@ -132,10 +139,11 @@ class FusedEM:
         """`fused_kernel.climb`, for no longer than a Ctrl-C should wait. Returns the history."""
         updates, cycles, accelerated = limits
         cycles = min(cycles, self._cycles)
-        history, tile_bytes = np.empty(2 * cycles + 1), self._call.plan.tile_bytes[1]
+        history, tile_bytes = np.empty(2 * cycles + 1), self._plan.tile_bytes[1]
+        call = self._borrow_call()
         memory = workspace.borrow(tile_bytes + 3 * point.nbytes)
         made, is_routine = kernel.climb(
-            self._call.handle,
+            call.handle,
             (memory.address, memory.address + tile_bytes),
             self._layout[:],
             self._rules,
@@ -146,8 +154,16 @@ class FusedEM:
             stops,
         )
         workspace.give_back(memory)
-        self.warmup = progress[kernel.WARMUP]
+        self._idle_calls.append(call)
         return history[:made].tolist(), is_routine
+
+    def _borrow_call(self) -> PreparedCall:
+        """All have the same plan, so that no result depends on the threads."""
+        try:
+            return self._idle_calls.pop()
+        except IndexError:
+            rows, operands = self._dataset.runner.rows, self._dataset.operands(self.template)
+            return PreparedCall(ChunkedJob(_E_STEP, _E_STEP.semiring, rows, self._plan, operands))
 
     def _pseudocounts(self, learner: Learner, m_step: MStepKernel, domains: np.ndarray) -> Floats:
         if not (learner.pseudocounts or m_step.pseudocount):

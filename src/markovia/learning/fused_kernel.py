@@ -31,7 +31,7 @@ PACE_DECAY = 8  # the most that a run's pace falls by in a cycle
 
 _SCORE, _EXPECT = int(r.Job.SCORE), int(r.Job.EXPECT)
 _REVIEW = 8  # passes whose boundaries agree, after which a shorter warm-up is tried
-_LEAST_WARMUP = 12
+LEAST_WARMUP = 12
 
 _next_longest = inner(next_longest)
 
@@ -271,11 +271,11 @@ def _expect(
             handle, tiles, job, initial, transition, emission, counts, _sums(layout, point)
         )
         if not total > -math.inf:
-            if is_too_long:
+            if is_too_long or math.isnan(total):
                 return False
             warmup, progress[AGREED] = 2 * warmup, 0
     progress[AGREED] += 1
-    is_due = progress[AGREED] % _REVIEW == 0 and warmup > _LEAST_WARMUP
+    is_due = progress[AGREED] % _REVIEW == 0 and warmup > LEAST_WARMUP
     progress[WARMUP] = warmup * 3 // 4 if is_due else warmup
     entries[layout.scores] = total
     entries[layout.scores + 1] = total + _log_prior(layout, rules, point)

@@ -1,5 +1,6 @@
 """Facts about the rows that hold whatever the parameters, each found when it is first needed."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -40,8 +41,8 @@ class Survey:
         found: list[tuple[int, int]] = []
         emission, dataset = self._emission, self._dataset
         for leaf in emission._leaves(np.ones(emission.n_states), dataset.values, dataset.data):
-            for place, column in enumerate(leaf.emission._straightened(leaf.values).T):
-                found += [(row, leaf.column(place)) for row in _wild_rows(column)]
+            table = leaf.emission._straightened(leaf.values)
+            found += [(row, leaf.column(place)) for row, place in _wild_values(table)]
         return found
 
 
@@ -57,18 +58,19 @@ def most_outliers(rows: int) -> int:
     return min(max(rows // 100, 1), HANDFUL - 1)
 
 
-def _wild_rows(column: Floats) -> list[int]:
-    sample = _thinned(column, _DISTINCT)
-    sample = np.sort(sample[sample == sample])
-    if len(sample) < 3 * HANDFUL:
-        return []
-    centre, most = sample[len(sample) // 2], most_outliers(len(sample))
-    variance = np.sort(np.square(sample - centre))[:-most].mean()
-    reach = np.sqrt(2 * variance * np.clip(len(column), FEWEST_OUTWEIGHED, _MOST_OUTWEIGHED))
-    if not reach or max(np.fmax.reduce(column) - centre, centre - np.fmin.reduce(column)) < reach:
-        return []
-    rows = np.flatnonzero(np.abs(column - centre) > reach)
-    return rows.tolist() if len(rows) <= most else []
+def _wild_values(table: Floats) -> Iterator[tuple[int, int]]:
+    sample, columns = np.sort(_thinned(table, _DISTINCT).T), np.arange(table.shape[1])
+    counts = (sample == sample).sum(1)  # sorting puts the missing values last
+    centres = sample[columns, counts // 2]
+    kept = np.array([max(count - most_outliers(count), 1) for count in counts.tolist()], np.int64)
+    squares = np.sort(np.square(sample - centres[:, None])).cumsum(1)[columns, kept - 1]
+    outweighed = min(max(len(table), FEWEST_OUTWEIGHED), _MOST_OUTWEIGHED)
+    reaches = np.sqrt(2 * outweighed * squares / kept)
+    farthest = np.maximum(np.fmax.reduce(table) - centres, centres - np.fmin.reduce(table))
+    for place in ((counts >= 3 * HANDFUL) & (reaches > 0) & (farthest >= reaches)).nonzero()[0]:
+        rows = np.flatnonzero(np.abs(table[:, place] - centres[place]) > reaches[place])
+        if len(rows) <= most_outliers(int(counts[place])):
+            yield from ((row, int(place)) for row in rows.tolist())
 
 
 def _thinned(rows: np.ndarray, most: int) -> np.ndarray:

@@ -98,7 +98,7 @@ def run_sweeps(
             log_likelihood = on_model(
                 handle, memory, _DRAW, initial, transition, emission, counts, sums
             )
-            if log_likelihood == -math.inf:
+            if not log_likelihood > -math.inf:
                 return sweep
         draw, left = divmod(sweep - trace.skipped, trace.thin)
         if draw >= 0 and left == trace.thin - 1:

@@ -2,16 +2,20 @@
 
 import copy
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from markovia.emissions import Categorical
+from markovia.engine.threads import spread
 from markovia.errors import ImpossibleDataError
 from markovia.learning import collapse
 from markovia.learning.em import EMRun
+from markovia.learning.fused_em import FusedEM
 from markovia.learning.learner import Learner
 from markovia.learning.search import split_merge
 from markovia.learning.search.cluster_starts import starts_for
@@ -24,6 +28,7 @@ _HORIZON = 15  # cycles at its present pace, within which a run must be able to 
 _EFFORT = 6e8  # turns, times the processor cycles of one pass
 _CHEAP = 1e6  # cycles of one pass, below which a rugged likelihood gets a longer search
 _SMOOTHING_WEIGHTS = (0.3, 0.85, 0.6)  # of the uniform model, blended into a leader of symbols
+_SHARED, _MOST_THREADS = 8e4, 8  # cycles of one pass for each further thread that a race can use
 _MOST_SEARCHES = 5  # that follow the first, on a rugged likelihood
 _REPEATS = 2  # of those, that must end at its best
 
@@ -82,7 +87,7 @@ class Search:
             other._explore(starts, fresh, None, int(turns))
             self.tried = other.tried
             for run in other.finishers:
-                self._record(run, self.finishers[0].merit, counts=False)
+                self._rank(run, counts=False)
             has_repeated = other.finishers and abs(other.finishers[0].merit - best) <= SAME
             repeats = 0 if self.finishers[0].merit > best + SAME else repeats + bool(has_repeated)
             if repeats == _REPEATS:
@@ -118,10 +123,10 @@ class Search:
         shares = [] if idle else [0.03]
         if self.rugged or self.has_clusters:
             shares.append(_SMOOTHING_WEIGHTS[idle % len(_SMOOTHING_WEIGHTS)])
-        race(split_merge.loosened(learner, model, share) for share in shares)
-        if self.rugged and self.leader and self.leader.merit <= leader.merit + SAME:
-            shares = rng.uniform(0.3, 0.9, 2).tolist()
-            race(split_merge.perturbed(learner, model, share, rng) for share in shares)
+        near = [split_merge.loosened(learner, model, share) for share in shares]
+        for share in rng.uniform(0.3, 0.9, 2).tolist() if self.rugged else ():
+            near.append(split_merge.perturbed(learner, model, share, rng))
+        race(near)
         if self.rugged and self.leader and self.leader.merit > leader.merit + SAME:
             return
         if not (idle and self._moves):
@@ -132,32 +137,66 @@ class Search:
 
     def race(self, starts: Iterable[HMM], *, counts: bool = True, head_start: int = 1) -> None:
         """Give each start its first cycles, then pursue them in order of promise."""
-        runs = []
-        for start in starts:
-            try:
-                runs.append(EMRun(self.learner, start, self.limit, accelerated=True))
-            except ImpossibleDataError:
-                continue
-            runs[-1].advance(_SETTLED / 10, cycles=head_start)
-        for run in sorted(runs, key=lambda run: -run.objective):
-            self.pursue(run, counts=counts)
+        bar, horizon = self._bar, _HORIZON * (3 if self.rugged else 1)
 
-    def pursue(self, run: EMRun, *, counts: bool) -> None:
-        """Climb while there is hope of passing the leader, and record the outcome."""
-        bar = self.finishers[0].merit if self.finishers else -np.inf
-        run.advance(_SETTLED, bar=bar, horizon=_HORIZON * (3 if self.rugged else 1))
+        def begin(run: EMRun) -> None:
+            run.advance(_SETTLED / 10, updates=2 * head_start, only_fused=True)
+            if bar > -math.inf and run.is_fused:
+                run.advance(_SETTLED, bar=bar, horizon=horizon, only_fused=True)
+
+        runs = self._on_threads(self._runs_from(starts), begin)
+        runs.sort(key=lambda run: -run.advance(_SETTLED / 10, updates=2 * head_start).objective)
+        for place, run in enumerate(runs):
+            self._record(run.advance(_SETTLED, bar=self._bar, horizon=horizon), counts)
+            if bar == -math.inf < self._bar:  # there is now a leader to catch
+                bar = self._bar
+                self._on_threads(iter(runs[place + 1 :]), begin)
+
+    @property
+    def _bar(self) -> float:
+        return self.finishers[0].merit if self.finishers else -math.inf
+
+    def _runs_from(self, starts: Iterable[HMM]) -> Iterator[EMRun]:
+        for start in starts:
+            with suppress(ImpossibleDataError):
+                yield EMRun(self.learner, start, self.limit, accelerated=True)
+
+    def _on_threads(self, runs: Iterator[EMRun], work: Callable[[EMRun], None]) -> list[EMRun]:
+        """The runs are made one at a time and in order, so the threads change no random number."""
+        made, turn, fused = list[EMRun](), threading.Lock(), FusedEM.of(self.learner)
+        if not fused:
+            return list(runs)
+
+        def task(_: int) -> Iterator[None]:
+            while True:
+                with turn:
+                    if not (run := next(runs, None)):
+                        return
+                    made.append(run)
+                work(run)
+                yield
+
+        spread(task, range(min(int(fused.pass_cycles // _SHARED) + 1, _MOST_THREADS)))
+        return made
+
+    def _record(self, run: EMRun, counts: bool) -> None:
+        """Note where a run has ended."""
         self.tried += 1
-        if collapse.collapsed_states(self.learner, run.e_step):
+        best, may_lead = self.finishers[:1], run.objective > self._bar - SAME
+        if best and abs(run.objective - best[0].objective) <= SAME:
+            self.confirmations += counts
+        elif may_lead and collapse.collapsed_states(self.learner, run.e_step):
             if not self.fallback or run.objective > self.fallback.objective:
                 self.fallback = run
         else:
-            self._record(run, bar, counts)
+            if may_lead:
+                run.correction = collapse.rounding_correction(self.learner, run.e_step)
+            self._rank(run, counts)
         assert self.leader
         self.report(self.tried, self.leader.history[-1])
 
-    def _record(self, run: EMRun, bar: float, counts: bool) -> None:
-        if run.objective > bar - SAME:
-            run.correction = collapse.rounding_correction(self.learner, run.e_step)
+    def _rank(self, run: EMRun, counts: bool) -> None:
+        bar = self._bar
         if abs(run.merit - bar) <= SAME:
             self.confirmations += counts
             self.finishers[0] = max(self.finishers[0], run, key=lambda run: run.merit)
@@ -177,7 +216,7 @@ class Search:
         return 4 * self.has_clusters + min((1 if self.confirmations >= 3 else 3) + near, most)
 
     def _count_close_rivals(self) -> int:
-        reach = 20 if self.rugged else 8
+        reach = 12 if self.rugged else 8
         return sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
 
 
@@ -186,5 +225,5 @@ def quick_search(learner: Learner, rng: np.random.Generator, limit: int) -> EMRu
     starts = Starts(learner, rng)
     fresh = islice(starts.fresh(), len(starts.views) * max(learner.template.n_states - 2, 1))
     runs = [EMRun(learner, start, limit, accelerated=True) for start in fresh]
-    runs.sort(key=lambda run: -run.advance(SAME, cycles=2).objective)
+    runs.sort(key=lambda run: -run.advance(SAME, updates=4).objective)
     return max(runs[:2], key=lambda run: run.advance(_SETTLED).objective)

@@ -13,7 +13,7 @@ from markovia.checks import Floats
 from markovia.engine.records import Job
 from markovia.learning.learner import Updater
 from markovia.learning.search.features import View
-from markovia.learning.search.starts import Starts
+from markovia.learning.search.starts import Starts, inner_products
 from markovia.model import HMM
 
 _MOST_SPLITS = 12
@@ -56,15 +56,15 @@ class SplitsAndMerges:
     def __init__(self, starts: Starts, model: HMM) -> None:
         self._starts, self.model, dataset = starts, model, starts.learner.sample
         self.posterior = dataset.rows(model, Job.SMOOTH) + 1e-3 / len(dataset.values)
-        products = self.posterior.T @ self.posterior
+        products = inner_products(self.posterior, self.posterior)
         self._sizes, norms = products.sum(1), np.sqrt(products.diagonal())
         distances = -np.log(products / norms / norms[:, None])
         costs = distances * np.sqrt(np.minimum(self._sizes, self._sizes[:, None]))
         cluster = starts.cluster_of_state.tolist()
         pairs = [(i, j) for i, j in combinations(range(len(costs)), 2) if cluster[i] == cluster[j]]
         self.merges = sorted(pairs, key=costs.__getitem__)[:_MOST_SPLITS]
-        if len(self.merges) > 1:
-            self.merges.sort(key=self._score_merged, reverse=True)
+        if (scored := len(costs)) > 3:
+            self.merges[:scored] = sorted(self.merges[:scored], key=self._score_merged)[::-1]
 
     def starts(self, turn: int) -> Iterator[HMM]:
         """Later turns try less obvious merges, and other ways to split."""
@@ -97,13 +97,17 @@ class SplitsAndMerges:
 
 
 def _halves(view: View, weights: Floats, rng: np.random.Generator) -> Floats:
-    """For each row, its share in one half of a split along a direction of wide spread."""
+    """For each row, its share in one half of a split along a direction of wide spread.
+
+    `einsum` keeps clear of BLAS, for the reason given at `inner_products`.
+    """
     rows = (weights >= weights.max() / 20).nonzero()[0]
     rows = rows[:: len(rows) // _SPREAD_ROWS + 1]
     points, shares = view[rows], weights[rows]
-    centre = shares @ points / shares.sum()
-    centred = points - centre
-    spread = (centred.T * shares) @ centred
-    direction = np.linalg.matrix_power(spread / (spread.trace() + 1e-30), 3)
-    direction = (direction @ rng.standard_normal(len(centre))).astype(np.float32)
-    return np.where(view @ direction > centre @ direction, 0.95, 0.05)
+    centre = np.einsum("r,rd", shares / shares.sum(), points).astype(np.float32)
+    centred, direction = points - centre, rng.standard_normal(len(centre), np.float32)
+    weighted = centred * shares.astype(np.float32)[:, None]
+    for _ in range(3 * (len(centre) > 1)):
+        direction = np.einsum("r,rd", np.einsum("rd,d", centred, direction), weighted)
+        direction /= np.abs(direction).max() + 1e-30
+    return np.where(np.einsum("rd,d", view, direction) > centre @ direction, 0.95, 0.05)

@@ -12,6 +12,8 @@ from markovia.learning.search import features
 from markovia.learning.search.k_means import k_means
 from markovia.model import HMM
 
+_SMALL_PRODUCT, _SHORTEST_BLOCK = 2**17, 512  # in multiplications, and in rows
+
 
 class Starts:
     """Makes starting models for one learner."""
@@ -75,7 +77,7 @@ class Starts:
             values = learner.sample.values
             emission = emission._from_weights(values, data, weights, learner.held, self.rng)
         before = weights[:-1] if len(data) == 1 else weights[:-1] * self._continues[1:, None]
-        counts = before.T @ weights[1:]
+        counts = inner_products(before, weights[1:])
         counts += (0.02 * counts.sum(1, keepdims=True) + 1) / len(counts)
         if scrambled:
             counts = self.rng.exponential(size=counts.shape) ** 2
@@ -119,6 +121,18 @@ class Starts:
         states = self.learner.template.n_states
         shares = np.full(states, 1 / states) if evenly else self.rng.dirichlet(np.full(states, 2))
         return np.searchsorted(np.cumsum(shares)[:-1], self._progress(), "right")
+
+
+def inner_products(left: Floats, right: Floats) -> Floats:
+    """`left.T @ right`, in blocks too small for BLAS to wake its threads.
+
+    Those would spin long after so short a job, on the cores that the runs of EM need.
+    """
+    size = _SMALL_PRODUCT // left.shape[1] ** 2
+    if not _SHORTEST_BLOCK <= size < len(left):
+        return left.T @ right
+    blocks = (slice(first, first + size) for first in range(0, len(left), size))
+    return np.add.reduce([left[block].T @ right[block] for block in blocks])
 
 
 def matching(labels: np.ndarray, others: np.ndarray, states: int) -> np.ndarray:
