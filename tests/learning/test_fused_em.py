@@ -5,11 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 import markovia as mk
+from markovia.learning import fused_kernel
 from markovia.learning.em import EMRun
 from markovia.learning.fused_em import FusedEM
 from markovia.learning.learner import Learner
 from markovia.learning.prior import Prior
-from markovia.learning.search.k_means import k_means
+from markovia.learning.search.k_means import _cluster, k_means
+from markovia.learning.search.race import compile_ahead
 
 CHAIN = [0.5, 0.3, 0.2], [[0.8, 0.15, 0.05], [0.1, 0.7, 0.2], [0.3, 0.0, 0.7]]
 MEANS = [[0, 1e6], [2, 1e6 + 1], [-1, 1e6 + 3]]
@@ -77,3 +79,12 @@ def test_k_means_finds_groups_that_lie_far_apart(rows):
     view = (100 * np.eye(4)[groups] + rng.normal(size=(rows, 4))).astype(np.float32)
     assert len(set(zip(groups, k_means(view, 4, rng), strict=True))) == 4
     assert len(set(k_means(view, 4, rng, among=groups < 2)[groups < 2])) >= 2
+
+
+def test_compiling_ahead_gives_the_kernels_that_fits_use():
+    compile_ahead()
+    for emission in (EMISSIONS["counts"], EMISSIONS["symbols"], EMISSIONS["lags"]):
+        model = mk.HMM(*CHAIN, emission)
+        x = model.sample(200, rng=0)[0]
+        mk.baum_welch(mk.fit(x, emission, 3, restarts=2).model, x, max_iter=2, tol=0)
+    assert len(fused_kernel.climb.signatures) == len(_cluster.signatures) == 1

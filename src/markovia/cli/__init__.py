@@ -3,22 +3,25 @@
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NoReturn
 
 import typer
 
 from markovia.cli import terminal
 from markovia.cli.app import app
+from markovia.cli.second_compiler import second_compiler
 from markovia.engine.threads import thread_count
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command. A mistake ends in one line on standard error and a status other than 0."""
+    is_own_fit = arguments is None and sys.argv[1:2] == ["fit"]
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         # Polars, which reads the files, would otherwise start a thread for every core.
         os.environ.setdefault("POLARS_MAX_THREADS", str(thread_count()))
-        with terminal.capturing_warnings():
+        with terminal.capturing_warnings(), second_compiler() if is_own_fit else nullcontext():
             status = app([*arguments] or ["--help"], prog_name="markovia", standalone_mode=False)
     except typer.TyperException as error:  # a command that was mistyped
         command = getattr(getattr(error, "ctx", None), "command_path", "markovia")

@@ -45,7 +45,7 @@ class PublicComponent:
     @classmethod
     def family(cls, **options: Any) -> "Family[Self]":
         """The class with options, for `fit`."""
-        known = list(inspect.signature(cls.start).parameters)[2:]
+        known = list(inspect.signature(cls.start).parameters)[2:] if options else []
         if unknown := options.keys() - set(known):
             choices = f"choose from {', '.join(known)}" if known else "it takes none"
             raise ValueError(f"{cls.__name__} has no option {min(unknown)!r}; {choices}")

@@ -3,6 +3,7 @@
 Like a tile kernel it is called through its address, so its callers compile once for all families.
 """
 
+import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any, NamedTuple
@@ -13,11 +14,12 @@ from numba import types
 from markovia.checks import Floats
 from markovia.components.parameter import Domain
 from markovia.engine.kernels.calls import matrix
-from markovia.engine.primitives.compiler import callback, compiled
-from markovia.engine.primitives.tiles import DOUBLES, call, pointer
+from markovia.engine.primitives.compiler import callback
+from markovia.engine.primitives.tiles import call
+from markovia.engine.primitives.uncounted import compiled
 from markovia.engine.records import NO_TABLE
 
-_SIGNATURE = types.void(*[types.int64] * 9)
+_SIGNATURE = types.void(*[types.int64] * 8)
 
 update: Any = None  # both are bound by `_address_of`
 complete: Any = None
@@ -65,15 +67,11 @@ def complete_table(
 
 @compiled
 def run_m_step(address: int, table: Floats, sums: Floats, settings: Floats) -> bool:
-    """Call `update`, or `complete` if the sums are empty."""
-    outcome = np.empty(1)
+    """Call `update`, or `complete` if the sums are empty. If that fails, the table is spoilt."""
     own = np.int64(table.ctypes.data), table.shape[0], table.shape[1]
     given = np.int64(settings.ctypes.data), settings.shape[0], settings.shape[1]
-    call(
-        address,
-        (*own, np.int64(sums.ctypes.data), sums.shape[1], *given, np.int64(outcome.ctypes.data)),
-    )
-    return outcome[0] > 0
+    call(address, (*own, np.int64(sums.ctypes.data), sums.shape[1], *given))
+    return not math.isnan(table[0, 0])
 
 
 def _receive(
@@ -85,11 +83,10 @@ def _receive(
     settings: int,
     settings_rows: int,
     settings_width: int,
-    outcome: int,
 ) -> None:
     own, given = matrix(table, rows, width), matrix(settings, settings_rows, settings_width)
-    succeeded = update(own, matrix(sums, rows, sums_width), given) if sums_width else complete(own)
-    pointer(outcome, DOUBLES)[0] = succeeded
+    if not (update(own, matrix(sums, rows, sums_width), given) if sums_width else complete(own)):
+        own[0, 0] = math.nan
 
 
 @cache

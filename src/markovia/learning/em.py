@@ -104,7 +104,7 @@ class EMRun:
                 break
             if self._fused and self._point is not None:
                 cycles = (updates - len(self.history)) // stride + 1
-                if self._climb(self._fused, cycles, (tol, bar, horizon)):
+                if self._climb(self._fused, cycles, (float(tol), bar, float(horizon))):
                     continue
             if only_fused:
                 break

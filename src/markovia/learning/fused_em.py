@@ -54,6 +54,7 @@ class FusedEM:
         self._emission = cast(CompiledEmission, self.template._emission)
         self._plan, states, kernels = plan, self.template.n_states, self._emission._compiled
         table = states * (states + 1)
+        self._tile_bytes = max(plan.tile_bytes[1], 16 * table)  # the M-step works there too
         counts = table + kernels.table.size
         sums = counts + states * (states + r.COUNT_ROWS)
         scores = sums + math.prod(kernels.sums_shape)
@@ -139,7 +140,7 @@ class FusedEM:
         """`fused_kernel.climb`, for no longer than a Ctrl-C should wait. Returns the history."""
         updates, cycles, accelerated = limits
         cycles = min(cycles, self._cycles)
-        history, tile_bytes = np.empty(2 * cycles + 1), self._plan.tile_bytes[1]
+        history, tile_bytes = np.empty(2 * cycles + 1), self._tile_bytes
         call = self._borrow_call()
         memory = workspace.borrow(tile_bytes + 3 * point.nbytes)
         made, is_routine = kernel.climb(

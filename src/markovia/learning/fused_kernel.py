@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.checks import Floats
+from markovia.checks import Floats, frozen
 from markovia.emissions.m_step_kernel import run_m_step
 from markovia.engine import records as r
 from markovia.engine.expectations import FAINT
@@ -103,7 +103,7 @@ def climb(
             break
         is_last = made + 1 == updates
         job = _SCORE if is_last and not accelerated else _EXPECT
-        is_routine = _maximise(layout, rules, origin, first)
+        is_routine = _maximise(layout, rules, origin, first, tiles)
         is_routine = is_routine and _expect(handle, tiles, layout, rules, progress, first, job)
         if not is_routine:
             break
@@ -126,6 +126,14 @@ def climb(
     return made, is_routine
 
 
+def compile_ahead() -> None:
+    """Call `climb` with arguments of the usual types, and nothing to do."""
+    numbers, domains = np.zeros(AGREED + 1), frozen(np.zeros(0, np.int8))
+    rules = 0, 0, 0, False, r.NO_TABLE, False, False, False, domains, numbers, 1.0, numbers, 0, 0
+    handle, sizes = (0, 0, r.NO_INTEGERS, 0.0), (0,) * len(Layout._fields)
+    climb(handle, (0, 0), sizes, rules, numbers, numbers, numbers, (0, 0, False), (0.0, 0.0, 0.0))
+
+
 @inline
 def _squarem_step(
     handle: Handle,
@@ -137,21 +145,21 @@ def _squarem_step(
 ) -> bool:
     """`Squarem.step`, from the first two points into the third."""
     _, latest, target, spare = points
-    if not _maximise(layout, rules, latest, target):
+    if not _maximise(layout, rules, latest, target, tiles):
         return False
     length = _extrapolate(layout, rules, points, progress[LONGEST])
     if length > LEAST_LENGTH:
         gains = (
             run_m_step(rules.m_step, _table(layout, spare), matrix(0, 0, 0), rules.settings)
             and _expect(handle, tiles, layout, rules, progress, spare, _EXPECT)
-            and _maximise(layout, rules, spare, target)
+            and _maximise(layout, rules, spare, target, tiles)
             and _expect(handle, tiles, layout, rules, progress, target, _EXPECT)
             and _entry(target, layout.scores + 1) >= _entry(latest, layout.scores + 1)
         )
         progress[LONGEST] = _next_longest(progress[LONGEST], length, gains)
         if gains:
             return True
-        _maximise(layout, rules, latest, target)
+        _maximise(layout, rules, latest, target, tiles)
     return _expect(handle, tiles, layout, rules, progress, target, _EXPECT)
 
 
@@ -212,8 +220,8 @@ def _value(start: float, offset: float, domain: int) -> float:
 
 
 @inner
-def _maximise(layout: Layout, rules: Rules, source: int, target: int) -> bool:
-    """The M-step, which uses the target's statistics as working memory."""
+def _maximise(layout: Layout, rules: Rules, source: int, target: int, work: int) -> bool:
+    """The M-step, which uses the target's statistics and the memory at `work` as it likes."""
     stay_rolled()
     states, entries = layout.states, pointer(target, DOUBLES)
     _copy(source, target, 0, layout.counts)
@@ -239,7 +247,9 @@ def _maximise(layout: Layout, rules: Rules, source: int, target: int) -> bool:
     transition = matrix(target + 8 * states, states, states)
     moves = matrix(counts + 8 * states, states, states)
     if rules.learns_transition and rules.is_stationary:
-        improve(transition, matrix(counts, 1, states)[0], moves)
+        improve(
+            transition, matrix(counts, 1, states)[0], moves, matrix(work, 2 * states + 2, states)
+        )
     elif rules.learns_transition:
         normalise(moves, transition, transition)
     return True

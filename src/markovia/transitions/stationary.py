@@ -7,7 +7,7 @@ import numpy as np
 from markovia import simplex
 from markovia.checks import Floats
 from markovia.components.parameter import Parameter
-from markovia.engine.primitives.compiler import compiled
+from markovia.engine.primitives.uncounted import compiled, inner
 from markovia.simplex import normalise
 
 
@@ -48,25 +48,28 @@ def improved(transition: Floats, starts: Floats, moves: Floats, held: np.ndarray
     There is no closed form. The `start_counts` join the moves, and the step that these suggest is
     halved until it gains. The `held` entries keep their values.
     """
-    if held is None:
-        improve(target := transition.copy(), starts, moves)
-        return target
     target = simplex.normalised(moves + start_counts(transition, starts), transition)
-    target = Parameter(transition, "simplex").kept_in(target, held)
-    _shorten(target, transition, starts, moves)
+    if held is not None:
+        target = Parameter(transition, "simplex").kept_in(target, held)
+    _shorten(target, transition, starts, moves, np.empty(moves.shape), np.empty(len(starts)))
     return target
 
 
-@compiled
-def improve(transition: Floats, starts: Floats, moves: Floats) -> None:
-    """`improved`, in place and with no entry held."""
-    target, states = transition.copy(), len(starts)
-    _start_gradient(target, starts.copy(), np.empty(states))
+@inner
+def improve(transition: Floats, starts: Floats, moves: Floats, work: Floats) -> None:
+    """`improved`, in place and with no entry held. `work` has shape (2 K + 2, K)."""
+    states = len(starts)
+    target, values, shares = work[:states], work[-2], work[-1]
+    for i in range(states):
+        values[i] = starts[i]
+        for j in range(states):
+            target[i, j] = transition[i, j]
+    _start_gradient(target, values, shares)
     for i in range(states):
         for j in range(states):
             target[i, j] = moves[i, j] + target[i, j] * transition[i, j]
     normalise(target, transition, target)
-    _shorten(target, transition, starts, moves)
+    _shorten(target, transition, starts, moves, work[states:-2], shares)
     normalise(target, transition, transition)
 
 
@@ -97,10 +100,11 @@ def _start_gradient(reduced: Floats, values: Floats, shares: Floats) -> None:
 
 
 @compiled
-def _shorten(target: Floats, origin: Floats, starts: Floats, moves: Floats) -> None:
+def _shorten(
+    target: Floats, origin: Floats, starts: Floats, moves: Floats, work: Floats, shares: Floats
+) -> None:
     """Move `target` towards `origin` until it scores at least as much."""
     states, bar = len(starts), 0.0
-    work, shares = np.empty((states, states)), np.empty(states)
     for attempt in range(32):  # the first scores the origin
         for i in range(states):
             for j in range(states):

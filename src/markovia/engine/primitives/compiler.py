@@ -15,6 +15,7 @@ from numba.types import unliteral
 
 from markovia.engine.primitives.cache import KernelCache
 from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.pipeline import CalleeCompiler, EntryCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -59,7 +60,7 @@ def callback(function: Callable[..., Any], signature: Any, **names: Any) -> Any:
     copy = _copy(function, names)
     options = {"error_model": "numpy", "_nrt": _options(function)["_nrt"]}
     _require_compiler()
-    result = CFunc(copy, (signature.args, signature.return_type), {}, options)
+    result = CFunc(copy, (signature.args, signature.return_type), {}, options, EntryCompiler)
     result._cache = KernelCache(copy)
     roomy(CFunc.compile, result)
     return result
@@ -69,7 +70,7 @@ def _entry(function: Any, names: dict[str, Any]) -> Any:
     if numba.config.DISABLE_JIT:
         return _refusing(function)
     copy = _copy(function, names)
-    dispatcher = numba.njit(copy, **_options(function))
+    dispatcher = numba.njit(copy, **_options(function), pipeline_class=EntryCompiler)
     dispatcher._cache = KernelCache(copy)
     dispatcher.compile = partial(roomy, dispatcher.compile)
     return dispatcher
@@ -97,7 +98,8 @@ def _callee(function: Any, **options: Any) -> Any:
     """Numba would compile it again for every constant that it is given, which LLVM folds anyway."""
     if numba.config.DISABLE_JIT:
         return _refusing(function)
-    dispatcher = numba.njit(function, **_options(function), **options, no_cpython_wrapper=True)
+    options |= {"no_cpython_wrapper": True, "pipeline_class": CalleeCompiler}
+    dispatcher = numba.njit(function, **_options(function), **options)
     resolve = dispatcher.get_call_template
     dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
     return dispatcher

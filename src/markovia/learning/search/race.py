@@ -13,12 +13,13 @@ import numpy as np
 from markovia.emissions import Categorical
 from markovia.engine.threads import spread
 from markovia.errors import ImpossibleDataError
-from markovia.learning import collapse
+from markovia.learning import collapse, fused_kernel
 from markovia.learning.em import EMRun
 from markovia.learning.fused_em import FusedEM
 from markovia.learning.learner import Learner
 from markovia.learning.search import split_merge
 from markovia.learning.search.cluster_starts import starts_for
+from markovia.learning.search.k_means import k_means
 from markovia.learning.search.starts import Starts
 from markovia.model import HMM
 
@@ -62,9 +63,10 @@ class Search:
     def contenders(self, margin: float) -> list[EMRun]:
         """The best few runs, within `margin` of the leader; and beside twin states, any other."""
         runs = self.finishers or ([self.fallback] if self.fallback else [])
-        if self.finishers and collapse.twin_states(self.learner, runs[0].e_step):
-            return [*runs, *filter(None, [self.fallback])]
-        return [run for run in runs if run.merit >= runs[0].merit - margin]
+        near = [run for run in runs if run.merit >= runs[0].merit - margin]
+        every = [*self.finishers, *filter(None, [self.fallback])]
+        has_twins = len(every) > len(near) and collapse.twin_states(self.learner, runs[0].e_step)
+        return every if has_twins else near
 
     def run(self, restarts: int | None) -> None:
         """Try `restarts` fresh starts or, with None, as many as the data turn out to need.
@@ -227,3 +229,9 @@ def quick_search(learner: Learner, rng: np.random.Generator, limit: int) -> EMRu
     runs = [EMRun(learner, start, limit, accelerated=True) for start in fresh]
     runs.sort(key=lambda run: -run.advance(SAME, updates=4).objective)
     return max(runs[:2], key=lambda run: run.advance(_SETTLED).objective)
+
+
+def compile_ahead() -> None:
+    """Compile the search's kernels that serve all families, without waiting for the engine's."""
+    fused_kernel.compile_ahead()
+    k_means(np.zeros((1, 1), np.float32), 1, np.random.default_rng(0))

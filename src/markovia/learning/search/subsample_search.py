@@ -38,8 +38,9 @@ def search(
 ) -> list[EMRun]:
     """The runs that are worth polishing, on all the data."""
     data, model = learner.dataset.data, learner.template
-    size = max(SEARCHED_ROWS, 20 * (count_parameters(model, learner.fixed) or 0))
-    is_open = model._is_open
+    size, is_open = SEARCHED_ROWS, model._is_open
+    if len(data.values) > 2 * size:
+        size = max(size, 20 * (count_parameters(model, learner.fixed) or 0))
 
     def explore(subsample: Learner) -> Search:
         shape = (4 * len(subsample.sample.values), model.n_states)
