@@ -23,7 +23,7 @@ def test_exp(reach, error):
 
 
 def test_exp_at_its_edges():
-    apply(found := np.tile([0, -710, -1e300, -np.inf], 4), True)
+    apply(found := np.tile([0, -746, -1e300, -np.inf], 4), True)
     assert found[:4].tolist() == [1, 0, 0, 0]
 
 

@@ -89,8 +89,8 @@ class MultiSymbol:
         """The log-likelihood's gradient by the steps, from that by the words of each length."""
         states, total = len(steps), np.zeros(steps.shape)
         for length in range(self._length, 1, -1):
-            own = gradients[length].reshape(-1, self._base, states, states).swapaxes(1, 2)
-            own = own.reshape(-1, self._base * states)
+            by_prefix = gradients[length].reshape(-1, self._base, states, states)
+            own = by_prefix.swapaxes(1, 2).reshape(-1, self._base * states)
             total += (levels[length - 1].reshape(-1, states).T @ own).reshape(steps.shape)
             gradients[length - 1] += (own @ steps.reshape(states, -1).T).reshape(-1, states, states)
         return total + gradients[1].swapaxes(0, 1)
@@ -158,5 +158,5 @@ def _spell(codes: np.ndarray, first: int, length: int, offset: int) -> tuple[int
         given = codes[np.uint64(first + place)]
         code = np.int64(given)
         has_strays |= (np.uint64(code) >= np.uint64(BASE)) | (code != given)
-        word = word * BASE + code
+        word = word * BASE + int(code)
     return offset + word, has_strays

@@ -127,7 +127,8 @@ class Categorical(CompiledEmission):
     def _m_step_kernel(self, held: Held) -> MStepKernel | None:
         pseudocount = self.pseudocount or self._pseudocount
         settings = np.array([[pseudocount, held.all("probabilities")]], np.float64)
-        return MStepKernel(_estimate, _rescale, settings, ("simplex",) * self.n_states, pseudocount)
+        domains = (self._domains["probabilities"],) * self.n_states
+        return MStepKernel(_estimate, _rescale, settings, domains, pseudocount)
 
     def _with_priors(self, statistics: Floats, priors: Priors, held: Held) -> Floats:
         sums = np.array(statistics)

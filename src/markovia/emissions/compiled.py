@@ -15,6 +15,7 @@ from markovia.emissions.m_step_kernel import MStepKernel, run_m_step
 from markovia.engine import workspace
 from markovia.engine.component_kernels import CompiledKernels
 from markovia.engine.component_kernels import Kernel as Kernel
+from markovia.engine.records import NO_TABLE
 from markovia.sequences import Sequences, as_sequences
 
 HANDFUL = 6  # fewer rows than this may be accidents
@@ -52,6 +53,10 @@ class CompiledEmission(EmissionComponent, Emission):
     def _m_step_kernel(self, held: Held) -> MStepKernel | None:
         """The M-step as a kernel, which lets many iterations run without Python."""
         return None
+
+    def _table_limits(self) -> Floats:
+        """Each entry's lowest and highest value, (2, entries), unless any M-step restores them."""
+        return NO_TABLE
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         """The attributes that a table stands for."""

@@ -77,10 +77,11 @@ class FusedEM:
                 learner.learns_transition,
                 learner.stationary,
                 domains,
+                self._emission._table_limits(),
                 self._pseudocounts(learner, m_step, domains),
                 m_step.prior_scale or 1.0,
                 r.NO_NUMBERS if m_step.pseudo_sums is None else m_step.pseudo_sums.ravel(),
-                longest,
+                int(longest),
                 r.SEQUENTIAL if call.may_run_in_order else 0,
             )
         )

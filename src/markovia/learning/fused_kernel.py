@@ -59,7 +59,8 @@ class Rules(NamedTuple):
     learns_transition: bool
     is_stationary: bool
     domains: np.ndarray  # for each parameter
-    pseudocounts: Floats  # likewise; empty without a prior
+    limits: Floats  # the family's `_table_limits`, on positive parameters
+    pseudocounts: Floats  # for each parameter; empty without a prior
     prior_scale: float  # the rate that a pseudocount on a nonnegative parameter pulls towards
     pseudo_sums: Floats  # added to the emission's sums, unless it is empty
     longest_warmup: int
@@ -129,7 +130,8 @@ def climb(
 def compile_ahead() -> None:
     """Call `climb` with arguments of the usual types, and nothing to do."""
     numbers, domains = np.zeros(AGREED + 1), frozen(np.zeros(0, np.int8))
-    rules = 0, 0, 0, False, r.NO_TABLE, False, False, False, domains, numbers, 1.0, numbers, 0, 0
+    steps = 0, 0, 0, False, r.NO_TABLE, False, False, False
+    rules = *steps, domains, r.NO_TABLE, numbers, 1.0, numbers, 0, 0
     handle, sizes = (0, 0, r.NO_INTEGERS, 0.0), (0,) * len(Layout._fields)
     climb(handle, (0, 0), sizes, rules, numbers, numbers, numbers, (0, 0, False), (0.0, 0.0, 0.0))
 
@@ -188,6 +190,9 @@ def _extrapolate(
             bend = _coordinate(values[2], domain) - start - 2 * step
             if is_moving:
                 target[i] = _value(start, length * (2 * step + length * bend), domain)
+                if domain == POSITIVE and rules.limits.size:
+                    low, high = rules.limits[0, i - layout.table], rules.limits[1, i - layout.table]
+                    target[i] = min(max(target[i], min(low, values[2])), max(high, values[2]))
             elif domain != REAL:
                 steps, bends = steps + step * step, bends + bend * bend
         length = length if is_moving else min(math.sqrt(steps / (bends + 1e-300)), longest)

@@ -20,7 +20,7 @@ from markovia.emissions import (
     VonMises,
 )
 from markovia.emissions.compiled import HANDFUL, Leaf
-from markovia.learning.collapse import learnt_leaves
+from markovia.learning.collapse import collapsed_states, learnt_leaves
 from markovia.learning.em import EMRun
 from markovia.learning.request import Answer
 from markovia.learning.rules import count_parameters
@@ -130,7 +130,7 @@ def _without(data: Sequences, outliers: list[Outlier]) -> Sequences:
 def _had_a_state_to_spare(first: EMRun, gain: float) -> bool:
     """Whether the outliers got a state, and by BIC the other rows `gain` too little from it."""
     model, weights = first.model, first.e_step.found.state_counts
-    if weights.min() >= HANDFUL:
+    if weights.min() >= HANDFUL or collapsed_states(first.learner, first.e_step):
         return False
     states, count = model.n_states, count_parameters(model, first.learner.fixed) or 0
     of_one_state = count / states + states - 1  # with the moves into it

@@ -58,8 +58,8 @@ class Prior(NamedTuple):
         if self.pseudocount == 0 and self.stay is None and not (named and named.counted):
             return None
         may_start, allowed = model._initial._weights > 0, model._transition._allowed
-        starts = may_start * self._each(int(may_start.sum()))
-        transitions = allowed * self._each(int(allowed.sum()))
+        starts: Floats = may_start * self._each(int(may_start.sum()))
+        transitions: Floats = allowed * self._each(int(allowed.sum()))
         if named:
             starts = self._with_named(starts, "initial", named)
             transitions = self._with_named(transitions, "transition", named)

@@ -77,7 +77,7 @@ def _plain_steps(sums: Floats, roles: Integers) -> Floats:
 
 @inner
 def _solve(
-    sums: Floats, roles: Integers, variances: Floats, shift: Floats
+    sums: Floats, roles: np.ndarray, variances: Floats, shift: Floats
 ) -> tuple[Floats, Floats]:
     """The steps, (K, 1 + C), that most reduce the squares over the variances; and those squares.
 

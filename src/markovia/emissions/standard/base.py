@@ -112,8 +112,19 @@ class Standard(CompiledEmission):
             settings[..., self.parameters.index(name)] = held.table(name, shape)
         derived = (None,) * (formulas.entry_size - len(self.parameters))
         domains = (*map(self._domains.get, self.parameters), *derived) * shape[1]
-        settings = settings.reshape(-1, settings.shape[-1])
-        return MStepKernel(formulas.update, formulas.complete, settings, domains)
+        by_entry = settings.reshape(-1, settings.shape[-1])
+        return MStepKernel(formulas.update, formulas.complete, by_entry, domains)
+
+    def _table_limits(self) -> Floats:
+        """They are what `_with_parameters` makes of extreme values."""
+        limits = np.full((2, self._compiled.table.size), [[0.0], [np.inf]])
+        values = {name: getattr(self, name) for name in self.parameters}
+        positive = [name for name in values if self._domains[name] == "positive"]
+        for own, extreme in zip(limits, (1e-100, 1e100) if positive else (), strict=False):
+            extremes = dict.fromkeys(positive, np.full(self._shape, extreme))
+            stacked = self._with_parameters(values | extremes)._stacked_parameters()
+            own.reshape(-1, self._formulas.entry_size)[:, : len(stacked)] = stacked.T
+        return limits
 
     def _parameters_in(self, table: Floats) -> dict[str, Floats]:
         columns = table.reshape(-1, self._formulas.entry_size).T.copy()

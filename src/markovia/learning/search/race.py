@@ -24,6 +24,7 @@ from markovia.learning.search.starts import Starts
 from markovia.model import HMM
 
 SAME = 0.03  # log-likelihoods this close belong to one optimum
+_CLOSE, _VERY_CLOSE = 8.0, 1.5  # rivals within these of the leader prolong the search
 _SETTLED = 2e-3  # a gain this small is enough to rank a run
 _HORIZON = 15  # cycles at its present pace, within which a run must be able to catch the leader
 _EFFORT = 6e8  # turns, times the processor cycles of one pass
@@ -80,7 +81,7 @@ class Search:
         self.has_clusters = bool(starts.cluster_of_state.any())
         fresh, turns = starts.fresh(), np.clip(_EFFORT / cycles, 12 if self.has_clusters else 6, 80)
         self._explore(starts, fresh, restarts, int(turns))
-        if not self.rugged or not self.finishers or self._count_close_rivals() < 1:
+        if not self.rugged or not self.finishers or self._count_rivals(1.5 * _CLOSE) < 1:
             return
         repeats = 0
         for _ in range(_MOST_SEARCHES):
@@ -185,7 +186,7 @@ class Search:
         """Note where a run has ended."""
         self.tried += 1
         best, may_lead = self.finishers[:1], run.objective > self._bar - SAME
-        if best and abs(run.objective - best[0].objective) <= SAME:
+        if best and 0 <= best[0].objective - run.objective <= SAME:
             self.confirmations += counts
         elif may_lead and collapse.collapsed_states(self.learner, run.e_step):
             if not self.fallback or run.objective > self.fallback.objective:
@@ -213,12 +214,11 @@ class Search:
         """Turns to go on without a gain: more where the leader has close rivals."""
         if not self.finishers:
             return 4
-        near = self._count_close_rivals()
-        most = 4 if self.rugged else 8
-        return 4 * self.has_clusters + min((1 if self.confirmations >= 3 else 3) + near, most)
+        turns = (1 if self.confirmations >= 3 else 3) + self._count_rivals(_CLOSE)
+        turns += 2 * self._count_rivals(_VERY_CLOSE)
+        return 4 * self.has_clusters + min(turns, 4 if self.rugged else 12)
 
-    def _count_close_rivals(self) -> int:
-        reach = 12 if self.rugged else 8
+    def _count_rivals(self, reach: float) -> int:
         return sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
 
 

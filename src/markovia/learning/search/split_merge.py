@@ -63,7 +63,8 @@ class SplitsAndMerges:
         cluster = starts.cluster_of_state.tolist()
         pairs = [(i, j) for i, j in combinations(range(len(costs)), 2) if cluster[i] == cluster[j]]
         self.merges = sorted(pairs, key=costs.__getitem__)[:_MOST_SPLITS]
-        if (scored := len(costs)) > 3:
+        if len(self.merges) > 1:
+            scored = len(costs)
             self.merges[:scored] = sorted(self.merges[:scored], key=self._score_merged)[::-1]
 
     def starts(self, turn: int) -> Iterator[HMM]:

@@ -45,10 +45,12 @@ class Starts:
             yield self.from_weights(self._from_known(known), template)
         for turn in count():
             if ordered and turn % 2 == 0:
-                labels = self._by_time(evenly=not turn)
+                labels = self._in_shares(self._progress(), evenly=not turn)
             else:
                 view = self.views[turn // (1 + ordered) % len(self.views)]()
-                labels = k_means(view, states, self.rng)
+                # k-means gives the same few starts again and again, with states of like sizes.
+                is_cut = turn >= len(self.views) and not self.symbolic and self.rng.random() < 0.5
+                labels = self._cut(view) if is_cut else k_means(view, states, self.rng)
                 labels = self._in_time_order(labels, states) if ordered else labels
             if known is not None:
                 labels = matching(labels, known, states)[labels]
@@ -102,6 +104,13 @@ class Starts:
         weights[blank] = self.rng.random(weights[blank].shape) / len(weights)
         return weights
 
+    def _cut(self, view: features.View) -> Integers:
+        """Labels by rank along a random blend of a few columns, in states of random sizes."""
+        blend = self.rng.exponential(size=view.shape[1]) * (self.rng.random(view.shape[1]) < 0.6)
+        blend[self.rng.integers(len(blend))] += 1
+        ranks = np.einsum("rd,d", view, blend).argsort().argsort()
+        return self._in_shares(ranks / len(ranks), evenly=False)
+
     def _in_time_order(self, labels: Integers, states: int) -> Integers:
         """The labels, renumbered by how early their rows come."""
         times = np.bincount(labels, self._progress(), states) / (
@@ -117,10 +126,11 @@ class Starts:
             lengths
         )
 
-    def _by_time(self, *, evenly: bool) -> np.ndarray:
+    def _in_shares(self, places: Floats, *, evenly: bool) -> Integers:
+        """Labels that divide places from 0 to 1 among the states."""
         states = self.learner.template.n_states
         shares = np.full(states, 1 / states) if evenly else self.rng.dirichlet(np.full(states, 2))
-        return np.searchsorted(np.cumsum(shares)[:-1], self._progress(), "right")
+        return np.searchsorted(np.cumsum(shares)[:-1], places, "right")
 
 
 def inner_products(left: Floats, right: Floats) -> Floats:
