@@ -28,6 +28,11 @@ from markovia.engine.request import Answer, Request
 Handle = tuple[int, int, Integers, float]
 
 _BYTE, _EXPECT = np.dtype(np.uint8), int(Job.EXPECT)
+# The entries of `warmups`: the present one, the passes for which it has sufficed, the longest that
+# is worth trying, and what is tried after that, which is `SEQUENTIAL` or else zero.
+WARMUP, _AGREED, _LONGEST, _LAST_RESORT = range(4)
+LEAST_WARMUP, _FIRST_WARMUP = 12, 32
+_REVIEW = 8  # passes whose boundaries agree, after which a shorter warm-up is tried
 _SKIPPED = 8  # calls that are not tried after one has failed, since its like may well follow
 
 
@@ -35,13 +40,6 @@ class PreparedCall:
     """A job's `KernelArguments`, stored so that it can run again with other rows or another model.
 
     It belongs to one thread at a time.
-
-    Attributes
-    ----------
-    may_run_in_order : bool
-        Whether an E-step may have `SEQUENTIAL` in place of the plan's warm-up.
-    longest_warmup : int
-        The longest other one that is worth trying.
     """
 
     def __init__(self, job: ChunkedJob) -> None:
@@ -52,8 +50,6 @@ class PreparedCall:
         warmup = r.SEQUENTIAL if plan.is_sequential else plan.warmup
         work = r.Work(int(job.job), plan.chunks, warmup, plan.chunks.copy(), 0, memory.ends)
         arguments = job.arguments(job.semiring, work, r.NO_STATISTICS)
-        self.may_run_in_order = plan.allows_sequential and plan.fits_the_lanes
-        self.longest_warmup = plan.break_even if self.may_run_in_order else 4 * plan.warmup
         if job.job in (Job.EXPECT, Job.DRAW):  # `on_model` fills the layout
             layout = np.empty((4, arguments.chain.layout.shape[1]))
             arguments = arguments._replace(chain=arguments.chain._replace(layout=layout))
@@ -66,6 +62,15 @@ class PreparedCall:
         store_and_run(0, memory.arguments, as_tuples(arguments))
         kernel = compiled_for(job.semiring, False, job.job == Job.DRAW)
         self.handle = kernel, memory.arguments, plan.inner_boundaries, job.semiring.ZERO
+
+    def first_warmups(self) -> Integers:
+        """For `with_least_warmup`."""
+        plan = self.plan
+        if not (plan.allows_sequential and plan.fits_the_lanes):
+            return np.array([_FIRST_WARMUP, 0, 4 * plan.warmup, 0])
+        never_forgets = plan.is_sequential and plan.mixing_length >= plan.boundaries.rows[-1]
+        longest = 0 if never_forgets else plan.break_even
+        return np.array([_FIRST_WARMUP, 0, longest, r.SEQUENTIAL], np.int64)
 
     def on_rows(self, values: np.ndarray) -> tuple[float, np.ndarray] | None:
         """The total, and the table or path, for other rows of the same shape and dtype."""
@@ -133,6 +138,38 @@ def on_model(
     assign(stored, "sums.counts", counts)
     assign(stored, "sums.emission", sums)
     return _attempt(handle, memory)
+
+
+@inner
+def with_least_warmup(
+    warmups: Integers,
+    handle: Handle,
+    memory: int,
+    job: int,
+    initial: Floats,
+    transition: Floats,
+    emission: tuple[int, int, Floats, bool],
+    counts: Floats,
+    sums: Floats,
+) -> float:
+    """`on_model` for one of many like passes. It doubles the warm-up until the boundaries agree."""
+    while True:
+        if job == _EXPECT:
+            clear(counts)
+            clear(sums)
+        is_too_long = warmups[WARMUP] > warmups[_LONGEST]
+        if is_too_long and not warmups[_LAST_RESORT]:
+            warmups[WARMUP] = warmups[_LONGEST]
+            return -math.inf
+        assign(handle[1], "work.warmup", warmups[_LAST_RESORT if is_too_long else WARMUP])
+        total = on_model(handle, memory, job, initial, transition, emission, counts, sums)
+        if is_too_long or total != -math.inf:
+            break
+        warmups[WARMUP], warmups[_AGREED] = 2 * warmups[WARMUP], 0
+    warmups[_AGREED] += 1
+    if warmups[_AGREED] % _REVIEW == 0 and warmups[WARMUP] > LEAST_WARMUP:
+        warmups[WARMUP] = warmups[WARMUP] * 3 // 4
+    return total
 
 
 @inner

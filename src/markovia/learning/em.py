@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from markovia.checks import Floats
+from markovia.engine.prepared import LEAST_WARMUP, WARMUP
 from markovia.learning import fused_kernel as kernel
 from markovia.learning.backtracking import uphill
 from markovia.learning.fused_em import FusedEM
@@ -140,19 +141,20 @@ class EMRun:
     def _enter_fused(self, fused: FusedEM, model: HMM) -> bool:
         """Do the latest E-step, or the first, in compiled code. False if it is not routine."""
         point = fused.point(model)
-        progress = np.array([math.nan, self.gain, self.pace, FIRST_LONGEST, fused.warmup, 0])
-        if not (found := fused.climb(point, progress, (0, 0, False), (0.0, 0.0, 0.0))[0]):
+        progress = np.array([math.nan, self.gain, self.pace, FIRST_LONGEST])
+        self._warmups = warmups = fused.warmups.copy()
+        if not (found := fused.climb(point, progress, warmups, (0, 0, False), (0.0, 0.0, 0.0))[0]):
             return False
         self._point, self._progress, self.history[-1:] = point, progress, found
         self.objective = float(progress[kernel.OBJECTIVE])
-        fused.warmup = max(0.9 * progress[kernel.WARMUP], kernel.LEAST_WARMUP)
+        fused.warmups[WARMUP] = max(warmups[WARMUP] * 9 // 10, LEAST_WARMUP)
         return True
 
     def _climb(self, fused: FusedEM, cycles: int, stops: tuple[float, float, float]) -> bool:
         """Make cycles in compiled code. False if the next must be made in Python."""
         assert self._point is not None
         limits = self.updates_left, cycles, bool(self._squarem)
-        history, is_routine = fused.climb(self._point, self._progress, limits, stops)
+        history, is_routine = fused.climb(self._point, self._progress, self._warmups, limits, stops)
         if history:
             self.history += history
             self.objective, self.gain, self.pace = self._progress[: kernel.LONGEST].tolist()

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from markovia.checks import Floats, frozen
+from markovia.checks import Floats, Integers, frozen
 from markovia.components.parameter import Domain
 from markovia.emissions.compiled import CompiledEmission
 from markovia.emissions.m_step_kernel import MStepKernel
@@ -24,7 +24,6 @@ from markovia.model import HMM
 from markovia.transitions.constant import ConstantTransition
 
 _MOST_CYCLES = 2**10  # in one call
-_FIRST_WARMUP = 32
 _E_STEP = Request(r.Job.EXPECT)
 _CODES: dict[Domain | None, int] = {
     None: kernel.DERIVED,
@@ -42,8 +41,8 @@ class FusedEM:
 
     Attributes
     ----------
-    warmup : float
-        The one that a new run tries first.
+    warmups : ndarray
+        Those that a new run starts with; see `with_least_warmup`.
     pass_cycles : float
         About how long one E-step takes.
     """
@@ -63,9 +62,7 @@ class FusedEM:
 
         domains = _domain_codes(states, len(kernels.table), m_step.domains, learner.stationary)
         pair = kernels.pair(needs_logs=False, with_statistics=True)
-        never_forgets = plan.is_sequential and plan.mixing_length >= len(learner.sample.values)
-        longest = 0 if never_forgets and call.may_run_in_order else call.longest_warmup
-        self.warmup = float(_FIRST_WARMUP)
+        self.warmups = call.first_warmups()
         self._rules = tuple(
             kernel.Rules(
                 pair.values,
@@ -81,8 +78,6 @@ class FusedEM:
                 self._pseudocounts(learner, m_step, domains),
                 m_step.prior_scale or 1.0,
                 r.NO_NUMBERS if m_step.pseudo_sums is None else m_step.pseudo_sums.ravel(),
-                int(longest),
-                r.SEQUENTIAL if call.may_run_in_order else 0,
             )
         )
 
@@ -135,6 +130,7 @@ class FusedEM:
         self,
         point: Floats,
         progress: Floats,
+        warmups: Integers,
         limits: tuple[int, int, bool],
         stops: tuple[float, float, float],
     ) -> tuple[list[float], bool]:
@@ -145,8 +141,8 @@ class FusedEM:
         call = self._borrow_call()
         memory = workspace.borrow(tile_bytes + 3 * point.nbytes)
         made, is_routine = kernel.climb(
-            call.handle,
-            (memory.address, memory.address + tile_bytes),
+            (warmups, call.handle, memory.address),
+            memory.address + tile_bytes,
             self._layout[:],
             self._rules,
             point,

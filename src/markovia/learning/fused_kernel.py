@@ -9,29 +9,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from markovia.checks import Floats, frozen
+from markovia.checks import Floats, Integers, frozen
 from markovia.emissions.m_step_kernel import run_m_step
 from markovia.engine import records as r
 from markovia.engine.expectations import FAINT
-from markovia.engine.kernels.arguments import assign
 from markovia.engine.kernels.calls import matrix
-from markovia.engine.prepared import Handle, on_model
-from markovia.engine.primitives.compiler import compiled, inline, inner
+from markovia.engine.prepared import Handle, with_least_warmup
+from markovia.engine.primitives import compiler
 from markovia.engine.primitives.tiles import DOUBLES, pointer, stay_rolled
+from markovia.engine.primitives.uncounted import compiled, inline, inner
 from markovia.learning.squarem import LEAST_LENGTH, next_longest
 from markovia.simplex import normalise
 from markovia.transitions.stationary import eliminate, improve
+
+Engine = tuple[Integers, Handle, int]  # the first arguments of `with_least_warmup`
 
 # How an entry of the parameters is extrapolated, and what a pseudocount on it means.
 DERIVED, REAL, POSITIVE, NONNEGATIVE, SIMPLEX, UNIT = range(6)
 
 # The entries of a run's `progress`.
-OBJECTIVE, GAIN, PACE, LONGEST, WARMUP, AGREED = range(6)
+OBJECTIVE, GAIN, PACE, LONGEST = range(4)
 PACE_DECAY = 8  # the most that a run's pace falls by in a cycle
 
 _SCORE, _EXPECT = int(r.Job.SCORE), int(r.Job.EXPECT)
-_REVIEW = 8  # passes whose boundaries agree, after which a shorter warm-up is tried
-LEAST_WARMUP = 12
 
 _next_longest = inner(next_longest)
 
@@ -63,14 +63,12 @@ class Rules(NamedTuple):
     pseudocounts: Floats  # for each parameter; empty without a prior
     prior_scale: float  # the rate that a pseudocount on a nonnegative parameter pulls towards
     pseudo_sums: Floats  # added to the emission's sums, unless it is empty
-    longest_warmup: int
-    last_resort: int  # the warm-up after that: `SEQUENTIAL`, or 0 to give up
 
 
 @compiled
 def climb(
-    handle: Handle,
-    memory: tuple[int, int],
+    engine: Engine,
+    spare: int,
     sizes: tuple[int, ...],
     given: tuple[object, ...],
     own: Floats,
@@ -81,7 +79,7 @@ def climb(
 ) -> tuple[int, bool]:
     """Advance the run at `own`, as `EMRun.advance` does. Its objective is NaN before any E-step.
 
-    `memory` has the addresses of the tiles and of three points, and `limits` the updates, the
+    `spare` is the address of room for three points. `limits` has the updates, the
     cycles and whether they are accelerated. Returns the entries made in `history`, and whether
     every pass was routine. If one was not, the run stays where its last whole cycle ended.
     """
@@ -89,12 +87,12 @@ def climb(
     layout, rules = Layout(*sizes), Rules(*given)  # type: ignore[arg-type]
     updates, cycles, accelerated = limits
     tol, bar, horizon = stops
-    tiles, first = memory
+    tiles, first = engine[2], spare
     home = origin = int(np.int64(own.ctypes.data))
     second, third = first + 8 * len(own), first + 16 * len(own)
     made, is_routine = 0, True
     if math.isnan(progress[OBJECTIVE]):
-        if not _expect(handle, tiles, layout, rules, progress, origin, _EXPECT):
+        if not _expect(engine, layout, rules, origin, _EXPECT):
             return 0, False
         history[0], progress[OBJECTIVE] = own[layout.scores], own[layout.scores + 1]
         made, updates = 1, updates + 1
@@ -105,7 +103,7 @@ def climb(
         is_last = made + 1 == updates
         job = _SCORE if is_last and not accelerated else _EXPECT
         is_routine = _maximise(layout, rules, origin, first, tiles)
-        is_routine = is_routine and _expect(handle, tiles, layout, rules, progress, first, job)
+        is_routine = is_routine and _expect(engine, layout, rules, first, job)
         if not is_routine:
             break
         history[made] = _entry(first, layout.scores)
@@ -113,7 +111,7 @@ def climb(
             _copy(origin, first, layout.counts, layout.scores)
         if accelerated and not is_last:
             points = origin, first, second, third
-            is_routine = _squarem_step(handle, tiles, layout, rules, progress, points)
+            is_routine = _squarem_step(engine, layout, rules, progress, points)
             if not is_routine:
                 break
             made, first, second = made + 1, second, first
@@ -129,40 +127,39 @@ def climb(
 
 def compile_ahead() -> None:
     """Call `climb` with arguments of the usual types, and nothing to do."""
-    numbers, domains = np.zeros(AGREED + 1), frozen(np.zeros(0, np.int8))
+    numbers, domains = np.zeros(LONGEST + 1), frozen(np.zeros(0, np.int8))
     steps = 0, 0, 0, False, r.NO_TABLE, False, False, False
-    rules = *steps, domains, r.NO_TABLE, numbers, 1.0, numbers, 0, 0
-    handle, sizes = (0, 0, r.NO_INTEGERS, 0.0), (0,) * len(Layout._fields)
-    climb(handle, (0, 0), sizes, rules, numbers, numbers, numbers, (0, 0, False), (0.0, 0.0, 0.0))
+    rules = *steps, domains, r.NO_TABLE, numbers, 1.0, numbers
+    engine, sizes = (r.NO_INTEGERS, (0, 0, r.NO_INTEGERS, 0.0), 0), (0,) * len(Layout._fields)
+    climb(engine, 0, sizes, rules, numbers, numbers, numbers, (0, 0, False), (0.0, 0.0, 0.0))
 
 
 @inline
 def _squarem_step(
-    handle: Handle,
-    tiles: int,
+    engine: Engine,
     layout: Layout,
     rules: Rules,
     progress: Floats,
     points: tuple[int, int, int, int],
 ) -> bool:
     """`Squarem.step`, from the first two points into the third."""
-    _, latest, target, spare = points
+    (_, latest, target, spare), tiles = points, engine[2]
     if not _maximise(layout, rules, latest, target, tiles):
         return False
     length = _extrapolate(layout, rules, points, progress[LONGEST])
     if length > LEAST_LENGTH:
         gains = (
             run_m_step(rules.m_step, _table(layout, spare), matrix(0, 0, 0), rules.settings)
-            and _expect(handle, tiles, layout, rules, progress, spare, _EXPECT)
+            and _expect(engine, layout, rules, spare, _EXPECT)
             and _maximise(layout, rules, spare, target, tiles)
-            and _expect(handle, tiles, layout, rules, progress, target, _EXPECT)
+            and _expect(engine, layout, rules, target, _EXPECT)
             and _entry(target, layout.scores + 1) >= _entry(latest, layout.scores + 1)
         )
         progress[LONGEST] = _next_longest(progress[LONGEST], length, gains)
         if gains:
             return True
         _maximise(layout, rules, latest, target, tiles)
-    return _expect(handle, tiles, layout, rules, progress, target, _EXPECT)
+    return _expect(engine, layout, rules, target, _EXPECT)
 
 
 @inner
@@ -261,10 +258,8 @@ def _maximise(layout: Layout, rules: Rules, source: int, target: int, work: int)
 
 
 @inner
-def _expect(
-    handle: Handle, tiles: int, layout: Layout, rules: Rules, progress: Floats, point: int, job: int
-) -> bool:
-    """The E-step, with the shortest warm-up that has sufficed lately. False if not routine."""
+def _expect(engine: Engine, layout: Layout, rules: Rules, point: int, job: int) -> bool:
+    """The E-step. False if it is not routine."""
     stay_rolled()
     states, entries = layout.states, pointer(point, DOUBLES)
     initial, transition = matrix(point, 1, states)[0], matrix(point + 8 * states, states, states)
@@ -274,27 +269,11 @@ def _expect(
             entries[layout.counts + i] = entries[states + i]
         eliminate(matrix(point + 8 * layout.counts, states, states), initial)
     emission = rules.densities, rules.statistics, _table(layout, point), rules.is_log
-    total, warmup = -math.inf, int(progress[WARMUP])
-    while not total > -math.inf:
-        for i in range(layout.counts, layout.scores if job == _EXPECT else 0):
-            entries[i] = 0.0
-        is_too_long = warmup > rules.longest_warmup
-        if is_too_long and not rules.last_resort:
-            return False
-        assign(handle[1], "work.warmup", rules.last_resort if is_too_long else warmup)
-        total = on_model(
-            handle, tiles, job, initial, transition, emission, counts, _sums(layout, point)
-        )
-        if not total > -math.inf:
-            if is_too_long or math.isnan(total):
-                return False
-            warmup, progress[AGREED] = 2 * warmup, 0
-    progress[AGREED] += 1
-    is_due = progress[AGREED] % _REVIEW == 0 and warmup > LEAST_WARMUP
-    progress[WARMUP] = warmup * 3 // 4 if is_due else warmup
+    sums = _sums(layout, point)
+    total = with_least_warmup(*engine, job, initial, transition, emission, counts, sums)
     entries[layout.scores] = total
     entries[layout.scores + 1] = total + _log_prior(layout, rules, point)
-    is_routine = True
+    is_routine = total > -math.inf
     for k in range(states if job == _EXPECT else 0):
         is_routine &= counts[r.STATE_COUNTS, k] >= FAINT * counts[r.UNDERFLOW_BOUND, 0]
     return is_routine
@@ -319,13 +298,13 @@ def _entry(point: int, index: int) -> float:
     return pointer(point, DOUBLES)[index]
 
 
-@inline
+@compiler.inline
 def _table(layout: Layout, point: int) -> Floats:
     width = (layout.counts - layout.table) // layout.table_rows
     return matrix(point + 8 * layout.table, layout.table_rows, width)
 
 
-@inline
+@compiler.inline
 def _sums(layout: Layout, point: int) -> Floats:
     width = (layout.scores - layout.sums) // layout.table_rows
     return matrix(point + 8 * layout.sums, layout.table_rows, width)

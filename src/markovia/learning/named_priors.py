@@ -2,7 +2,6 @@
 
 import math
 from contextlib import suppress
-from itertools import product
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from markovia.model import HMM
 
 # The Dirichlet priors on these are counts of starts and of moves, like `pseudocount` and `stay`.
 _COUNTED = {"initial": "initial", "transition": "transition", "transition.transition": "transition"}
-_DRAWS = 6
+_DRAWS = 4
 _OUTSIDE = -1e9  # stands for the log density outside a support, where labellings are compared
 
 
@@ -90,12 +89,15 @@ def tells_states_apart(prior: PriorArgument, model: HMM) -> bool:
             drawn = {name: own.draw(rng, values[name]) for name, own in given.items()}
             trials.append(model._with_parameters(values | drawn))
     states = np.arange(model.n_states)
-    for trial, order in product(trials, (np.r_[1, 0, states[2:]], np.roll(states, 1))):
-        with suppress(ValueError, NotImplementedError):  # a user's may not be renumbered
-            other = trial._reordered(order)
-            own = given if model._is_open else parse_priors(prior, other)
-            if not math.isclose(_merit(given, trial), _merit(own, other), abs_tol=1e-9):
-                return True
+    orders = np.r_[1, 0, states[2:]], np.roll(states, 1)
+    for trial in trials:
+        merit = _merit(given, trial)
+        for order in orders:
+            with suppress(ValueError, NotImplementedError):  # a user's may not be renumbered
+                other = trial._reordered(order)
+                own = given if model._is_open else parse_priors(prior, other)
+                if not math.isclose(merit, _merit(own, other), abs_tol=1e-9):
+                    return True
     return False
 
 

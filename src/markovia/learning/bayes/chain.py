@@ -12,7 +12,7 @@ from markovia.engine import workspace
 from markovia.engine.kernels.draw import SEEDS
 from markovia.engine.plan import INTERRUPT_CYCLES, Plan
 from markovia.engine.prepared import Handle, PreparedCall
-from markovia.engine.records import COUNT_ROWS, Job
+from markovia.engine.records import COUNT_ROWS, NO_INTEGERS, Job
 from markovia.engine.request import Request
 from markovia.learning.bayes import sticky
 from markovia.learning.bayes.metropolis import Metropolis
@@ -116,12 +116,13 @@ class Chain:
         if self._prepared[0] is not runner.planner.plan:
             call = runner.prepared(Request(Job.DRAW), self._dataset.operands(self._model))
             self._prepared = runner.planner.plan, call
+            self._warmups = call.first_warmups() if call else NO_INTEGERS
         if not (call := self._prepared[1]):
             return False
         cycles = call.plan.cycles + _SWEEP_CYCLES + _ENTRY_CYCLES * len(self._state.values)
         end = min(self._done + int(INTERRUPT_CYCLES / cycles) + 1, end)
         memory = workspace.borrow(call.plan.tile_bytes[1])
-        self._run_sweeps(end, (call.handle, memory.address), 0.0)
+        self._run_sweeps(end, (self._warmups, call.handle, memory.address), 0.0)
         workspace.give_back(memory)
         return self._done == end
 
@@ -140,7 +141,7 @@ class Chain:
         if log_likelihood is None:
             log_likelihood = visit.log_likelihood if visit else self._dataset.score(model)
         self._model = model
-        self._run_sweeps(self._done + 1, (NO_HANDLE, 0), log_likelihood)
+        self._run_sweeps(self._done + 1, (NO_INTEGERS, NO_HANDLE, 0), log_likelihood)
 
     def _draw_path(self, model: HMM) -> tuple[Integers, float | None]:
         """A path and, if that comes with it, the log-likelihood.
@@ -156,7 +157,9 @@ class Chain:
         answer = dataset.answer(model, Request(Job.DRAW, seed=seed))
         return answer.rows, answer.total
 
-    def _run_sweeps(self, end: int, engine: tuple[Handle, int], log_likelihood: float) -> None:
+    def _run_sweeps(
+        self, end: int, engine: tuple[Integers, Handle, int], log_likelihood: float
+    ) -> None:
         arrays = self._problem.updates.conjugacy, self._prior, self._state, self.trace
         self._done = self._kernel(
             self._rng, *arrays, (self._done, end), engine, float(log_likelihood)

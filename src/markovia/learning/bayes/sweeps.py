@@ -9,8 +9,10 @@ from numpy.random import Generator
 
 from markovia.checks import Floats, Integers
 from markovia.engine.kernels.path_statistics import add_emitted, count_moves
-from markovia.engine.prepared import Handle, clear, draw_into, on_model
-from markovia.engine.primitives.compiler import inner, variant
+from markovia.engine.prepared import Handle, clear, draw_into, with_least_warmup
+from markovia.engine.primitives import compiler
+from markovia.engine.primitives.compiler import variant
+from markovia.engine.primitives.uncounted import inner, uncounted
 from markovia.engine.records import START_COUNTS, Job
 from markovia.learning.bayes.sticky import draw_weights
 from markovia.learning.bayes.updates import (
@@ -71,6 +73,7 @@ def compiled_sweeps(conjugacy: Conjugacy, is_sticky: bool) -> Callable[..., int]
     return variant(run_sweeps, HAS_MATRICES=has_matrices, IS_STICKY=is_sticky)
 
 
+@uncounted
 def run_sweeps(
     rng: Generator,
     conjugacy: Conjugacy,
@@ -78,7 +81,7 @@ def run_sweeps(
     state: State,
     trace: Trace,
     sweeps: tuple[int, int],
-    engine: tuple[Handle, int],
+    engine: tuple[Integers, Handle, int],
     log_likelihood: float,
 ) -> int:
     """Do a range of sweeps, and return the first that is not done.
@@ -86,7 +89,7 @@ def run_sweeps(
     With the handle of a prepared call and its memory, paths are drawn here for as long as the case
     is routine. With `NO_HANDLE`, the path is in place and has this `log_likelihood`.
     """
-    handle, memory = engine
+    warmups, handle, memory = engine
     values, counts, sums = state.values, state.counts, state.sums
     states, kernels = counts.shape[1], conjugacy.kernels
     for sweep in range(sweeps[0], sweeps[1]):
@@ -95,8 +98,8 @@ def run_sweeps(
             transition = values[states : states * (states + 1)].reshape(states, states)
             emission = kernels[0], kernels[1], state.table, kernels[2]
             draw_into(handle, state.path, state.seed + sweep * len(state.path))
-            log_likelihood = on_model(
-                handle, memory, _DRAW, initial, transition, emission, counts, sums
+            log_likelihood = with_least_warmup(
+                warmups, handle, memory, _DRAW, initial, transition, emission, counts, sums
             )
             if not log_likelihood > -math.inf:
                 return sweep
@@ -128,14 +131,15 @@ def _count(conjugacy: Conjugacy, state: State, weight: float) -> None:
         kernel = conjugacy.kernels[1]
         add_emitted(state.path, counts.shape[1], conjugacy.x, kernel, state.table, sums)
     if weight != 1:
-        _scale(counts[: counts.shape[1]].ravel(), weight)
-        _scale(sums.ravel(), weight)
+        _scale(counts[: counts.shape[1]], weight)
+        _scale(sums, weight)
 
 
 @inner
 def _scale(entries: Floats, factor: float) -> None:
     for i in range(len(entries)):
-        entries[i] *= factor
+        for j in range(entries.shape[1]):
+            entries[i, j] *= factor
 
 
 @inner
@@ -151,7 +155,7 @@ def _update(rng: Generator, conjugacy: Conjugacy, prior: Hyperparameters, state:
             _draw_rows(rng, values, conjugacy.initial, prior, counts[START_COUNTS:][:1])
         if conjugacy.transition >= 0:
             _draw_rows(rng, values, conjugacy.transition, prior, counts[:states])
-    table, sums = state.table.ravel(), state.sums.ravel()
+    table, sums = state.table.reshape(-1), state.sums.reshape(-1)
     for b in conjugacy.blocks:
         block = Block(b[0], b[1], b[2], b[3], b[4], b[5], b[6], b[7], b[8], b[9])
         own = table[block.table : block.table_end]
@@ -167,7 +171,7 @@ def _draw_rows(
         draw_dirichlet(rng, values[row], prior.first[row], prior.is_drawn[row], counts[i])
 
 
-@inner
+@compiler.inner
 def _draw_stationary(
     rng: Generator, values: Floats, prior: Hyperparameters, counts: Floats
 ) -> None:

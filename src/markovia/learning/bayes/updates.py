@@ -14,6 +14,7 @@ from markovia.checks import Floats
 from markovia.emissions import Binomial, Exponential, Poisson
 from markovia.emissions.gaussian import diagonal, matrices
 from markovia.engine.kernels.lookup import padded
+from markovia.engine.primitives import uncounted
 from markovia.engine.primitives.compiler import inner
 
 HAS_MATRICES = False  # bound to true for full covariances, which others need not wait to compile
@@ -54,21 +55,24 @@ class Block(NamedTuple):
     extras: int = 0  # a Gaussian's floors and then, if it is full, its means' prior precisions
 
 
-@inner
+@uncounted.inner
 def draw_dirichlet(
     rng: Generator, values: Floats, concentrations: Floats, is_drawn: np.ndarray, counts: Floats
 ) -> None:
     """One row, whose drawn entries keep their total. Small shapes need the logarithms."""
-    room, top, total = 1.0, -math.inf, 0.0
+    room, top, total, in_logs = 1.0, -math.inf, 0.0, False
+    for i in range(len(values)):
+        in_logs |= is_drawn[i] and concentrations[i] + counts[i] < 1
     for i in range(len(values)):
         if is_drawn[i]:
-            values[i] = _log_gamma(rng, concentrations[i] + counts[i])
+            shape = concentrations[i] + counts[i]
+            values[i] = _log_gamma(rng, shape) if in_logs else rng.standard_gamma(shape)
             top = max(top, values[i])
         else:
             room -= values[i]
     for i in range(len(values)):
         if is_drawn[i]:
-            values[i] = max(math.exp(values[i] - top), LEAST)
+            values[i] = max(math.exp(values[i] - top) if in_logs else values[i], LEAST)
             total += values[i]
     for i in range(len(values)):
         if is_drawn[i]:
@@ -90,7 +94,7 @@ def _log_gamma(rng: Generator, shape: float) -> float:
     return math.log(rng.standard_gamma(shape + 1)) + math.log1p(-rng.random()) / shape
 
 
-@inner
+@uncounted.inner
 def draw_emission(
     rng: Generator, b: Block, values: Floats, prior: Hyperparameters, table: Floats, sums: Floats
 ) -> None:
