@@ -52,6 +52,7 @@ ALLOWED = np.array([[1, 1, 1], [1, 0, 0], [1, 0, 1], [0, 1, 1], [1, 1, 1], [1, 1
 
 @pytest.mark.parametrize("ending", ["none", "weights", "stops"])
 @pytest.mark.parametrize("known", [None, KNOWN])
+@pytest.mark.usefixtures("either_way_of_drawing")
 def test_inference_agrees_with_enumeration(ending, known):
     rng = np.random.default_rng(0)
     model, x = random_model(rng, ending), rng.integers(4, size=6)

@@ -68,6 +68,7 @@ def test_best_paths_across_a_gap_differ_in_the_rows_given():
     } == pytest.approx(best)
 
 
+@pytest.mark.usefixtures("either_way_of_drawing")
 @pytest.mark.parametrize("kind", ["dense", "zeros", "logit"])
 def test_sampled_paths_agree_with_enumeration(kind):
     model, data, scores = case(kind, 0)
@@ -78,6 +79,7 @@ def test_sampled_paths_agree_with_enumeration(kind):
     assert stats.chisquare(*pooled).pvalue > 0.001
 
 
+@pytest.mark.usefixtures("either_way_of_drawing")
 def test_a_state_that_the_filter_rounds_to_zero_is_still_found():
     emission = mk.Gaussian([0, 60, 60, 500], [1, 1, 1, 1])
     moves = [[1, 0, 0, 0], [0, 0.5, 0, 0.5], [0, 0, 0.5, 0.5], [0, 0, 0, 1]]
@@ -88,6 +90,7 @@ def test_a_state_that_the_filter_rounds_to_zero_is_still_found():
     assert [p.states.tolist() for p in model.best_paths([0, 0, 500], 2)] == [[2, 2, 3], [1, 1, 3]]
 
 
+@pytest.mark.usefixtures("either_way_of_drawing")
 def test_sampled_paths_of_several_sequences_keep_the_callers_order():
     model = case("dense", 1)[0]
     frame = pd.DataFrame({"id": list("abab"), "t": [3, 0, 0, 1], "n": [9, 5, 1, 0]})

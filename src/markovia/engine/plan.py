@@ -118,7 +118,8 @@ class Plan:
         amortised = max(amortised, min(2 * amortised, _SHARED_CACHE_BYTES // step_size))
         wanted = max(cached, shortest, min(longest, amortised, self.widest))
         batches = -(-rows // (WIDTH * wanted))
-        batches += batches % 2 * (self.cycles > 2 * _GRAIN)
+        is_mostly_warmup = self.allows_sequential and rows < 2 * WIDTH * warmup
+        batches += batches % 2 * (self.cycles > 2 * _GRAIN and not is_mostly_warmup)
         span = -(-rows // (WIDTH * batches))
         if self.card:  # as many threads as the warm-up allows
             span = max(16, min(longest, _SPAN_PER_WARMUP_ROW * warmup // 2, self.widest))

@@ -67,7 +67,8 @@ class PreparedCall:
         """For `with_least_warmup`."""
         plan = self.plan
         if not (plan.allows_sequential and plan.fits_the_lanes):
-            return np.array([_FIRST_WARMUP, 0, 4 * plan.warmup, 0])
+            longest = min(4 * plan.warmup, max(plan.break_even, plan.warmup))
+            return np.array([min(_FIRST_WARMUP, longest), 0, longest, 0], np.int64)
         never_forgets = plan.is_sequential and plan.mixing_length >= plan.boundaries.rows[-1]
         longest = 0 if never_forgets else plan.break_even
         return np.array([_FIRST_WARMUP, 0, longest, r.SEQUENTIAL], np.int64)
@@ -163,9 +164,11 @@ def with_least_warmup(
             return -math.inf
         assign(handle[1], "work.warmup", warmups[_LAST_RESORT if is_too_long else WARMUP])
         total = on_model(handle, memory, job, initial, transition, emission, counts, sums)
-        if is_too_long or total != -math.inf:
+        if is_too_long or total > -math.inf:
             break
-        warmups[WARMUP], warmups[_AGREED] = 2 * warmups[WARMUP], 0
+        # Where the guard has failed, only a pass that guesses nothing may fare better.
+        longer = warmups[_LONGEST] + 1 if math.isnan(total) else 2 * warmups[WARMUP]
+        warmups[WARMUP], warmups[_AGREED] = longer, 0
     warmups[_AGREED] += 1
     if warmups[_AGREED] % _REVIEW == 0 and warmups[WARMUP] > LEAST_WARMUP:
         warmups[WARMUP] = warmups[WARMUP] * 3 // 4

@@ -16,12 +16,14 @@ from markovia.components.prior_parsing import PriorArgument, parse_priors
 from markovia.components.priors import ParameterPrior
 from markovia.datasets import MemoryDataset, prepare
 from markovia.initial.logit import LogitInitial
+from markovia.learning.survey import Survey
 from markovia.model import HMM
 from markovia.sequences import Data
 from markovia.transitions.continuous import ContinuousTransition
 from markovia.transitions.logit.log_linear import LogLinearTransition
 
 _WIDTH = 3.0  # the standard deviation of a real number, in its scales, and that of a logarithm
+_FARTHEST = 50.0  # the most times that a pooled spread may exceed the narrowest state's
 _SCATTER = 0.01  # what a prior adds to a state's sum of squares, as a share of the pooled variance
 _MOST_CONCENTRATION = 20.0  # of a whole row, so that a large alphabet's prior stays weak
 _USUAL_SHAPE = 3.0
@@ -91,6 +93,7 @@ def _for_transition(model: HMM, sample: MemoryDataset) -> dict[str, ParameterPri
 def _for_emission(model: HMM, sample: MemoryDataset) -> dict[str, ParameterPrior]:
     pooled, found = model._emission, {}
     weights, rng = np.ones((len(sample.values), model.n_states)), np.random.default_rng(0)
+    weights[[row for row, _ in Survey(sample, pooled).wild]] = 0
     for _ in range(3):  # not every M-step reaches the maximum
         pooled = pooled._from_weights(sample.values, sample.data, weights, NOTHING_HELD, rng)
     typical = pooled._parameters()
@@ -102,10 +105,25 @@ def _for_emission(model: HMM, sample: MemoryDataset) -> dict[str, ParameterPrior
         if typical[name].domain != parameter.domain:  # a user's, whose domain is a guess
             centre, scales = parameter.values.mean(0), np.abs(parameter.values).max()
         kind = name.rpartition(".")[2]
+        centre = _near_the_narrowest(kind, parameter, centre)
         found[f"emission.{name}"] = _by_kind(kind, parameter, centre) or _by_domain(
             parameter, centre, scales
         )
     return found
+
+
+def _near_the_narrowest(kind: str, parameter: Parameter, pooled: Floats) -> Floats:
+    """Where states lie far apart, a prior on the scale of all rows would outweigh their own."""
+    own = parameter.values
+    if (kind, parameter.domain) == ("rates", "positive"):
+        return np.maximum(pooled, own.max(0) / _FARTHEST)
+    if (kind, parameter.domain) == ("variances", "positive"):
+        return np.minimum(pooled, _FARTHEST * own.min(0))
+    if parameter.domain != "covariance":
+        return pooled
+    ratios = np.diagonal(own, 0, -2, -1).min(0) / np.diagonal(pooled, 0, -2, -1)
+    factors = np.sqrt(np.minimum(_FARTHEST * ratios, 1))
+    return pooled * factors[..., None] * factors[..., None, :]
 
 
 def _by_kind(kind: str, parameter: Parameter, pooled: Floats) -> ParameterPrior | None:

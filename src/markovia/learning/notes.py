@@ -12,6 +12,8 @@ from markovia.learning.outliers import Outlier
 from markovia.model import HMM
 from markovia.sequences import Sequences
 
+IS_WILD = "lies so far from the rest that it alone"  # in each note on an outlier
+
 
 def on_columns(model: HMM, data: Sequences) -> Iterator[str]:
     """Columns that say nothing, or nothing new."""
@@ -82,7 +84,7 @@ def on_outliers(outliers: list[Outlier], learner: Learner, *, left_out: bool) ->
         if data.columns or len(_columns(data)) > 1:
             place += f", column {_columns(data)[column]!r},"
         yield (
-            f"the value {value:g} at {place} lies so far from the rest that it alone "
+            f"the value {value:g} at {place} {IS_WILD} "
             f"{effect if left_out else 'decides the fit'}; if it is an error or a code, make it "
             "missing in the data, and if it is real, fit a family with heavier tails"
         )

@@ -348,3 +348,30 @@ def test_slow_chains_are_thinned_by_default():
     plain, thinned = (mk.sample_posterior(x, mk.Poisson, 2, thin=n).draws for n in (1, None))
     sizes = [effective_size(each["emission.rates"]).min() for each in (plain, thinned)]
     assert sizes[1] > 1.5 * sizes[0]
+
+
+STICKY = [0.5, 0.5], [[0.95, 0.05], [0.1, 0.9]]
+
+
+@pytest.mark.parametrize("size", [{"n_states": 2}, {"n_states": 3}, {"max_states": 6}], ids=str)
+def test_a_wild_value_spoils_no_other_state(size):
+    x = mk.HMM(*STICKY, mk.Gaussian([0, 5], [1, 1])).sample(600, rng=0)[0]
+    x[100] = 1e6
+    with pytest.warns(mk.FitWarning, match="row 100"):
+        emission = mk.sample_posterior(x, mk.Gaussian, draws=200, **size).model.emission
+    assert_allclose(emission.means[:2], [0, 5], atol=0.3)
+    assert_allclose(emission.variances[:2], [1, 1], atol=0.3)
+
+
+@pytest.mark.parametrize(
+    ("emission", "name"),
+    [
+        (mk.Gaussian([0, 1e4], [1, 2]), "variances"),
+        (mk.Gaussian([[0, 0], [1e4, 1]], covariances=[[[1, 0.6], [0.6, 1]]] * 2), "covariances"),
+        (mk.Exponential([1e4, 1e-3]), "rates"),
+    ],
+)
+def test_default_priors_stay_weak_when_states_lie_far_apart(emission, name):
+    x = mk.HMM(*STICKY, emission).sample(900, rng=0)[0]
+    found = mk.sample_posterior(x, type(emission), 2, draws=200).model.emission
+    assert_allclose(getattr(found, name), getattr(emission, name), rtol=0.25)

@@ -14,6 +14,7 @@ from markovia.components.prior_parsing import PriorArgument, check_form
 from markovia.datasets.known import KnownStates
 from markovia.engine.threads import spread
 from markovia.errors import FitWarning
+from markovia.learning import notes
 from markovia.learning.bayes import labels, starts
 from markovia.learning.bayes.chain import Chain, Schedule
 from markovia.learning.bayes.posterior import Posterior
@@ -60,7 +61,8 @@ def sample_posterior(
 
     The chains start scattered around a `fit`, and run side by side. Parameters with a conjugate
     prior are drawn given a path of states, and all others by a Metropolis step that tunes itself.
-    A seed gives the same draws on any number of threads.
+    A value that `fit` leaves out as wild is left out here too, with the same warning. A seed gives
+    the same draws on any number of threads.
 
     Parameters
     ----------
@@ -127,11 +129,16 @@ def sample_posterior(
         on_chain = {f"a prior on {n!r}": (prior or {}).get(n) for n in ("initial", "transition")}
         _refuse("max_states", **form, **on_chain, stationary=stationary or None)
         fit_with = partial(fit_with, stationary=False)
+        found = fit_with(1, order_by=None)  # which has no state to spare for a wild value
         rules = fit_with(most, restarts=0, max_iter=0, order_by=None)._rules
         models = [starts.widened(m, rules.model) for m in starts.plausible_fits(fit_with, most)]
 
-    # The fit may have left out wild values, which the posterior must not.
-    rows = models[0]._matched(models[0]._knowing(data, known_states)).to("cpu")
+    remarks = [note for note in found.notes if notes.IS_WILD in note]
+    for remark in remarks:
+        warnings.warn(remark, FitWarning, stacklevel=2)
+    # A wild value that the fit left out would decide the posterior too.
+    rows = found._rules.data if remarks else models[0]._knowing(data, known_states)
+    rows = models[0]._matched(rows).to("cpu")
     rules = rules._replace(data=rows, model=models[0])
     needs_labels = not is_guided(rules)
     if tells_states_apart(prior, rules.model):
