@@ -58,8 +58,7 @@ class Prior(NamedTuple):
         if self.pseudocount == 0 and self.stay is None and not (named and named.counted):
             return None
         may_start, allowed = model._initial._weights > 0, model._transition._allowed
-        starts: Floats = may_start * self._each(int(may_start.sum()))
-        transitions: Floats = allowed * self._each(int(allowed.sum()))
+        starts, transitions = self._spread_over(may_start), self._spread_over(allowed)
         if named:
             starts = self._with_named(starts, "initial", named)
             transitions = self._with_named(transitions, "transition", named)
@@ -87,6 +86,9 @@ class Prior(NamedTuple):
             is_replaced = part in named.complete or (dirichlet.covered if dirichlet else False)
             counts = np.where(is_replaced, 0.0, counts)
         return counts + dirichlet.counts if dirichlet else counts
+
+    def _spread_over(self, allowed: np.ndarray) -> Floats:
+        return allowed * self._each(int(allowed.sum()))
 
     def _each(self, outcomes: int) -> float:
         return WEAK / max(outcomes, 2) if self.pseudocount is None else self.pseudocount

@@ -106,7 +106,8 @@ class Starts:
 
     def _cut(self, view: features.View) -> Integers:
         """Labels by rank along a random blend of a few columns, in states of random sizes."""
-        blend = self.rng.exponential(size=view.shape[1]) * (self.rng.random(view.shape[1]) < 0.6)
+        shape = (view.shape[1],)
+        blend = self.rng.exponential(size=shape) * (self.rng.random(shape) < 0.6)
         blend[self.rng.integers(len(blend))] += 1
         ranks = np.einsum("rd,d", view, blend).argsort().argsort()
         return self._in_shares(ranks / len(ranks), evenly=False)
