@@ -133,7 +133,8 @@ def listed_kernel(number: int) -> int:
 
 
 def scratch(rows: int) -> tuple[Any, int]:
-    assert rows * ROW_BYTES <= noted(SCRATCH_BYTES)
+    if rows * ROW_BYTES > noted(SCRATCH_BYTES):
+        raise AssertionError
     address = noted(SCRATCH) + DEPTH * noted(SCRATCH_BYTES)
     return pointer(address, DOUBLES), address
 

@@ -174,7 +174,8 @@ def _branch(number: int, is_listed: bool, receive: Any, otherwise: Any) -> Calla
 
 def _unreachable(*arguments: Any) -> bool:
     """On a card an error ends the thread, and the host finds its chunk unfinished."""
-    assert not len(arguments)
+    if len(arguments):  # numba-cuda cannot compile an assert on Python 3.14
+        raise AssertionError
     return False
 
 
