@@ -3,7 +3,7 @@
 import pytest
 
 import markovia as mk
-from markovia.cli.compile import _examples
+from markovia.cli.compile import _examples, _use_richer_models
 from markovia.cli.families import EVERY_CHOICE
 
 SEVERAL_FORMS = {
@@ -20,6 +20,15 @@ def test_each_family_can_be_fitted_to_its_examples(choice):
     fits = [mk.fit(data, family, states) for family, data in _examples(choice, 60)]
     kinds = {type(fit.model.emission).__name__.lower() for fit in fits}
     assert kinds == SEVERAL_FORMS.get(choice.name, {choice.name.replace("-", "")})
+
+
+@pytest.mark.filterwarnings("ignore::markovia.FitWarning")
+def test_the_richer_models_reach_their_kernels(monkeypatch):
+    fitted, fit = [], mk.fit
+    monkeypatch.setattr(mk, "fit", lambda *a, **k: fitted.append(fit(*a, **k)) or fitted[-1])
+    _use_richer_models()
+    kinds = {type(each.model.transition) for each in fitted}
+    assert kinds == {mk.SemiMarkov, mk.ContinuousTransition}
 
 
 def test_a_cache_that_cannot_be_filled(run, monkeypatch):

@@ -57,7 +57,7 @@ def test_a_pseudocount_leaves_the_words_alone(tagger):
 
 
 def test_without_labels_it_learns_as_a_categorical_does():
-    fit = mk.fit(SENTENCES, mk.Words, 2, restarts=1)
+    fit = mk.fit(SENTENCES, mk.Words, 2, restarts=1, pseudocount=0)
     model, words = fit.model, fit.model.emission
     plain = mk.HMM(
         model.initial, model.transition, mk.Categorical(words.probabilities, words.symbols)

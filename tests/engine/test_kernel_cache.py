@@ -116,16 +116,21 @@ def python(*arguments, **variables):
 
 
 def test_compile_leaves_the_verbs_nothing_to_compile(tmp_path):
-    def run(*arguments):
-        done = python("-m", "markovia", *arguments, NUMBA_CACHE_DIR=str(tmp_path / "cache"))
-        assert done.returncode == 0, done.stderr
-        return sorted(entries(tmp_path / "cache"))
-
-    filled, model = run("compile", "poisson"), tmp_path / "model.json"
+    code = """if True:
+        import sys
+        from markovia.cli.app import app
+        from markovia.engine.primitives.cache import KernelCache
+        quakes, model = sys.argv[1:]
+        app(["compile", "poisson"], standalone_mode=False)
+        KernelCache.load_overload = lambda cache, *_: sys.exit(f"it lacks {cache._function}")
+        fit = ["fit", quakes, "--observed", "count:poisson", "-k", "3", "-o", model]
+        for command in (fit, *([verb, model, quakes] for verb in ("decode", "forecast", "stream"))):
+            assert not app(command, standalone_mode=False)
+    """
     quakes = Path(__file__).parents[2] / "examples" / "earthquakes.csv"
-    assert run("fit", quakes, "--observed", "count:poisson", "-k", "3", "-o", model) == filled
-    for verb in ("decode", "forecast", "stream"):
-        assert run(verb, model, quakes) == filled
+    done = python("-c", code, quakes, tmp_path / "model.json")
+    assert done.returncode == 0, done.stderr
+    assert "Log-likelihood" in done.stdout
 
 
 def test_without_vector_instructions():

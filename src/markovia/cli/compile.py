@@ -19,6 +19,7 @@ Names = Annotated[
 
 _FEW, _MANY = 60, 20_000  # rows; small data and large take different kernels
 _COUNTS = ("bernoulli", "binomial", "multinomial", "negative-binomial", "poisson")
+_SAMPLED = families.Choice("gaussian"), families.Choice("gamma")  # conjugate, and not
 
 
 def compile(names: Names = None) -> None:
@@ -45,6 +46,7 @@ def compile(names: Names = None) -> None:
             _use_shared_kernels(*next(_examples(hidden, rows)))
         if not names:
             _use_combinations()
+            _use_richer_models()
 
 
 def _examples(choice: families.Choice, rows: int) -> Iterator[tuple[mk.Family, mk.Sequences]]:
@@ -107,3 +109,15 @@ def _use_combinations() -> None:
     _fit_and_use(data, mk.Mixture.family(mk.Gaussian, n_components=2))
     pairs = mk.Sequences([np.column_stack([data.values, data.values])])
     _fit_and_use(pairs, mk.Independent.family({0: mk.Gaussian, 1: family}))
+
+
+def _use_richer_models() -> None:
+    """Continuous time, stays and the posterior."""
+    family, data = next(_examples(families.Choice("poisson"), _FEW))
+    _fit_and_use(data, family, transition=mk.SemiMarkov)
+    visits = mk.Sequences([data.values], time=[np.arange(_FEW) ** 1.5])
+    fit = mk.fit(visits, family, 2, transition=mk.ContinuousTransition, restarts=2, max_iter=30)
+    fit.summary()
+    fit.model.viterbi(visits)
+    for family, data in (next(_examples(choice, _FEW)) for choice in _SAMPLED):
+        mk.sample_posterior(data, family, 2, draws=8).summary()

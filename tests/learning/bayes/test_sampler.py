@@ -321,7 +321,10 @@ def test_progress_is_shown(monkeypatch, capsys):
     assert "sampling" in capsys.readouterr().err
 
 
-def test_ctrl_c_stops_all_chains():
+def test_ctrl_c_stops_all_chains(request):
+    # A process that is started in the background ignores the signal.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
     before = mk.sample_posterior(X, start=COUNTS, draws=5).log_likelihoods
     timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
     timer.start()

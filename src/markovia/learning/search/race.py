@@ -31,7 +31,7 @@ _EFFORT = 6e8  # turns, times the processor cycles of one pass
 _CHEAP = 1e6  # cycles of one pass, below which a rugged likelihood gets a longer search
 _SMOOTHING_WEIGHTS = (0.3, 0.85, 0.6)  # of the uniform model, blended into a leader of symbols
 _SHARED, _MOST_THREADS = 8e4, 8  # cycles of one pass for each further thread that a race can use
-_MOST_SEARCHES = 5  # that follow the first, on a rugged likelihood
+_MOST_SEARCHES = 5  # that follow the first, for clusters or on a rugged likelihood
 _REPEATS = 2  # of those, that must end at its best
 
 
@@ -81,7 +81,8 @@ class Search:
         self.has_clusters = bool(starts.cluster_of_state.any())
         fresh, turns = starts.fresh(), np.clip(_EFFORT / cycles, 12 if self.has_clusters else 6, 80)
         self._explore(starts, fresh, restarts, int(turns))
-        if not self.rugged or not self.finishers or self._count_rivals(1.5 * _CLOSE) < 1:
+        has_rivals = self.rugged and self.finishers and self._count_rivals(1.5 * _CLOSE) > 0
+        if not (has_rivals or (self.has_clusters and self.finishers and restarts is None)):
             return
         repeats = 0
         for _ in range(_MOST_SEARCHES):
@@ -216,7 +217,7 @@ class Search:
             return 4
         turns = (1 if self.confirmations >= 3 else 3) + self._count_rivals(_CLOSE)
         turns += 2 * self._count_rivals(_VERY_CLOSE)
-        return 4 * self.has_clusters + min(turns, 4 if self.rugged else 12)
+        return min(turns, 4 if self.rugged or self.has_clusters else 12)
 
     def _count_rivals(self, reach: float) -> int:
         return sum(self.finishers[0].merit - rival < reach for rival in self.rivals) - 1
