@@ -36,7 +36,7 @@ def _moves(model: BaseModel, covariates: Any) -> tuple[Floats, Floats]:
     Nothing is taken from the diagonal, since a number near one has lost the digits that matter.
     """
     transition = model._transition
-    if not transition._varies or transition._has_stays:
+    if not transition._varies_by_row:
         moves = transition._weights.copy()
     elif covariates is None and transition._n_covariates:
         raise ValueError("the transition depends on covariates; give their values in covariates=")

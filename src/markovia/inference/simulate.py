@@ -92,7 +92,7 @@ def stationary(model: BaseModel, covariates: Any) -> Floats:
     transition = model._transition
     if transition._end_probabilities is not None:
         raise ValueError("a chain that ends has no long run; see mean_stays and time_to instead")
-    if not transition._varies or transition._has_stays:
+    if not transition._varies_by_row:
         return long_run(transition._weights)
     if covariates is None and transition._n_covariates:
         raise ValueError("the transition depends on covariates; give their values in covariates=")

@@ -46,8 +46,7 @@ class Updater:
         self.learns_transition = "transition" not in self.fixed.parts
         self.learns_emission = "emission" not in self.fixed.parts
         obstacles = {
-            "a transition that covariates drive": template._transition._varies
-            and not template._transition._has_stays,
+            "a transition that covariates drive": template._transition._varies_by_row,
             "an initial distribution that has a formula": template._initial._varies,
             "probabilities of ending": template._transition._end_probabilities is not None,
             "a fixed initial": "initial" in {*self.fixed.parts, *self.fixed.entries},

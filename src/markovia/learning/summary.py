@@ -86,7 +86,7 @@ def _state_rows(fit: "Fit") -> list[list[str]]:
     model, rows = fit.model, [["state", "share of rows"]]
     rows += [[label(s), f"{p:.1%}"] for s, p in zip(model.states, fit.occupancy, strict=True)]
     transition = model._transition
-    if transition._varies and not transition._has_stays:
+    if transition._varies_by_row:
         return rows
     rows_of = transition._attributes().get("", transition._weights)  # with any column for ending
     leaving = (rows_of * (1 - np.eye(len(rows_of), rows_of.shape[1]))).sum(1).tolist()

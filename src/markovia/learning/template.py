@@ -242,9 +242,7 @@ def choose_start(model: HMM, sequences: int, fixed: Fixed, stationary: bool | No
         or not is_irreducible(model._transition._allowed)
     ):
         return "estimated"
-    return (
-        "even" if model._transition._varies and not model._transition._has_stays else "stationary"
-    )
+    return "even" if model._transition._varies_by_row else "stationary"
 
 
 def _allowed(topology: Any, states: int, transition: Any) -> np.ndarray:

@@ -49,6 +49,11 @@ class TransitionComponent(Component):
         return self._weights > 0
 
     @property
+    def _varies_by_row(self) -> bool:
+        """Whether it varies with a row's covariates or time, so that it has no one long run."""
+        return self._varies and not self._has_stays
+
+    @property
     def _end_probabilities(self) -> Floats | None:
         """Each state's, if the chain may end where it would otherwise move."""
         return None
