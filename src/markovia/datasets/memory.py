@@ -96,6 +96,7 @@ class MemoryDataset(Dataset):
             support=self._support or ANYTHING,
             extent=extent,
             tuning=tuning,
+            density_cycles=self._model._emission._density_cycles,
         )
 
     def operands(self, model: BaseModel) -> Operands:

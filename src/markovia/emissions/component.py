@@ -27,6 +27,11 @@ class EmissionComponent(Component):
     _n_lags: int = 0  # earlier rows of its sequence that `_encode` needs for each row
     _looks_up: ClassVar[bool] = False  # whether its densities are entries of a table
 
+    @property
+    def _density_cycles(self) -> int:
+        """What the engine's `Runner` takes under that name, to judge if threads are worthwhile."""
+        return 0
+
     @abstractmethod
     def _kernels(self, data: Sequences) -> Kernels: ...
 

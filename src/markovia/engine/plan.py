@@ -35,7 +35,7 @@ class Plan:
     """Chunks of about equal length, for a chain that forgets its start in `mixing_length` rows.
 
     With an `extent`, they cover only that range of rows, whose ends may lie within sequences.
-    With a `card`, each is the work of one of its threads.
+    With a `card`, each is the work of one of its threads. `density_cycles` are as for `Runner`.
 
     Attributes
     ----------
@@ -58,6 +58,7 @@ class Plan:
         columns: int,
         states: int,
         time_varying: bool,
+        density_cycles: int,
         mixing_length: int,
         extent: Extent | None = None,
         card: "Card | None" = None,
@@ -66,7 +67,8 @@ class Plan:
         own = frozen(np.unique(bounds.clip(*extent)) - extent[0]) if extent else bounds
         rows, sequences = int(own[-1]), len(own) - 1
         longest = rows if sequences == 1 else int((own[1:] - own[:-1]).max())
-        row_cycles = 10 + states * (4 + columns + states * (6 if time_varying else 0.4))
+        state_cycles = 4 + columns + density_cycles + states * (6 if time_varying else 0.4)
+        row_cycles = 10 + states * state_cycles
         self.cycles = rows * row_cycles
 
         # With chunks of at least √rows, the messages take O(K √rows) memory too.

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from types import ModuleType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -37,12 +37,13 @@ class Planner:
         self,
         rows: r.Rows,
         states: int,
+        density_cycles: int,
         extent: r.Extent | None,
         card: "Card | None",
         tuning: Tuning | None,
     ) -> None:
         self._rows, self._count = rows, int(rows.bounds[-1])
-        self._sizes = rows.columns, states, rows.transition >= 0
+        self._sizes = rows.columns, states, rows.transition >= 0, density_cycles
         self._place = extent, card
         mixing_length, self._passes = tuning or (USUAL_MIXING_LENGTH, 0)
         self._replan(mixing_length)
@@ -115,8 +116,6 @@ class Planner:
 
 
 @lru_cache(256)
-def _remembered(
-    bounds: bytes, columns: int, states: int, time_varying: bool, mixing_length: int
-) -> Plan:
+def _remembered(bounds: bytes, *sizes: Any) -> Plan:
     """For small data, planning takes longer than the work."""
-    return Plan(np.frombuffer(bounds, np.int64), columns, states, time_varying, mixing_length)
+    return Plan(np.frombuffer(bounds, np.int64), *sizes)

@@ -49,6 +49,8 @@ class Runner:
         sequence short, there must be a row before it, and two after it if the sequence has them.
     tuning : Tuning, optional
         What another runner has learnt on similar data.
+    density_cycles : int, optional
+        About how long one state's density of a row takes, beyond a cycle for each column.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Runner:
         support: Support = ANYTHING,
         extent: r.Extent | None = None,
         tuning: Tuning | None = None,
+        density_cycles: int = 0,
     ) -> None:
         resident = None if isinstance(table, np.ndarray) else table
         raw = raw_bytes(table if isinstance(table, np.ndarray) else r.NO_INTEGERS)
@@ -72,7 +75,8 @@ class Runner:
         sets = r.NO_TABLE if known_sets is None else known_sets
         self.rows = r.Rows(raw, dtype, width, known, transition, bounds, support[:], weights, sets)
         card = None if device == "cpu" else cuda.card(self.rows, resident)
-        self.planner = Planner(self.rows, states, extent, card, tuning)
+        self._sizes = states, density_cycles
+        self.planner = Planner(self.rows, *self._sizes, extent, card, tuning)
         self._e_step: tuple[Plan | None, PreparedCall | None] = None, None
 
     def run(self, request: Request, operands: Operands) -> Answer:
@@ -122,7 +126,7 @@ class Runner:
         other, rows = copy.copy(self), self.rows
         bounds = np.append(0, np.tile(np.diff(rows.bounds), copies).cumsum())
         other.rows = rows._replace(raw=np.tile(rows.raw, copies), bounds=frozen(bounds))
-        other.planner = Planner(other.rows, self.planner.plan.no_scale.size, None, None, None)
+        other.planner = Planner(other.rows, *self._sizes, None, None, None)
         return other
 
     def prepared(self, request: Request, operands: Operands) -> PreparedCall | None:

@@ -190,6 +190,10 @@ class Gaussian(CompiledEmission):
             return diagonal.log_densities, diagonal.moments, 3 * d
         return full.log_densities, full.moments, (d + 1) * (d + 4)
 
+    @property
+    def _density_cycles(self) -> int:
+        return self._spreads[0].size // 4 if self._spreads.ndim == 3 else 0
+
     def _table(self) -> Floats:
         build = diagonal.table if self._spreads.ndim == 2 else matrices.table
         return build(self._centres, self._spreads)

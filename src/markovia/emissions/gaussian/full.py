@@ -24,7 +24,8 @@ from markovia.engine.primitives.tiles import (
     store_four,
 )
 
-BATCH = 24  # steps whose rows stay in the nearest cache
+BATCH = 32  # steps, of which a few columns stay in the nearest cache
+DEVIATIONS = 5  # where they begin in the tile of `add_products`
 
 
 @inner
@@ -90,7 +91,7 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
 @inline
 def room_for_moments(columns: int) -> int:
     """The rows of scratch memory that `add_moments` needs."""
-    return (columns + 5) * BATCH + (columns + 2) * columns
+    return (DEVIATIONS + columns) * BATCH + (columns + 2) * columns
 
 
 @inline
@@ -103,39 +104,52 @@ def add_moments(
     weight in `posterior`.
     """
     columns = count_columns(table)
-    deviations = (room, BATCH)  # [weight, one, each column, three zeros of padding; step]
-    work = (room + (columns + 5) * BATCH * ROW_BYTES, columns)
-    for t in range(BATCH):
-        store(deviations, 1, t, splat(1.0))
-        for spill in range(columns + 2, columns + 5):
-            store(deviations, spill, t, splat(0.0))
+    deviations = (room, BATCH)  # for `add_products`
+    work = (room + (DEVIATIONS + columns) * BATCH * ROW_BYTES, columns)
     for begin in range(0, steps, BATCH):
         size = min(BATCH, steps - begin)
         complete = not has_gaps(x, begin, begin + size, columns)
         for k in range(len(table)):
             for t in range(size):
                 store(deviations, 0, t, load(weights, begin + t, k))
-                for d in range(columns):
-                    store(deviations, 2 + d, t, load(x, begin + t, d) - table[k, d])
-                if not complete:
-                    own, share = (room + t * ROW_BYTES, BATCH), load(posterior, begin + t, k)
-                    _fill_in(x, begin + t, table, k, work, own, share, sums[k])
-            _add_products(deviations, size, columns + 1, pointer(sums[k].ctypes.data, DOUBLES))
+            for d in range(columns):
+                mean = table[k, d]
+                for t in range(size):
+                    store(deviations, DEVIATIONS + d, t, load(x, begin + t, d) - mean)
+            for t in range(0 if complete else size):
+                own, share = (room + t * ROW_BYTES, BATCH), load(posterior, begin + t, k)
+                fill_in(x, begin + t, table, k, work, own, share, sums[k])
+            add_products(deviations, size, columns, pointer(sums[k].ctypes.data, DOUBLES))
 
 
 @inline
-def _add_products(deviations: Tile, size: int, side: int, sums: Any) -> None:
-    """Add to the lower triangle, four entries at a time. Those past its edge are never read."""
-    for i in range(side):
-        for j in range(0, i + 1, 4):
+def add_products(deviations: Tile, size: int, columns: int, sums: Any) -> None:
+    """Add to the lower triangle, four entries at a time. Those past its edge are never read.
+
+    The tile is [weight, four rows that are overwritten, each column; step].
+    """
+    total, width = splat(0.0), columns + 4
+    for t in range(size):
+        total += load(deviations, 0, t)
+    sums[0] += lane_sum(total)
+    for j in range(0, columns, 4):
+        for place in range(min(4, columns - j)):
+            total = splat(0.0)
+            for t in range(size):
+                weighted = load(deviations, 0, t) * load(deviations, DEVIATIONS + j + place, t)
+                store(deviations, 1 + place, t, weighted)
+                total += weighted
+            sums[(1 + j + place) * width] += lane_sum(total)
+        second, third = min(2, columns - j), min(3, columns - j)  # or else the last again
+        fourth = min(4, columns - j)
+        for i in range(j, columns):
             a = b = c = d = splat(0.0)
             for t in range(size):
-                weighted = load(deviations, 0, t) * load(deviations, 1 + i, t)
-                a = a + weighted * load(deviations, 1 + j, t)
-                b = b + weighted * load(deviations, 2 + j, t)
-                c = c + weighted * load(deviations, 3 + j, t)
-                d = d + weighted * load(deviations, 4 + j, t)
-            at = i * (side + 3) + j
+                value = load(deviations, DEVIATIONS + i, t)
+                a, b = a + value * load(deviations, 1, t), b + value * load(deviations, second, t)
+                c = c + value * load(deviations, third, t)
+                d = d + value * load(deviations, fourth, t)
+            at = (1 + i) * width + 1 + j
             sums[at] += lane_sum(a)
             sums[at + 1] += lane_sum(b)
             sums[at + 2] += lane_sum(c)
@@ -143,7 +157,7 @@ def _add_products(deviations: Tile, size: int, side: int, sums: Any) -> None:
 
 
 @inner
-def _fill_in(
+def fill_in(
     x: Tile, t: int, table: Floats, k: int, work: Tile, deviations: Tile, share: Lanes, sums: Floats
 ) -> None:
     """Impute one step's missing deviations, and add their conditional covariance to `sums`."""
@@ -157,7 +171,8 @@ def _fill_in(
     for i in range(columns):
         missing = load(x, t, i) != load(x, t, i)
         expected = load(work, columns, i) if partial else splat(0.0)
-        store(deviations, 2 + i, 0, where(missing, expected, load(deviations, 2 + i, 0)))
+        row = DEVIATIONS + i
+        store(deviations, row, 0, where(missing, expected, load(deviations, row, 0)))
         for j in range(i + 1 if partial and any_lane(missing) else 0):
             both = missing & (load(x, t, j) != load(x, t, j))
             covariance = where(both, weight * load(work, i, j), 0.0)

@@ -14,10 +14,11 @@ from markovia.checks import Floats
 from markovia.emissions.gaussian import matrices
 from markovia.emissions.gaussian.full import (
     BATCH,
-    _add_products,
-    _fill_in,
+    DEVIATIONS,
+    add_products,
     condition,
     count_seen,
+    fill_in,
     is_partial,
 )
 from markovia.engine.primitives.compiler import inline, inner
@@ -86,16 +87,12 @@ def log_densities(x: Tile, steps: int, table: Floats, tile: Tile, sums: Floats) 
 @inner
 def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> None:
     columns, count = _sizes(table)
-    side = 1 + columns + count
-    memory, room = scratch((side + 4) * BATCH + (columns + 3) * columns)
-    terms = (room, BATCH)  # [weight, one, each residual, each regressor, three zeros; step]
-    regressors = room + (2 + columns) * BATCH * ROW_BYTES
-    adjusted = (room + (side + 4) * BATCH * ROW_BYTES, columns)
+    height = DEVIATIONS + columns + count
+    memory, room = scratch(height * BATCH + (columns + 3) * columns)
+    terms = (room, BATCH)  # for `add_products`, with each residual and then each regressor
+    regressors = room + (DEVIATIONS + columns) * BATCH * ROW_BYTES
+    adjusted = (room + height * BATCH * ROW_BYTES, columns)
     work = (adjusted[0] + columns * ROW_BYTES, columns)
-    for t in range(BATCH):
-        store(terms, 1, t, splat(1.0))
-        for spill in range(side + 1, side + 4):
-            store(terms, spill, t, splat(0.0))
     for begin in range(0, steps, BATCH):
         size = min(BATCH, steps - begin)
         complete = not has_gaps(x, begin, begin + size, columns)
@@ -107,12 +104,12 @@ def moments(x: Tile, steps: int, table: Floats, weights: Tile, sums: Floats) -> 
                 _adjust(x, begin + t, table, k, (regressors + t * ROW_BYTES, BATCH), adjusted)
                 store(terms, 0, t, weight)
                 for d in range(columns):
-                    store(terms, 2 + d, t, load(adjusted, 0, d) - table[k, d])
+                    store(terms, DEVIATIONS + d, t, load(adjusted, 0, d) - table[k, d])
                 if not complete:
                     own = (room + t * ROW_BYTES, BATCH)
-                    _fill_in(adjusted, 0, table, k, work, own, weight, sums[k])
+                    fill_in(adjusted, 0, table, k, work, own, weight, sums[k])
             second = sums[k].ctypes.data + 8 * (1 + columns) * (4 + columns)
-            _add_products(terms, size, side, pointer(second, DOUBLES))
+            add_products(terms, size, columns + count, pointer(second, DOUBLES))
     memory[0] = 0  # keeps the memory alive until here
 
 

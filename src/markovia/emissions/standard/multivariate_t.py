@@ -131,6 +131,10 @@ class MultivariateT(CompiledEmission):
         _, _, n_moments = self._normal._tile_kernels()
         return _log_densities, _moments, n_moments + self.locations.shape[1] + 1
 
+    @property
+    def _density_cycles(self) -> int:
+        return self.locations.shape[1] ** 2 // 4
+
     def _table(self) -> Floats:
         """The Gaussian's, with its peak moved to the end; `t_peak` for D to 1 columns; and ν."""
         table, columns = self._normal._table(), self.locations.shape[1]

@@ -19,7 +19,8 @@ from markovia.engine.primitives.uncounted import inline, inner
 
 SPARE_ROWS = 4
 # The most codes for which comparing with each is quicker than reaching into memory for each lane.
-_FEW_TO_LOOK_UP, _FEW_TO_COUNT = 5, 12
+# Only AVX-512 chooses between two values at no cost.
+_FEW_TO_LOOK_UP, _FEW_TO_COUNT = (5, 12) if WIDTH == 16 else (2, 3)
 _STEPS = 32  # that are counted at a time, so that they stay in the nearest cache
 
 

@@ -92,6 +92,8 @@ def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
         else:
             store_four(tiles.x, 0, entry, _four(address, rows.dtype, index, entry), 4)
     for t in range(steps + 1):
+        store(tiles.scales, BREAK, t, splat(0.0))
+    for t in range(steps + 1 if any_lane((first < 0.0) | (first + steps >= count)) else 0):
         store(tiles.scales, BREAK, t, where((first + t >= 0.0) & (first + t < count), 0.0, 1.0))
 
 

@@ -61,13 +61,12 @@ def atanh_excess(s: Lanes) -> Lanes:
 
 @inline
 def _fractional_power(r: Lanes) -> Lanes:
-    """2**r for |r| up to a half: Taylor's series, shortened by Chebyshev economisation.
+    """2**r for |r| up to a half, as (1 + t) / (1 - t) with t = tanh(r log 2 / 2).
 
-    Odd and even powers are summed apart, which halves the chain of dependent operations.
+    t is a ratio of short polynomials, which meets it at Chebyshev's nodes. The division runs beside
+    the multiplications, of which a series would need twice as many.
     """
     q = r * r
-    odd = 0.001333355820079878 + q * (1.5252672922171308e-05 + q * 1.020590594966105e-07)
-    even = 0.00015403530441738847 + q * (1.3215442586429446e-06 + q * 7.0725862145606216e-09)
-    odd = 0.6931471805599462 + q * (0.05550410866465165 + q * odd)
-    even = 0.24022650695910097 + q * (0.009618129107606887 + q * even)
-    return 1.0 + r * odd + q * even
+    odd = r * (1513.9067362498347 + q * (20.202065112551868 + q * 0.023093349188131034))
+    even = 4368.211481512065 + q * (233.18420261756 + q)
+    return (even + odd) / (even - odd)

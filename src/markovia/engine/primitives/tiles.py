@@ -207,7 +207,7 @@ def from_step(tile: Tile, step: int) -> Tile:
 
 def most_scratch(columns: int, states: int) -> int:
     """The rows that a GPU, which cannot allocate, sets aside for each kernel."""
-    return 36 * (columns + states + 4) + columns * (columns + 2)
+    return 36 * (columns + states + 5) + columns * (columns + 2)
 
 
 @intrinsic
