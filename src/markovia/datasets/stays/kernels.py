@@ -24,6 +24,7 @@ from markovia.datasets.stays.window import (
     total,
     two_to,
 )
+from markovia.engine.primitives.tiles import DOUBLES, pointer
 from markovia.engine.primitives.uncounted import compiled, inline, inner
 from markovia.engine.records import BACKWARD, FORWARD
 
@@ -172,11 +173,16 @@ def _count(
         lengths[table + 1, state, rows - 1] += lasting * weight
         for age in range(count, rows):
             posteriors[row + age, state] += lasting
+    # Through pointers, which spare this loop the check for negative indices.
+    states, by_age = posteriors.shape[1], pointer(terms.ctypes.data, DOUBLES)
+    own = pointer(posteriors.ctypes.data + 8 * (row * states + state), DOUBLES)
+    first = (table * states + state) * lengths.shape[2]
+    counts = pointer(lengths.ctypes.data + 8 * first, DOUBLES)
     for age in range(count - 1, -1, -1):
-        probability = terms[age] * share
+        probability = by_age[age] * share
         lasting += probability
-        lengths[table, state, age] += probability * weight
-        posteriors[row + age, state] += lasting
+        counts[age] += probability * weight
+        own[age * states] += lasting
 
 
 @compiled

@@ -42,7 +42,7 @@ HEAD, ROWS = -2, -1  # the last places of `Window.counts`
 
 _REBASED = -(2.0**30)  # the power of the product at which it is multiplied into the weights
 _FAINTEST = 1e-300  # the mantissa of a zero, which must not be zero itself
-_DROP_EVERY = 4  # rows
+_DROP_EVERY = 8  # rows
 
 
 class Chain(NamedTuple):
