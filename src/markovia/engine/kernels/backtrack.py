@@ -10,6 +10,7 @@ from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, sp
 from markovia.engine.primitives.tiles import (
     DOUBLES,
     WORDS,
+    Pointer,
     Tile,
     gather_four,
     load,
@@ -94,31 +95,40 @@ def write_path(tiles: Tiles, path: Integers) -> None:
 def _best_before(tiles: Tiles, arrivals: Floats, t: int, after: Lanes) -> Lanes:
     """The best state at step `t`, given the one after it, which is K where a sequence ends."""
     states, state, best = arrivals.shape[1], splat(0.0), splat(-math.inf)
-    table = pointer(arrivals.ctypes.data, DOUBLES)
+    table, joint = pointer(arrivals.ctypes.data, DOUBLES), tiles.joint
     if TIME_VARYING:
         for i in range(states):
             move = splat(0.0)
             for j in range(states):
                 move = where(after == j, load(tiles.transitions, t + 1, i * states + j), move)
-            state, best = _better(tiles.joint, t, i, move, state, best)
+            state, best = _better(joint, t, i, move, state, best)
     elif states <= 4:  # choosing among so few is quicker than looking up
-        last = after == states
-        for i in range(states):
-            low = where(after < 1.0, table[i], table[states + i])
-            high = where(after < 3.0, table[2 * states + i], table[3 * states + i])
-            move = where(last, 0.0, where(after < 2.0, low, high))
-            state, best = _better(tiles.joint, t, i, move, state, best)
+        state, best = _better(joint, t, 0, _chosen(table, states, 0, after), state, best)
+        if states > 1:
+            state, best = _better(joint, t, 1, _chosen(table, states, 1, after), state, best)
+        if states > 2:
+            state, best = _better(joint, t, 2, _chosen(table, states, 2, after), state, best)
+        if states > 3:
+            state, best = _better(joint, t, 3, _chosen(table, states, 3, after), state, best)
     else:
         for first in range(0, states, 4):
             moves = gather_four(arrivals.ctypes.data, DOUBLES, after * states, first)
-            state, best = _better(tiles.joint, t, first, moves[0], state, best)
+            state, best = _better(joint, t, first, moves[0], state, best)
             if first + 1 < states:
-                state, best = _better(tiles.joint, t, first + 1, moves[1], state, best)
+                state, best = _better(joint, t, first + 1, moves[1], state, best)
             if first + 2 < states:
-                state, best = _better(tiles.joint, t, first + 2, moves[2], state, best)
+                state, best = _better(joint, t, first + 2, moves[2], state, best)
             if first + 3 < states:
-                state, best = _better(tiles.joint, t, first + 3, moves[3], state, best)
+                state, best = _better(joint, t, first + 3, moves[3], state, best)
     return state
+
+
+@inline
+def _chosen(table: Pointer, states: int, source: int, after: Lanes) -> Lanes:
+    """The move from a source to the state `after`, among at most four."""
+    low = where(after < 1.0, table[source], table[states + source])
+    high = where(after < 3.0, table[2 * states + source], table[3 * states + source])
+    return where(after == states, 0.0, where(after < 2.0, low, high))
 
 
 @inline
