@@ -90,10 +90,12 @@ def test_ctrl_c_stops_a_fit_that_would_never_end():
 def test_ctrl_c_at_any_moment_leaves_the_threads_usable():
     code = """if True:
         import random, signal, threading
-        from markovia.engine.threads import spread
+        from markovia.engine.threads import _pool, spread
         signal.signal(signal.SIGALRM, signal.default_int_handler)
         random.seed(0)
         for turn in range(3000):
+            if turn < 300:  # so that threads are being started too
+                _pool.cache_clear()
             try:
                 signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 3e-4))
                 while True:

@@ -1,12 +1,14 @@
 """A pool of threads that survives a fork, several callers and Ctrl-C.
 
 `concurrent.futures` takes its locks in Python code, where a Ctrl-C can leave one held for ever.
-The queues and locks here are built in, so each of their operations happens whole or not at all.
+So does `Thread.start`, which may then raise another error in its place. The threads, queues and
+locks here are built in, so each of their operations happens whole or not at all.
 """
 
 import os
 import sys
 import threading
+from _thread import start_new_thread
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from queue import SimpleQueue
@@ -100,7 +102,7 @@ class _Pool:
             return 0
         while self._size < size:
             try:
-                threading.Thread(target=self._serve, name="markovia", daemon=True).start()
+                start_new_thread(self._serve, ())
             except RuntimeError:
                 return self._size
             self._size += 1
