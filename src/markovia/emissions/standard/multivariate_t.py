@@ -133,7 +133,7 @@ class MultivariateT(CompiledEmission):
 
     @property
     def _density_cycles(self) -> int:
-        return self.locations.shape[1] ** 2 // 4
+        return self._normal._density_cycles
 
     def _table(self) -> Floats:
         """The Gaussian's, with its peak moved to the end; `t_peak` for D to 1 columns; and ν."""

@@ -81,8 +81,9 @@ class Search:
         self.has_clusters = bool(starts.cluster_of_state.any())
         fresh, turns = starts.fresh(), np.clip(_EFFORT / cycles, 12 if self.has_clusters else 6, 80)
         self._explore(starts, fresh, restarts, int(turns))
-        has_rivals = self.rugged and self.finishers and self._count_rivals(1.5 * _CLOSE) > 0
-        if not (has_rivals or (self.has_clusters and self.finishers and restarts is None)):
+        if restarts is not None or not self.finishers:
+            return
+        if not (self.has_clusters or (self.rugged and self._count_rivals(1.5 * _CLOSE) > 0)):
             return
         repeats = 0
         for _ in range(_MOST_SEARCHES):
