@@ -37,12 +37,12 @@ def attempt(request: Request, rows: r.Rows, plan: Plan, operands: Operands) -> A
         return work.run() if work.size <= card.budget else None
 
 
-def _counts_many_codes(request: Request, operands: Operands) -> bool:
+def _counts_many_codes(request: Request, operands: Operands, team: int) -> bool:
     """Whether the emission's statistics are the posteriors added up by code, for many codes."""
     if not request.emission_statistics or len(operands.emission_of_state):
         return False
     pair = operands.emission.compiled().pair(needs_logs=False, with_statistics=True)
-    return len(pair.table) > FEW_CODES and pair.statistics == address_of(lookup.count_codes)
+    return team * len(pair.table) > FEW_CODES and pair.statistics == address_of(lookup.count_codes)
 
 
 class _CardPass:
@@ -69,7 +69,7 @@ class _CardPass:
             self._sums.counts[r.PEAKS] = -np.inf
         self._posteriors = Place(0, (int(rows.bounds[-1]), states))
         has_room = self.size + 2 * self._posteriors.nbytes <= card.budget
-        self._by_code = is_e_step and has_room and _counts_many_codes(request, operands)
+        self._by_code = is_e_step and has_room and _counts_many_codes(request, operands, plan.team)
 
     def run(self) -> Answer | None:
         """Chunks that fail the guard are done again on the extended semiring."""
@@ -135,7 +135,7 @@ class _CardPass:
             rows._replace(raw=raw, bounds=keep(rows.bounds), weights=own.weights),
             r.Boundaries(keep(plan.boundaries.rows), own.inside, plan.boundaries.span),
             r.BoundaryMessages(own.assumed, own.found),
-            operands.chain_tables(semiring, request.job, plan.guesses, False),
+            operands.chain_tables(semiring, request.job, plan.guesses, False, plan.team),
             *operands.kernel_pairs(semiring, *wanted),
             r.Results(own.scores, own.impossible_rows, table, path, scale),
             self._sums._replace(emission=r.NO_TABLE) if self._by_code else self._sums,

@@ -76,7 +76,7 @@ class ChunkedJob:
         plan, request = self.plan, self.request
         guesses = plan.guesses and self.job != Job.LOG_BETA
         is_sequential = plan.is_sequential or work.warmup == r.SEQUENTIAL
-        chain = self.operands.chain_tables(semiring, self.job, guesses, is_sequential)
+        chain = self.operands.chain_tables(semiring, self.job, guesses, is_sequential, plan.team)
         pairs = self.operands.kernel_pairs(
             semiring, request.emission_statistics, request.transition_statistics
         )

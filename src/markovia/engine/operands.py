@@ -16,6 +16,7 @@ from markovia.engine.graph import may_forget, reachable
 from markovia.engine.kernels.backtrack import arrival_table
 from markovia.engine.kernels.chain import chain_bytes, lay_out_all
 from markovia.engine.primitives.compiler import variant
+from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import NO_INTEGERS, NO_TABLE, Job
 from markovia.engine.semirings import max_plus, scaled
 
@@ -122,21 +123,22 @@ class Operands:
         return emission, transition
 
     def chain_tables(
-        self, semiring: ModuleType, job: Job, guesses: bool, is_sequential: bool
+        self, semiring: ModuleType, job: Job, guesses: bool, is_sequential: bool, team: int
     ) -> r.ChainTables:
         """The chain, laid out for a job.
 
         If lanes start from `guesses`, the transitions out of unreachable states are removed. Weight
         that a guess puts on such a state might never fade.
         """
-        key = semiring, job, guesses, is_sequential
+        key = semiring, job, guesses, is_sequential, team
         if key not in self._tables:
             transition, states = self.transition, len(self.initial)
             if guesses and np.count_nonzero(transition) < transition.size:
                 transition = frozen(transition * reachable(self.initial, transition)[:, None])
-            layout = np.empty((4 if is_sequential else 2, chain_bytes(states, semiring.ROWS) // 8))
+            size = chain_bytes(states, semiring.ROWS, max(WIDTH, semiring.PANEL * team))
+            layout = np.empty((4 if is_sequential else 2, size // 8))
             lay_out = variant(lay_out_all, semiring=semiring, TIME_VARYING=bool(self.time_varying))
-            lay_out(layout, self.initial, transition, self.exponents, *r.directions(job))
+            lay_out(layout, self.initial, transition, self.exponents, *r.directions(job), team)
             self._tables[key] = r.ChainTables(
                 states,
                 layout,
@@ -145,5 +147,6 @@ class Operands:
                 self.log_starts,
                 NO_TABLE if Job.FILTER <= job < Job.SMOOTH else self.log_ends,
                 self.emission_of_state,
+                team,
             )
         return self._tables[key]

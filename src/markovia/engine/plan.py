@@ -29,13 +29,14 @@ _ROWS_PER_WARMUP_ROW = 5  # a sequential pass over this many rows costs as much 
 _LONGEST_SEQUENTIAL = 256  # steps, over which a sequential pass and the sweep round alike
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _MOST_GROUPS = 64
+_WARP, _CARD_THREADS = 32, 2**15  # the largest team, and the threads that keep a card busy
 
 
 class Plan:
     """Chunks of about equal length, for a chain that forgets its start in `mixing_length` rows.
 
     With an `extent`, they cover only that range of rows, whose ends may lie within sequences.
-    With a `card`, each is the work of one of its threads. `density_cycles` are as for `Runner`.
+    With a `card`, each is the work of a `team` of threads. `density_cycles` are as for `Runner`.
 
     Attributes
     ----------
@@ -82,6 +83,9 @@ class Plan:
         self.needs_no_mixing = fill_lanes or self.allows_sequential
         self.break_even = -(-rows // _ROWS_PER_WARMUP_ROW)
         self.is_sequential = self.allows_sequential and self.break_even <= mixing_length
+        self.team = (
+            _team_size(states, rows // min(longest, 256)) if card and not time_varying else 1
+        )
         span = self._span(rows, sequences, longest, shortest, step_size)
 
         most = 2 * (rows // span) + 3
@@ -166,6 +170,16 @@ class Plan:
         count = 2 ** int(math.log2(max(min(batches, _MOST_GROUPS, worthwhile), 1)))
         edges = [WIDTH * (batches * i // count) for i in range(count + 1)]
         return [chunks[begin:end] for begin, end in pairwise(edges)]
+
+
+def _team_size(states: int, chunks: int) -> int:
+    """No thread has over 16 states, if a warp suffices; and as few as 4, if that fills the card."""
+    team = 1
+    while team < _WARP and states > 16 * team:
+        team *= 2
+    while 1 < team < _WARP and states > 4 * team and team * chunks < _CARD_THREADS:
+        team *= 2
+    return team
 
 
 @compiled

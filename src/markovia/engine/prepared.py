@@ -129,7 +129,7 @@ def on_model(
     """The total of a job. `Job.EXPECT` also adds to the counts and sums."""
     stored = handle[1]
     layout = read(stored).chain.layout[: 4 if read(stored).work.warmup == r.SEQUENTIAL else 2]
-    lay_out_all(layout, initial, transition, counts[:0], r.FORWARD, r.BACKWARD)
+    lay_out_all(layout, initial, transition, counts[:0], r.FORWARD, r.BACKWARD, 1)
     assign(stored, "work.job", job)
     kernels = r.KernelPair(*emission)
     assign(stored, "emission.values", kernels.values)

@@ -135,6 +135,7 @@ class ChainTables(NamedTuple):
     log_starts: Floats
     log_ends: Floats
     emission_of_state: Integers
+    team: int  # the threads that share a chunk, for which the layout is made
 
 
 class Results(NamedTuple):

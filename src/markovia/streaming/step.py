@@ -60,7 +60,9 @@ class Stepper:
     def __init__(self, semiring: ModuleType, model: HMM, columns: int) -> None:
         states, transition = model.n_states, model._transition
         tiles = tile_bytes(_SPAN + 1, states, columns, transition._varies, semiring.ROWS)
-        self._memory = np.zeros(chain_bytes(states, semiring.ROWS) + tiles + 64, np.uint8)
+        self._memory = np.zeros(
+            chain_bytes(states, semiring.ROWS, semiring.PANEL) + tiles + 64, np.uint8
+        )
         address = self._memory.ctypes.data + -self._memory.ctypes.data % 64
         prepare, self.advance = _kernels(semiring, transition._varies)
         self.start = np.zeros((2, states + 1, 2))
@@ -118,7 +120,7 @@ def _advance(
     """
     states = state.shape[1] - 1
     tiles = lay_out_tiles(
-        memory + compiled_chain_bytes(states, semiring.ROWS),
+        memory + compiled_chain_bytes(states, semiring.ROWS, semiring.PANEL),
         _SPAN,
         x.shape[1],
         states,

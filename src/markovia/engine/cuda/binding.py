@@ -10,24 +10,31 @@ from numba import cuda
 from numba.extending import is_jitted
 from numba.types import unliteral
 
-from markovia.engine.cuda import addresses, scalars
+from markovia.engine.cuda import addresses, scalars, teams
 from markovia.engine.cuda.addresses import SIMULATED
 from markovia.engine.kernels import arguments, calls, support
-from markovia.engine.primitives import lanes, tiles, tuples
+from markovia.engine.primitives import lanes, team, tiles, tuples
 
 _TWINS = {
     id(getattr(module, name)): twin
-    for module in (lanes, tiles, tuples, calls, arguments, support)
+    for module in (lanes, team, tiles, tuples, calls, arguments, support)
     for name, twin in vars(scalars).items()
     if getattr(twin, "__module__", None) == scalars.__name__ and hasattr(module, name)
 } | {id(tiles.pointer): addresses.pointer}
 
-_ALWAYS: dict[str, Any] = {"WIDTH": scalars.WIDTH, "ROW_BYTES": scalars.ROW_BYTES}
-if SIMULATED:  # interpreted, math.log(0) would raise an error
-    _ALWAYS["math"] = ModuleType("math")
+_ALWAYS: dict[str, Any] = {"WIDTH": scalars.WIDTH}
+if SIMULATED:
+    from numba.cuda.simulator.kernel import _get_kernel_context
+
+    # Interpreted, math.log(0) would raise an error. The simulator's own way of giving `cuda` to a
+    # function is slow, and takes it away from all threads when one of them returns.
+    _ALWAYS |= {"math": ModuleType("math"), "cuda": ModuleType("cuda")}
     vars(_ALWAYS["math"]).update(vars(math), log=np.log)
+    vars(_ALWAYS["cuda"])["__getattr__"] = lambda name: getattr(_get_kernel_context(), name)
 else:
     from markovia.engine.cuda.ranges import counting
+
+    _ALWAYS["share"] = counting
 
 # Each function or module that has been bound, by what its names stand for. Kernels thus share all
 # the functions that do not depend on their differences, and those compile once.
@@ -36,10 +43,14 @@ _finished: set[int] = set()  # their ids
 
 
 class Binding:
-    """Device functions in which some global names, and all that lanes can do, are replaced."""
+    """Device functions in which some global names, and all that lanes can do, are replaced.
 
-    def __init__(self, **names: Any) -> None:
-        self._names = _ALWAYS | names
+    They work on the tiles of teams of `team_size`.
+    """
+
+    def __init__(self, team_size: int = 1, **names: Any) -> None:
+        in_a_warp = scalars.WARP // team_size
+        self._names = _ALWAYS | {"TEAMS": in_a_warp, "ROW_BYTES": 8 * in_a_warp} | names
         self._done: dict[int, Any] = {}
 
     def bound(self, part: Any) -> Any:
@@ -81,6 +92,9 @@ class Binding:
         names, cells = self._context(function)
         if (key := (function, *map(_as_key, [*names.values(), *cells]))) not in _made:
             _keep(key, _on_device(_rebuilt(function, names, cells), part))
+        if "TEAM" in self._names and getattr(function, "runs_alone", False):
+            gives_bool = function.__annotations__["return"] is bool
+            return self.bound(teams.by_one_member(_made[key], gives_bool))
         return _made[key]
 
 
@@ -106,14 +120,12 @@ def _rebuilt(function: Any, names: dict[str, Any], cells: list[Any]) -> Any:
 
 def _on_device(function: Any, original: Any) -> Any:
     """The engine's functions are inlined, so that the job and K reach them as constants."""
-    if SIMULATED and "cuda" not in function.__code__.co_names:
-        return function  # the simulator's wrapper only swaps that name, and is slow
     if SIMULATED:
-        return cuda.jit(function, device=True)
+        return function
     is_engine = function.__module__.startswith("markovia.engine.") and original is not calls.receive
     is_engine &= "stay_apart" not in function.__code__.co_names
     is_small = is_jitted(original) and original.targetoptions.get("forceinline", False)
-    inline = "always" if original in scalars.INLINED else "never"
+    inline = "always" if original in (*scalars.INLINED, teams.share) else "never"
     dispatcher = cuda.jit(function, device=True, inline=inline, forceinline=is_engine or is_small)
     # Numba would compile it again for every constant that it is given, which NVVM folds anyway.
     resolve = dispatcher.get_call_template

@@ -27,9 +27,8 @@ _lock = threading.RLock()
 
 def launchable(function: Callable[..., None], identity: Iterable[Any] = ()) -> Any:
     """A kernel. `identity` tells it from other bindings of the same function."""
-    if SIMULATED:
-        body = cuda.jit(function, device=True)  # NumPy would warn of each infinity, in every thread
-        return cuda.jit(np.errstate(all="ignore")(lambda *given: body(*given)))
+    if SIMULATED:  # NumPy would warn of each infinity, in every thread
+        return cuda.jit(np.errstate(all="ignore")(lambda *given: function(*given)))
     function.__qualname__ = f"{function.__name__}_{fingerprint(function, *identity)}"
     kernel = cuda.jit(function, lto=False)  # there is nothing to link, and NVVM would run twice
     kernel._cache = _CubinCache(function)

@@ -1,4 +1,4 @@
-"""The kernel that runs chunks. Each thread has chunks, tiles and sums of its own."""
+"""The kernel that runs chunks. Each team has chunks, tiles and sums of its own."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,9 +7,10 @@ import numpy as np
 from numba import cuda, types
 
 from markovia.engine import records as r
-from markovia.engine.cuda.addresses import array_at
-from markovia.engine.cuda.scalars import KERNELS, NOTES, SCRATCH, SCRATCH_BYTES, WARP
+from markovia.engine.cuda.addresses import array_at, pointer
+from markovia.engine.cuda.scalars import KERNELS, NOTES, SCRATCH, SCRATCH_BYTES, TEAMS, WARP
 from markovia.engine.kernels.run_chunks import run_chunks
+from markovia.engine.primitives.team import TEAM, member, share
 from markovia.engine.primitives.tiles import BYTES, DOUBLES, WORDS
 from markovia.engine.records import END_ROWS
 
@@ -21,46 +22,51 @@ UNFINISHED = -2  # an error ends a thread in silence, and leaves this mark
 JOB, STATES, ARE_LOGS, OUTER = 0, 0, (False, False), (0, 0, 0, 0)
 
 
-class Threads(NamedTuple):
-    """Where the threads of a launch work."""
+class Teams(NamedTuple):
+    """Where the teams of a launch work."""
 
     number: int
     memory: int  # the address of the first warp's tiles
     warp_bytes: int
     scratch: int  # where in a warp's bytes its scratch begins
-    scratch_bytes: int  # for each depth of kernels
-    sums_bytes: int  # from one thread's sums to the next one's
+    scratch_bytes: int  # for each member and each depth of kernels
+    depths: int
+    sums_bytes: int  # a team's counts, and then the sums of its components for each member
+    member_bytes: int  # of those sums
     kernels: int  # the address of a list of the addresses of `Variant.listed`
 
 
-def run_shares(given: Any, threads: Threads) -> None:
-    """Thread i runs chunks i, i + threads and so on. It passes over any negative ones.
+def run_shares(given: Any, teams: Teams) -> None:
+    """Of n teams, the i-th runs chunks i, i + n and so on. It passes over any negative ones.
 
     `given` is like `KernelArguments`, but with an address and a shape for each array, and with the
-    sums of the first thread, which must be zeros.
+    sums of the first member, which must be zeros.
     """
-    thread = cuda.grid(1)
-    if thread >= threads.number:
+    warp, seat = cuda.grid(1) // WARP, cuda.grid(1) % TEAMS
+    team = warp * TEAMS + seat
+    if team >= teams.number:
         return
-    memory = threads.memory + thread // WARP * threads.warp_bytes + thread % WARP * 8
+    memory = teams.memory + warp * teams.warp_bytes + 8 * seat
     notes, at = cuda.shared.array(0, types.int64), NOTES * cuda.threadIdx.x
-    notes[at + SCRATCH] = memory + threads.scratch
-    notes[at + SCRATCH_BYTES] = threads.scratch_bytes
-    notes[at + KERNELS] = threads.kernels
+    notes[at + SCRATCH] = memory + teams.scratch + member() * teams.depths * teams.scratch_bytes
+    notes[at + SCRATCH_BYTES] = teams.scratch_bytes
+    notes[at + KERNELS] = teams.kernels
 
     chunks, marks = array_at(*given.work.chunks, WORDS), array_at(*given.work.failed, WORDS)
-    for place in range(thread, len(chunks), threads.number):
+    # The first member has a part in every step, so any error ends it too.
+    for place in range(team, len(chunks) if member() == 0 else 0, teams.number):
         marks[place] = UNFINISHED
 
-    states, skipped = STATES if STATES else given.chain.states, thread * threads.sums_bytes
+    states, skipped = STATES if STATES else given.chain.states, team * teams.sums_bytes
+    further = skipped + member() * teams.member_bytes
     counts, emission, transition = given.sums
     counted = (states + r.COUNT_ROWS if JOB == r.Job.EXPECT else 0, states)
     sums = r.SufficientStatistics(
         array_at(counts[0] + skipped, counted, DOUBLES),
-        array_at(emission[0] + skipped, emission[1], DOUBLES),
-        array_at(transition[0] + skipped, transition[1], DOUBLES),
+        array_at(emission[0] + further, emission[1], DOUBLES),
+        array_at(transition[0] + further, transition[1], DOUBLES),
     )
-    for k in range(states if JOB == r.Job.EXPECT else 0):
+    for k in share(states if JOB == r.Job.EXPECT else 0):
         sums.counts[r.PEAKS, k] = -math.inf
 
     rows, boundaries, chain, results = given.rows, given.boundaries, given.chain, given.results
@@ -97,6 +103,7 @@ def run_shares(given: Any, threads: Threads) -> None:
             array_at(*chain.log_starts, DOUBLES),
             array_at(*chain.log_ends, DOUBLES),
             array_at(*chain.emission_of_state, WORDS),
+            TEAM,
         ),
         r.KernelPair(OUTER[0], OUTER[1], array_at(*given.emission.table, DOUBLES), ARE_LOGS[0]),
         r.KernelPair(OUTER[2], OUTER[3], array_at(*given.transition.table, DOUBLES), ARE_LOGS[1]),
@@ -110,7 +117,18 @@ def run_shares(given: Any, threads: Threads) -> None:
         ),
         sums,
     )
-    for place in range(thread, len(chunks), threads.number):
+    for place in range(team, len(chunks), teams.number):
         chunk[0] = chunks[place]
         fails = chunk[0] >= 0 and run_chunks(own) != 0
-        marks[place] = chunk[0] if fails else PASSED
+        if member() == 0:
+            marks[place] = chunk[0] if fails else PASSED
+    if JOB == r.Job.EXPECT and TEAM > 1:
+        _add_members_sums(emission[0] + skipped, teams.member_bytes // 8)
+
+
+def _add_members_sums(address: int, size: int) -> None:
+    """To those of the first."""
+    sums = pointer(address, DOUBLES)
+    for entry in share(size):
+        for other in range(1, TEAM):
+            sums[entry] += sums[other * size + entry]

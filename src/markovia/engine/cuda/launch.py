@@ -13,10 +13,10 @@ from markovia.engine.component_kernels import Layer
 from markovia.engine.cuda import memory, totals
 from markovia.engine.cuda.by_code import RowsByCode
 from markovia.engine.cuda.compiling import launching, spread_over
-from markovia.engine.cuda.kernels import UNFINISHED, Threads
+from markovia.engine.cuda.kernels import UNFINISHED, Teams
 from markovia.engine.cuda.memory import Arena, Place
 from markovia.engine.cuda.portion import Portion
-from markovia.engine.cuda.scalars import NOTES, ROW_BYTES, WARP
+from markovia.engine.cuda.scalars import NOTES, WARP
 from markovia.engine.cuda.variants import Variant, kernel_for
 from markovia.engine.kernels.calls import address_of
 from markovia.engine.kernels.support import DTYPES
@@ -100,33 +100,38 @@ class Card:
         """
         variant, rows = Variant.of(semiring, layers, arguments), arguments.rows
         states, span = arguments.chain.states, arguments.boundaries.span
+        team, in_a_warp = variant.team, WARP // variant.team
         own = tile_bytes(span, states, rows.columns, rows.transition >= 0, semiring.ROWS)
-        own = own // lanes.WIDTH * WARP
-        scratch = ROW_BYTES * tiles.most_scratch(rows.columns, max(each.states for each in layers))
-        warp_bytes = own + len(layers) * scratch
+        own = own // lanes.WIDTH * in_a_warp
+        scratch = tiles.most_scratch(rows.columns, max(each.states for each in layers))
+        scratch *= 8 * in_a_warp
+        warp_bytes = own + team * len(layers) * scratch
         sums = arguments.sums if variant.job == r.Job.EXPECT else r.NO_STATISTICS
         edges = np.cumsum([0, *(part.size for part in sums)]).tolist()
-        affordable = self.budget // (warp_bytes // WARP + 8 * edges[-1])
-        count = min(len(arguments.work.chunks), MOST_THREADS, max(affordable, 1))
+        each_member = edges[-1] - edges[1]
+        each_team = edges[1] + team * each_member
+        affordable = self.budget // (warp_bytes // in_a_warp + 8 * each_team)
+        count = min(len(arguments.work.chunks), MOST_THREADS // team, max(affordable, 1))
+        warps = -(-count // in_a_warp)
 
         self._room.clear()
-        workspace = self._room.empty((-(-count // WARP), warp_bytes), np.uint8)
-        totals.clear(parts := self._room.empty((count, edges[-1])))
+        workspace = self._room.empty((warps, warp_bytes), np.uint8)
+        totals.clear(parts := self._room.empty((count, each_team)))
         firsts = (
             Place(parts.address + 8 * at, s.shape) for at, s in zip(edges, sums, strict=False)
         )
         listed = np.array([address_of(kernel) for kernel in variant.listed], np.int64)
         *records, (addresses,) = self._as_words([*arguments[:-1], tuple(firsts), (listed,)])
         given = r.KernelArguments(*records)
-        threads = Threads(
-            count, workspace.address, warp_bytes, own, scratch, 8 * edges[-1], addresses[0]
-        )
-        blocks, size = spread_over(count)
-        kernel_for(variant)[blocks, size, 0, 8 * NOTES * size](given, Threads(*map(int, threads)))
+        sizes = warp_bytes, own, scratch, len(layers), 8 * each_team, 8 * each_member
+        teams = Teams(*map(int, (count, workspace.address, *sizes, addresses[0])))
+        blocks, size = spread_over(count if team == 1 else warps * WARP)
+        kernel_for(variant)[blocks, size, 0, 8 * NOTES * size](given, teams)
 
         if variant.job == r.Job.EXPECT:
             peaks = edges[1] + r.PEAKS * states
-            found = np.split(totals.total(parts, range(peaks, peaks + states)), edges[1:-1])
+            total = totals.total(parts, edges[-1], range(peaks, peaks + states))
+            found = np.split(total, edges[1:-1])
             shaped = (part.reshape(like.shape) for part, like in zip(found, sums, strict=True))
             add_up([sums, r.SufficientStatistics(*shaped)])
 

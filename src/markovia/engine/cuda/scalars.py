@@ -1,7 +1,7 @@
-"""What `lanes`, `tiles` and `tuples` mean to a GPU thread, which is a single lane.
+"""What the `primitives` mean to a GPU thread, which has a single lane.
 
 `binding` puts each public name here in the place of its namesake there. The tiles of a warp's
-threads are interleaved, so that the warp reads a row in one transaction.
+teams are interleaved, so that the warp reads a row in one transaction.
 """
 
 import math
@@ -16,11 +16,13 @@ from markovia.engine.primitives.tuples import BATCH
 from markovia.engine.records import KernelArguments
 
 WARP = 32
-WIDTH, ROW_BYTES = 1, 8 * WARP
+WIDTH = 1
+TEAMS, ROW_BYTES = WARP, 8 * WARP  # bound to the number of teams in a warp, and 8 bytes for each
 
 # What each thread notes in shared memory, for the kernels of components: where its scratch begins,
 # the size of that for each depth, and where the addresses of the kernels that they call are listed.
-SCRATCH, SCRATCH_BYTES, KERNELS, NOTES = range(4)
+# Then come the two parts of a number that it has brought to its team.
+SCRATCH, SCRATCH_BYTES, KERNELS, BROUGHT, NOTES = 0, 1, 2, 3, 5
 
 DEPTH = 0  # bound to the number of kernels that the running one was called through
 _WHOLE = 2.0**52  # doubles of this size are one apart
@@ -80,16 +82,32 @@ def stay_rolled() -> None:
     pass
 
 
+def member() -> int:
+    return 0  # this and the next three are for a team of one; see `teams`
+
+
+def meet() -> None:
+    pass
+
+
+def team_sum(x: Any) -> Any:
+    return x
+
+
+def team_min(x: float) -> float:
+    return x
+
+
 def load(tile: Any, step: int, row: int) -> float:
     if len(tile) > 2:  # see `registers`; the compiler knows the length, and keeps one branch
         return tile[2][row]
-    return pointer(tile[0], DOUBLES)[(step * tile[1] + row) * WARP]
+    return pointer(tile[0], DOUBLES)[(step * tile[1] + row) * TEAMS]
 
 
 def store(tile: Any, step: int, row: int, value: float) -> None:
     if len(tile) > 2:
         tile[2][row] = value
-    pointer(tile[0], DOUBLES)[(step * tile[1] + row) * WARP] = value
+    pointer(tile[0], DOUBLES)[(step * tile[1] + row) * TEAMS] = value
 
 
 def peek(tile: Tile, step: int, row: int, lane: int) -> float:

@@ -53,14 +53,16 @@ def clear(place: Place) -> None:
         plain_kernel(_clear)[spread_over(threads)](place.address, count, threads)
 
 
-def total(parts: Place, peaks: range = range(0)) -> Floats:
-    """The sum of a matrix's rows, which are overwritten; in the columns `peaks`, the maximum."""
-    (rows, columns), stride = parts.shape, 1
+def total(parts: Place, columns: int, peaks: range = range(0)) -> Floats:
+    """The sums of a matrix's first columns, which are overwritten; in `peaks`, the maxima."""
+    rows, stride = len(parts), 1
     while stride < rows:
         entries = -(-rows // (FOLD * stride)) * columns
-        plain_kernel(_fold)[spread_over(entries)](parts.words, stride, peaks.start, peaks.stop)
+        plain_kernel(_fold)[spread_over(entries)](
+            parts.words, columns, stride, peaks.start, peaks.stop
+        )
         stride *= FOLD
-    return parts[:1].fetch()[0]
+    return Place(parts.address, (columns,)).fetch()
 
 
 def summarise(outcome: Outcome, job: int, zero: float, rows: int, arena: Arena) -> Summary:
@@ -70,7 +72,7 @@ def summarise(outcome: Outcome, job: int, zero: float, rows: int, arena: Arena) 
     given = Outcome(*(place.words for place in outcome))  # type: ignore[arg-type]
     first, last = r.directions(job)
     plain_kernel(_summarise)[spread_over(threads)](given, first, last, zero, rows, parts.words)
-    return Summary(*total(parts).tolist())
+    return Summary(*total(parts, parts.shape[1]).tolist())
 
 
 def _threads(count: int) -> int:
@@ -83,10 +85,10 @@ def _clear(address: int, count: int, threads: int) -> None:
         pointer(address, WORDS)[entry] = 0
 
 
-def _fold(place: Any, stride: int, first_peak: int, end_peak: int) -> None:
+def _fold(place: Any, columns: int, stride: int, first_peak: int, end_peak: int) -> None:
     """Add to every (`FOLD` · stride)th row those that follow it at that stride."""
     parts = array_at(*place, DOUBLES)
-    rows, columns = parts.shape
+    rows = len(parts)
     first, j = cuda.grid(1) // columns * FOLD * stride, cuda.grid(1) % columns
     if first < rows:
         value = parts[first, j]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from markovia.engine import records as r
 from markovia.engine.component_kernels import Kernel, Layer
-from markovia.engine.cuda import kernels, registers
+from markovia.engine.cuda import kernels, registers, teams
 from markovia.engine.cuda.addresses import stay_apart
 from markovia.engine.cuda.binding import Binding
 from markovia.engine.cuda.compiling import launchable
@@ -35,6 +35,8 @@ _CALLED_BY: dict[str, set[Job]] = {
 }
 _CPU_ONLY = ("warm_inside", "sequential_pass", "can_unroll")
 
+ByDepth = tuple[tuple[Kernel, ...], ...]
+
 
 class Variant(NamedTuple):
     """All that `kernels.run_shares` takes as constant.
@@ -43,6 +45,8 @@ class Variant(NamedTuple):
     ----------
     states : int
         Their number if they are few, and else 0 for any.
+    team : int
+        The threads that share a chunk.
     in_registers : bool
         Whether the sweep is that of `registers`.
     warms_up : bool
@@ -58,11 +62,12 @@ class Variant(NamedTuple):
     semiring: ModuleType
     job: Job
     states: int
+    team: int
     in_registers: bool
     warms_up: bool
     are_logs: tuple[bool, bool]
     outer: tuple[Kernel | None, ...]
-    inner: tuple[tuple[Kernel, ...], ...]
+    inner: ByDepth
 
     @classmethod
     def of(
@@ -73,7 +78,9 @@ class Variant(NamedTuple):
         if job == Job.DRAW:
             raise ValueError("paths are not drawn on a GPU; give data.to('cpu')")
         emission, transition = arguments.emission, arguments.transition
-        are_few = chain.states <= registers.MOST_STATES and semiring is not extended
+        are_few = (
+            chain.states <= registers.MOST_STATES and chain.team == 1 and semiring is not extended
+        )
         known = {calls.address_of(kernel): kernel for kernel in layers[0].kernels} | {0: None}
         outer = (
             known[address]
@@ -84,6 +91,7 @@ class Variant(NamedTuple):
             semiring,
             job,
             chain.states if are_few else 0,
+            chain.team,
             are_few and registers.is_dense(chain, job, semiring.PANEL),
             arguments.messages.found.shape[1] > 1,
             (bool(emission.is_log), bool(transition.is_log)),
@@ -100,7 +108,7 @@ class Variant(NamedTuple):
 @cache
 def kernel_for(variant: Variant) -> Any:
     """`kernels.run_shares`, ready to launch."""
-    semiring, job, states, in_registers, warms_up, are_logs, outer, inner = variant
+    semiring, job, states, team, in_registers, warms_up, are_logs, outer, inner = variant
     numbers = tuple(number if kernel else 0 for number, kernel in enumerate(outer, 1))
     names: dict[str, Any] = {
         "semiring": semiring,
@@ -111,7 +119,7 @@ def kernel_for(variant: Variant) -> Any:
         "STATES": states,
         "ARE_LOGS": are_logs,
         "OUTER": numbers,
-        "call": _outer_call(outer, inner),
+        "call": _outer_call(outer, inner, team),
         "unrolled_steps": _no_steps,
         **dict.fromkeys(_CPU_ONLY, _never),
         **{name: _unreachable for name, jobs in _CALLED_BY.items() if job not in jobs},
@@ -120,33 +128,35 @@ def kernel_for(variant: Variant) -> Any:
         names["warm_outside"] = _nothing_to_warm
     if states:
         names["sweep_between"] = registers.sweep_between
+    if team > 1:
+        names |= teams.TWINS | {"TEAM": team}
     if in_registers:
         twins = registers.sweep, registers.propagate, registers.zeros_are_structural
         names |= {twin.__name__: twin for twin in twins}
-    identity = *variant[:6], *outer, *map(len, inner), *variant.listed
-    return launchable(Binding(**names).copy(kernels.run_shares), identity)
+    identity = *variant[:7], *outer, *map(len, inner), *variant.listed
+    return launchable(Binding(team, **names).copy(kernels.run_shares), identity)
 
 
 # A thread cannot jump to an address, so what stands for `call` compares with each that it knows.
 
 
 @cache
-def _outer_call(outer: tuple[Kernel | None, ...], inner: tuple[tuple[Kernel, ...], ...]) -> Any:
+def _outer_call(outer: tuple[Kernel | None, ...], inner: ByDepth, team: int) -> Any:
     """The engine's own calls give a number from 1 to 4, which the compiler resolves."""
     call: Any = _unreachable
     for number, kernel in enumerate(outer, 1):
         if kernel:
-            call = _branch(number, False, _receiver(kernel, inner, 0), call)
+            call = _branch(number, False, _receiver(kernel, inner, 0, team), call)
     return call
 
 
 @cache
-def _receiver(kernel: Kernel, inner: tuple[tuple[Kernel, ...], ...], depth: int) -> Any:
+def _receiver(kernel: Kernel, inner: ByDepth, depth: int, team: int) -> Any:
     call: Any = _unreachable
     if depth < len(inner):
         for number, part in enumerate(inner[depth], sum(map(len, inner[:depth]))):
-            call = _branch(number, True, _receiver(part, inner, depth + 1), call)
-    binding = Binding(DEPTH=depth, call=_apart(call), kernel=kernel)
+            call = _branch(number, True, _receiver(part, inner, depth + 1, team), call)
+    binding = Binding(team, DEPTH=depth, call=_apart(call), kernel=kernel)
     return binding.bound(calls.receive)
 
 

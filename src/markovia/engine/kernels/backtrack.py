@@ -7,6 +7,7 @@ import numpy as np
 from markovia.checks import Floats, Integers
 from markovia.engine.primitives import compiler
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
+from markovia.engine.primitives.team import alone
 from markovia.engine.primitives.tiles import (
     DOUBLES,
     WORDS,
@@ -48,6 +49,7 @@ def arrival_table(transition: Floats, exponents: Floats) -> Floats:
 
 
 @inner
+@alone
 def backtrack(tiles: Tiles, arrivals: Floats, steps: int, ends: Integers, path: Integers) -> None:
     """Trace the best path through δ, into the tile of data. Ties go to the lowest state.
 

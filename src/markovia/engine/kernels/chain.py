@@ -6,6 +6,7 @@ import numpy as np
 
 from markovia.checks import Floats
 from markovia.engine.primitives.lanes import WIDTH, Lanes
+from markovia.engine.primitives.team import TEAM
 from markovia.engine.primitives.tiles import DOUBLES, WORDS, Pointer, Tile, pointer, stay_rolled
 from markovia.engine.primitives.uncounted import compiled, inline, inner
 from markovia.engine.records import FORWARD
@@ -17,7 +18,8 @@ TIME_VARYING = False  # bound to true for a transition that a kernel fills in
 class Chain(NamedTuple):
     """The transition matrix for one direction, as pointers.
 
-    The target states come in panels of a few. A source that reaches none of a panel is left out.
+    The target states come in panels, of a few for each member of a team. A source that reaches none
+    of a panel is left out.
     """
 
     states: int
@@ -30,9 +32,9 @@ class Chain(NamedTuple):
     transitions: Tile
 
 
-def chain_bytes(states: int, parts: int) -> int:
+def chain_bytes(states: int, parts: int, panel: int) -> int:
     """The most memory that `lay_out` takes, in whole cache lines."""
-    return 64 * (3 + (states * (states + 3) + (states + WIDTH) * states * parts) // 8)
+    return 64 * (3 + (states * (states + 3) + (states + panel) * states * parts) // 8)
 
 
 compiled_chain_bytes = inner(chain_bytes)
@@ -56,14 +58,20 @@ def chain_at(address: int, states: int, transitions: Tile) -> Chain:
 
 @compiled
 def lay_out_all(
-    layout: Floats, initial: Floats, transition: Floats, exponents: Floats, first: int, last: int
+    layout: Floats,
+    initial: Floats,
+    transition: Floats,
+    exponents: Floats,
+    first: int,
+    last: int,
+    team: int,
 ) -> None:
     """Fill the rows for these directions. Any rows 2 and 3 are for `sequential_pass`."""
     stay_rolled()
     for row in range(len(layout)):
         if first <= row % 2 <= last:
             address = int(np.int64(layout.ctypes.data)) + row * layout.strides[0]
-            panel = semiring.PANEL if row < 2 else WIDTH
+            panel = semiring.PANEL * team if row < 2 else WIDTH
             lay_out(address, initial, transition, exponents, row % 2, panel)
 
 
@@ -110,12 +118,11 @@ def lay_out(
 @inline
 def weight(chain: Chain, entry: int, place: int, t: int) -> Lanes:
     """The probability of one move into step `t`, as a number of the semiring."""
-    at = entry * semiring.PANEL * semiring.ROWS + place
+    panel = semiring.PANEL * TEAM
+    at = entry * panel * semiring.ROWS + place
     if TIME_VARYING:
         return semiring.get(chain.transitions, t, int(chain.weights[at]))
-    return semiring.constant(
-        chain.weights[at], chain.weights[at + semiring.PANEL * (semiring.ROWS - 1)]
-    )
+    return semiring.constant(chain.weights[at], chain.weights[at + panel * (semiring.ROWS - 1)])
 
 
 @inline

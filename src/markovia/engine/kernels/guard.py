@@ -9,6 +9,7 @@ import math
 
 from markovia.engine.kernels.chain import Chain
 from markovia.engine.primitives.lanes import any_lane, maximum, minimum, splat, where
+from markovia.engine.primitives.team import share, team_min
 from markovia.engine.primitives.tiles import Tile, load
 from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import Tiles
@@ -25,10 +26,11 @@ def zeros_are_structural(tiles: Tiles, chain: Chain, joint: Tile, t: int, slot: 
     logarithm may have underflowed, so its being zero does not make a state impossible.
     """
     lowest, highest = splat(math.inf), splat(0.0)
-    for k in range(chain.states):
+    for k in share(chain.states):
         possible = load(tiles.predicted, slot, k) > 0.0
         if not tiles.from_logs:
             possible = possible & (load(tiles.density, t, k) > 0.0)
         value = load(joint, t, k)
         lowest, highest = minimum(where(possible, value, math.inf), lowest), maximum(value, highest)
+    lowest, highest = team_min(lowest), -team_min(-highest)
     return not any_lane(minimum(lowest, highest) * chain.smallest < TINY)

@@ -5,6 +5,7 @@ from markovia.engine.kernels.chain import Chain, start_weight
 from markovia.engine.kernels.guard import TINY
 from markovia.engine.kernels.sweep import sweep
 from markovia.engine.primitives.lanes import WIDTH, any_lane
+from markovia.engine.primitives.team import alone
 from markovia.engine.primitives.tiles import load, peek, poke, stay_rolled, store
 from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import BASE, BREAK, FORWARD, SPARE, Tiles
@@ -44,6 +45,7 @@ def latest(ends: Integers) -> int:
 
 
 @inner
+@alone
 def enter(
     tiles: Tiles,
     chain: Chain,
@@ -87,6 +89,7 @@ def enter(
 
 
 @inner
+@alone
 def leave(tiles: Tiles, t: int, slot: int, vectors: Floats, boundaries: Integers) -> None:
     """Record the prediction for step `t` at each lane's boundary, scaled to a total of one."""
     states = vectors.shape[1] - 1

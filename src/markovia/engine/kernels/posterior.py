@@ -16,6 +16,7 @@ from markovia.engine.primitives.lanes import (
     splat,
     where,
 )
+from markovia.engine.primitives.team import TEAM, alone, meet, member, share, team_sum
 from markovia.engine.primitives.tiles import (
     DOUBLES,
     Pointer,
@@ -59,13 +60,14 @@ def combine(
     zero = semiring.constant(semiring.ZERO, 0.0)
     lowest, underflow_bound = splat(1.0), splat(0.0)
     if not semiring.UNDERFLOWS:  # step -1 of the joints keeps each state's peak
-        for k in range(states):
+        for k in share(states):
             store(tiles.joint, -1, k, splat(-math.inf))
     for t in range(steps):
         total = zero
-        for k in range(states):
+        for k in share(states):
             alpha, beta = semiring.get(tiles.joint, t, k), semiring.get(tiles.predicted, t, k)
             total = semiring.add(total, semiring.multiply(alpha, beta))
+        total = team_sum(total)
         inverse = semiring.choose(length > t, semiring.invert(total), zero)
         if is_weighted:
             factor = semiring.join(load(tiles.scales, SPARE, t), splat(0.0))
@@ -74,7 +76,7 @@ def combine(
         if semiring.UNDERFLOWS:
             lowest = minimum(semiring.to_plain(total), lowest)
             underflow_bound += semiring.to_plain(inverse)
-        for k in range(states):
+        for k in share(states):
             alpha = semiring.multiply(semiring.get(tiles.joint, t, k), inverse)
             if not semiring.UNDERFLOWS:
                 alpha = semiring.multiply(alpha, semiring.constant(1.0, log2_scale[k]))
@@ -84,12 +86,14 @@ def combine(
             if not semiring.UNDERFLOWS:
                 peak = maximum(semiring.split(gamma)[1], load(tiles.joint, -1, k))
                 store(tiles.joint, -1, k, peak)
+    meet()
     if any_lane(lowest < TINY):
         return False
     if len(counts):
-        counts[UNDERFLOW_BOUND, 0] += lane_sum((underflow_bound + length) * UNDERFLOW_PER_ROW)
+        if member() == 0:
+            counts[UNDERFLOW_BOUND, 0] += lane_sum((underflow_bound + length) * UNDERFLOW_PER_ROW)
         if not semiring.UNDERFLOWS:
-            for k in range(states):
+            for k in share(states):
                 for lane in range(WIDTH):
                     counts[PEAKS, k] = max(counts[PEAKS, k], peek(tiles.joint, -1, k, lane))
     return True
@@ -103,19 +107,21 @@ def count_transitions(tiles: Tiles, backward: Chain, steps: int, counts: Floats)
     parts = (steps + _STEPS - 2) // _STEPS
     for part in range(parts):
         span = part * (steps - 1) // parts, (part + 1) * (steps - 1) // parts
-        for skipped in range(0, states, _SOURCES):
+        for skipped in range(0, states, _SOURCES * TEAM):
             for first in range(0, states, semiring.PANEL):
-                low = backward.offsets[first // semiring.PANEL] + skipped
-                high = min(low + _SOURCES, backward.offsets[first // semiring.PANEL + 1])
-                for entry in range(low, high):
+                panel = first // (semiring.PANEL * TEAM)
+                low = backward.offsets[panel] + skipped
+                high = min(low + _SOURCES * TEAM, backward.offsets[panel + 1])
+                for entry in range(low + member(), high, TEAM):
                     _count_panel(tiles, backward, span, first, entry, totals)
+    meet()
 
 
 @inline
 def _count_panel(
     tiles: Tiles, backward: Chain, span: tuple[int, int], i: int, entry: int, totals: Pointer
 ) -> None:
-    """The moves from a panel of states to one other."""
+    """The moves from a few states, beginning with `i`, to one other."""
     states, ahead, j = backward.states, tiles.ahead, backward.sources[entry]
     i1, i2, i3 = min(i + 1, states - 1), min(i + 2, states - 1), min(i + 3, states - 1)
     a = b = c = d = semiring.constant(semiring.ZERO, 0.0)
@@ -126,12 +132,13 @@ def _count_panel(
         c = semiring.add(c, semiring.multiply(semiring.get(tiles.joint, t, i2), value))
         d = semiring.add(d, semiring.multiply(semiring.get(tiles.joint, t, i3), value))
     # Past the last state the weight is zero, so a repeated row adds nothing.
-    totals[i * states + j] += lane_sum(_move(a, backward, entry, 0, 0))
+    place = i % (semiring.PANEL * TEAM) if TEAM > 1 else 0
+    totals[i * states + j] += lane_sum(_move(a, backward, entry, place, 0))
     if semiring.PANEL == 1:
         return
-    totals[i1 * states + j] += lane_sum(_move(b, backward, entry, 1, 0))
-    totals[i2 * states + j] += lane_sum(_move(c, backward, entry, 2, 0))
-    totals[i3 * states + j] += lane_sum(_move(d, backward, entry, 3, 0))
+    totals[i1 * states + j] += lane_sum(_move(b, backward, entry, place + 1, 0))
+    totals[i2 * states + j] += lane_sum(_move(c, backward, entry, place + 2, 0))
+    totals[i3 * states + j] += lane_sum(_move(d, backward, entry, place + 3, 0))
 
 
 @inner
@@ -141,7 +148,7 @@ def count_ends(tiles: Tiles, steps: int, counts: Floats, side: int) -> None:
     for t in range(steps):
         is_end = load(tiles.scales, BREAK, t + side) > 0.0
         if any_lane(is_end & (load(tiles.scales, LENGTH, 0) > t)):
-            for k in range(counts.shape[1]):
+            for k in share(counts.shape[1]):
                 counts[row, k] += lane_sum(where(is_end, load(tiles.predicted, t, k), 0.0))
 
 
@@ -149,10 +156,10 @@ def count_ends(tiles: Tiles, steps: int, counts: Floats, side: int) -> None:
 def count_states(counts: Floats) -> None:
     """Every row is either a start or the end of a move."""
     stay_rolled()
-    for j in range(counts.shape[1]):
+    for j in share(counts.shape[1]):
         counts[STATE_COUNTS, j] = counts[START_COUNTS, j]
     for i in range(counts.shape[1]):
-        for j in range(counts.shape[1]):
+        for j in share(counts.shape[1]):
             counts[STATE_COUNTS, j] += counts[i, j]
 
 
@@ -161,15 +168,17 @@ def pool_posteriors(tiles: Tiles, steps: int, emission_of_state: Integers) -> Ti
     """γ for the emission's states, once the joints are no longer needed."""
     if not len(emission_of_state):
         return tiles.predicted
-    for t in range(steps):
+    for t in share(steps):
         for k in range(len(emission_of_state)):
             store(tiles.joint, t, k, splat(0.0))
         for k, own in enumerate(emission_of_state):
             store(tiles.joint, t, own, load(tiles.joint, t, own) + load(tiles.predicted, t, k))
+    meet()
     return tiles.joint
 
 
 @inner
+@alone
 def write_pairwise(
     tiles: Tiles, backward: Chain, steps: int, bounds: Integers, table: Floats
 ) -> None:
@@ -182,7 +191,7 @@ def write_pairwise(
             moves = t < peek(tiles.scales, LENGTH, 0, lane) and not is_last
             poke(tiles.scales, SPARE, 1, lane, row - sequence_at(bounds, int(row)) if moves else -1)
         for i in range(states):
-            panel, place = divmod(i, semiring.PANEL)
+            panel, place = divmod(i, semiring.PANEL * TEAM)
             alpha = semiring.get(tiles.joint, t, i)
             for entry in range(backward.offsets[panel], backward.offsets[panel + 1]):
                 j = backward.sources[entry]

@@ -11,6 +11,7 @@ from markovia.engine.kernels.sequence_weights import weigh_ends
 from markovia.engine.kernels.sweep import propagate
 from markovia.engine.kernels.window import exponentiate
 from markovia.engine.primitives.lanes import WIDTH, splat, where
+from markovia.engine.primitives.team import meet, share, team_sum
 from markovia.engine.primitives.tiles import load, peek, stay_rolled, store
 from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import (
@@ -37,7 +38,7 @@ def read_predictions(
     is_score, log_starts = job == Job.ROW_SCORE, arguments.chain.log_starts
     has_starts = not is_score and log_starts.size > 0
     if has_starts:  # they are wanted without the densities that they joined
-        for t in range(steps):
+        for t in share(steps):
             for k in range(chain.states):
                 store(tiles.density, t, k, splat(0.0))
         weigh_ends(tiles, arguments.rows.bounds, steps, log_starts, 0)
@@ -49,7 +50,7 @@ def read_predictions(
     for t in range(steps):
         is_first = load(tiles.scales, BREAK, t) > 0.0
         total = joint = semiring.constant(semiring.ZERO, 0.0)
-        for k in range(chain.states):
+        for k in share(chain.states):
             value = semiring.multiply(semiring.get(tiles.predicted, t, k), factor)
             value = semiring.choose(is_first, start_weight(chain, k), value)
             if is_score or has_starts:
@@ -57,6 +58,7 @@ def read_predictions(
             semiring.put(tiles.predicted, t, k, value)
             total = semiring.add(total, value)
             joint = semiring.add(joint, semiring.get(tiles.joint, t, k))
+        total, joint = team_sum(total), team_sum(joint)
         if is_score:
             score = semiring.to_log(total)
             if tiles.from_logs:
@@ -65,11 +67,12 @@ def read_predictions(
             store(tiles.predicted, t, 0, where(is_certain, 0.0, score))
         else:
             inverse = semiring.invert(total)
-            for k in range(chain.states):
-                share = semiring.multiply(semiring.get(tiles.predicted, t, k), inverse)
-                store(tiles.predicted, t, k, semiring.to_plain(share))
+            for k in share(chain.states):
+                belief = semiring.multiply(semiring.get(tiles.predicted, t, k), inverse)
+                store(tiles.predicted, t, k, semiring.to_plain(belief))
         factor = semiring.invert(joint)
         propagate(chain, tiles.joint, t, t + 1, tiles.predicted, t + 1)
+    meet()
 
 
 @inner

@@ -6,6 +6,7 @@ from markovia.checks import Floats, Integers
 from markovia.engine.kernels.bounds import sequence_at
 from markovia.engine.primitives.functions import log
 from markovia.engine.primitives.lanes import WIDTH, any_lane
+from markovia.engine.primitives.team import TEAM, meet, member, share
 from markovia.engine.primitives.tiles import DOUBLES, load, peek, pointer, scatter_four, store
 from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import BASE, FIRST_ROW, LENGTH, LEVEL, MANTISSA, Job, Tiles
@@ -38,7 +39,7 @@ def write_scores(
 @inner
 def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
     """Leave filtered probabilities, log α or log β in the tile of predictions."""
-    for t in range(steps):
+    for t in share(steps):
         if job == Job.LOG_BETA:
             for k in range(states):
                 value = semiring.to_log(semiring.get(tiles.predicted, t, k))
@@ -55,6 +56,7 @@ def read_sweep(tiles: Tiles, job: int, states: int, steps: int) -> None:
             else:
                 level = load(tiles.scales, LEVEL, t) + log(load(tiles.scales, MANTISSA, t))
                 store(tiles.predicted, t, k, semiring.to_log(belief) + level)
+    meet()
 
 
 @inner
@@ -64,7 +66,7 @@ def write_table(tiles: Tiles, steps: int, table: Floats) -> None:
     first, length = load(tiles.scales, FIRST_ROW, 0), load(tiles.scales, LENGTH, 0)
     source, shared = tiles.predicted, 0
     while states >= 4 and shared < steps and not any_lane(length <= shared):
-        for block in range(0, states, 4):
+        for block in range(4 * member(), states, 4 * TEAM):
             k = block if block + 4 <= states else states - 4
             a, b = load(source, shared, k), load(source, shared, k + 1)
             c, d = load(source, shared, k + 2), load(source, shared, k + 3)

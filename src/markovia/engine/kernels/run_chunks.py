@@ -36,6 +36,7 @@ from markovia.engine.kernels.warmup import warm_inside, warm_outside
 from markovia.engine.kernels.window import open_window
 from markovia.engine.primitives.compiler import callback
 from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.team import meet
 from markovia.engine.primitives.tiles import poke, stay_rolled
 from markovia.engine.primitives.uncounted import inner, merged, uncounted
 from markovia.engine.records import BACKWARD, FORWARD, Job, Tiles, compiled_directions
@@ -134,6 +135,7 @@ def run_chunks(address: int | r.KernelArguments) -> int:
             elif not DECODES and holds and job != Job.SCORE and job != Job.LOOK_BACK:
                 holds = _conclude(job, tiles, arguments, chains[high], steps)
 
+        meet()
         reached = batch[-1] + 1 if holds else -1
         for chunk in batch:
             failed[failures] = chunk

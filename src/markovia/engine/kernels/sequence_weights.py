@@ -3,12 +3,14 @@
 from markovia.checks import Floats, Integers
 from markovia.engine.kernels.bounds import sequence_at
 from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.team import alone
 from markovia.engine.primitives.tiles import peek, poke
 from markovia.engine.primitives.uncounted import inner
 from markovia.engine.records import FIRST_ROW, SPARE, Tiles
 
 
 @inner
+@alone
 def weigh_ends(tiles: Tiles, bounds: Integers, steps: int, logs: Floats, side: int) -> None:
     """Add a row of `logs` to the log densities at each sequence's first row, or on side 1 its last.
 

@@ -11,6 +11,7 @@ from markovia.engine.kernels.chain import Chain, start_weight, weight
 from markovia.engine.kernels.guard import TINY, zeros_are_structural
 from markovia.engine.kernels.unrolled_steps import RESCALE_INTERVAL, can_unroll, unrolled_steps
 from markovia.engine.primitives.lanes import Lanes, any_lane, minimum, splat, where
+from markovia.engine.primitives.team import TEAM, member, share, team_min, team_sum
 from markovia.engine.primitives.tiles import Tile, load, store
 from markovia.engine.primitives.uncounted import inline, inner
 from markovia.engine.records import BASE, BREAK, FORWARD, LEVEL, MANTISSA, SHIFT, Tiles
@@ -35,11 +36,12 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
     while left:
         left -= 1
         total = semiring.constant(semiring.ZERO, 0.0)
-        for k in range(chain.states):
+        for k in share(chain.states):
             prediction = semiring.multiply(semiring.get(predicted, t & slots, k), factor)
             value = semiring.multiply(prediction, semiring.get(tiles.density, t, k))
             semiring.put(joint, t, k, value)
             total = semiring.add(total, value)
+        total = team_sum(total)
         if left >= RESCALE_INTERVAL + 2 and can_unroll(tiles, chain, t + 1 - direction, stride):
             total, shifts = unrolled_steps(tiles, chain, joint, t, stride, total)
             t, left, level = t + RESCALE_INTERVAL * stride, left - RESCALE_INTERVAL, level + shifts
@@ -61,11 +63,12 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
             level = where(restart, 0.0, level)
             lowest = where(restart, semiring.to_plain(total), lowest)
             factor = semiring.choose(restart, one, factor)
-            for k in range(chain.states):
+            for k in share(chain.states):
                 value = semiring.choose(
                     restart, start_weight(chain, k), semiring.get(predicted, slot, k)
                 )
                 semiring.put(predicted, slot, k, value)
+        lowest = team_min(lowest)
         low = semiring.UNDERFLOWS and any_lane(lowest < TINY)
         if low and not zeros_are_structural(tiles, chain, joint, t, t & slots):
             return False
@@ -75,31 +78,32 @@ def sweep(tiles: Tiles, chain: Chain, direction: int, steps: int) -> bool:
 
 @inline
 def propagate(chain: Chain, joint: Tile, t: int, into: int, predicted: Tile, slot: int) -> Lanes:
-    """predicted = joint · A, a panel of targets at a time. Returns the lowest entry."""
-    lowest, j, entry, panel = splat(math.inf), 0, 0, 0
+    """predicted = joint · A, a panel of targets at a time. Returns the lowest entry.
+
+    Each member of a team finds its `share` of the targets.
+    """
+    lowest, j, entry, panel = splat(math.inf), member(), 0, 0
     while j < chain.states:
         a = b = c = d = semiring.constant(semiring.ZERO, 0.0)
         panel += 1
         end = chain.offsets[panel]
         while entry < end:
             value = semiring.get(joint, t, chain.sources[entry])
-            a = semiring.add_product(a, value, weight(chain, entry, 0, into))
+            a = semiring.add_product(a, value, weight(chain, entry, member(), into))
             if semiring.PANEL > 1:
-                b = semiring.add_product(b, value, weight(chain, entry, 1, into))
-                c = semiring.add_product(c, value, weight(chain, entry, 2, into))
-                d = semiring.add_product(d, value, weight(chain, entry, 3, into))
+                b = semiring.add_product(b, value, weight(chain, entry, member() + TEAM, into))
+                c = semiring.add_product(c, value, weight(chain, entry, member() + 2 * TEAM, into))
+                d = semiring.add_product(d, value, weight(chain, entry, member() + 3 * TEAM, into))
             entry += 1
-        lowest, targets = (
-            _keep(predicted, slot, j, a, lowest),
-            min(chain.states - j, semiring.PANEL),
-        )
-        if targets > 1:
-            lowest = _keep(predicted, slot, j + 1, b, lowest)
-        if targets > 2:
-            lowest = _keep(predicted, slot, j + 2, c, lowest)
-        if targets > 3:
-            lowest = _keep(predicted, slot, j + 3, d, lowest)
-        j += semiring.PANEL
+        lowest = _keep(predicted, slot, j, a, lowest)
+        left = min(chain.states - j, semiring.PANEL * TEAM)
+        if left > TEAM:
+            lowest = _keep(predicted, slot, j + TEAM, b, lowest)
+        if left > 2 * TEAM:
+            lowest = _keep(predicted, slot, j + 2 * TEAM, c, lowest)
+        if left > 3 * TEAM:
+            lowest = _keep(predicted, slot, j + 3 * TEAM, d, lowest)
+        j += semiring.PANEL * TEAM
     return lowest
 
 

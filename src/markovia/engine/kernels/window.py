@@ -9,6 +9,7 @@ from markovia.engine.kernels.sequence_weights import weigh_ends
 from markovia.engine.kernels.support import any_out_of_support
 from markovia.engine.kernels.time_varying import add_shift, fill_transitions
 from markovia.engine.primitives.lanes import WIDTH, Lanes, any_lane, maximum, splat, where
+from markovia.engine.primitives.team import TEAM, meet, member, share
 from markovia.engine.primitives.tiles import (
     BYTES,
     DOUBLES,
@@ -57,7 +58,7 @@ def open_window(tiles: Tiles, arguments: KernelArguments, steps: int) -> bool:
     emitted = tiles.joint if len(chain.emission_of_state) else tiles.density
     run_kernel(emission.values, tiles.x, steps, emission.table, emitted, emission.table)
     for k, own in enumerate(chain.emission_of_state):
-        for t in range(steps):
+        for t in share(steps):
             store(tiles.density, t, k, load(emitted, t, own))
     if rows.known >= 0:
         _rule_out(tiles, rows, chain.states, steps, -math.inf if emission.is_log else 0.0)
@@ -68,8 +69,9 @@ def open_window(tiles: Tiles, arguments: KernelArguments, steps: int) -> bool:
     if emission.is_log:
         exponentiate(tiles, chain.states, steps)
 
-    for t in range(steps if chain.log_shift else 0):
+    for t in share(steps if chain.log_shift else 0):
         add_shift(tiles, t, splat(chain.log_shift))
+    meet()
     if TIME_VARYING:
         fill_transitions(tiles, arguments.transition, rows.transition, chain.states, steps)
     return True
@@ -83,7 +85,7 @@ def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
     # Row after row, column after column, the tile is in the same order as the data.
     index, size = first * columns, count * columns
     highest = size - 4
-    for entry in range(0, (steps + 1) * columns, 4):
+    for entry in range(4 * member(), (steps + 1) * columns, 4 * TEAM):
         if any_lane((index + entry < 0.0) | (index + entry > highest)):
             for place in range(entry, entry + 4):
                 present = (index + place >= 0.0) & (index + place < size)
@@ -91,10 +93,11 @@ def _fetch(tiles: Tiles, rows: Rows, steps: int) -> None:
                 store(tiles.x, 0, place, where(present, value, math.nan))
         else:
             store_four(tiles.x, 0, entry, _four(address, rows.dtype, index, entry), 4)
-    for t in range(steps + 1):
+    for t in share(steps + 1):
         store(tiles.scales, BREAK, t, splat(0.0))
-    for t in range(steps + 1 if any_lane((first < 0.0) | (first + steps >= count)) else 0):
+    for t in share(steps + 1 if any_lane((first < 0.0) | (first + steps >= count)) else 0):
         store(tiles.scales, BREAK, t, where((first + t >= 0.0) & (first + t < count), 0.0, 1.0))
+    meet()
 
 
 @inline
@@ -126,7 +129,7 @@ def _mark_breaks(tiles: Tiles, bounds: Integers, steps: int) -> None:
 @inner
 def _rule_out(tiles: Tiles, rows: Rows, states: int, steps: int, impossible: float) -> None:
     """Give the density `impossible` to the states that a row is known not to be in."""
-    for t in range(steps):
+    for t in share(steps):
         known = load(tiles.x, t, rows.known)
         for k in range(states):
             other = ((known < k) | (known > k)) & (known < states)  # false for NaN
@@ -142,7 +145,9 @@ def _rule_out(tiles: Tiles, rows: Rows, states: int, steps: int, impossible: flo
 def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
     """Turn log densities into numbers of the semiring, relative to the largest of each step."""
     tile = tiles.density
-    for t in range(0, steps, 2):  # two at a time, to overlap their long chains of arithmetic
+    meet()
+    # Two steps at a time, to overlap their long chains of arithmetic.
+    for t in range(2 * member(), steps, 2 * TEAM):
         top = next_top = splat(NO_DENSITY)
         for k in range(states):
             top, next_top = maximum(load(tile, t, k), top), maximum(load(tile, t + 1, k), next_top)
@@ -153,3 +158,4 @@ def exponentiate(tiles: Tiles, states: int, steps: int) -> None:
             this, after = semiring.from_log(this), semiring.from_log(after)
             semiring.put(tile, t, k, this)
             semiring.put(tile, t + 1, k, after)
+    meet()
