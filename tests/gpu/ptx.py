@@ -4,8 +4,8 @@ The simulator interprets kernels, so only this shows that NVIDIA's compiler acce
 calls run against a stand-in for the driver, which compiles what they launch to a cubin and runs it
 on the host (see `host`). It prints each kernel's registers, spills and CPU time to compile.
 
-`what` is "one" family, a "nested" one (the default), the benchmarks' "workloads", all "jobs", or
-"all" families and jobs.
+`what` is "one" family, a "nested" one and a team (the default), the benchmarks' "workloads", all
+"jobs", or "all" families and jobs.
 """
 
 import ctypes
@@ -113,6 +113,7 @@ def report(dispatcher, kernel, made):
     name, names = dispatcher.py_func.__name__, dispatcher.py_func.__globals__
     if name == "run_shares":
         name = f"{Job(names['JOB']).name}, K = {names['STATES'] or 'any'}"
+        name += f", teams of {names['TEAM']}" * (names["TEAM"] > 1)
     figures = "{} registers, {} bytes of stack, {} and {} spilled".format(*usage(kernel))
     print(f"  {name}: {figures}; {made}", flush=True)
 
@@ -152,6 +153,11 @@ def main(extent):
     for name in EMISSIONS if extent == "all" else ["nested"] * (extent == "nested"):
         model = mk.HMM(*CHAIN, EMISSIONS[name])
         check(name, model, sampled(model), update)
+    if extent != "workloads":
+        moves = np.random.default_rng(0).dirichlet(np.ones(19), 19)
+        model = mk.HMM(moves[0], moves, mk.Poisson(1.0 + np.arange(19)))
+        jobs = (path, predicted, mk.HMM.smooth, mk.HMM.pairwise) if extent != "nested" else ()
+        check("teams", model, sampled(model, [150, 9]), update, *jobs)
     for work in WORKLOADS[1:] if extent == "workloads" else ():
         check(work.name, work.model, sampled(work.model, [30, 9]), update, mk.HMM.log_likelihood)
     if extent in ("all", "jobs"):

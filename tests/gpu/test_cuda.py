@@ -95,6 +95,14 @@ def test_sums_of_many_threads():
     assert_same_update(model, mk.Sequences.from_lengths(model.sample(630, rng=0)[0], [9] * 70))
 
 
+def test_rows_that_the_cpu_would_group_into_words(monkeypatch):
+    monkeypatch.setattr("markovia.datasets.multi_symbol.FEWEST_ROWS", 1)
+    model = mk.HMM([0.5, 0.5], [[0.7, 0.3], [0.4, 0.6]], mk.Categorical([[0.9, 0.1], [0.2, 0.8]]))
+    x = model.sample(200, rng=0)[0]
+    for data in (OnCard(x), mk.Sequences([x]).to("cuda")):
+        assert model.log_likelihood(data) == pytest.approx(model.log_likelihood(x), rel=1e-12)
+
+
 def test_fit():
     x = np.array([1, 0, 2, 1, 9, 12, 8, 11, 0, 1])
     ours, theirs = (mk.fit(data, mk.Poisson, 2, restarts=0) for data in (OnCard(x), x))

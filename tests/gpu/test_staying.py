@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import markovia as mk
 from markovia.datasets import prepare
 from markovia.engine import cuda
-from markovia.engine.semirings import scaled
+from tests import reference
 from tests.engine.geometry import geometry
 from tests.gpu.card import ON_THE_HOST, OnCard, assert_same_update, memory
 from tests.gpu.families import CHAIN, EMISSIONS
@@ -21,6 +21,7 @@ POISSON = mk.HMM(*CHAIN, EMISSIONS["Poisson"])
 # Its rows are alike, so it forgets at once and all boundaries agree.
 FORGETFUL = mk.HMM([0.5, 0.5], [[0.3, 0.7]] * 2, mk.Gaussian([0, 3], variances=[1, 1]))
 LEFT_TO_RIGHT = mk.HMM([1, 0], [[0.9, 0.1], [0, 1]], mk.Gaussian([0, 60], variances=[1, 1]))
+STICKY = mk.HMM([0.5, 0.5], [[0.99, 0.01], [0.02, 0.98]], mk.Poisson([4, 5]))
 SYMBOLS = mk.HMM(*CHAIN, mk.Categorical(np.random.default_rng(0).dirichlet(np.ones(61), 3)))
 
 
@@ -76,18 +77,42 @@ def test_later_calls_reuse_the_rows_and_the_plan():
         assert moved([20]) == moved([50]) != []
 
 
-def test_a_probe_moves_only_its_own_boundaries(monkeypatch):
-    data = sampled(FORGETFUL, [1100])
-    with geometry(4), traffic() as sizes:
-        monkeypatch.setattr("markovia.engine.planner.WIDTH", 2)
-        monkeypatch.setattr("markovia.engine.planner._PROBE_ABOVE", 4)
-        dataset = prepare(FORGETFUL, data.to("cuda"))
-        planner = dataset.runner.planner
-        sizes.clear()
-        plan = planner.plan_for(scaled, dataset.operands(FORGETFUL))
-        monkeypatch.undo()
-    assert plan.mixing_length == 30
-    assert 0 < max(sizes) < 70 * 2 * 3 * 2 * 8
+def test_boundaries_are_stitched_on_the_card(monkeypatch):
+    monkeypatch.setattr("markovia.engine.cuda.launch.Card.run_chunks", None)  # the other way
+    x = STICKY.sample(70, rng=0)[0]
+    with geometry(4):
+        dataset = prepare(STICKY, mk.Sequences([x]).to("cuda"))
+        with traffic() as sizes:
+            dataset.expect(STICKY, True, True)
+        assert dataset.runner.planner.plan.mixing_length > 4
+        reference.assert_agrees(STICKY, [x[:50], x[50:]], device="cuda")
+        assert_same_update(STICKY, mk.Sequences([x[:50], x[50:]], weights=[2, 0.5]))
+    assert 2 * 6 * 3 * 2 * 8 not in sizes  # the messages of one side
+
+
+def test_a_chain_that_does_not_forget_goes_to_the_cpu(monkeypatch):
+    monkeypatch.setattr("markovia.engine.card_pass._MOST_ROUNDS", 1)
+    x, out = STICKY.sample(70, rng=0)[0], OnCard(np.zeros((70, 2)))
+    with geometry(4):
+        dataset = prepare(STICKY, OnCard(x))
+        assert dataset.score(STICKY) == pytest.approx(STICKY.log_likelihood(x), rel=1e-12)
+        assert dataset.runner.planner.plan.card is None
+        STICKY.smooth(OnCard(x), out=out)
+    assert_allclose(out.get(), STICKY.smooth(x), atol=1e-12)
+
+
+def test_an_initial_formula_fetches_only_the_first_posteriors():
+    pd = pytest.importorskip("pandas")
+    x, z = np.random.default_rng(0).normal(size=(2, 21))
+    data = mk.Sequences.from_lengths(x, [9, 5, 7], covariates=pd.DataFrame({"z": z}))
+    initial = mk.LogitInitial([[0, 0], [0.5, 2]], mk.formulas.Design.learn("~ z", data))
+    model = mk.HMM(initial, FORGETFUL.transition, FORGETFUL.emission)
+    on_card = prepare(model, data.to("cuda"))
+    with traffic() as sizes:
+        ours = on_card.expect(model, True, True)
+    theirs = prepare(model, data).expect(model, True, True)
+    assert_allclose(ours.initial[0], theirs.initial[0], rtol=1e-12)
+    assert 21 * 2 * 8 not in sizes
 
 
 def test_the_rows_are_those_at_the_time_of_the_upload():
@@ -96,6 +121,15 @@ def test_the_rows_are_those_at_the_time_of_the_upload():
     x[:] = 0
     for each in (data, data.to("cpu"), pickle.loads(pickle.dumps(data))):
         assert POISSON.log_likelihood(each) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize(("model", "dtype"), [(POISSON, "f8"), (POISSON, "i4"), (SYMBOLS, "f8")])
+def test_uploaded_rows_are_encoded_and_counted_as_on_the_cpu(model, dtype):
+    x = np.array([3, 0, 1, 7], dtype)
+    x[1] = np.nan if dtype == "f8" else 0
+    ours, theirs = (prepare(model, mk.Sequences([x]).to(device)) for device in ("cuda", "cpu"))
+    assert_array_equal(ours.values, theirs.values, strict=True)
+    assert ours.count_rows(model) == theirs.count_rows(model)
 
 
 def test_the_cards_memory_goes_with_the_data():
@@ -154,7 +188,7 @@ def test_results_stay_on_the_card(model):
         with traffic() as sizes:
             assert model.smooth(data, out=table) is table
         assert model.viterbi(data, out=path).states is path
-    assert (40 * 2 * 8 in sizes) == (model is LEFT_TO_RIGHT)
+    assert 40 * 2 * 8 not in sizes
     assert_allclose(table.get(), model.smooth(x), atol=1e-12)
     assert_array_equal(path.get(), model.viterbi(x))
 

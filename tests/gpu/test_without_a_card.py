@@ -53,4 +53,5 @@ def test_the_kernels_compile_for_a_card_and_are_kept():
         assert done.returncode == 0, done.stderr
     kernels = [line for line in done.stdout.splitlines() if "registers" in line]
     assert any("EXPECT, K = 3" in line for line in kernels)
+    assert any("teams of 8" in line for line in kernels)
     assert all("; loaded in" in line for line in kernels), done.stdout

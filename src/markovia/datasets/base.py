@@ -56,7 +56,7 @@ class Dataset(ABC):
         With those of the emission, it is `for_m_step`; without, every count is a true gradient.
         """
         initial, operands = model._initial, self.sample.operands(model)
-        request = Request(Job.EXPECT, emission, transition, initial._varies)
+        request = Request(Job.EXPECT, emission, transition, initial._varies, initial._varies)
         if emission:
             found = for_m_step(partial(self.run, model), request, operands)
         else:

@@ -73,16 +73,25 @@ class _UploadedDataset(_CardDataset):
 
     def __init__(self, model: BaseModel, data: Sequences, rows: Any) -> None:
         self.data, self._model, self._table = data, model, rows
+        self._resident: Resident = rows
         self._known = self._transition = -1
         self._support = None
 
     @cached_property
     def values(self) -> np.ndarray:
-        return self._model._emission._encode(self.data)
+        """The card has checked them, so only a change of dtype needs a pass over them."""
+        values, encode = self.data.values, self._model._emission._encode
+        like = encode(Sequences([self._resident.extremes]))
+        return values.reshape(len(values), -1) if like.dtype == values.dtype else encode(self.data)
 
     @property
     def table(self) -> np.ndarray:
         return self.values
+
+    def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> float:
+        if self.data.weights is None and rows == slice(None):
+            return int(self._resident.present)
+        return super().count_rows(model, rows)
 
 
 class _ArrivedDataset(_UploadedDataset):
@@ -100,8 +109,5 @@ class _ArrivedDataset(_UploadedDataset):
 
     @cached_property
     def sample(self) -> MemoryDataset:
-        rows = self._digest or abridged(self.data, self.data.resident.extreme_rows.tolist())
+        rows = self._digest or abridged(self.data, self._resident.extreme_rows.tolist())
         return MemoryDataset(self._model, rows)
-
-    def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> int:
-        return int(self.data.resident.present)

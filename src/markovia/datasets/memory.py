@@ -138,7 +138,7 @@ class MemoryDataset(Dataset):
     def _runner_for(self, request: Request, operands: Operands) -> Runner | MultiSymbol:
         data, states = self.data, len(operands.initial)
         symbols = multi_symbol.suits(request, operands, data.bounds)
-        if not symbols or self._table.size > len(self._table) or data.device != "cpu":
+        if not symbols or data.device != "cpu" or self._table.size > len(self._table):
             return self.runner
         weights = NO_NUMBERS if data.weights is None else data.weights
         for base in (symbols, symbols + 1):  # the second has room for missing values

@@ -1,162 +1,210 @@
-"""A pass that stays on the GPU: it sends the model, and fetches only the answer.
+"""A pass whose arrays stay on the GPU: it sends the model, and fetches only the answer.
 
-If a boundary disagrees, a row is impossible or the arrays do not fit, the job goes the long way,
-through `Pass`, whose arrays are on the host. Importing this module touches CUDA.
+Importing this module touches CUDA.
 """
 
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from markovia.checks import Floats, Integers
 from markovia.engine import records as r
-from markovia.engine.chunks import empty_results, zero_statistics
 from markovia.engine.cuda import totals
 from markovia.engine.cuda.by_code import FEW_CODES
 from markovia.engine.cuda.compiling import launching
-from markovia.engine.cuda.launch import STOPPED, Card
+from markovia.engine.cuda.launch import STOPPED, Card, add_found
 from markovia.engine.cuda.memory import Place, download
 from markovia.engine.kernels import lookup
 from markovia.engine.kernels.calls import address_of
 from markovia.engine.operands import Operands
+from markovia.engine.passes import Pass
 from markovia.engine.plan import Plan
 from markovia.engine.records import Job
 from markovia.engine.request import Answer, Request
 from markovia.engine.semirings import extended
+from markovia.engine.stitch import NotForgettingError, Stitched, stitch
 
-_JOBS = (Job.SCORE, Job.FILTER, Job.PREDICT, Job.SMOOTH, Job.PAIRWISE, Job.EXPECT, Job.DECODE)
-
-
-def attempt(request: Request, rows: r.Rows, plan: Plan, operands: Operands) -> Answer | None:
-    """The answer, unless the job must go the long way."""
-    card = plan.card
-    if card is None or card.raw is None or plan.extent or request.job not in _JOBS:
-        return None
-    with launching():
-        work = _CardPass(card, request, rows, plan, operands)
-        return work.run() if work.size <= card.budget else None
+_MOST_ROUNDS = 64  # of stitching, each of which can take as long as the whole pass
 
 
-def _counts_many_codes(request: Request, operands: Operands, team: int) -> bool:
-    """Whether the emission's statistics are the posteriors added up by code, for many codes."""
-    if not request.emission_statistics or len(operands.emission_of_state):
-        return False
-    pair = operands.emission.compiled().pair(needs_logs=False, with_statistics=True)
-    return team * len(pair.table) > FEW_CODES and pair.statistics == address_of(lookup.count_codes)
+class CardPass(Pass):
+    """The arrays that `Pass` makes on the host stay untouched, unless they receive the answer.
 
+    Attributes
+    ----------
+    fits : bool
+        Whether the card has room for it.
+    """
 
-class _CardPass:
     def __init__(
-        self,
-        card: Card,
-        request: Request,
-        rows: r.Rows,
-        plan: Plan,
-        operands: Operands,
+        self, card: Card, request: Request, rows: r.Rows, plan: Plan, operands: Operands
     ) -> None:
-        self._card, self._request, self._rows = card, request, rows
-        self._plan, self._operands, self._out = plan, operands, request.out
-        states, chunks = len(operands.initial), len(plan.chunks)
-        table, path = empty_results(request, rows.bounds, states)  # their pages are not touched
-        self._is_path = request.job == Job.DECODE
-        self._on_host = path if self._is_path else table
-        self._messages = Place(0, (2, chunks + 1 if plan.guesses else 1, states + 1, 2))
-        self.size = 2 * self._messages.nbytes + 8 * len(rows.bounds) + 64 * chunks
-        self.size += self._on_host.nbytes if request.out is None else 0
-        is_e_step = request.job == Job.EXPECT
-        self._sums = zero_statistics(request, operands) if is_e_step else r.NO_STATISTICS
-        if is_e_step and request.semiring is extended:
-            self._sums.counts[r.PEAKS] = -np.inf
-        self._posteriors = Place(0, (int(rows.bounds[-1]), states))
-        has_room = self.size + 2 * self._posteriors.nbytes <= card.budget
-        self._by_code = is_e_step and has_room and _counts_many_codes(request, operands, plan.team)
+        super().__init__(request, request.semiring, rows, plan, operands)
+        self._card = card
+        results = self.results
+        self._on_host: np.ndarray = results.path if self.job == Job.DECODE else results.table
+        size = self._messages.nbytes + 24 * len(rows.bounds) + 80 * len(plan.chunks)
+        size += self._on_host.nbytes if request.out is None else 0
+        self.fits = size <= card.budget
+        self._posteriors = Place(0, (int(rows.bounds[-1]), len(operands.initial)))
+        has_room = size + 2 * self._posteriors.nbytes <= card.budget
+        self._by_code = has_room and self._counts_many_codes()
 
-    def run(self) -> Answer | None:
-        """Chunks that fail the guard are done again on the extended semiring."""
-        self._lay_out()
-        summary = self._run_on(self._request.semiring, self._card.keep(self._plan.chunks))
-        if summary.failed:
-            summary = self._run_on(extended, self._outcome.marks)
-        if summary.disagreeing or summary.impossible or not np.isfinite(summary.total):
-            return None
-        if self._by_code:
-            missing = len(self._sums.emission) - lookup.SPARE_ROWS
-            sums = self._card.by_code(self._rows, missing).sums(self._result, self._card.arena)
-            padded = range(self._sums.emission.shape[1])  # with the last state, as in `lookup`
-            self._sums.emission[: len(sums)] = sums.take(padded, 1, mode="clip")
-        return self._answer(summary.total)
+    def _new_messages(self, shape: tuple[int, ...]) -> r.BoundaryMessages:
+        """The host has none, and without inner boundaries the card needs none."""
+        self._messages = Place(0, (2, 2, shape[1] if self.plan.guesses else 1, *shape[2:]))
+        return r.BoundaryMessages(r.NO_TABLE, r.NO_TABLE)
+
+    def _counts_many_codes(self) -> bool:
+        """Whether the emission's statistics are the posteriors added up by code, for many codes."""
+        if not self.request.emission_statistics or len(self.operands.emission_of_state):
+            return False
+        pair = self.operands.emission.compiled().pair(needs_logs=False, with_statistics=True)
+        are_many = self.plan.team * len(pair.table) > FEW_CODES
+        return are_many and pair.statistics == address_of(lookup.count_codes)
+
+    def run(self) -> Answer:
+        """Raises `NotForgettingError` if the boundaries would have to be settled one by one."""
+        with launching():
+            self._lay_out()
+            return super().run()
 
     def _lay_out(self) -> None:
-        card, plan, rows, job = self._card, self._plan, self._rows, self._request.job
+        card, plan, rows = self._card, self.plan, self.rows
         card.arena.clear()
-        empty, chunks = card.arena.empty, plan.chunks.shape
-        is_weighted = job in (Job.SCORE, Job.EXPECT)
+        empty, chunks = card.arena.empty, len(plan.chunks)
+        messages = empty(self._messages.shape)
         self._outcome = totals.Outcome(
-            marks=empty((0,), np.int64),
-            impossible_rows=empty(chunks, np.int64),
+            marks=empty((chunks,), np.int64),
+            impossible_rows=empty((chunks,), np.int64),
             scores=empty((len(rows.bounds) - 1,)),
-            weights=card.keep(rows.weights if is_weighted else r.NO_NUMBERS),
+            weights=card.keep(rows.weights),
             inside=card.keep(plan.boundaries.inside),
             owners=card.keep(plan.owners),
-            assumed=empty(self._messages.shape),
-            found=empty(self._messages.shape),
-            gains=empty(chunks),
+            assumed=messages.at(0),
+            found=messages.at(1),
+            gains=empty((chunks,)),
+            is_wrong=empty((2, chunks), np.uint8),
+            parts=empty(totals.parts_shape(max(chunks, len(rows.bounds) - 1))),
         )
-        like = self._posteriors if self._by_code else self._on_host
-        self._result = empty(like.shape, like.dtype) if self._out is None else self._out
+        self._listed, self._marks_again = empty((chunks,), np.int64), empty((chunks,), np.int64)
+        like, out = self._posteriors if self._by_code else self._on_host, self.request.out
+        self._result = empty(like.shape, like.dtype) if out is None else out
         if plan.guesses:
-            totals.clear(self._outcome.assumed)
-            totals.clear(self._outcome.found)
-        if job == Job.PAIRWISE:
+            totals.clear(messages)
+        if self.job == Job.PAIRWISE:
             totals.clear(self._result)
 
-    def _run_on(self, semiring: ModuleType, chunks: Place) -> totals.Summary:
-        card, request = self._card, self._request
-        self._outcome = self._outcome._replace(marks=card.arena.empty(chunks.shape, np.int64))
-        card.launch(semiring, self._operands.layers, self._arguments(semiring, chunks))
-        rows, zero = int(self._rows.bounds[-1]), request.semiring.ZERO
-        summary = totals.summarise(self._outcome, request.job, zero, rows, card.arena)
-        if summary.unfinished:
-            raise RuntimeError(STOPPED)
-        return summary
+    def _run_groups(
+        self, job: Job, groups: list[Integers], sums: list[r.SufficientStatistics], warmup: int
+    ) -> None:
+        """There is one group. What fails the guard is done again on the extended semiring."""
+        (chunks,), (own,), marks = groups, sums, self._outcome.marks
+        self._reset_peaks(job, sums)
+        listed = self._card.keep(chunks) if chunks is self.plan.chunks else self._sent(chunks)
+        marks, again = marks[: len(chunks)], self._marks_again[: len(chunks)]
+        self._launch(self.semiring, job, listed, warmup, marks, own)
+        if self._summary.failed:
+            self._launch(extended, job, marks, warmup, again, own)
 
-    def _arguments(self, semiring: ModuleType, chunks: Any) -> r.KernelArguments:
-        request, plan, rows, operands = self._request, self._plan, self._rows, self._operands
-        # The records have a `Place` wherever an array is on the card.
-        keep: Any = self._card.keep
-        own: Any = self._outcome
-        result: Any = self._result
-        raw: Any = self._card.raw
-        scale = plan.no_scale if request.log2_scale is None else request.log2_scale
-        table, path = (r.NO_TABLE, result) if self._is_path else (result, r.NO_INTEGERS)
-        wanted = request.emission_statistics and not self._by_code, request.transition_statistics
-        return r.KernelArguments(
-            r.Work(int(request.job), chunks, plan.warmup, own.marks, 0, r.NO_INTEGERS),
-            rows._replace(raw=raw, bounds=keep(rows.bounds), weights=own.weights),
-            r.Boundaries(keep(plan.boundaries.rows), own.inside, plan.boundaries.span),
-            r.BoundaryMessages(own.assumed, own.found),
-            operands.chain_tables(semiring, request.job, plan.guesses, False, plan.team),
-            *operands.kernel_pairs(semiring, *wanted),
-            r.Results(own.scores, own.impossible_rows, table, path, scale),
-            self._sums._replace(emission=r.NO_TABLE) if self._by_code else self._sums,
+    def _sent(self, numbers: Integers) -> Place:
+        """A list of chunks or boundaries on the card, in the place of the last such list."""
+        return self._listed[: len(numbers)].fill(numbers)
+
+    def _launch(
+        self,
+        semiring: ModuleType,
+        job: Job,
+        chunks: Any,
+        warmup: int,
+        marks: Any,
+        sums: r.SufficientStatistics,
+    ) -> None:
+        """Run chunks, and take stock. The records have a `Place` for each array on the card."""
+        card, zero, count = self._card, self.semiring.ZERO, int(self.rows.bounds[-1])
+        keep: Any = card.keep
+        own: Any = self._outcome._replace(marks=marks)
+        raw: Any = card.raw
+        given = self.arguments(semiring, r.Work(job, chunks, warmup, marks, 0, r.NO_INTEGERS), sums)
+        results: dict[str, Any] = {"path" if self.job == Job.DECODE else "table": self._result}
+        results |= {"scores": own.scores, "impossible_rows": own.impossible_rows}
+        given = given._replace(
+            rows=given.rows._replace(raw=raw, bounds=keep(self.rows.bounds), weights=own.weights),
+            boundaries=given.boundaries._replace(
+                rows=keep(given.boundaries.rows), inside=own.inside
+            ),
+            messages=r.BoundaryMessages(own.assumed, own.found),
+            results=given.results._replace(**results),
         )
+        if self._by_code:
+            emission = given.emission._replace(statistics=0)
+            given = given._replace(emission=emission, sums=sums._replace(emission=r.NO_TABLE))
+        found = card.launch(semiring, self.operands.layers, given)
+        self._summary = totals.summarise(own, self.job, zero, count)
+        add_found(given.sums, found)  # only now, so that the card never waits for the host
+        if self._summary.unfinished:
+            raise RuntimeError(STOPPED)
 
-    def _answer(self, total: float) -> Answer:
-        """Only `Job.SCORE` has the scores of the sequences."""
-        answer = Answer(total, statistics=self._sums)
-        if self._request.job == Job.SCORE:
-            return answer._replace(scores=self._scores(total))
-        if self._out is not None:
-            return answer._replace(rows=self._out)
-        download(self._result, rows := self._on_host)
-        firsts = rows[self._rows.bounds[:-1]] if self._request.posteriors else r.NO_TABLE
-        return answer._replace(rows=rows, first_posteriors=firsts)
+    def _summarise(self) -> bool:
+        summary = self._summary
+        self._total, self._impossible_row = summary.total, int(-summary.minus_impossible_row)
+        return not summary.disagreeing
 
-    def _scores(self, total: float) -> np.ndarray:
-        outcome, plan = self._outcome, self._plan
-        if len(outcome.scores) == 1 and not len(outcome.weights):
-            return np.array([total])
-        scores = outcome.scores.fetch()
-        if plan.guesses:
-            scores += np.bincount(plan.owners[:-1], outcome.gains.fetch(), len(scores))
-        return scores
+    def disagreeing(self, direction: int, boundaries: Integers) -> Integers:
+        if not self._summary.disagreeing:
+            return boundaries[:0]
+        return boundaries[self._outcome.is_wrong.at(direction).fetch()[boundaries] > 0]
+
+    def _assume(self, direction: int, boundaries: Integers, *, as_found: bool) -> None:
+        assumed, found = self._outcome.assumed.at(direction), self._outcome.found.at(direction)
+        totals.copy_rows(found if as_found else found[:0], assumed, self._sent(boundaries))
+
+    def _settle(self, direction: int) -> Stitched:
+        """A round on all chunks takes hardly longer than on one, so none go in order."""
+
+        def give_up(chunks: Integers) -> NoReturn:
+            raise NotForgettingError
+
+        return stitch(self, direction, len(self.plan.chunks), _MOST_ROUNDS, give_up)
+
+    def _gains(self, direction: int) -> Floats:
+        return self._outcome.gains.fetch()[self.plan.inner_boundaries]
+
+    def _answer(self) -> Answer:
+        """It has the scores of the sequences only for `Job.SCORE`, or if a row is impossible."""
+        job, summary, request = self.job, self._summary, self.request
+        answer = Answer(summary.total, statistics=self.sums[0])
+        if job in (Job.SCORE, Job.EXPECT) and summary.total > -np.inf:
+            answer = answer._replace(total=summary.weighted_total)
+        if job == Job.SCORE or self._impossible_row < self.rows.bounds[-1]:
+            answer = answer._replace(scores=self._fetch_scores())
+        if self._impossible_row < self.rows.bounds[-1]:
+            answer = answer._replace(impossible_row=self._impossible_row)
+        elif self._by_code:
+            self._add_up_by_code()
+        if request.out is not None:
+            return answer._replace(rows=request.out)
+        if request.only_first:
+            starts = self._card.keep(self.rows.bounds)[:-1]
+            firsts = self._card.arena.empty((len(starts), *self._result.shape[1:]))
+            totals.copy_rows(self._result, firsts, starts, packs=True)
+            return answer._replace(first_posteriors=firsts.fetch())
+        download(self._result, self._on_host)
+        if job in (Job.LOG_ALPHA, Job.LOG_BETA):
+            self._complete_logarithms(r.directions(job)[0])
+        firsts_here = self._on_host[self.rows.bounds[:-1]] if request.posteriors else r.NO_TABLE
+        return answer._replace(rows=self._on_host, first_posteriors=firsts_here)
+
+    def _fetch_scores(self) -> Floats:
+        if len(self.results.scores) == 1:
+            return np.array([self._total])
+        download(self._outcome.scores, self.results.scores)
+        return self._scores()
+
+    def _add_up_by_code(self) -> None:
+        emission = self.sums[0].emission
+        order = self._card.by_code(self.rows, len(emission) - lookup.SPARE_ROWS)
+        sums = order.sums(self._result, self._card.arena)
+        padded = range(emission.shape[1])  # with the last state, as in `lookup`
+        emission[: len(sums)] = sums.take(padded, 1, mode="clip")

@@ -37,8 +37,7 @@ class ChunkedJob:
         self.request, self.job, self.semiring = request, request.job, semiring
         self.rows, self.plan, self.operands = rows, plan, operands
         states, chunks = len(operands.initial), len(plan.chunks)
-        shape = 2, chunks + 1, states + 1, 2
-        self.messages = r.BoundaryMessages(np.zeros(shape), np.zeros(shape))
+        self.messages = self._new_messages((2, chunks + 1, states + 1, 2))
         self.results = r.Results(
             np.zeros(len(rows.bounds) - 1),
             np.empty(chunks, np.int64),
@@ -53,6 +52,9 @@ class ChunkedJob:
         first = zero_statistics(request, operands)
         self.groups = plan.all_groups(states**2 + first.emission.size + first.transition.size)
         self.sums = [first, *(zero_statistics(request, operands) for _ in self.groups[1:])]
+
+    def _new_messages(self, shape: tuple[int, ...]) -> r.BoundaryMessages:
+        return r.BoundaryMessages(np.zeros(shape), np.zeros(shape))
 
     def run_chunks(self, job: Job, chunks: Integers, warmup: int) -> None:
         """Do a job that adds to no sum."""

@@ -10,7 +10,7 @@ from markovia.engine.kernels.agreement import disagreeing, summarise
 from markovia.engine.primitives.lanes import WIDTH
 from markovia.engine.records import BACKWARD, FORWARD, NO_TABLE, PATH_JOBS, Job
 from markovia.engine.request import Answer, add_up
-from markovia.engine.stitch import stitch
+from markovia.engine.stitch import Stitched, stitch
 
 _PASSES = 4  # worth of stitching side by side; half as many if a sequential pass can take over
 _TRACED_ROUNDS = 4  # of stitching, after which all boundaries are settled before a path is traced
@@ -59,10 +59,14 @@ class Pass(ChunkedJob):
         return disagreeing(self.messages, self.semiring.ZERO, direction, boundaries)
 
     def redo(self, direction: int, boundaries: Integers, round_: int) -> None:
-        assumed, found = self.messages
-        assumed[direction, boundaries] = found[direction, boundaries]
+        self._assume(direction, boundaries, as_found=True)
         job = self._stitching if round_ < _TRACED_ROUNDS else self._untraced(direction)
         self.run_chunks(job, boundaries - direction, 0)
+
+    def _assume(self, direction: int, boundaries: Integers, *, as_found: bool) -> None:
+        """Take the messages that arrived at these boundaries, or else zeros."""
+        assumed, found = self.messages
+        assumed[direction, boundaries] = found[direction, boundaries] if as_found else 0
 
     def _summarise(self) -> bool:
         """Total the scores, find the first impossible row, and tell if all boundaries agree."""
@@ -78,19 +82,22 @@ class Pass(ChunkedJob):
 
     def _stitch(self, direction: int, job: Job) -> list[Integers]:
         """Make all boundaries agree in one direction, and return the chunks that were redone."""
-        self._stitching, plan = job, self.plan
-        sequential_pass, passes = None, _PASSES
-        untraced = self._untraced(direction)
-        if plan.allows_sequential and not plan.is_sequential and untraced not in PATH_JOBS:
-            sequential_pass, passes = partial(self._run_sequentially, [untraced]), _PASSES // 2
-        batches = passes * -(-len(plan.inner_boundaries) // WIDTH)
-        done = stitch(self, direction, WIDTH, batches, sequential_pass)
+        self._stitching = job
+        done = self._settle(direction)
         if job == Job.DRAW and direction == BACKWARD:  # guesses that no warm-up would improve
             return done.redone
         self.disagreed = max(self.disagreed, done.disagreed)
         self.rounds = max(self.rounds, len(done.redone))
         self.went_in_order |= done.went_in_order
         return done.redone
+
+    def _settle(self, direction: int) -> Stitched:
+        plan, sequential_pass, passes = self.plan, None, _PASSES
+        untraced = self._untraced(direction)
+        if plan.allows_sequential and not plan.is_sequential and untraced not in PATH_JOBS:
+            sequential_pass, passes = partial(self._run_sequentially, [untraced]), _PASSES // 2
+        batches = passes * -(-len(plan.inner_boundaries) // WIDTH)
+        return stitch(self, direction, WIDTH, batches, sequential_pass)
 
     def _untraced(self, direction: int) -> Job:
         """The job that is stitched with, but without tracing a path if that can wait."""
@@ -100,8 +107,8 @@ class Pass(ChunkedJob):
     def _stitch_path(self, redone: list[Integers]) -> None:
         """Make the path agree at all boundaries, given the rounds that stitched the way forward."""
         if self.went_in_order or len(redone) > _TRACED_ROUNDS:  # so guess the paths' ends afresh
-            ends = np.concatenate(redone) + 1
-            self.messages.assumed[BACKWARD, ends[ends < len(self.plan.chunks)]] = 0
+            ends = np.unique(np.concatenate(redone)) + 1
+            self._assume(BACKWARD, ends[ends < len(self.plan.chunks)], as_found=False)
             self._repeat(redone)
         self._stitch(BACKWARD, self.job)
 
@@ -121,9 +128,7 @@ class Pass(ChunkedJob):
 
     def _answer(self) -> Answer:
         job, results, plan = self.job, self.results, self.plan
-        total, scores = self._total, results.scores
-        if len(inner := plan.inner_boundaries):
-            scores = scores + np.bincount(plan.owners[inner], self._gains(FORWARD), len(scores))
+        total, scores = self._total, self._scores()
         if len(self.rows.weights) and job in (Job.SCORE, Job.EXPECT) and total > -np.inf:
             total = float(self.rows.weights @ scores)
         if job in (Job.LOG_ALPHA, Job.LOG_BETA):
@@ -138,6 +143,13 @@ class Pass(ChunkedJob):
             np.array([side[:, [0, -1]] for side in self.messages]) if plan.extent else NO_TABLE,
             results.table[self.rows.bounds[:-1]] if self.request.posteriors else NO_TABLE,
         )
+
+    def _scores(self) -> Floats:
+        """Those of the sequences, with what their earlier chunks gained."""
+        scores, plan = self.results.scores, self.plan
+        if not len(inner := plan.inner_boundaries):
+            return scores
+        return scores + np.bincount(plan.owners[inner], self._gains(FORWARD), len(scores))
 
     def _gains(self, direction: int) -> Floats:
         """For each inner boundary, the log scale gained since the last boundary or restart."""

@@ -3,7 +3,6 @@
 Nothing here depends on the number of threads, so no result does.
 """
 
-import copy
 import math
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -30,6 +29,7 @@ _LONGEST_SEQUENTIAL = 256  # steps, over which a sequential pass and the sweep r
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _MOST_GROUPS = 64
 _WARP, _CARD_THREADS = 32, 2**15  # the largest team, and the threads that keep a card busy
+_USUAL_SPAN = 256  # on a card, for the choice of a team
 
 
 class Plan:
@@ -51,6 +51,8 @@ class Plan:
         each lane must get whole sequences, or they must be few enough to run in order.
     is_brief : bool
         Whether any group of chunks takes one call.
+    is_on_card : bool
+        Whether the card holds all the rows, and nothing comes from outside them.
     """
 
     def __init__(
@@ -65,6 +67,7 @@ class Plan:
         card: "Card | None" = None,
     ) -> None:
         self.mixing_length, self.extent, self.card = mixing_length, extent, card
+        self.is_on_card = bool(card and card.raw is not None and not extent)
         own = frozen(np.unique(bounds.clip(*extent)) - extent[0]) if extent else bounds
         rows, sequences = int(own[-1]), len(own) - 1
         longest = rows if sequences == 1 else int((own[1:] - own[:-1]).max())
@@ -83,9 +86,8 @@ class Plan:
         self.needs_no_mixing = fill_lanes or self.allows_sequential
         self.break_even = -(-rows // _ROWS_PER_WARMUP_ROW)
         self.is_sequential = self.allows_sequential and self.break_even <= mixing_length
-        self.team = (
-            _team_size(states, rows // min(longest, 256)) if card and not time_varying else 1
-        )
+        has_teams = card and not time_varying
+        self.team = _team_size(states, rows // min(longest, _USUAL_SPAN)) if has_teams else 1
         span = self._span(rows, sequences, longest, shortest, step_size)
 
         most = 2 * (rows // span) + 3
@@ -127,21 +129,13 @@ class Plan:
         is_mostly_warmup = self.allows_sequential and rows < 2 * WIDTH * warmup
         batches += batches % 2 * (self.cycles > 2 * _GRAIN and not is_mostly_warmup)
         span = -(-rows // (WIDTH * batches))
-        if self.card:  # as many threads as the warm-up allows
-            span = max(16, min(longest, _SPAN_PER_WARMUP_ROW * warmup // 2, self.widest))
+        if self.card:  # until the card is full, more warm-ups cost no time
+            span = max(rows * self.team // _CARD_THREADS, warmup // 2)
+            span = max(16, min(span, longest, _SPAN_PER_WARMUP_ROW * warmup // 2, self.widest))
         if longest > min(span + warmup, self.widest):
             return span
         packs = sequences > WIDTH and not self.card  # whole sequences pack a little loosely
         return max(longest, span + rows // sequences - 1) if packs else longest
-
-    def only_at(self, boundaries: Integers) -> "Plan":
-        """With no inner boundaries but these. Its chunks are too long for any job but a warm-up."""
-        plan, kept = copy.copy(self), np.array([0, *boundaries, -1])
-        rows, inside, span = self.boundaries
-        plan.boundaries, plan.owners = Boundaries(rows[kept], inside[kept], span), self.owners[kept]
-        plan.chunks, plan._groups = np.arange(len(kept) - 1), {}
-        plan.inner_boundaries = plan.chunks[1:]
-        return plan
 
     def calls(self, group: Integers) -> list[Integers]:
         """The chunks of each call of the kernel. A last one that ends within a sequence goes alone.

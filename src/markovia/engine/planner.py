@@ -55,8 +55,11 @@ class Planner:
 
     @property
     def would_probe(self) -> bool:
-        """Whether the data are large enough for `plan_for` to look at them."""
-        return len(self.plan.inner_boundaries) > _PROBE_ABOVE * WIDTH
+        """Whether the data are large enough for `plan_for` to look at them.
+
+        On a card a few boundaries take as long as all, so the first pass is the best probe.
+        """
+        return len(self.plan.inner_boundaries) > _PROBE_ABOVE * WIDTH and not self.plan.is_on_card
 
     def plan_for(self, semiring: ModuleType, operands: Operands) -> Plan:
         """The plan for the next pass. Before the first, it is fitted to the model."""
@@ -67,13 +70,13 @@ class Planner:
                 self._replan(self._probe(semiring, operands))
         return self.plan
 
-    def learn(self, done: Pass | None) -> None:
-        """Plan the next pass in the light of this one, or of one whose boundaries all agreed."""
+    def learn(self, done: Pass) -> None:
+        """Plan the next pass in the light of this one."""
         self._passes += 1
         mixing_length, is_due = self.plan.mixing_length, self._passes % _REVIEW == 0
-        if done and done.went_in_order:
+        if done.went_in_order:
             self._replan(self._count if self.plan.needs_no_mixing else mixing_length)
-        elif done and done.disagreed:
+        elif done.disagreed:
             if done.rounds == 1 or 16 * done.disagreed > len(self.plan.inner_boundaries):
                 self._replan(2 * mixing_length)
         elif is_due and mixing_length >= self._count:
@@ -86,12 +89,7 @@ class Planner:
         """The rows after which the chain has forgotten its start, judging by a few boundaries."""
         boundaries = self.plan.inner_boundaries
         boundaries = boundaries[np.arange(1, 2 * WIDTH, 2) * len(boundaries) // (2 * WIDTH)]
-        plan = self.plan
-        if (
-            plan.card and plan.card.raw is not None and not plan.extent
-        ):  # so that few messages travel
-            plan, boundaries = plan.only_at(boundaries), np.arange(len(boundaries)) + 1
-        probe = Pass(Request(r.Job.WARM_UP), semiring, self._rows, plan, operands)
+        probe = Pass(Request(r.Job.WARM_UP), semiring, self._rows, self.plan, operands)
         assumed, found = probe.messages
         warmup, longest = _LEAST_MIXING_LENGTH, min(self.plan.widest, self._count // (4 * WIDTH))
         probe.run_chunks(r.Job.WARM_UP, boundaries, warmup)

@@ -12,12 +12,13 @@ from markovia.engine.semirings import extended, max_plus, scaled
 
 
 class Request(NamedTuple):
-    """A job and its options. All but the last two are for `Job.EXPECT`."""
+    """A job and its options. Those before `out` are for `Job.EXPECT`."""
 
     job: Job
     emission_statistics: bool = False
     transition_statistics: bool = False
     posteriors: bool = False  # whether the answer is to have γ as its rows
+    only_first: bool = False  # whether it may leave those out, and keep `first_posteriors`
     exact: bool = False  # whether to use the extended semiring throughout
     log2_scale: Floats | None = None  # see `Results`
     out: Any = None  # for any job: a `Place` on a GPU that is to get the result for each row

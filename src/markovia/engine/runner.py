@@ -18,6 +18,7 @@ from markovia.engine.plan import Plan
 from markovia.engine.planner import Planner, Tuning
 from markovia.engine.prepared import PreparedCall
 from markovia.engine.request import Answer, Request
+from markovia.engine.stitch import NotForgettingError
 
 if TYPE_CHECKING:
     from markovia.engine.cuda.residence import Resident
@@ -87,18 +88,32 @@ class Runner:
                 return answer
         semiring = request.semiring
         plan = self.planner.plan_for(semiring, operands)
-        if plan.card:
-            from markovia.engine.card_pass import attempt
-
-            if answer := attempt(request, self.rows, plan, operands):
-                self.planner.learn(None)
-                return answer
-        done = Pass(request, semiring, self.rows, plan, operands)
-        answer = done.run()
+        done = self._card_pass(request, plan, operands) if plan.is_on_card else None
+        done = done or Pass(request, semiring, self.rows, plan, operands)
+        try:
+            answer = done.run()
+        except NotForgettingError:
+            self._leave_the_card()
+            return self.run(request, operands)
         self.planner.learn(done)
-        if request.out is not None:
+        if request.out is not None and answer.rows is not request.out:
             cuda.fill(request.out, answer.rows)
         return answer
+
+    def _card_pass(self, request: Request, plan: Plan, operands: Operands) -> Pass | None:
+        from markovia.engine.card_pass import CardPass
+
+        assert plan.card is not None
+        done = CardPass(plan.card, request, self.rows, plan, operands)
+        return done if done.fits else None
+
+    def _leave_the_card(self) -> None:
+        """For good. A core runs through rows in order far quicker than one thread of a GPU."""
+        card = self.planner.plan.card
+        assert card is not None
+        assert card.raw is not None
+        self.rows = self.rows._replace(raw=frozen(card.raw.fetch()))
+        self.planner = Planner(self.rows, *self._sizes, None, None, None)
 
     def draw_paths(self, operands: Operands, n: int, rng: np.random.Generator) -> Answer:
         """Do `Job.DRAW` n times, on the CPU. The answer's rows have shape (n, rows)."""

@@ -30,6 +30,10 @@ class Chunks(Protocol):
         """Run the chunks that leave these boundaries again, from the messages that arrived."""
 
 
+class NotForgettingError(Exception):
+    """The chunks would have to go in order, where that is too slow to try."""
+
+
 class Stitched(NamedTuple):
     """What stitching took."""
 

@@ -93,8 +93,8 @@ class Card:
 
     def launch(
         self, semiring: ModuleType, layers: tuple[Layer, ...], arguments: r.KernelArguments
-    ) -> None:
-        """Start on some chunks, and add to the sums, which are on the host.
+    ) -> Place | None:
+        """Start on some chunks. An E-step says where its sums will be, for `add_found`.
 
         Any other array may be a `Place`, and must be if it is written to. The rest are sent.
         """
@@ -128,12 +128,10 @@ class Card:
         blocks, size = spread_over(count if team == 1 else warps * WARP)
         kernel_for(variant)[blocks, size, 0, 8 * NOTES * size](given, teams)
 
-        if variant.job == r.Job.EXPECT:
-            peaks = edges[1] + r.PEAKS * states
-            total = totals.total(parts, edges[-1], range(peaks, peaks + states))
-            found = np.split(total, edges[1:-1])
-            shaped = (part.reshape(like.shape) for part, like in zip(found, sums, strict=True))
-            add_up([sums, r.SufficientStatistics(*shaped)])
+        if variant.job != r.Job.EXPECT:
+            return None
+        peaks = edges[1] + r.PEAKS * states
+        return totals.total(parts, edges[-1], range(peaks, peaks + states))
 
     def _as_words(self, records: list[Any]) -> list[Any]:
         """The same tuples with all arrays on the card, and with only integers and floats."""
@@ -191,7 +189,7 @@ class Card:
             },
         }
         records = {name: getattr(host, name)._replace(**own) for name, own in on_card.items()}
-        self.launch(semiring, layers, host._replace(**records))
+        add_found(host.sums, self.launch(semiring, layers, host._replace(**records)))
 
         for source, target in zip(places, changed, strict=True):
             memory.download(source, target)
@@ -209,6 +207,14 @@ class Card:
         if self.raw is None:
             return self.arena.copy(rows.raw[first : first + size])
         return self.raw[first : first + size]
+
+
+def add_found(sums: r.SufficientStatistics, found: Place | None) -> None:
+    """Wait for any sums of the last launch, and add them to these."""
+    if found is not None:
+        parts = np.split(found.fetch(), np.cumsum([sums.counts.size, sums.emission.size]))
+        shaped = (part.reshape(like.shape) for part, like in zip(parts, sums, strict=True))
+        add_up([sums, r.SufficientStatistics(*shaped)])
 
 
 def _row_bytes(rows: r.Rows) -> int:

@@ -40,6 +40,15 @@ class Place:
         skipped = Place(self.address, (first, *self.shape[1:]), self.dtype).nbytes
         return Place(self.address + skipped, (end - first, *self.shape[1:]), self.dtype)
 
+    def at(self, index: int) -> "Place":
+        """The array with one dimension less."""
+        return Place(self[index:].address, self.shape[1:], self.dtype)
+
+    def fill(self, values: np.ndarray) -> "Place":
+        """Itself, with these values from the host."""
+        upload(values, self)
+        return self
+
     def fetch(self) -> np.ndarray:
         """A copy on the host."""
         download(self, copy := np.empty(self.shape, self.dtype))
@@ -110,8 +119,7 @@ class Arena:
 
     def copy(self, array: np.ndarray) -> Place:
         """A copy of an array on the host."""
-        upload(array, copy := self.empty(array.shape, array.dtype))
-        return copy
+        return self.empty(array.shape, array.dtype).fill(array)
 
     def copies(self, arrays: Sequence[np.ndarray]) -> list[Place]:
         """Copies of several."""
