@@ -29,6 +29,7 @@ _LONGEST_SEQUENTIAL = 256  # steps, over which a sequential pass and the sweep r
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _MOST_GROUPS = 64
 _WARP, _CARD_THREADS = 32, 2**15  # the largest team, and the threads that keep a card busy
+_LAUNCH_CYCLES = 8000  # with less work for a thread, a round of stitching is mostly the host's
 _USUAL_SPAN = 256  # on a card, for the choice of a team
 
 
@@ -130,7 +131,8 @@ class Plan:
         batches += batches % 2 * (self.cycles > 2 * _GRAIN and not is_mostly_warmup)
         span = -(-rows // (WIDTH * batches))
         if self.card:  # until the card is full, more warm-ups cost no time
-            span = max(rows * self.team // _CARD_THREADS, warmup // 2)
+            least = int(_LAUNCH_CYCLES * self.team * rows / self.cycles)
+            span = max(rows * self.team // _CARD_THREADS, warmup // 2, least)
             span = max(16, min(span, longest, _SPAN_PER_WARMUP_ROW * warmup // 2, self.widest))
         if longest > min(span + warmup, self.widest):
             return span

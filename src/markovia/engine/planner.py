@@ -78,7 +78,10 @@ class Planner:
             self._replan(self._count if self.plan.needs_no_mixing else mixing_length)
         elif done.disagreed:
             if done.rounds == 1 or 16 * done.disagreed > len(self.plan.inner_boundaries):
-                self._replan(2 * mixing_length)
+                # On a card no probe has run, and each round was one chunk more of warm-up.
+                needed = self.plan.warmup + done.rounds * self.plan.boundaries.span
+                is_far_off = self.plan.is_on_card and done.rounds > 1
+                self._replan(max(2 * mixing_length, needed if is_far_off else 0))
         elif is_due and mixing_length >= self._count:
             self._passes = 0  # later models may forget
             self._replan(USUAL_MIXING_LENGTH)
