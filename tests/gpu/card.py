@@ -1,6 +1,7 @@
 """What the tests on a card share. Importing this skips a module if there is no card or stand-in."""
 
 import os
+from contextlib import contextmanager
 
 import pytest
 from numpy.testing import assert_allclose
@@ -30,6 +31,20 @@ class OnCard:
 
     def get(self):
         return self._array.copy() if SIMULATED else self.place.fetch()
+
+
+@contextmanager
+def traffic():
+    """The size of every copy to the card or from it."""
+    sizes = []
+
+    def copyable(place, original=memory._copyable):
+        sizes.append(place.nbytes)
+        return original(place)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(memory, "_copyable", copyable)
+        yield sizes
 
 
 def assert_same_update(model, data):

@@ -143,6 +143,20 @@ def sampled(model, lengths=(500, 30, 1)):
     return mk.Sequences.from_lengths(model.sample(sum(lengths), rng=0)[0], lengths)
 
 
+def check_workload(work):
+    """On few rows, but with the kernels that they have when they fill the card."""
+    from tests.gpu.card import traffic
+
+    model, data = work.model, sampled(work.model, [3000] if work.sequences == 1 else [30, 9])
+    with patch("markovia.engine.plan._CARD_THREADS", 1):
+        check(work.name, model, data, update, mk.HMM.log_likelihood)
+        dataset = mk.datasets.prepare(model, data.to("cuda"))
+        for _ in range(4):  # the first ones settle the plan
+            with traffic() as sizes:
+                dataset.expect(model, True, True)
+    print(f"  an iteration moves {sum(sizes):,} bytes in {len(sizes)} copies")
+
+
 def main(extent):
     if extent == "one":  # for which nothing but the cuda extra need be installed
         model = mk.HMM(*CHAIN, mk.Poisson([1, 4, 9]))
@@ -159,7 +173,7 @@ def main(extent):
         jobs = (path, predicted, mk.HMM.smooth, mk.HMM.pairwise) if extent != "nested" else ()
         check("teams", model, sampled(model, [150, 9]), update, *jobs)
     for work in WORKLOADS[1:] if extent == "workloads" else ():
-        check(work.name, work.model, sampled(work.model, [30, 9]), update, mk.HMM.log_likelihood)
+        check_workload(work)
     if extent in ("all", "jobs"):
         model = mk.HMM(*CHAIN, mk.Categorical(np.random.default_rng(0).dirichlet([1] * 99, 3)))
         check("many symbols", model, sampled(model), update, path, predicted)

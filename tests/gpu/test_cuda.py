@@ -174,7 +174,8 @@ def test_the_hard_cases(case):
 @pytest.mark.parametrize(("states", "published"), [(2, -341.87870), (3, -328.52748)])
 def test_the_earthquakes(states, published):
     counts = np.loadtxt("examples/earthquakes.csv", delimiter=",", skiprows=1)[:, 1]
-    fit = mk.fit(mk.Sequences([counts]).to("cuda"), mk.Poisson, states)
+    data = mk.Sequences([counts]).to("cuda")
+    fit = mk.fit(data, mk.Poisson, states, stationary=False, pseudocount=0)
     assert fit.log_likelihood == pytest.approx(published, abs=1e-4)
 
 

@@ -3,7 +3,6 @@
 import gc
 import pickle
 import weakref
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from markovia.datasets import prepare
 from markovia.engine import cuda
 from tests import reference
 from tests.engine.geometry import geometry
-from tests.gpu.card import ON_THE_HOST, OnCard, assert_same_update, memory
+from tests.gpu.card import ON_THE_HOST, OnCard, assert_same_update, traffic
 from tests.gpu.families import CHAIN, EMISSIONS
 
 POISSON = mk.HMM(*CHAIN, EMISSIONS["Poisson"])
@@ -23,20 +22,6 @@ FORGETFUL = mk.HMM([0.5, 0.5], [[0.3, 0.7]] * 2, mk.Gaussian([0, 3], variances=[
 LEFT_TO_RIGHT = mk.HMM([1, 0], [[0.9, 0.1], [0, 1]], mk.Gaussian([0, 60], variances=[1, 1]))
 STICKY = mk.HMM([0.5, 0.5], [[0.99, 0.01], [0.02, 0.98]], mk.Poisson([4, 5]))
 SYMBOLS = mk.HMM(*CHAIN, mk.Categorical(np.random.default_rng(0).dirichlet(np.ones(61), 3)))
-
-
-@contextmanager
-def traffic():
-    """The size of every copy to the card or from it."""
-    sizes = []
-
-    def copyable(place, original=memory._copyable):
-        sizes.append(place.nbytes)
-        return original(place)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(memory, "_copyable", copyable)
-        yield sizes
 
 
 def sampled(model, lengths, **options):
