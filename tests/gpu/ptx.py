@@ -147,7 +147,7 @@ def check_workload(work):
     """On few rows, but with the kernels that they have when they fill the card."""
     from tests.gpu.card import traffic
 
-    model, data = work.model, sampled(work.model, [3000] if work.sequences == 1 else [30, 9])
+    model, data = work.model, sampled(work.model, [8000] if work.sequences == 1 else [30, 9])
     with patch("markovia.engine.plan._CARD_THREADS", 1):
         check(work.name, model, data, update, mk.HMM.log_likelihood)
         dataset = mk.datasets.prepare(model, data.to("cuda"))

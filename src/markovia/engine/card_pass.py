@@ -101,6 +101,8 @@ class CardPass(Pass):
     ) -> None:
         """There is one group. What fails the guard is done again on the extended semiring."""
         (chunks,), (own,), marks = groups, sums, self._outcome.marks
+        if job == Job.LOOK_BACK and self.job == Job.EXPECT:
+            job = Job.EXPECT  # which spares compiling a kernel; all sums are rebuilt afterwards
         self._reset_peaks(job, sums)
         listed = self._card.keep(chunks) if chunks is self.plan.chunks else self._sent(chunks)
         marks, again = marks[: len(chunks)], self._marks_again[: len(chunks)]
