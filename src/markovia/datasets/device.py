@@ -71,9 +71,10 @@ class _CardDataset(MemoryDataset):
 class _UploadedDataset(_CardDataset):
     """The host has the same rows, and encodes them only if it needs them itself."""
 
+    _table: Any  # a `Resident`
+
     def __init__(self, model: BaseModel, data: Sequences, rows: Any) -> None:
         self.data, self._model, self._table = data, model, rows
-        self._resident: Resident = rows
         self._known = self._transition = -1
         self._support = None
 
@@ -81,7 +82,7 @@ class _UploadedDataset(_CardDataset):
     def values(self) -> np.ndarray:
         """The card has checked them, so only a change of dtype needs a pass over them."""
         values, encode = self.data.values, self._model._emission._encode
-        like = encode(Sequences([self._resident.extremes]))
+        like = encode(Sequences([self._table.extremes]))
         return values.reshape(len(values), -1) if like.dtype == values.dtype else encode(self.data)
 
     @property
@@ -90,7 +91,7 @@ class _UploadedDataset(_CardDataset):
 
     def count_rows(self, model: BaseModel, rows: slice = slice(None)) -> float:
         if self.data.weights is None and rows == slice(None):
-            return int(self._resident.present)
+            return int(self._table.present)
         return super().count_rows(model, rows)
 
 
@@ -109,5 +110,5 @@ class _ArrivedDataset(_UploadedDataset):
 
     @cached_property
     def sample(self) -> MemoryDataset:
-        rows = self._digest or abridged(self.data, self._resident.extreme_rows.tolist())
+        rows = self._digest or abridged(self.data, self._table.extreme_rows.tolist())
         return MemoryDataset(self._model, rows)

@@ -174,35 +174,37 @@ class CardPass(Pass):
         return self._outcome.gains.fetch()[self.plan.inner_boundaries]
 
     def _answer(self) -> Answer:
-        """It has the scores of the sequences only for `Job.SCORE`, or if a row is impossible."""
-        job, summary, request = self.job, self._summary, self.request
-        answer = Answer(summary.total, statistics=self.sums[0])
-        if job in (Job.SCORE, Job.EXPECT) and summary.total > -np.inf:
-            answer = answer._replace(total=summary.weighted_total)
-        if job == Job.SCORE or self._impossible_row < self.rows.bounds[-1]:
-            answer = answer._replace(scores=self._fetch_scores())
-        if self._impossible_row < self.rows.bounds[-1]:
-            answer = answer._replace(impossible_row=self._impossible_row)
-        elif self._by_code:
+        out = self.request.out
+        if self._by_code and self._is_possible:
             self._add_up_by_code()
-        if request.out is not None:
-            return answer._replace(rows=request.out)
-        if request.only_first:
-            starts = self._card.keep(self.rows.bounds)[:-1]
-            firsts = self._card.arena.empty((len(starts), *self._result.shape[1:]))
-            totals.copy_rows(self._result, firsts, starts, packs=True)
-            return answer._replace(first_posteriors=firsts.fetch())
+        if out is not None:
+            return super()._answer()._replace(rows=out)
+        if self.request.only_first:
+            return super()._answer()._replace(rows=r.NO_TABLE)
         download(self._result, self._on_host)
-        if job in (Job.LOG_ALPHA, Job.LOG_BETA):
-            self._complete_logarithms(r.directions(job)[0])
-        firsts_here = self._on_host[self.rows.bounds[:-1]] if request.posteriors else r.NO_TABLE
-        return answer._replace(rows=self._on_host, first_posteriors=firsts_here)
+        return super()._answer()
 
-    def _fetch_scores(self) -> Floats:
+    def _scores(self) -> Floats:
+        """They are fetched only for `Job.SCORE`, or if a row is impossible."""
+        if self.job != Job.SCORE and self._is_possible:
+            return r.NO_TABLE
         if len(self.results.scores) == 1:
             return np.array([self._total])
         download(self._outcome.scores, self.results.scores)
-        return self._scores()
+        return super()._scores()
+
+    def _weighted_total(self, scores: Floats) -> float:
+        return self._summary.weighted_total
+
+    def _first_posteriors(self) -> Floats:
+        if self.request.out is not None:
+            return r.NO_TABLE
+        if not self.request.only_first:
+            return super()._first_posteriors()
+        starts = self._card.keep(self.rows.bounds)[:-1]
+        firsts = self._card.arena.empty((len(starts), *self._result.shape[1:]))
+        totals.copy_rows(self._result, firsts, starts, packs=True)
+        return firsts.fetch()
 
     def _add_up_by_code(self) -> None:
         emission = self.sums[0].emission

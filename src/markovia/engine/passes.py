@@ -126,22 +126,25 @@ class Pass(ChunkedJob):
             each.counts[:] = each.emission[:] = each.transition[:] = 0
         self._run_groups(self.job, [self.groups[group] for group in spoiled], sums, 0)
 
+    @property
+    def _is_possible(self) -> bool:
+        return bool(self._impossible_row == self.rows.bounds[-1]) or self.job == Job.LOG_BETA
+
     def _answer(self) -> Answer:
         job, results, plan = self.job, self.results, self.plan
         total, scores = self._total, self._scores()
         if len(self.rows.weights) and job in (Job.SCORE, Job.EXPECT) and total > -np.inf:
-            total = float(self.rows.weights @ scores)
+            total = self._weighted_total(scores)
         if job in (Job.LOG_ALPHA, Job.LOG_BETA):
             self._complete_logarithms(FORWARD if job == Job.LOG_ALPHA else BACKWARD)
-        is_possible = self._impossible_row == self.rows.bounds[-1] or job == Job.LOG_BETA
         return Answer(
             total,
             scores,
             results.path if job in PATH_JOBS else results.table,
             add_up(self.sums) if job == Job.EXPECT else self.sums[0],
-            None if is_possible else self._impossible_row,
+            None if self._is_possible else self._impossible_row,
             np.array([side[:, [0, -1]] for side in self.messages]) if plan.extent else NO_TABLE,
-            results.table[self.rows.bounds[:-1]] if self.request.posteriors else NO_TABLE,
+            self._first_posteriors() if self.request.posteriors else NO_TABLE,
         )
 
     def _scores(self) -> Floats:
@@ -150,6 +153,12 @@ class Pass(ChunkedJob):
         if not len(inner := plan.inner_boundaries):
             return scores
         return scores + np.bincount(plan.owners[inner], self._gains(FORWARD), len(scores))
+
+    def _weighted_total(self, scores: Floats) -> float:
+        return float(self.rows.weights @ scores)
+
+    def _first_posteriors(self) -> Floats:
+        return self.results.table[self.rows.bounds[:-1]]
 
     def _gains(self, direction: int) -> Floats:
         """For each inner boundary, the log scale gained since the last boundary or restart."""

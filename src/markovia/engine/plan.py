@@ -13,6 +13,7 @@ from markovia.checks import Integers, frozen
 from markovia.engine.kernels.bounds import sequence_at
 from markovia.engine.kernels.tile_layout import step_bytes, tile_bytes
 from markovia.engine.primitives.lanes import WIDTH
+from markovia.engine.primitives.team import WARP
 from markovia.engine.primitives.uncounted import compiled
 from markovia.engine.records import Boundaries, Extent
 
@@ -28,7 +29,7 @@ _ROWS_PER_WARMUP_ROW = 5  # a sequential pass over this many rows costs as much 
 _LONGEST_SEQUENTIAL = 256  # steps, over which a sequential pass and the sweep round alike
 _GRAIN = 1e6  # cycles; less work is not worth waking a thread for
 _MOST_GROUPS = 64
-_WARP, _CARD_THREADS = 32, 2**15  # the largest team, and the threads that keep a card busy
+_CARD_THREADS = 2**15  # that keep a card busy
 _LAUNCH_CYCLES = 8000  # with less work for a thread, a round of stitching is mostly the host's
 _USUAL_SPAN = 256  # on a card, for the choice of a team
 
@@ -171,9 +172,9 @@ class Plan:
 def _team_size(states: int, chunks: int) -> int:
     """No thread has over 16 states, if a warp suffices; and as few as 4, if that fills the card."""
     team = 1
-    while team < _WARP and states > 16 * team:
+    while team < WARP and states > 16 * team:
         team *= 2
-    while 1 < team < _WARP and states > 4 * team and team * chunks < _CARD_THREADS:
+    while 1 < team < WARP and states > 4 * team and team * chunks < _CARD_THREADS:
         team *= 2
     return team
 

@@ -49,7 +49,7 @@ class Binding:
     """
 
     def __init__(self, team_size: int = 1, **names: Any) -> None:
-        in_a_warp = scalars.WARP // team_size
+        in_a_warp = team.WARP // team_size
         self._names = _ALWAYS | {"TEAMS": in_a_warp, "ROW_BYTES": 8 * in_a_warp} | names
         self._done: dict[int, Any] = {}
 

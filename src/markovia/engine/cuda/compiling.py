@@ -16,9 +16,9 @@ from numba.core import serialize
 
 from markovia.engine.cuda.addresses import SIMULATED
 from markovia.engine.cuda.binding import Binding
-from markovia.engine.cuda.scalars import WARP
 from markovia.engine.primitives.cache import KernelCache
 from markovia.engine.primitives.compiler import fingerprint, roomy
+from markovia.engine.primitives.team import WARP
 
 _BLOCK = 2 * WARP  # threads
 _MORE_FRAMES = 3000  # each function is compiled within the compilation of its caller

@@ -8,9 +8,9 @@ from numba import cuda, types
 
 from markovia.engine import records as r
 from markovia.engine.cuda.addresses import array_at, pointer
-from markovia.engine.cuda.scalars import KERNELS, NOTES, SCRATCH, SCRATCH_BYTES, TEAMS, WARP
+from markovia.engine.cuda.scalars import KERNELS, NOTES, SCRATCH, SCRATCH_BYTES, TEAMS
 from markovia.engine.kernels.run_chunks import run_chunks
-from markovia.engine.primitives.team import TEAM, member, share
+from markovia.engine.primitives.team import TEAM, WARP, member, share
 from markovia.engine.primitives.tiles import BYTES, DOUBLES, WORDS
 from markovia.engine.records import END_ROWS
 

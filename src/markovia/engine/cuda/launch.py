@@ -16,12 +16,13 @@ from markovia.engine.cuda.compiling import launching, spread_over
 from markovia.engine.cuda.kernels import UNFINISHED, Teams
 from markovia.engine.cuda.memory import Arena, Place
 from markovia.engine.cuda.portion import Portion
-from markovia.engine.cuda.scalars import NOTES, WARP
+from markovia.engine.cuda.scalars import NOTES
 from markovia.engine.cuda.variants import Variant, kernel_for
 from markovia.engine.kernels.calls import address_of
 from markovia.engine.kernels.support import DTYPES
 from markovia.engine.kernels.tile_layout import tile_bytes
 from markovia.engine.primitives import lanes, tiles
+from markovia.engine.primitives.team import WARP
 from markovia.engine.request import add_up
 
 MOST_THREADS = 2**16

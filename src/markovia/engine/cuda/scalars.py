@@ -11,11 +11,11 @@ import numpy as np
 from numba import cuda, types
 
 from markovia.engine.cuda.addresses import array_at, pointer
+from markovia.engine.primitives.team import WARP
 from markovia.engine.primitives.tiles import DOUBLES, WORDS, Tile
 from markovia.engine.primitives.tuples import BATCH
 from markovia.engine.records import KernelArguments
 
-WARP = 32
 WIDTH = 1
 TEAMS, ROW_BYTES = WARP, 8 * WARP  # bound to the number of teams in a warp, and 8 bytes for each
 

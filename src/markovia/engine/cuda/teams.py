@@ -12,10 +12,10 @@ from numba import cuda, types
 
 from markovia.checks import Floats
 from markovia.engine.cuda.addresses import SIMULATED
-from markovia.engine.cuda.scalars import BROUGHT, NOTES, TEAMS, WARP
+from markovia.engine.cuda.scalars import BROUGHT, NOTES, TEAMS
 from markovia.engine.kernels.calls import run_kernel as run_on_steps
 from markovia.engine.primitives.lanes import minimum
-from markovia.engine.primitives.team import TEAM
+from markovia.engine.primitives.team import TEAM, WARP
 from markovia.engine.primitives.tiles import Tile, from_step
 from markovia.engine.semirings import scaled as semiring
 

@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from markovia.engine.primitives.compiler import Function
 
+WARP = 32  # the threads that a GPU runs together, and so the largest team
 TEAM = 1  # bound to the number of members
 share = range  # of range(n), a member gets its own number and every `TEAM`th after it
 
